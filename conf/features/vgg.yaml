@@ -1,0 +1,7 @@
+_target_: signdet.features.backbone.Backbone
+backbone: vgg16.tv_in1k  # any timm model
+weights: null  # a folder or file; null fetches them from huggingface.co
+fps: 25
+size: 224
+batch_size: 16
+device: auto

@@ -1,0 +1,3 @@
+_target_: signdet.models.pose_lstm.PoseLSTM
+hidden_size: 64
+dropout: 0.5

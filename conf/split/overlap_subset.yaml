@@ -1,0 +1,5 @@
+defaults:
+  - original
+  - _self_
+
+by_overlap: true

@@ -1,0 +1,1 @@
+"""What happens around Lightning's training loop."""

@@ -1,0 +1,87 @@
+"""Early stopping and checkpoints, both by the dev set."""
+
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
+
+from signdet.errors import SigndetError, require_whole
+from signdet.files import atomic
+from signdet.runs.run import BEST, LAST
+
+log = logging.getLogger(__name__)
+
+_SIGNS = {"accuracy": 1, "loss": -1}
+
+
+@dataclass(frozen=True)
+class Stopping:
+    monitor: str = "accuracy"
+    patience: int = 5
+
+    def __post_init__(self) -> None:
+        require_whole("early_stopping.patience", self.patience, 1)
+        if self.monitor not in _SIGNS:
+            raise SigndetError(
+                f"early_stopping.monitor is {self.monitor!r}. Give accuracy or loss."
+            )
+
+
+@dataclass
+class Progress:
+    best: float | None = None
+    best_epoch: int = 0
+    epochs: int = 0
+    waited: int = 0
+
+
+class BestOnDev(Checkpoint):
+    """Keeps the best weights and, after every epoch, all that it takes to go on from there.
+
+    One callback does both, so that a checkpoint never holds half of an epoch's decision.
+    """
+
+    def __init__(self, folder: Path, stopping: Stopping) -> None:
+        self._folder, self._stopping = folder, stopping
+        self.progress = Progress()
+
+    @property
+    def out_of_patience(self) -> bool:
+        return self.progress.waited >= self._stopping.patience
+
+    def state_dict(self) -> dict[str, Any]:
+        return asdict(self.progress)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.progress = Progress(**state_dict)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.sanity_checking:
+            return
+        dev = {name: float(trainer.callback_metrics[f"fit/dev_{name}"]) for name in _SIGNS}
+        monitor, progress, epoch = self._stopping.monitor, self.progress, trainer.current_epoch + 1
+        value = trainer.strategy.broadcast(_SIGNS[monitor] * dev[monitor])
+        progress.waited += 1
+        if progress.best is None or value > progress.best:
+            progress.best, progress.best_epoch, progress.waited = value, epoch, 0
+            self._save(trainer, BEST, weights_only=True)
+        trainer.should_stop |= self.out_of_patience
+        if trainer.is_global_zero:
+            best = "" if progress.waited else " (best so far)"
+            log.info("Epoch %d: dev accuracy %.4f, loss %.4f%s", epoch, *dev.values(), best)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.progress.epochs = trainer.current_epoch + 1
+        for logger in trainer.loggers:
+            logger.save()
+        self._save(trainer, LAST, weights_only=False)
+
+    def _save(self, trainer: Trainer, name: str, weights_only: bool) -> None:
+        if not trainer.is_global_zero:  # every process takes part, and only the first writes
+            trainer.save_checkpoint(self._folder / name, weights_only)
+            return
+        with atomic(self._folder / name) as partial:
+            trainer.save_checkpoint(partial, weights_only)

@@ -1,0 +1,99 @@
+"""Running a job function under Hydra, once or as a sweep, with plain error messages."""
+
+import logging
+import os
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from yaml import YAMLError
+
+from signdet.cli.main import explain, log_to_stderr
+from signdet.cli.overrides import adapt
+from signdet.errors import SigndetError
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def plain_config_errors() -> Iterator[None]:
+    try:
+        yield
+    except MissingMandatoryValue as error:
+        raise SigndetError(f"{error.full_key} is not set. Add {error.full_key}=...") from error
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        if isinstance(error.__cause__, SigndetError):
+            raise error.__cause__ from None
+        message = str(error).split("Config search path:")[0].strip()
+        raise SigndetError(f"The configuration does not work: {message}") from error
+
+
+def run_hydra(config_name: str, job: Callable[[DictConfig], None], arguments: Sequence[str]) -> int:
+    multirun = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(arguments)
+    flags, overrides = _flags_first([adapt(argument, multirun) for argument in arguments])
+    if not any(override.startswith("sweep=") for override in overrides):
+        overrides.append(f"sweep={new_sweep_name()}")
+    argv, full_error = sys.argv, os.environ.get("HYDRA_FULL_ERROR", "0")
+    sys.argv, os.environ["HYDRA_FULL_ERROR"] = ["signdet", *flags, *overrides], "1"
+
+    def task(config: DictConfig) -> None:
+        _run_job(job, config)
+
+    try:
+        with plain_config_errors():
+            hydra.main("pkg://signdet.conf", config_name, version_base="1.3")(task)()
+    finally:
+        sys.argv, os.environ["HYDRA_FULL_ERROR"] = argv, full_error
+    return 0
+
+
+def new_sweep_name() -> str:
+    return f"sweep-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+
+
+def _flags_first(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Hydra's parser wants the overrides in one stretch."""
+    flags, overrides = [], []
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        is_value = before in ("--config-dir", "-cd", "--config-path", "-cp")
+        is_override = argument.startswith("~") or ("=" in argument and argument[0] != "-")
+        (overrides if is_override and not is_value else flags).append(argument)
+    return flags, overrides
+
+
+def _run_job(job: Callable[[DictConfig], None], config: DictConfig) -> None:
+    log_to_stderr()
+    settings = HydraConfig.get()
+    # A user's model lies beside its YAML.
+    sys.path += [folder for folder in user_folders() if folder not in sys.path]
+    if settings.mode != RunMode.MULTIRUN:
+        job(config)
+        return
+    title = f"Job {settings.job.num} ({' '.join(typed_overrides())})"
+    log.info("\n%s", title)
+    try:
+        with plain_config_errors():
+            job(config)
+    except (SigndetError, OSError) as error:
+        # Hydra goes on with the other jobs, and raises this one's error at the end.
+        log.error("Job %s failed: %s", settings.job.num, explain(error))
+        raise SigndetError(
+            "At least one job of the sweep failed, as its own message says."
+        ) from None
+
+
+def user_folders() -> list[str]:
+    sources = HydraConfig.get().runtime.config_sources
+    return [source.path for source in sources if source.provider == "command-line"]
+
+
+def typed_overrides() -> list[str]:
+    return [one for one in HydraConfig.get().overrides.task if not one.startswith("sweep=")]

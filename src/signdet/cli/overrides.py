@@ -1,0 +1,31 @@
+"""The command line as users type it, made fit for Hydra's override grammar."""
+
+import re
+from pathlib import Path
+
+PATH_KEYS = (
+    "data_dir",
+    "output_dir",
+    "dataset.root",
+    "dataset.signers",
+    "split.path",
+    "features.weights",
+)
+
+
+def quote(text: str) -> str:
+    # In Hydra's quotes a backslash only counts before a quotation mark.
+    return "'" + re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), text) + "'"
+
+
+def adapt(argument: str, multirun: bool) -> str:
+    """Paths may hold spaces, umlauts and `=`; any Trainer argument may be set without a `+`."""
+    key, equals, value = argument.partition("=")
+    if not equals:
+        return argument
+    if key.startswith("trainer."):
+        return f"++{argument}"
+    if key.lstrip("+") not in PATH_KEYS or value == "null" or value[:1] in ("'", '"', ""):
+        return argument
+    paths = value.split(",") if multirun and not Path(value).exists() else [value]
+    return f"{key}={','.join(map(quote, paths))}"

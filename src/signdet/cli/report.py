@@ -1,0 +1,46 @@
+"""Compare all runs under a folder: how much of a score is leakage, and how sure that is.
+
+Writes one page, its JSON, and a folder beside them with tables (CSV, LaTeX) and figures.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from signdet.cli.main import command_parser
+from signdet.errors import SigndetError
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = command_parser("report", __doc__)
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument("--out", metavar="FILE.html", type=Path, help="default: DIR/report.html")
+    parser.add_argument("--figures", choices=["pdf", "svg"], default="pdf")
+    parser.add_argument(
+        "--baseline",
+        metavar="KEY=VALUE",
+        action="append",
+        default=[],
+        help="compare every other run with these, as in model=pose_lstm; may be repeated",
+    )
+    parser.add_argument("--wandb", action="store_true", help="also log one summary run to wandb")
+    parser.add_argument(
+        "--project", default=os.environ.get("WANDB_PROJECT", "signdet"), help="of that run"
+    )
+    parser.add_argument("--group", help="of that run")
+    options = parser.parse_args(arguments)
+    page = options.out or options.folder / "report.html"
+    if page.suffix.lower() != ".html" or page.stem in ("result", "detector"):
+        raise SigndetError(f"{page}: cannot be the report. Give a name such as report.html.")
+
+    from signdet.report.comparison import compare
+    from signdet.report.dashboard import log_comparison
+    from signdet.report.terminal import describe
+    from signdet.report.write import write_report
+
+    comparison = compare(options.folder, options.baseline)
+    write_report(comparison, page, options.figures)
+    if options.wandb:
+        log_comparison(comparison, options.project, options.group)
+    print(f"{describe(comparison)}\n\nReport: {page}")
+    return 0

@@ -1,0 +1,1 @@
+"""Files on disk to recordings with features."""

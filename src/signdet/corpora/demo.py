@@ -1,0 +1,151 @@
+"""A synthetic corpus of moving skeletons, in which the leak is known because we put it there.
+
+Hands move more while signing than in pauses, but the two overlap. On top of that each signer has
+habits: how far each arm and finger moves when they sign, and when they fidget. A model that has
+seen a signer can learn those habits. `signer_effect` scales them; at 0 everybody is alike.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
+from signdet.errors import SigndetError, require_between, require_whole
+from signdet.formats.media import Media
+from signdet.formats.poses import Poses
+from signdet.formats.skeleton import ARMS, COMMON, OPENPOSE, SHOULDERS
+from signdet.limits import MAX_FPS, MAX_SECONDS
+from signdet.memo import Memo
+from signdet.recordings import Span
+
+_SKELETONS = {"common": COMMON, "openpose": OPENPOSE}
+_BOUT_SECONDS = (1.0, 3.0)
+_REACH = np.array([0.03, 0.08])  # in shoulder widths: pausing, signing
+_BOUT_SPREAD, _HABIT_SPREAD, _LEVEL_SPREAD = 0.4, 0.5, 0.4  # of the logarithm of the reach
+_JITTER = 0.001
+_LIMBS = 12  # two arms and ten fingers
+
+
+def _limb(name: str) -> int:
+    """The arm or finger that a point moves with; `_LIMBS` for one that stays still."""
+    part, _, point = name.partition("/")
+    side = 6 * ("right" in name)
+    if part.endswith("_hand"):
+        return side + (int(point) + 3) // 4
+    return side if name in ARMS and name not in SHOULDERS else _LIMBS
+
+
+@dataclass(frozen=True)
+class DemoPoses:
+    seed: int
+    signer: int
+    take: int
+    signer_effect: float
+    seconds: float
+    fps: float
+    skeleton: str
+
+    path = None
+
+    def _random(self, *purpose: int) -> np.random.RandomState:
+        return np.random.RandomState([self.seed, self.signer, *purpose])
+
+    def _bouts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The frame at which each bout ends, and whether it is signing."""
+        random = self._random(1, self.take)
+        lengths = random.uniform(*_BOUT_SECONDS, int(self.seconds / _BOUT_SECONDS[0]) + 1)
+        ends = np.minimum(np.cumsum(lengths), self.seconds)
+        signing = (np.arange(len(ends)) + random.randint(2)) % 2
+        return np.round(ends * self.fps).astype(int), signing
+
+    def spans(self) -> tuple[Span, ...]:
+        ends, signing = self._bouts()
+        bouts = zip([0, *ends[:-1].tolist()], ends.tolist(), signing, strict=True)
+        return tuple(
+            Span(start / self.fps, end / self.fps, "signing" if signs else "other")
+            for start, end, signs in bouts
+            if start < end
+        )
+
+    def open(self) -> Poses:
+        names, (ends, signing) = _SKELETONS[self.skeleton], self._bouts()
+        own, random = self._random(0), self._random(2, self.take)
+        habits = own.normal(0, _HABIT_SPREAD, (2, _LIMBS)) + own.normal(0, _LEVEL_SPREAD, (2, 1))
+        vigour = random.normal(0, _BOUT_SPREAD, (len(ends), 1))
+        reach = _REACH[signing, None] * np.exp(vigour + self.signer_effect * habits[signing])
+        bout = np.searchsorted(ends, np.arange(ends[-1]), side="right")
+        # Each limb turns in a circle. Its radius eases from one bout's reach to the next.
+        radius = (reach[bout] + reach[np.r_[bout[0], bout[:-1]]]) / 2
+        turns = np.cumsum(random.uniform(1.5, 2.5, (len(ends), _LIMBS))[bout], axis=0) / self.fps
+        circle = radius[..., None] * np.stack([f(2 * np.pi * turns) for f in (np.cos, np.sin)], -1)
+        motion = np.concatenate([circle, np.zeros((len(bout), 1, 2))], axis=1).astype(np.float32)
+        limbs = np.array([_limb(name) for name in names])
+        rest = np.array([_rest(name) for name in names], dtype=np.float32)
+        zoom = random.uniform(100, 300)
+
+        def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
+            jitter = np.random.default_rng([self.seed, self.signer, self.take, first]).random(
+                (stop - first, len(names), 2), dtype=np.float32
+            )
+            points = rest + motion[first:stop, limbs] + _JITTER * jitter
+            return points.take(columns, axis=1) * np.float32(zoom)
+
+        return Poses(f"demo signer {self.signer}", names, self.fps, len(bout), read)
+
+
+def _rest(name: str) -> tuple[float, float]:
+    """Where a point rests, in shoulder widths from the picture's corner."""
+    side = 0.5 if "left" in name else -0.5 if "right" in name else 0.0
+    heights = {"shoulder": 1.0, "elbow": 1.7, "wrist": 2.0, "hand": 2.1}
+    return 2 + side, next((y for joint, y in heights.items() if joint in name), 0.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoCorpus(Corpus):
+    """`regulars` have `takes` recordings each; `visitors` have one, and so are never seen twice."""
+
+    regulars: int = 20
+    takes: int = 8
+    visitors: int = 60
+    seconds: float = 20
+    fps: float = 25
+    skeleton: str = "common"
+    signer_effect: float = 1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, least in (("regulars", 0), ("takes", 1), ("visitors", 0), ("seed", 0)):
+            require_whole(f"dataset.{name}", getattr(self, name), least)
+        require_between("dataset.seconds", self.seconds, 1, MAX_SECONDS)
+        require_between("dataset.fps", self.fps, 1, MAX_FPS)
+        require_between("dataset.signer_effect", self.signer_effect, 0, 10)
+        if self.skeleton not in _SKELETONS:
+            raise SigndetError(f"dataset.skeleton is {self.skeleton!r}. Give common or openpose.")
+
+    def has_sources(self) -> bool:
+        return True
+
+    def identity(self) -> dict[str, Any]:
+        return {k: v for k, v in asdict(self).items() if k not in Corpus.__dataclass_fields__}
+
+    def scan(self, memo: Memo) -> Catalogue:
+        catalogue = Catalogue(Provenance("generated", synthetic=True))
+        for signer in range(self.regulars + self.visitors):
+            for take in range(self.takes if signer < self.regulars else 1):
+                poses = DemoPoses(
+                    self.seed,
+                    signer,
+                    take,
+                    self.signer_effect,
+                    self.seconds,
+                    self.fps,
+                    self.skeleton,
+                )
+                person = f"synthetic-{signer:03}"
+                name = f"{person}-{take}"
+                catalogue.entries.append(
+                    Entry(name, person, poses.spans(), Media(poses), name, name)
+                )
+        return catalogue

@@ -1,0 +1,93 @@
+"""Computing the feature files that a corpus lacks."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from signdet.corpora.base import Entry
+from signdet.corpora.prepared import header_of
+from signdet.errors import SetupError, SigndetError
+from signdet.features.base import Extractor
+from signdet.features.store import Header, write_features
+from signdet.files import fingerprint, locked, remove_partials
+from signdet.memo import Memo
+from signdet.parallel import each
+from signdet.recordings import LeftOut, labelled_stretches
+from signdet.timeline import frames_in
+
+
+@dataclass(frozen=True)
+class Target:
+    """The feature file that a recording should have."""
+
+    entry: Entry
+    path: Path
+    source_path: Path | None
+    source: str  # a hash of the source's content and of how it is read
+    key: str  # the same with the feature settings
+
+    def ready(self, memo: Memo) -> Header | None:
+        """The file's header, if the file is whole, current and has all labelled rows."""
+        header = header_of(self.path, memo)
+        if header is None or header.key != self.key:
+            return None
+        labelled = labelled_stretches(self.entry.spans, header.duration)
+        return header if all(header.covers(*frames_in(*s, header.fps)) for s in labelled) else None
+
+
+def target_for(entry: Entry, extractor: Extractor, path: Path, memo: Memo) -> Target:
+    source: Any = extractor.source(entry.media)
+    if source is None:
+        raise SigndetError(f"{entry.origin}: names no {extractor.needs}. Add that input.")
+    if source.path is not None and not source.path.exists():
+        raise SigndetError(
+            f"{entry.origin}: {source.path} does not exist, and these features need "
+            f"{extractor.needs}. Fetch the file or correct its path."
+        )
+    try:
+        content = memo.digest(source.path) if source.path else None
+    except OSError as error:
+        raise SigndetError(f"{source.path}: {error.strerror}. Make it readable.") from error
+    digest = fingerprint({**asdict(source), "path": content})
+    key = fingerprint([digest, type(source).__name__, extractor.settings()])
+    return Target(entry, path, source.path, digest, key)
+
+
+def by_source(targets: Iterable[Target]) -> list[list[Target]]:
+    """Recordings that come from one file go to one worker, which then reads it once."""
+    groups = defaultdict(list)
+    for target in targets:
+        groups[target.source_path or target.entry.id].append(target)
+    return list(groups.values())
+
+
+def compute(
+    groups: Sequence[list[Target]], extractor: Extractor, memo: Memo, workers: int | None
+) -> list[LeftOut]:
+    """Write the files that are not ready. Returns the recordings that could not be read."""
+    lacking = [group for group in groups if not all(target.ready(memo) for target in group)]
+    work = partial(_compute_group, extractor=extractor, memo=memo)
+    outcomes = each(work, lacking, "Computing features", workers if extractor.parallel else 1)
+    return [fault for faults in outcomes for fault in faults]
+
+
+def _compute_group(group: list[Target], extractor: Extractor, memo: Memo) -> list[LeftOut]:
+    faults = []
+    with locked(group[0].path.parent.with_name(".locks") / group[0].path.stem):
+        for target in group:
+            if target.ready(memo):  # another job of the sweep was quicker
+                continue
+            entry = target.entry
+            remove_partials(target.path)
+            try:
+                features = extractor.extract(entry.media, labelled_stretches(entry.spans, inf))
+                write_features(target.path, features, target.key, target.source_path)
+            except SetupError:
+                raise
+            except SigndetError as error:
+                faults.append(LeftOut(entry.id, f"{entry.origin}: {error}"))
+    return faults

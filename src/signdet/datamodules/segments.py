@@ -1,0 +1,94 @@
+"""Fixed segments of one class each. Their features stay on disk until a batch needs them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from signdet.corpora.prepared import PreparedCorpus
+from signdet.datamodules.base import Batches, Piece, shuffled_batches
+from signdet.errors import SigndetError, require_whole
+from signdet.recordings import CLASSES
+from signdet.splits.base import Split, by_recording
+from signdet.timeline import frames_in
+
+_SCORING_BATCH = 128
+
+
+class SegmentBatches(Batches):
+    decides = "segment"
+    segment_frames: int
+
+    def __init__(
+        self,
+        corpus: PreparedCorpus,
+        split: Split,
+        seed: int,
+        segment_frames: int = 20,
+        batch_size: int = 32,
+        balance_classes: bool = True,
+        min_steps: int = 20,
+        num_workers: int = 0,
+    ) -> None:
+        super().__init__(corpus, split, seed, min_steps, num_workers)
+        require_whole("datamodule.segment_frames", segment_frames, 1)
+        require_whole("datamodule.batch_size", batch_size, 2)
+        self.segment_frames, self.batch_size = segment_frames, batch_size
+        self.balance_classes = balance_classes
+
+    def _segments(self, partition: str, least: int = 1) -> list[Piece]:
+        """The unmixed segments that lie wholly inside the partition."""
+        length, pieces = self.segment_frames, []
+        for name, stretches in by_recording(self.split.partitions[partition]).items():
+            fps = self.store.headers[name].fps
+            firsts = self.recordings[name].unmixed_segments(fps, length)[0] * length
+            for start, stop in (frames_in(*stretch, fps) for stretch in stretches):
+                inside = firsts[(start <= firsts) & (firsts + length <= stop)]
+                pieces += [Piece(name, first, first + length) for first in inside.tolist()]
+        if len(pieces) < least:
+            raise SigndetError(
+                f"The {partition} partition has {len(pieces)} whole segment(s) of {length} frames "
+                "with one label, which is too few. Add recordings, lower "
+                "datamodule.segment_frames, or try another split.seed."
+            )
+        return pieces
+
+    @cached_property
+    def _training_segments(self) -> list[Piece]:
+        return self._segments("train", least=2)
+
+    def training_pass(self, random: np.random.Generator) -> list[list[Piece]]:
+        return shuffled_batches(self._training_segments, self.batch_size, random)
+
+    def scoring_batches(self, partition: str) -> list[list[Piece]]:
+        pieces = self._segments(partition)
+        return [pieces[i : i + _SCORING_BATCH] for i in range(0, len(pieces), _SCORING_BATCH)]
+
+    def class_weights(self) -> torch.Tensor | None:
+        """From the training set alone: each class that occurs weighs the same in all."""
+        if not self.balance_classes:
+            return None
+        counts = np.bincount(self._labels(self._training_segments), minlength=len(CLASSES))
+        weights = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+        return torch.tensor(weights, dtype=torch.float32)
+
+    def _labels(self, pieces: Sequence[Piece]) -> list[int]:
+        return [
+            int(
+                self.recordings[name].frame_labels(self.store.headers[name].fps, first, first + 1)[
+                    0
+                ]
+            )
+            for name, first, _, _ in pieces
+        ]
+
+    def load(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
+        values = np.stack([self.store.read(name, first, stop) for name, first, stop, _ in pieces])
+        rates = [self.store.headers[piece.recording].fps for piece in pieces]
+        return {
+            "features": torch.from_numpy(values).float(),
+            "mask": torch.ones(values.shape[:2], dtype=torch.bool),
+            "labels": torch.tensor(self._labels(pieces)),
+            "seconds": self.segment_frames / torch.tensor(rates),
+        }

@@ -1,0 +1,1 @@
+"""From probabilities to metrics, intervals and segments."""

@@ -1,0 +1,101 @@
+"""Picture features from an ImageNet network: VGG16's first fully connected layer, or any timm
+model's pooled output."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from signdet.errors import SigndetError, require_between, require_whole
+from signdet.features.base import Block, Features
+from signdet.formats.media import Media
+from signdet.formats.video import Video
+from signdet.limits import MAX_FPS
+from signdet.memo import content_digest
+from signdet.timeline import Stretch, frames_in, intersect
+
+if TYPE_CHECKING:
+    from signdet.features.encoder import Encoder
+
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+@dataclass(frozen=True)
+class Backbone:
+    backbone: str = "vgg16.tv_in1k"
+    weights: str | None = None  # a folder or file; None takes them from huggingface.co
+    fps: float = 25
+    size: int = 224
+    batch_size: int = 16
+    device: str = "auto"
+
+    parallel = False
+    needs = "video"
+
+    def __post_init__(self) -> None:
+        require_between("features.fps", self.fps, 0.1, MAX_FPS)
+        require_whole("features.size", self.size, 32)
+        require_whole("features.batch_size", self.batch_size, 1)
+
+    @property
+    def name(self) -> str:
+        return self.backbone
+
+    @cached_property
+    def _weights_file(self) -> Path | None:
+        if self.weights is None:
+            return None
+        given = Path(self.weights).expanduser()
+        for file in (given, *(given / name for name in _WEIGHT_FILES)):
+            if file.is_file():
+                return file
+        raise SigndetError(
+            f"{given}: is no file of weights and holds no {' or '.join(_WEIGHT_FILES)}. "
+            f"Fetch them with: hf download timm/{self.backbone} --local-dir {given}"
+        )
+
+    @cached_property
+    def _weights_digest(self) -> str | None:
+        return content_digest(self._weights_file) if self._weights_file else None
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "kind": "backbone",
+            "backbone": self.backbone,
+            "weights_digest": self._weights_digest,
+            "fps": float(self.fps),
+            "size": self.size,
+        }
+
+    @cached_property
+    def encoder(self) -> "Encoder":
+        """Loaded on first use: a job that finds its features ready needs no weights."""
+        from signdet.features.encoder import Encoder
+
+        return Encoder(self.backbone, self._weights_file, self.device)
+
+    def source(self, media: Media) -> Video | None:
+        return media.video
+
+    def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
+        if media.video is None:
+            raise SigndetError("Picture features need video, not poses.")
+        duration = media.video.timing().duration
+        length = frames_in(0, duration, self.fps)[1]
+        if length == 0:
+            raise SigndetError(f"{media.video.path}: is shorter than a frame. Use a longer video.")
+        ranges = [
+            frames_in(*stretch, self.fps) for stretch in intersect(stretches, [(0, duration)])
+        ]
+        return Features(self.fps, duration, length, (), self._blocks(media.video, ranges))
+
+    def _blocks(self, video: Video, ranges: Sequence[tuple[int, int]]) -> Iterator[Block]:
+        pictures = video.frames(self.fps, ranges, self.size)
+        for start, stop in ranges:
+            for first in range(start, stop, self.batch_size):
+                batch = list(islice(pictures, min(self.batch_size, stop - first)))
+                yield Block(first, self.encoder(np.stack(batch)))

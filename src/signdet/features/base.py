@@ -1,0 +1,55 @@
+"""What every kind of feature provides."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from signdet.formats.media import Media
+from signdet.formats.poses import PoseSource
+from signdet.formats.video import Video
+from signdet.timeline import Stretch
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows, from frame `first` on."""
+
+    first: int
+    values: np.ndarray
+    points: np.ndarray | None = None  # normalised positions, kept for frame-rate augmentation
+
+
+@dataclass(frozen=True)
+class Features:
+    """One recording's features. They are computed while `blocks` is consumed."""
+
+    fps: float
+    duration: float
+    length: int
+    points: tuple[str, ...]  # the skeleton points behind the columns, if any
+    blocks: Iterator[Block]
+
+
+class Extractor(Protocol):
+    @property
+    def name(self) -> str:
+        """Names the folder of its files."""
+
+    @property
+    def parallel(self) -> bool:
+        """False if one recording already keeps all cores busy."""
+
+    def settings(self) -> dict[str, Any]:
+        """Everything that decides the values, with the `kind` of extractor."""
+
+    def source(self, media: Media) -> PoseSource | Video | None:
+        """The part of a recording that it reads; None if the recording lacks it."""
+
+    @property
+    def needs(self) -> str:
+        """That part in words."""
+
+    def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
+        """Features for at least these stretches of time."""

@@ -1,0 +1,57 @@
+"""The pretrained network behind picture features."""
+
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from timm.models.vgg import VGG
+from torchvision.transforms.v2.functional import normalize
+
+from signdet.errors import SetupError
+
+
+class Encoder:
+    """RGB pictures (n x size x size x 3, uint8) to features at half precision."""
+
+    def __init__(self, name: str, weights: Path | None, device: str) -> None:
+        # A name with a prefix would make timm read a configuration from elsewhere.
+        if ":" in name or not timm.is_model(name):
+            raise SetupError(
+                f"features.backbone is {name!r}, which timm does not know. Give a name from "
+                "timm.list_pretrained(), such as vgg16.tv_in1k or resnet18.a1_in1k."
+            )
+        overlay = {"file": str(weights)} if weights else None
+        try:
+            model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
+        except Exception as error:  # timm passes on whatever its hub and loaders raise
+            raise SetupError(
+                f"The weights of {name} could not be loaded from {weights or 'huggingface.co'} "
+                f"({str(error).strip().splitlines()[0]}). Where there is internet, run "
+                f"`hf download timm/{name} --local-dir DIR`, and set features.weights=DIR."
+            ) from error
+        if device == "auto":
+            device = str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        self._device = torch.device(device)
+        self._mean, self._std = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+        if isinstance(model, VGG):
+            model = _up_to_first_dense_layer(model)
+        else:
+            model.reset_classifier(0)
+        self._model = model.eval().to(self._device, memory_format=torch.channels_last)
+
+    @torch.inference_mode()
+    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+        batch = torch.from_numpy(pictures).to(self._device).permute(0, 3, 1, 2) / 255
+        return self._model(normalize(batch, self._mean, self._std)).half().cpu().numpy()
+
+
+def _up_to_first_dense_layer(vgg: VGG) -> torch.nn.Module:
+    """timm keeps that layer as a 7 x 7 convolution; as a matrix product it is much quicker."""
+    convolution = vgg.pre_logits.fc1
+    weight = convolution.weight.flatten(1)
+    dense = torch.nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    dense.weight, dense.bias = torch.nn.Parameter(weight.detach()), convolution.bias
+    return torch.nn.Sequential(
+        vgg.features, torch.nn.AdaptiveAvgPool2d(7), torch.nn.Flatten(), dense, torch.nn.ReLU()
+    )

@@ -1,0 +1,1 @@
+"""Thin readers and writers for the files that users bring."""

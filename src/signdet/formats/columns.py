@@ -1,0 +1,128 @@
+"""What signdet's own columns mean, in whichever table they occur."""
+
+import logging
+import math
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from signdet.errors import SigndetError, some
+from signdet.formats.tables import Row, Table, clean, open_text
+from signdet.limits import MAX_SECONDS
+from signdet.timeline import Stretch
+
+log = logging.getLogger(__name__)
+
+PARTITIONS = ("train", "dev", "test")
+_PARTITION_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_NOBODY = {"", "?", "unknown", "-1"}  # -1 is the noise label of clustering tools
+
+
+class SignerNames:
+    """Reads signer cells. `Anna` and `anna` are one person, since two would leak."""
+
+    def __init__(self, cells: Iterable[str]) -> None:
+        self._spelling: dict[str, str] = {}
+        for cell in sorted(set(cells)):
+            first = self._spelling.setdefault(_name_key(cell), cell)
+            if first != cell and self(cell) is not None:
+                log.warning("Signers %r and %r count as one person.", first, cell)
+
+    def __call__(self, cell: str) -> str | None:
+        key = _name_key(cell)
+        return None if key in _NOBODY else self._spelling[key]
+
+
+def _name_key(cell: str) -> str:
+    return " ".join(cell.casefold().split())
+
+
+def partition_of(row: Row, column: str = "split") -> str | None:
+    if not row[column]:
+        return None
+    if row[column].casefold() not in _PARTITION_NAMES:
+        raise row.error(f"'{column}' is {row[column]!r}. Write train, dev or test.")
+    return _PARTITION_NAMES[row[column].casefold()]
+
+
+def seconds_of(row: Row, column: str) -> float:
+    seconds = row.number(column)
+    if seconds > MAX_SECONDS:
+        raise row.error(
+            f"'{column}' is {row[column]}, past the limit of {MAX_SECONDS // 3600} hours. "
+            "Give times in seconds."
+        )
+    return seconds
+
+
+def stretch_of(row: Row, start: str = "start", end: str = "end") -> Stretch:
+    """An end of `inf` stands for the end of the recording."""
+    first = seconds_of(row, start)
+    last = math.inf if row[end].casefold() == "inf" else seconds_of(row, end)
+    if last < first:
+        raise row.error(f"ends at {row[end]}, before its start at {row[start]}. Swap or mend them.")
+    return first, last
+
+
+def unknown_recording(row: Row, name: str, known: Collection[str], where: object) -> SigndetError:
+    return row.error(
+        f"recording {name!r} is not in {where}. {respelling(name, known)}"
+        "Correct the id, or delete the row."
+    )
+
+
+def respelling(name: str, known: Collection[str]) -> str:
+    """A hint for an id that a spreadsheet or a typist has changed."""
+    for other in known:
+        if other != name and other.casefold().lstrip("0") == name.casefold().lstrip("0"):
+            return f"It may be {other!r}: ids keep their leading zeros and their letter case. "
+    return ""
+
+
+def signers_by_recording(
+    rows: Iterable[Row], recording: str = "recording", signer: str = "signer"
+) -> dict[str, str | None]:
+    cells: dict[str, str] = {}
+    for row in rows:
+        name, cell = row.text(recording), row[signer]
+        earlier = cells.setdefault(name, cell)
+        if earlier != cell and _name_key(earlier) != _name_key(cell):
+            raise row.error(
+                f"gives recording {name!r} to signer {cell!r}, but an earlier row gives it to "
+                f"{earlier!r}. Keep one signer for a recording."
+            )
+        cells[name] = min(earlier, cell)
+    names = SignerNames(cells.values())
+    return {name: names(cell) for name, cell in cells.items()}
+
+
+def read_signers(
+    path: Path, recordings: Collection[str], recording: str = "recording", signer: str = "signer"
+) -> dict[str, str | None]:
+    """The signer of each of `recordings` by a table; None for those that it does not list."""
+    listed = signers_by_recording(Table(path, (recording, signer)), recording, signer)
+    unlisted = [name for name in recordings if name not in listed]
+    strangers = listed.keys() - set(recordings)
+    loose = {name.casefold().lstrip("0"): name for name in strangers}
+    for name in unlisted:
+        if twin := loose.get(name.casefold().lstrip("0")):
+            raise SigndetError(
+                f"{path}: lists {twin!r}, which is no recording. {respelling(twin, [name])}"
+                "In a spreadsheet, import that column as text."
+            )
+    if unlisted and len(unlisted) == len(recordings):
+        raise SigndetError(
+            f"{path}: lists none of the recordings ({some(unlisted, 3)}); it has "
+            f"{some(listed, 3) or 'no rows'}. Use the same ids in both."
+        )
+    return {name: listed.get(name) for name in recordings}
+
+
+def read_list(path: Path) -> list[str]:
+    """One id a line, as DGS publishes its partitions."""
+    with open_text(path) as file:
+        names = [name for line in file if (name := clean(clean(line).strip('"')))]
+    return names[1:] if names and names[0].casefold() == "recording" else names

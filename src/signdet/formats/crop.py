@@ -1,0 +1,57 @@
+"""The part of a shared picture that holds one person."""
+
+import re
+from dataclasses import dataclass
+
+from signdet.errors import SigndetError
+
+_HALVES = {
+    "left": (0, 0, 0.5, 1),
+    "right": (0.5, 0, 0.5, 1),
+    "top": (0, 0, 1, 0.5),
+    "bottom": (0, 0.5, 1, 0.5),
+}
+
+
+@dataclass(frozen=True)
+class Crop:
+    """In shares of the picture if no value is above 1, else in pixels."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def parse(cls, text: str, origin: str) -> "Crop | None":
+        if not text:
+            return None
+        if text.casefold() in _HALVES:
+            return cls(*_HALVES[text.casefold()])
+        parts = re.split(r"[\s,;:]+", text.strip("[]() "))
+        if len(parts) == 4 and all(re.fullmatch(r"\d+\.?\d*|\.\d+", part) for part in parts):
+            crop = cls(*map(float, parts))
+            if crop.width > 0 and crop.height > 0:
+                return crop
+        raise SigndetError(
+            f"{origin}: the crop is {text!r}. Write left, right, top, bottom, or 'x y width "
+            "height' in pixels or in shares of the picture."
+        )
+
+    def box(self, size: tuple[int, int] | None, origin: object) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom in the pixels of a picture of this width and height."""
+        scale = (1, 1)
+        if max(self.x, self.y, self.width, self.height) <= 1:
+            if size is None:
+                raise SigndetError(
+                    f"{origin}: does not say how large the picture is. Give the crop in pixels."
+                )
+            scale = size
+        left, right = round(self.x * scale[0]), round((self.x + self.width) * scale[0])
+        top, bottom = round(self.y * scale[1]), round((self.y + self.height) * scale[1])
+        if size is not None and not (left < right <= size[0] + 1 and top < bottom <= size[1] + 1):
+            raise SigndetError(
+                f"{origin}: the crop reaches to {right} x {bottom}, outside the picture of "
+                f"{size[0]} x {size[1]}. Write it as 'x y width height'."
+            )
+        return left, top, right, bottom

@@ -1,0 +1,195 @@
+"""ELAN files.
+
+Reading is ours, because pympi needs a schema location, expands entities, and fails on time slots
+without a value and on chains of reference tiers. Writing is pympi's.
+"""
+
+import mimetypes
+import os
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from signdet.errors import SigndetError, some
+from signdet.files import atomic
+from signdet.limits import MAX_EAF_BYTES, MAX_SECONDS
+from signdet.recordings import Span
+from signdet.timeline import Stretch, union
+
+
+@dataclass(frozen=True)
+class Tier:
+    name: str
+    participant: str
+    stretches: tuple[Stretch, ...]
+
+
+@dataclass(frozen=True)
+class MediaLink:
+    url: str
+    relative_url: str
+    offset: float  # where in the media the transcript's time 0 lies
+    is_audio: bool
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(unquote(self.url or self.relative_url).replace("\\", "/")).name
+
+
+@dataclass(frozen=True)
+class Transcript:
+    path: Path
+    tiers: Mapping[str, Tier]
+    media: tuple[MediaLink, ...]
+
+    @property
+    def end(self) -> float:
+        """Where the last annotation of any tier ends."""
+        return max((end for tier in self.tiers.values() for _, end in tier.stretches), default=0.0)
+
+    def matching(self, pattern: str) -> list[Tier]:
+        """The tier of that name, or those that match it as a shell pattern, in any letter case."""
+        pattern = unicodedata.normalize("NFC", pattern)
+        if pattern in self.tiers:
+            return [self.tiers[pattern]]
+        wanted = pattern.casefold()
+        return [tier for name, tier in self.tiers.items() if fnmatchcase(name.casefold(), wanted)]
+
+    def offset_of(self, *stems: str) -> float:
+        """The offset of the linked video with one of these names, or the one that all share."""
+        videos = [link for link in self.media if not link.is_audio]
+        named = [link for link in videos if Path(link.name).stem in stems]
+        offsets = {link.offset for link in named or videos}
+        if len(offsets) > 1:
+            raise SigndetError(
+                f"{self.path}: its videos ({some(link.name for link in videos)}) start at "
+                f"different times, and none is named {some(stems)}. Name the recording's file as "
+                "its linked video is named."
+            )
+        return offsets.pop() if offsets else 0.0
+
+
+def signing_spans(stretches: Iterable[Stretch], offset: float) -> tuple[Span, ...]:
+    """Annotations in the media's own time. Nobody annotated what precedes the offset."""
+    before = (Span(0.0, offset, "unlabelled"),) if offset > 0 else ()
+    shifted = ((round(start + offset, 6), round(end + offset, 6)) for start, end in stretches)
+    return (*before, *(Span(start, end, "signing") for start, end in union(shifted)))
+
+
+def read_eaf(path: Path) -> Transcript:
+    if not path.is_file():
+        raise SigndetError(f"{path}: no such file. Check the path.")
+    if path.stat().st_size > MAX_EAF_BYTES:
+        raise SigndetError(f"{path}: is past the limit of {MAX_EAF_BYTES >> 20} MiB. Divide it.")
+    try:
+        root = ElementTree.fromstring(path.read_bytes().lstrip())
+        if root.tag != "ANNOTATION_DOCUMENT":
+            raise ValueError(f"its root is {root.tag}")
+        transcript = Transcript(path, _tiers(root), _media(root))
+    except DefusedXmlException as error:
+        raise SigndetError(
+            f"{path}: declares XML entities, which ELAN never writes and signdet does not expand. "
+            "Save it from ELAN again."
+        ) from error
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise SigndetError(
+            f"{path}: is not a whole ELAN file ({error}). Save it from ELAN, or fetch it again."
+        ) from error
+    if transcript.end > MAX_SECONDS:
+        raise SigndetError(f"{path}: runs past the limit of {MAX_SECONDS // 3600} hours. Cut it.")
+    return transcript
+
+
+def _media(root: Element) -> tuple[MediaLink, ...]:
+    return tuple(
+        MediaLink(
+            link.get("MEDIA_URL", ""),
+            link.get("RELATIVE_MEDIA_URL", ""),
+            int(link.get("TIME_ORIGIN") or 0) / 1000,
+            link.get("MIME_TYPE", "").startswith("audio"),
+        )
+        for link in root.iter("MEDIA_DESCRIPTOR")
+    )
+
+
+def _tiers(root: Element) -> dict[str, Tier]:
+    if any(h.get("TIME_UNITS", "milliseconds") != "milliseconds" for h in root.iter("HEADER")):
+        raise ValueError("its times are not in milliseconds")
+    times = _slot_times(root)
+    aligned = {
+        note.attrib["ANNOTATION_ID"]: (
+            times[note.attrib["TIME_SLOT_REF1"]],
+            times[note.attrib["TIME_SLOT_REF2"]],
+        )
+        for note in root.iter("ALIGNABLE_ANNOTATION")
+    }
+    parents = {
+        note.attrib["ANNOTATION_ID"]: note.attrib["ANNOTATION_REF"]
+        for note in root.iter("REF_ANNOTATION")
+    }
+    tiers = list(root.iter("TIER"))
+
+    def stretch(name: str) -> Stretch | None:
+        for _ in tiers:  # no chain of references is longer than the number of tiers
+            if name not in parents:
+                break
+            name = parents[name]
+        return aligned.get(name)  # the DGS Corpus has references to deleted annotations
+
+    found = {}
+    for tier in tiers:
+        name = unicodedata.normalize("NFC", tier.attrib["TIER_ID"])
+        notes = [stretch(note.attrib["ANNOTATION_ID"]) for note in tier.iterfind("ANNOTATION/*")]
+        stretches = [note for note in notes if note is not None]
+        if any(not 0 <= start <= end for start, end in stretches):
+            raise ValueError(f"an annotation of tier {name!r} ends before it starts")
+        found[name] = Tier(name, tier.get("PARTICIPANT", "").strip(), tuple(union(stretches)))
+    return found
+
+
+def _slot_times(root: Element) -> dict[str, float]:
+    """Slots without a value subdivide an annotation: as in ELAN, they share its time evenly."""
+    slots = {slot.attrib["TIME_SLOT_ID"]: slot.get("TIME_VALUE") for slot in root.iter("TIME_SLOT")}
+    times = {name: int(value) / 1000 for name, value in slots.items() if value}
+    for tier in root.iter("TIER"):
+        following = {
+            note.attrib["TIME_SLOT_REF1"]: note.attrib["TIME_SLOT_REF2"]
+            for note in tier.iter("ALIGNABLE_ANNOTATION")
+        }
+        for first in [slot for slot in following if slot in times]:
+            chain = [first, following[first]]
+            while chain[-1] not in times and chain[-1] in following and len(chain) <= len(slots):
+                chain.append(following[chain[-1]])
+            if chain[-1] in times:
+                step = (times[chain[-1]] - times[first]) / (len(chain) - 1)
+                times |= {slot: times[first] + step * i for i, slot in enumerate(chain[1:-1], 1)}
+    # Any that are left lie between their neighbours in the file's time order.
+    latest = 0.0
+    for name in slots:
+        latest = times.setdefault(name, latest)
+    return times
+
+
+def write_eaf(path: Path, tier: str, stretches: Sequence[Stretch], video: Path | None) -> None:
+    from pympi import Eaf
+
+    document = Eaf(author="signdet")
+    document.add_tier(tier, ling="default-lt")
+    document.remove_tier("default")
+    if video is not None:
+        relative = Path(os.path.relpath(video.resolve(), path.resolve().parent)).as_posix()
+        document.add_linked_file(
+            video.resolve().as_uri(),
+            relpath=relative if relative.startswith("..") else f"./{relative}",
+            mimetype=mimetypes.guess_type(video)[0] or "video/*",
+        )
+    for start, end in union((round(start * 1000), round(end * 1000)) for start, end in stretches):
+        document.add_annotation(tier, start, end, "signing")
+    with atomic(path) as partial:
+        document.to_file(str(partial))

@@ -1,0 +1,72 @@
+"""Poses estimated from video with MediaPipe Holistic (extra `pose`)."""
+
+import warnings
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from signdet.errors import require_extra
+from signdet.formats.crop import Crop
+from signdet.formats.people import Detections
+from signdet.formats.poses import Poses
+from signdet.formats.skeleton import HANDS, point_names
+from signdet.formats.video import Video
+from signdet.timeline import frames_in
+
+
+def require_mediapipe() -> None:
+    require_extra("pose", "Estimating poses from video (Python 3.11 or 3.12)", "mediapipe")
+
+
+class Holistic:
+    """Takes the pictures of one video in order, since it tracks the person between them."""
+
+    def __init__(self) -> None:
+        require_mediapipe()
+        from mediapipe.python.solutions import holistic
+
+        warnings.filterwarnings("ignore", message="SymbolDatabase.GetPrototype")
+        self._model = holistic.Holistic(model_complexity=1)
+        self.names = (
+            *point_names("pose_landmarks", [point.name for point in holistic.PoseLandmark]),
+            *point_names("face_landmarks", [str(number) for number in range(468)]),
+            *HANDS,
+        )
+
+    def __call__(self, picture: np.ndarray) -> np.ndarray:
+        """x and y in pixels, and a confidence, for each of `names`."""
+        found = self._model.process(np.ascontiguousarray(picture))
+        parts = [
+            (found.pose_landmarks, 33),
+            (found.face_landmarks, 468),
+            (found.left_hand_landmarks, 21),
+            (found.right_hand_landmarks, 21),
+        ]
+        points = np.concatenate(
+            [
+                [(point.x, point.y, 1.0) for point in part.landmark] if part else np.zeros((n, 3))
+                for part, n in parts
+            ]
+        )
+        return (points * (picture.shape[1], picture.shape[0], 1)).astype(np.float32)
+
+    def close(self) -> None:
+        self._model.close()
+
+
+@dataclass(frozen=True)
+class EstimatedPoses:
+    path: Path
+    crop: Crop | None = None
+
+    def open(self) -> Poses:
+        video = Video(self.path, self.crop)
+        timing = video.timing()
+        pictures = video.frames(timing.fps, [frames_in(0, timing.duration, timing.fps)])
+        with closing(Holistic()) as holistic:
+            detections = Detections(self.path, holistic.names)
+            for number, picture in enumerate(pictures):
+                detections.add(number, [holistic(picture).tobytes()])
+        return detections.signer(timing.fps)

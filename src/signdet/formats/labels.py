@@ -1,0 +1,51 @@
+"""`labels.csv`: `recording,start,end,label`."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+
+from signdet.errors import some
+from signdet.formats.columns import stretch_of, unknown_recording
+from signdet.formats.tables import Row, Table
+from signdet.recordings import LABELS, ROUNDING, Span
+
+COLUMNS = ("recording", "start", "end", "label")
+
+
+@dataclass(frozen=True)
+class Labels:
+    spans: tuple[Span, ...]
+    origin: str  # of the span that ends last, for when it does not fit the recording
+
+
+def read_labels(path: Path, known: Collection[str], known_from: object) -> dict[str, Labels]:
+    rows: dict[str, list[tuple[Span, Row]]] = defaultdict(list)
+    for row in Table(path, COLUMNS):
+        name = row.text("recording")
+        if name not in known:
+            raise unknown_recording(row, name, known, known_from)
+        label = row.text("label").casefold().replace("unlabeled", "unlabelled")
+        if label not in LABELS:
+            raise row.error(f"'label' is {row['label']!r}. Write one of {some(LABELS)}.")
+        rows[name].append((Span(*stretch_of(row), label), row))
+    return {name: _gather(labelled) for name, labelled in rows.items()}
+
+
+def _gather(labelled: list[tuple[Span, Row]]) -> Labels:
+    labelled.sort(key=lambda pair: pair[0])
+    reach: dict[str, tuple[Span, Row]] = {}
+    for span, row in labelled:
+        for earlier, earlier_row in reach.values():
+            # People do sign and speak at once, but `other` says that they do neither.
+            clash = {earlier.label, span.label} in ({"other", "signing"}, {"other", "speaking"})
+            if clash and min(earlier.end, span.end) - span.start > ROUNDING:
+                raise row.error(
+                    f"'{span.label}' overlaps '{earlier.label}' in row {earlier_row.line}. "
+                    "Shorten one of them; time between rows is 'other' already."
+                )
+        if span.label not in reach or span.end > reach[span.label][0].end:
+            reach[span.label] = span, row
+    last = max(labelled, key=lambda pair: pair[0].end if isfinite(pair[0].end) else 0)
+    return Labels(tuple(span for span, _ in labelled), last[1].origin)

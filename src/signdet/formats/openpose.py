@@ -1,0 +1,124 @@
+"""OpenPose output: a JSON object for each frame."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from struct import Struct
+
+import msgspec
+
+from signdet.errors import SigndetError
+from signdet.formats.crop import Crop
+from signdet.formats.people import Detections
+from signdet.formats.poses import Poses
+from signdet.formats.skeleton import OPENPOSE
+from signdet.limits import MAX_FRAME_BYTES, MAX_FRAMES
+
+_FILE_NAME = re.compile(r"(?!\.)(?:(.*)[_.])??(\d+)[_.]keypoints\.json", re.IGNORECASE)
+_PARTS = (("body", 25), ("face", 70), ("left_hand", 21), ("right_hand", 21))
+_PACKERS = [(part, Struct(f"{3 * points}f")) for part, points in _PARTS]
+
+
+class _Person(msgspec.Struct, gc=False):
+    pose_keypoints_2d: list[float]
+    face_keypoints_2d: list[float] = []
+    hand_left_keypoints_2d: list[float] = []
+    hand_right_keypoints_2d: list[float] = []
+
+
+class _Frame(msgspec.Struct, gc=False):
+    people: list[_Person]
+
+
+_decode = msgspec.json.Decoder(_Frame).decode
+
+
+class OpenPoseFrames:
+    """Gathers one camera's frames, one at a time."""
+
+    def __init__(self, origin: object) -> None:
+        self._detections = Detections(origin, OPENPOSE)
+        self._parts_seen: set[str] = set()
+        self._numbers_seen = bytearray()
+
+    def __len__(self) -> int:
+        return self._detections.length
+
+    def add(self, number: int, text: bytes | memoryview) -> None:
+        """Raises ValueError for a frame that is not OpenPose's."""
+        if number >= MAX_FRAMES:
+            raise ValueError(f"frame number {number} is past the limit of {MAX_FRAMES:,}")
+        if number >= len(self._numbers_seen):
+            self._numbers_seen.extend(bytes(number + 4096 - len(self._numbers_seen)))
+        if self._numbers_seen[number]:
+            raise ValueError(f"frame {number} occurs twice")
+        self._numbers_seen[number] = 1
+        try:
+            people = [self._pack(person) for person in _decode(text).people]
+        except (msgspec.DecodeError, OverflowError, RecursionError) as error:
+            raise ValueError(f"frame {number}: {error}") from error
+        self._detections.add(number, people)
+
+    def _pack(self, person: _Person) -> bytes:
+        packed = []
+        for values, (part, packer) in zip(msgspec.structs.astuple(person), _PACKERS, strict=True):
+            if not values:
+                packed.append(bytes(packer.size))
+            elif 4 * len(values) == packer.size:
+                packed.append(packer.pack(*values))
+                self._parts_seen.add(part)
+            else:
+                raise ValueError(f"the {part} has {len(values)} numbers, not {packer.size // 4}")
+        return b"".join(packed)
+
+    def signer(self, fps: float, crop: Crop | None = None) -> Poses:
+        unseen = [name for name in OPENPOSE if name.partition("/")[0] not in self._parts_seen]
+        box = crop.box(None, self._detections.origin) if crop else None
+        return self._detections.signer(fps, box, frozenset(unseen if self._parts_seen else ()))
+
+
+def _frame_files(folder: Path) -> Iterator[re.Match[str]]:
+    with os.scandir(folder) as entries:
+        yield from filter(None, (_FILE_NAME.fullmatch(entry.name) for entry in entries))
+
+
+def is_openpose_folder(path: Path) -> bool:
+    return path.is_dir() and any(_frame_files(path))
+
+
+@dataclass(frozen=True)
+class OpenPoseFolder:
+    """Files named `<name>_<frame>_keypoints.json`. OpenPose stores no frame rate."""
+
+    path: Path
+    fps: float
+    crop: Crop | None = None
+
+    def open(self) -> Poses:
+        frames = OpenPoseFrames(self.path)
+        videos = set()
+        for name in _frame_files(self.path):
+            videos.add(name[1])
+            if len(videos) > 1:
+                raise SigndetError(
+                    f"{self.path}: holds the frames of several videos. Give each its own folder."
+                )
+            file = self.path / name[0]
+            try:
+                if file.stat().st_size > MAX_FRAME_BYTES:
+                    raise ValueError("it is past the limit of 1 MiB")
+                frames.add(int(name[2]), file.read_bytes().removeprefix(codecs.BOM_UTF8))
+            except ValueError as error:
+                raise SigndetError(
+                    f"{file}: is not OpenPose BODY_25 output in UTF-8 ({error}). "
+                    "Run OpenPose on that video again."
+                ) from error
+        if not videos:
+            raise SigndetError(
+                f"{self.path}: has no files named <name>_<frame>_keypoints.json. "
+                "Name the folder that OpenPose wrote with --write_json."
+            )
+        return frames.signer(self.fps, self.crop)

@@ -1,0 +1,50 @@
+"""One person's points over time, whatever file they came from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from signdet.limits import check_length
+
+CHUNK = 2048  # frames held in memory at a time
+
+
+@dataclass(frozen=True)
+class Poses:
+    """`read(first, stop, columns)` gives frames x points x (x, y); NaN where one is missing."""
+
+    origin: str
+    names: tuple[str, ...]
+    fps: float
+    length: int
+    read: Callable[[int, int, Sequence[int]], np.ndarray]
+    switched_off: frozenset[str] = frozenset()  # points that the estimator was told to skip
+
+    def __post_init__(self) -> None:
+        check_length(self.origin, self.length, self.fps)
+
+    def chunks(self, names: Sequence[str]) -> Iterator[np.ndarray]:
+        columns = [self.names.index(name) for name in names]
+        for first in range(0, self.length, CHUNK):
+            yield self.read(first, min(first + CHUNK, self.length), columns)
+
+
+class PoseSource(Protocol):
+    """A frozen dataclass. Its other fields and the content of `path` decide the poses."""
+
+    @property
+    def path(self) -> Path | None: ...
+
+    def open(self) -> Poses: ...
+
+
+def mark_missing(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """x and y, with NaN for a point that has no confidence, lies at 0, 0 or is not finite."""
+    x, y = points[..., 0], points[..., 1]
+    found = (confidence > 0) & np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0))
+    marked = points[..., :2].astype(np.float32)
+    marked[~found] = np.nan
+    return marked

@@ -1,0 +1,221 @@
+"""CSV tables as people and spreadsheets save them. Every cell is text until it is asked for."""
+
+import csv
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from signdet.errors import SigndetError, some
+from signdet.files import atomic
+from signdet.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MAX_TABLE_ROWS
+
+_SEPARATORS = ",;\t|"
+_TITLE_LINES = 50
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\u2019])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+# Ids such as -x3 and negative numbers can call nothing, and must still join in other software.
+_FORMULA = re.compile(r"'*(?:[=@\t\r]|[-+](?![\w.-]*$))")
+
+
+def clean(cell: str) -> str:
+    """A cell as its author meant it: trimmed, in one Unicode form, without our formula guard."""
+    text = cell.strip()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.strip("\ufeff\u200b").strip())
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def column_key(name: str) -> str:
+    return clean(name).casefold()
+
+
+@contextmanager
+def open_text(path: Path, max_lines: int = MAX_TABLE_ROWS) -> Iterator[TextIO]:
+    """A user's text file, within the limits."""
+    if not path.is_file():
+        raise SigndetError(f"{path}: no such file. Check the path.")
+    _check_size(path, max_lines)
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise SigndetError(
+            f"{path}: is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
+        ) from error
+
+
+def _check_size(path: Path, max_lines: int) -> None:
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise SigndetError(f"{path}: is past the limit of {MAX_TABLE_BYTES >> 30} GiB. Divide it.")
+    lines = 0
+    with path.open("rb") as file:
+        while block := file.read(MAX_LINE_BYTES):
+            breaks = block.count(b"\n") or block.count(b"\r")
+            if not breaks and len(block) == MAX_LINE_BYTES:
+                raise SigndetError(f"{path}: has a line past the limit of 1 MiB. Is it a table?")
+            lines += breaks
+            if lines > max_lines + _TITLE_LINES:
+                raise SigndetError(f"{path}: is past the limit of {max_lines:,} rows. Divide it.")
+
+
+class Table:
+    """The rows under the first line that names all `required` columns, in any letter case."""
+
+    def __init__(self, path: Path, required: Sequence[str], max_rows: int = MAX_TABLE_ROWS) -> None:
+        self.path = path
+        self._max_rows = max_rows
+        self._header_line, self.separator, self.header = self._find_header(required)
+        keys = [column_key(name) for name in self.header]
+        self.columns = {key: index for index, key in enumerate(keys) if key}
+        repeated = sorted({key for key in self.columns if keys.count(key) > 1})
+        if repeated:
+            raise SigndetError(f"{path}: has two columns named {some(repeated)}. Rename one.")
+        self._decimal_marks: dict[str, set[str]] = {}
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.columns
+
+    def _find_header(self, required: Sequence[str]) -> tuple[int, str, list[str]]:
+        with open_text(self.path, self._max_rows) as file:
+            lines = list(islice(file, _TITLE_LINES))
+        widest: list[str] = []
+        for number, line in enumerate(lines):
+            readings = [(mark, _split(line, mark)) for mark in _SEPARATORS]
+            for separator, cells in sorted(readings, key=lambda reading: -len(reading[1])):
+                if set(required) <= {column_key(cell) for cell in cells}:
+                    return number, separator, [clean(cell) for cell in cells]
+                widest = max(widest, [clean(cell) for cell in cells if cell.strip()], key=len)
+        found = f"it has {some(map(repr, widest))}" if widest else "it is empty"
+        raise SigndetError(
+            f"{self.path}: needs a header row with the columns {some(required)}, but {found}. "
+            "Add or rename columns."
+        )
+
+    def __iter__(self) -> Iterator["Row"]:
+        width = len(self.header)
+        with open_text(self.path, self._max_rows) as file:
+            reader = csv.reader(
+                islice(file, self._header_line, None),
+                delimiter=self.separator,
+                skipinitialspace=True,
+                strict=True,
+            )
+            try:
+                next(reader)
+                for raw in reader:
+                    cells = [clean(cell) for cell in raw]
+                    if not any(cells) or cells == self.header:
+                        continue
+                    row = Row(self, self._header_line + reader.line_num, cells)
+                    if len(cells) != width:
+                        self._fit(row, width)
+                    yield row
+            except csv.Error as error:
+                raise SigndetError(
+                    f"{self.path}, row {self._header_line + reader.line_num}: cannot be read "
+                    f"({error}). Look for a stray quotation mark in or above that row."
+                ) from error
+
+    def _fit(self, row: "Row", width: int) -> None:
+        if any(row.cells[width:]):
+            raise row.error(
+                f"has {len(row.cells)} cells under {width} columns. Put quotes around a value "
+                f"that holds {self.separator!r}, and write decimals with a point."
+            )
+        row.cells = (row.cells + [""] * width)[:width]
+
+    def decimal_marks(self, column: str) -> set[str]:
+        """The marks that this column's unambiguous numbers put before their decimals."""
+        if column not in self._decimal_marks:
+            texts = (row[column] for row in self)
+            clear = (text for text in texts if not _THOUSANDS_OR_DECIMAL.fullmatch(text))
+            decimals = (re.search(r"([.,])\d+$", text) for text in clear)
+            self._decimal_marks[column] = {found[1] for found in decimals if found}
+        return self._decimal_marks[column]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+class Row:
+    __slots__ = ("cells", "line", "table")
+
+    def __init__(self, table: Table, line: int, cells: list[str]) -> None:
+        self.table, self.line, self.cells = table, line, cells
+
+    def __getitem__(self, column: str) -> str:
+        """The cell, or '' where the table has no such column."""
+        index = self.table.columns.get(column)
+        return "" if index is None else self.cells[index]
+
+    @property
+    def origin(self) -> str:
+        return f"{self.table.path}, row {self.line}"
+
+    def error(self, message: str) -> SigndetError:
+        return SigndetError(f"{self.origin}: {message}")
+
+    def text(self, column: str) -> str:
+        value = self[column]
+        if not value:
+            raise self.error(f"'{column}' is empty. Fill it in, or delete the row.")
+        return value
+
+    def number(self, column: str) -> float:
+        """A finite number from 0 up, with a decimal point or comma, or a clock time in seconds."""
+        text = self.text(column)
+        value = self._parse(column, text)
+        if value is None or not 0 <= value < math.inf:
+            raise self.error(f"'{column}' is {text!r}. Write a number from 0 up, such as 12.5.")
+        return value
+
+    def optional_number(self, column: str) -> float | None:
+        return self.number(column) if self[column] else None
+
+    def _parse(self, column: str, text: str) -> float | None:
+        usual = self.table.separator == "," and "," not in text
+        if not usual and _THOUSANDS_OR_DECIMAL.fullmatch(text):
+            return self._settle(column, text)
+        if _PLAIN.fullmatch(pointed := text.replace(",", ".")):
+            return float(pointed)
+        if grouped := _GROUPED.fullmatch(text.replace("\u00a0", " ").replace("\u202f", " ")):
+            return float(grouped[0].replace(grouped[1], "").replace(",", "."))
+        if clock := _CLOCK.fullmatch(pointed):
+            return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3])
+        return None
+
+    def _settle(self, column: str, text: str) -> float:
+        """1,234 and 1.234 are decimals, unless the rest of the table speaks against it."""
+        mark = text[-4]
+        marks = self.table.decimal_marks(column)
+        likely = mark == "." or self.table.separator == ";"
+        if marks == {mark} or (likely and not marks):
+            return float(text.replace(",", "."))
+        raise self.error(
+            f"'{column}' is {text!r}, which may be {text.replace(mark, '')} or "
+            f"{text.replace(',', '.')}. Save the table without thousands separators and with one "
+            "kind of decimal mark."
+        )
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """UTF-8 with commas. Text that a spreadsheet would run gets a leading apostrophe."""
+
+    def guard(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(guard, header))
+        writer.writerows(map(guard, row) for row in rows)

@@ -1,0 +1,53 @@
+"""Remembered answers about files, so that large ones are read once and not once a job."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from signdet import __version__
+from signdet.files import fingerprint, write_text
+
+
+@dataclass(frozen=True)
+class Memo:
+    """A folder of small JSON files. Deleting it only costs time."""
+
+    folder: Path
+
+    def about(self, path: Path, question: object, answer: Callable[[], Any]) -> Any:
+        """`answer()`, or what it gave while the file or folder was as it is now."""
+        key = fingerprint([__version__, question, path.resolve(), _state(path)], 32)
+        note = self.folder / f"{key}.json"
+        with suppress(OSError, ValueError):
+            return json.loads(note.read_bytes())
+        text = json.dumps(answer())
+        with suppress(OSError):  # a corpus that cannot be written to is still fit to train from
+            write_text(note, text)
+        return json.loads(text)
+
+    def digest(self, path: Path) -> str:
+        """A hash of the content, so that copying or touching a source recomputes nothing."""
+        return str(self.about(path, "digest", lambda: content_digest(path)))
+
+
+def content_digest(path: Path) -> str:
+    if path.is_dir():
+        files = sorted(entry for entry in path.iterdir() if entry.is_file())
+        return fingerprint([(file.name, content_digest(file)) for file in files], 32)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def _state(path: Path) -> object:
+    # The change time catches an edit that kept the size and put the old date back.
+    def stamp(status: os.stat_result) -> tuple[int, int, int]:
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    if path.is_dir():
+        return sorted((entry.name, stamp(entry.stat())) for entry in os.scandir(path))
+    return stamp(path.stat())

@@ -1,0 +1,30 @@
+"""The pose-LSTM of Moryossef et al. 2020."""
+
+import torch
+from torch import Tensor, nn
+
+from signdet.errors import require_whole
+from signdet.models.base import FrameModel
+from signdet.models.dropout import InputDropout
+
+
+class PoseLSTM(FrameModel):
+    """It reads forwards only, so the padding after a recording changes nothing before it."""
+
+    def __init__(self, input_size: int, hidden_size: int = 64, dropout: float = 0.5) -> None:
+        super().__init__()
+        require_whole("model.hidden_size", hidden_size, 1)
+        self.dropout = InputDropout(dropout)
+        self.lstm = nn.LSTM(input_size, hidden_size, batch_first=True)
+        self.head = nn.Linear(hidden_size, 1)
+
+    def initial_state(self, batch: int) -> Tensor:
+        """The hidden state and the cell state, stacked."""
+        return self.head.weight.new_zeros(2, batch, self.lstm.hidden_size)
+
+    def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        hidden, after = self.lstm(self.dropout(features), (state[:1], state[1:]))
+        return self.head(hidden)[..., 0], torch.cat(after)
+
+    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+        return self.advance(features, self.initial_state(len(features)))[0]

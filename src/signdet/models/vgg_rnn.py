@@ -1,0 +1,44 @@
+"""The recurrent part of Borg and Camilleri's 2019 detector. VGG16 has run beforehand."""
+
+from torch import Tensor, nn
+
+from signdet.errors import require_between, require_whole
+from signdet.models.base import SegmentModel
+from signdet.models.dropout import InputDropout
+from signdet.recordings import CLASSES
+
+
+class VggRNN(SegmentModel):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int = 256,
+        dropout: float = 0.3,
+        dense_size: int = 64,
+        dense_dropout: float = 0.4,
+    ) -> None:
+        super().__init__()
+        require_whole("model.hidden_size", hidden_size, 1)
+        require_whole("model.dense_size", dense_size, 1)
+        require_between("model.dense_dropout", dense_dropout, 0, 0.99)
+        # Keras drops the input of both layers; torch's own dropout lies only between them.
+        self.dropout = InputDropout(dropout)
+        self.gru = nn.GRU(input_size, hidden_size, num_layers=2, dropout=dropout, batch_first=True)
+        self.head = nn.Sequential(
+            nn.BatchNorm1d(hidden_size),
+            nn.Linear(hidden_size, dense_size),
+            nn.ReLU(),
+            nn.Dropout(dense_dropout),
+            nn.Linear(dense_size, len(CLASSES)),
+        )
+
+    def initial_state(self, batch: int) -> Tensor:
+        return self.gru.weight_hh_l0.new_zeros(2, batch, self.gru.hidden_size)
+
+    def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        hidden, after = self.gru(self.dropout(features), state)
+        logits = self.head(hidden.flatten(0, 1))
+        return logits.reshape(hidden.shape[0], hidden.shape[1], -1), after
+
+    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+        return self.head(self.gru(self.dropout(features))[0][:, -1])

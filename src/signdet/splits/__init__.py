@@ -1,0 +1,1 @@
+"""Split schemes, and the audit of anybody's split."""

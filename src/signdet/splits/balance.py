@@ -1,0 +1,77 @@
+"""Dealing whole groups into bins so that every bin gets its share of everything that counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_CLOSE_ENOUGH = 2e-4  # of a total; stopping here leaves the seed its say
+_MOST_STEPS, _PATIENCE, _TRIES = 3000, 12, 512
+
+
+def balance(
+    sizes: np.ndarray, people: np.ndarray, strata: np.ndarray, shares: Sequence[float], seed: int
+) -> np.ndarray:
+    """A bin for each group. No bin stays empty, given at least as many groups as bins.
+
+    For each group, `sizes` has its time, `people` its number of signers and `strata` its time in
+    each class. Time matters most. The caller sorts the groups, so that row order has no say.
+    """
+    totals = strata.sum(axis=0)
+    strata, totals = strata[:, totals > 0], totals[totals > 0]
+    # A stratum weighs by its size, but a small one is not allowed to vanish.
+    weights = 0.5 * np.sqrt(totals / totals.sum()) if len(totals) > 1 else np.zeros(len(totals))
+    measures = np.column_stack([sizes, people, strata]).astype(float)
+    scale = np.array([1.0, 0.2, *weights])
+    measures *= scale / np.maximum(measures.sum(axis=0), 1e-12)
+    wanted = np.outer(shares, measures.sum(axis=0))
+
+    # NumPy keeps this generator's stream fixed, so a seed means one split in every version.
+    random = np.random.RandomState(seed)
+    bins = _deal(measures[:, 0], np.asarray(shares), random)
+    excess = np.stack([measures[bins == b].sum(axis=0) for b in range(len(shares))]) - wanted
+    counts = np.bincount(bins, minlength=len(shares))
+    idle = 0
+    for _ in range(_MOST_STEPS):
+        if idle == _PATIENCE or np.abs(excess).max() < _CLOSE_ENOUGH:
+            break
+        # Each try moves one group to another's bin; in half of them, the other moves back.
+        one, other = random.randint(len(bins), size=(2, _TRIES))
+        swap = np.arange(_TRIES) % 2 == 1
+        source, target = bins[one], bins[other]
+        moved = measures[one] - swap[:, None] * measures[other]
+        before = _cost(excess)
+        gain = before[source] + before[target]
+        gain -= _cost(excess[source] - moved) + _cost(excess[target] + moved)
+        gain[(source == target) | (~swap & (counts[source] == 1))] = 0
+        best = int(np.argmax(np.round(gain, 12)))
+        if gain[best] < 1e-12:
+            idle += 1
+            continue
+        idle = 0
+        excess[source[best]] -= moved[best]
+        excess[target[best]] += moved[best]
+        bins[one[best]] = target[best]
+        if swap[best]:
+            bins[other[best]] = source[best]
+        else:
+            counts[source[best]] -= 1
+            counts[target[best]] += 1
+    return bins
+
+
+def _cost(excess: np.ndarray) -> np.ndarray:
+    # The linear term keeps a last small error in time from being traded for a rounder head count.
+    return (excess**2).sum(axis=1) + 0.01 * np.abs(excess[:, 0])
+
+
+def _deal(sizes: np.ndarray, shares: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """A random start: shuffle, then cut where the running total reaches each share."""
+    order = random.permutation(len(sizes))
+    middles = np.cumsum(sizes[order]) - sizes[order] / 2
+    cuts = np.searchsorted(middles, np.cumsum(shares)[:-1])
+    for index in range(len(cuts)):  # at least one group on either side of every cut
+        least = cuts[index - 1] + 1 if index else 1
+        cuts[index] = np.clip(cuts[index], least, len(sizes) - len(cuts) + index)
+    bins = np.empty(len(sizes), dtype=int)
+    bins[order] = np.searchsorted(cuts, np.arange(len(sizes)), side="right")
+    return bins

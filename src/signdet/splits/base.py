@@ -1,0 +1,118 @@
+"""A split, and what all schemes share."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from signdet.errors import SigndetError, require_whole
+from signdet.formats.columns import PARTITIONS
+from signdet.recordings import LeftOut, Recording
+from signdet.timeline import Stretch, union
+
+
+@dataclass(frozen=True, order=True)
+class Excerpt:
+    recording: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Split:
+    partitions: Mapping[str, tuple[Excerpt, ...]]
+    left_out: tuple[LeftOut, ...] = ()
+    apart: tuple[tuple[str, str], ...] = ()  # pairs of partitions that claim to share no signer
+    by_overlap: bool = False  # whether test is also scored as seen and unseen signers
+    overlap: float | None = None  # the share of test signers in train, where it was arranged
+
+
+ALL_APART = (("train", "dev"), ("train", "test"), ("dev", "test"))
+
+
+class Scheme(Protocol):
+    def split(self, recordings: Sequence[Recording]) -> Split: ...
+
+
+def whole(recording: Recording) -> Excerpt:
+    return Excerpt(recording.id, 0.0, recording.duration)
+
+
+def by_recording(excerpts: Iterable[Excerpt]) -> dict[str, list[Stretch]]:
+    stretches = defaultdict(list)
+    for excerpt in excerpts:
+        stretches[excerpt.recording].append((excerpt.start, excerpt.end))
+    return {name: union(stretches[name]) for name in sorted(stretches)}
+
+
+def gather(assigned: Iterable[tuple[Excerpt, str]]) -> dict[str, tuple[Excerpt, ...]]:
+    """Sorted partitions, in which excerpts that touch have become one."""
+    pairs = list(assigned)
+    return {
+        partition: tuple(
+            Excerpt(name, start, end)
+            for name, stretches in by_recording(e for e, p in pairs if p == partition).items()
+            for start, end in stretches
+        )
+        for partition in PARTITIONS
+    }
+
+
+def known_signers(
+    recordings: Sequence[Recording],
+) -> tuple[dict[str, list[Recording]], tuple[LeftOut, ...]]:
+    """Each signer's recordings, in a fixed order, and those of nobody known."""
+    people, unknown = defaultdict(list), []
+    for recording in sorted(recordings, key=lambda recording: recording.id):
+        if recording.signer is None:
+            unknown.append(LeftOut(recording.id, "signer unknown", recording.duration))
+        else:
+            people[recording.signer].append(recording)
+    return dict(sorted(people.items())), tuple(unknown)
+
+
+def seen_and_unseen(
+    test: Iterable[Excerpt], signer_of: Mapping[str, str | None], seen: Collection[str | None]
+) -> dict[str, tuple[Excerpt, ...]]:
+    """The two parts of a test set. A recording of an unknown signer is in neither."""
+    known = [excerpt for excerpt in test if signer_of[excerpt.recording] is not None]
+    return {
+        "test_seen": tuple(e for e in known if signer_of[e.recording] in seen),
+        "test_unseen": tuple(e for e in known if signer_of[e.recording] not in seen),
+    }
+
+
+def shares_of(ratios: Sequence[float], name: str = "split.ratios") -> list[float]:
+    usable = isinstance(ratios, list | tuple) and len(ratios) == len(PARTITIONS)
+    if not usable or not all(isinstance(r, int | float) and 0 < r < float("inf") for r in ratios):
+        raise SigndetError(f"{name} is {ratios}. Give three positive numbers, such as [60,20,20].")
+    return [ratio / sum(ratios) for ratio in ratios]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomScheme:
+    """Deals a corpus into bins: the three partitions, or the folds of a cross-validation."""
+
+    seed: int
+    ratios: Sequence[float] = (60, 20, 20)
+    folds: int | None = None
+    fold: int = 0
+
+    def __post_init__(self) -> None:
+        require_whole("split.seed", self.seed, 0)
+        require_whole("split.fold", self.fold, 0)
+        shares_of(self.ratios)
+        if self.folds is not None:
+            require_whole("split.folds", self.folds, 3)
+        if self.fold >= (self.folds or 1):
+            raise SigndetError(f"split.fold is {self.fold}. Set split.folds to more than that.")
+
+    @property
+    def shares(self) -> list[float]:
+        return shares_of(self.ratios) if self.folds is None else [1 / self.folds] * self.folds
+
+    def partition_of(self, bin_number: int) -> str:
+        """In a cross-validation `fold` is test, the next one dev, and the rest train."""
+        if self.folds is None:
+            return PARTITIONS[bin_number]
+        return {0: "test", 1: "dev"}.get((bin_number - self.fold) % self.folds, "train")

@@ -1,0 +1,84 @@
+"""`file`: a split that a table spells out; and `split.csv`, which is such a table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import inf, isfinite
+from pathlib import Path
+
+from signdet.errors import SigndetError, some
+from signdet.formats.columns import PARTITIONS, partition_of, stretch_of, unknown_recording
+from signdet.formats.tables import Table, write_table
+from signdet.recordings import LeftOut, Recording
+from signdet.splits.base import ALL_APART, Excerpt, Split, by_recording, gather, whole
+from signdet.timeline import intersect, total
+
+# A split made for poses must serve their videos, whose decoders find a few frames more or less.
+SAME_TIME = 0.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class FromFile:
+    path: str
+    by_overlap: bool = False
+    independent: bool = False
+
+    def split(self, recordings: Sequence[Recording]) -> Split:
+        path = Path(str(self.path)).expanduser()
+        known = {recording.id: recording for recording in recordings}
+        assigned = []
+        for row in Table(path, ("recording", "split")):
+            name, partition = row.text("recording"), partition_of(row)
+            if partition is None:
+                continue
+            if name not in known:
+                raise unknown_recording(row, name, known, "the usable part of the corpus")
+            duration = known[name].duration
+            start, end = stretch_of(row) if row["start"] or row["end"] else (0.0, inf)
+            if start >= duration + SAME_TIME or (isfinite(end) and end > duration + SAME_TIME):
+                raise row.error(
+                    f"reaches past the end of {name}, which lasts {duration:.3f} s. "
+                    "Give times in seconds."
+                )
+            # Stored times are rounded, and must not shave the last frame off.
+            assigned.append(
+                (Excerpt(name, start, duration if end > duration - 1e-5 else end), partition)
+            )
+        partitions = gather(assigned)
+        _refuse_shared_time(path, partitions)
+        listed = {excerpt.recording for excerpt, _ in assigned}
+        unlisted = [r for r in recordings if r.id not in listed]
+        left_out = tuple(LeftOut(r.id, f"not in {path.name}", r.duration) for r in unlisted)
+        return Split(partitions, left_out, ALL_APART if self.independent else (), self.by_overlap)
+
+
+@dataclass(frozen=True)
+class AllForTest:
+    """`all`: for scoring a finished run on the whole of another corpus."""
+
+    def split(self, recordings: Sequence[Recording]) -> Split:
+        return Split(gather((whole(recording), "test") for recording in recordings))
+
+
+def _refuse_shared_time(path: Path, partitions: Mapping[str, Sequence[Excerpt]]) -> None:
+    stretches = {name: by_recording(excerpts) for name, excerpts in partitions.items()}
+    for one, other in combinations(PARTITIONS, 2):
+        shared = [
+            name
+            for name, own in stretches[one].items()
+            if total(intersect(own, stretches[other].get(name, []))) > 1e-5
+        ]
+        if shared:
+            raise SigndetError(
+                f"{path}: puts the same time of {some(shared)} in both {one} and {other}. "
+                "Give each moment to one partition."
+            )
+
+
+def write_split(path: Path, split: Split, signer_of: Mapping[str, str | None]) -> None:
+    rows = (
+        (e.recording, signer_of[e.recording], round(e.start, 6), round(e.end, 6), partition)
+        for partition, excerpts in split.partitions.items()
+        for e in excerpts
+    )
+    write_table(path, ("recording", "signer", "start", "end", "split"), rows)

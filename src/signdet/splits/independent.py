@@ -1,0 +1,33 @@
+"""`signer_independent`: each signer in one partition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from signdet.errors import SigndetError
+from signdet.recordings import Recording
+from signdet.splits.balance import balance
+from signdet.splits.base import ALL_APART, RandomScheme, Split, gather, known_signers, whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignerIndependent(RandomScheme):
+    """Balances labelled hours, the share of each class, and the number of signers."""
+
+    def split(self, recordings: Sequence[Recording]) -> Split:
+        people, unknown = known_signers(recordings)
+        if len(people) < len(self.shares):
+            raise SigndetError(
+                f"The corpus has {len(people)} known signer(s), too few for {len(self.shares)} "
+                f"partitions or folds without overlap; {len(unknown)} recording(s) have no signer. "
+                "Add signers, or their ids: `signdet signers` writes a table for dataset.signers."
+            )
+        strata = np.array([sum(r.class_seconds() for r in own) for own in people.values()])
+        bins = balance(strata.sum(axis=1), np.ones(len(people)), strata, self.shares, self.seed)
+        assigned = (
+            (whole(recording), self.partition_of(number))
+            for own, number in zip(people.values(), bins, strict=True)
+            for recording in own
+        )
+        return Split(gather(assigned), unknown, apart=ALL_APART)

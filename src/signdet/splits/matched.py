@@ -1,0 +1,146 @@
+"""`matched`: test, dev and training hours stay fixed while signer overlap varies.
+
+Each test signer keeps about half of their recordings out of the test set. At overlap 0 those are
+unused. As overlap rises they enter training, signer by signer, and equal time of other people
+leaves it.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from signdet.errors import SigndetError, require_between, require_whole
+from signdet.recordings import Recording
+from signdet.splits.base import ALL_APART, Excerpt, Split, gather, known_signers, shares_of, whole
+
+_ATTEMPTS = 50
+
+
+def _seconds(recordings: Sequence[Recording]) -> float:
+    return float(sum(recording.class_seconds().sum() for recording in recordings))
+
+
+def _signing_share(recordings: Sequence[Recording]) -> float:
+    return sum(r.class_seconds()[0] for r in recordings) / max(_seconds(recordings), 1e-9)
+
+
+@dataclass(frozen=True)
+class _Cast:
+    test: list[list[Recording]]  # a list for each signer
+    spare: list[list[Recording]]  # the same signers' other recordings
+    dev: list[list[Recording]]
+    fillers: list[list[Recording]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matched:
+    seed: int
+    overlap: float
+    ratios: Sequence[float] = (60, 20, 20)
+
+    def __post_init__(self) -> None:
+        require_whole("split.seed", self.seed, 0)
+        require_between("split.overlap", self.overlap, 0, 1)
+        shares_of(self.ratios)
+
+    def split(self, recordings: Sequence[Recording]) -> Split:
+        people, unknown = known_signers(recordings)
+        cast = self._cast(list(people.values()))
+        shared = math.floor(self.overlap * len(cast.test) + 0.5)
+        if 0 < self.overlap < 1 and shared in (0, len(cast.test)):
+            raise SigndetError(
+                f"split.overlap={self.overlap} cannot be had with {len(cast.test)} test signer(s). "
+                f"Give a multiple of 1/{len(cast.test)}."
+            )
+        train = _training(cast.fillers, cast.spare[:shared])
+        assigned = [
+            *((excerpt, "train") for excerpt in train),
+            *((whole(r), "dev") for own in cast.dev for r in own),
+            *((whole(r), "test") for own in cast.test for r in own),
+        ]
+        apart = tuple(pair for pair in ALL_APART if shared == 0 or "dev" in pair)
+        return Split(gather(assigned), unknown, apart, overlap=shared / len(cast.test))
+
+    def _cast(self, people: list[list[Recording]]) -> _Cast:
+        """Who plays which part. It does not depend on the overlap."""
+        if not any(len(own) > 1 for own in people):
+            raise SigndetError(
+                "split=matched needs test signers with recordings to spare for training, and no "
+                "known signer has two. Give ids that join recordings, with dataset.signers."
+            )
+        random = np.random.RandomState(self.seed)
+        _, dev_share, test_share = shares_of(self.ratios)
+        total = sum(map(_seconds, people))
+        for _ in range(_ATTEMPTS):
+            cast = _Cast([], [], [], [])
+            tested = developed = 0.0
+            for index in random.permutation(len(people)):
+                own = people[index]
+                test, spare = _halves(own, random)
+                if spare and _has_room(tested, _seconds(test), test_share * total):
+                    cast.test.append(test)
+                    cast.spare.append(spare)
+                    tested += _seconds(test)
+                elif _has_room(developed, _seconds(own), dev_share * total):
+                    cast.dev.append(own)
+                    developed += _seconds(own)
+                else:
+                    cast.fillers.append(own)
+            if cast.dev and sum(map(_seconds, cast.fillers)) >= sum(map(_seconds, cast.spare)):
+                return cast
+        raise SigndetError(
+            f"split=matched cannot be made from these {len(people)} signers: after test and dev, "
+            "too little time of other people is left to stand in for the test signers' spare "
+            "recordings. Add signers, or lower the last two of split.ratios."
+        )
+
+
+def _has_room(taken: float, more: float, wanted: float) -> bool:
+    return taken == 0 or taken + more / 2 <= wanted
+
+
+def _halves(
+    own: list[Recording], random: np.random.RandomState
+) -> tuple[list[Recording], list[Recording]]:
+    halves: tuple[list[Recording], list[Recording]] = ([], [])
+    seconds = [0.0, 0.0]
+    for index in random.permutation(len(own)):
+        lighter = int(seconds[1] < seconds[0])
+        halves[lighter].append(own[index])
+        seconds[lighter] += _seconds([own[index]])
+    return halves
+
+
+def _training(fillers: list[list[Recording]], entering: list[list[Recording]]) -> list[Excerpt]:
+    """For each signer who enters, equal time leaves: of the fillers whose class mix is nearest."""
+    waiting = [(_signing_share(own), own) for own in fillers]
+    leaving: list[Recording] = []  # what is left of the filler who is on the way out
+    owed = 0.0
+    for spare in entering:
+        owed += _seconds(spare)
+        share = _signing_share(spare)
+        while owed > 1e-6 and (leaving or waiting):
+            if not leaving:
+                nearest = min(range(len(waiting)), key=lambda i: abs(waiting[i][0] - share))
+                leaving = list(waiting.pop(nearest)[1])
+            if _seconds(leaving[-1:]) > owed + 1e-6:
+                break
+            owed -= _seconds([leaving.pop()])
+    cut = [_shortened(leaving.pop(), owed)] if leaving and owed > 1e-6 else []
+    kept = [
+        *leaving,
+        *(r for _, own in waiting for r in own),
+        *(r for own in entering for r in own),
+    ]
+    return cut + [whole(recording) for recording in kept]
+
+
+def _shortened(recording: Recording, seconds: float) -> Excerpt:
+    """The recording without its last `seconds` of labelled time."""
+    for start, end in reversed(recording.labelled()):
+        if end - start >= seconds:
+            return Excerpt(recording.id, 0.0, round(end - seconds, 6))
+        seconds -= end - start
+    return Excerpt(recording.id, 0.0, 0.0)

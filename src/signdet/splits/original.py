@@ -1,0 +1,87 @@
+"""`original` and `overlap_subset`: a corpus's published protocol, which ignores signers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from signdet.errors import SigndetError, some
+from signdet.formats.columns import PARTITIONS
+from signdet.recordings import LeftOut, Recording
+from signdet.splits.base import Excerpt, RandomScheme, Split, gather, whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class Original(RandomScheme):
+    """The corpus's own partitions if it has any; else `shuffle` says what is dealt at random."""
+
+    shuffle: str = "recordings"  # or "segments", or "nothing"
+    segment_frames: int = 20
+    segment_fps: float = 25
+    by_overlap: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.shuffle not in ("recordings", "segments", "nothing"):
+            raise SigndetError(f"split.shuffle is {self.shuffle!r}. Give recordings or segments.")
+
+    def split(self, recordings: Sequence[Recording]) -> Split:
+        recordings = sorted(recordings, key=lambda recording: recording.id)
+        if any(recording.partition for recording in recordings):
+            return self._published(recordings)
+        if self.shuffle == "nothing":
+            raise SigndetError(
+                "This split needs the official lists split/train.txt, dev.txt and test.txt under "
+                "dataset.root, and they name none of its recordings. `signdet download` fetches "
+                "them; split=signer_independent works without."
+            )
+        if self.shuffle == "segments":
+            excerpts, classes = self._segments(recordings)
+        else:
+            excerpts, classes = [whole(r) for r in recordings], np.zeros(len(recordings))
+        if len(excerpts) < len(self.shares):
+            raise SigndetError(
+                f"The corpus has {len(excerpts)} usable {self.shuffle}, too few for "
+                f"{len(self.shares)} partitions or folds. Add recordings."
+            )
+        names = map(self.partition_of, self._deal(classes))
+        return Split(gather(zip(excerpts, names, strict=True)), by_overlap=self.by_overlap)
+
+    def _published(self, recordings: Sequence[Recording]) -> Split:
+        if self.folds is not None:
+            raise SigndetError("This corpus names its own partitions. Leave split.folds out.")
+        partitions = gather((whole(r), r.partition) for r in recordings if r.partition)
+        if empty := [name for name in PARTITIONS if not partitions[name]]:
+            raise SigndetError(
+                f"The corpus's own split has no recording for {some(empty)}. Add recordings of "
+                "that partition, or use split=signer_independent."
+            )
+        unlisted = [r for r in recordings if not r.partition]
+        left_out = tuple(LeftOut(r.id, "not in the corpus's split", r.duration) for r in unlisted)
+        return Split(partitions, left_out, by_overlap=self.by_overlap)
+
+    def _segments(self, recordings: Sequence[Recording]) -> tuple[list[Excerpt], np.ndarray]:
+        excerpts, classes = [], []
+        frames, fps = self.segment_frames, self.segment_fps
+        for recording in recordings:
+            numbers, labels = recording.unmixed_segments(fps, frames)
+            excerpts += [
+                Excerpt(
+                    recording.id, n * frames / fps, min((n + 1) * frames / fps, recording.duration)
+                )
+                for n in numbers.tolist()
+            ]
+            classes.append(labels)
+        return excerpts, np.concatenate(classes)
+
+    def _deal(self, classes: np.ndarray) -> list[int]:
+        """Shuffle, then give each item to the bin that is furthest behind, class after class."""
+        order = np.random.RandomState(self.seed).permutation(len(classes))
+        order = order[np.argsort(classes[order], kind="stable")]
+        shares, counts, bins = self.shares, [0] * len(self.shares), [0] * len(classes)
+        for dealt, item in enumerate(order.tolist(), start=1):
+            empty = [b for b, count in enumerate(counts) if count == 0]
+            choices = empty if len(empty) > len(order) - dealt else range(len(counts))
+            bins[item] = max(choices, key=lambda b: round(shares[b] * dealt - counts[b], 9))
+            counts[bins[item]] += 1
+        return bins

@@ -1,0 +1,52 @@
+"""Sets of time as lists of (start, end), and how time maps to frames."""
+
+import math
+from collections.abc import Iterable
+from typing import TypeVar
+
+Stretch = tuple[float, float]
+Number = TypeVar("Number", int, float)
+
+
+def union(stretches: Iterable[tuple[Number, Number]]) -> list[tuple[Number, Number]]:
+    """Sorted and disjoint; stretches that touch become one and empty ones go."""
+    merged: list[tuple[Number, Number]] = []
+    for start, end in sorted(stretches):
+        if end <= start:
+            continue
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def intersect(
+    first: Iterable[tuple[Number, Number]], second: Iterable[tuple[Number, Number]]
+) -> list[tuple[Number, Number]]:
+    left, right = union(first), union(second)
+    shared = []
+    i = j = 0
+    while i < len(left) and j < len(right):
+        start, end = max(left[i][0], right[j][0]), min(left[i][1], right[j][1])
+        if start < end:
+            shared.append((start, end))
+        if left[i][1] < right[j][1]:
+            i += 1
+        else:
+            j += 1
+    return shared
+
+
+def subtract(kept: Iterable[Stretch], removed: Iterable[Stretch]) -> list[Stretch]:
+    edges = [-math.inf, *(edge for stretch in union(removed) for edge in stretch), math.inf]
+    return intersect(kept, zip(edges[::2], edges[1::2], strict=True))
+
+
+def total(stretches: Iterable[Stretch]) -> float:
+    return math.fsum(end - start for start, end in union(stretches))
+
+
+def frames_in(start: float, end: float, fps: float) -> tuple[int, int]:
+    """The range of frames whose middle lies in [start, end). Frame i lasts from i / fps."""
+    return math.ceil(start * fps - 0.5 - 1e-6), math.ceil(end * fps - 0.5 - 1e-6)

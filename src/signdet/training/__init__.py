@@ -1,0 +1,1 @@
+"""One training job, from a split corpus to a finished run."""

@@ -1,0 +1,118 @@
+"""Lightning's training loop, set up so that runs repeat, resume and sweep."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning_fabric.plugins.environments import LightningEnvironment
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+from lightning_fabric.utilities.warnings import PossibleUserWarning
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.utilities.exceptions import SIGTERMException
+
+from signdet.callbacks.best_on_dev import BestOnDev, Progress, Stopping
+from signdet.datamodules.base import Batches
+from signdet.errors import SigndetError, some
+from signdet.models.base import Model
+from signdet.models.recipe import read_checkpoint
+from signdet.runs.run import BEST, LAST
+
+log = logging.getLogger(__name__)
+
+_OURS = {"logger", "callbacks", "plugins", "use_distributed_sampler", "enable_checkpointing"}
+
+
+def make_trainer(
+    options: Mapping[str, Any], logger: Logger | bool = False, callbacks: Sequence[Callback] = ()
+) -> Trainer:
+    if refused := options.keys() - (signature(Trainer).parameters.keys() - _OURS):
+        raise SigndetError(
+            f"trainer.{some(sorted(refused))} is no setting of Lightning's Trainer, or one that "
+            "signdet makes itself. Correct it or leave it out."
+        )
+    if options.get("num_nodes", 1) != 1:
+        raise SigndetError("A run uses one node. Spread the sweep's jobs over nodes instead.")
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    options = dict(options)
+    # Plain DDP starts the command again for each process, and with it the whole sweep.
+    if options.get("strategy", "auto") in ("auto", "ddp"):
+        several = options.get("devices", 1) != 1
+        options["strategy"] = "ddp_spawn" if several else "auto"
+    try:
+        with _quiet():
+            return Trainer(
+                **options,
+                logger=logger,
+                callbacks=list(callbacks),
+                enable_checkpointing=any(isinstance(one, BestOnDev) for one in callbacks),
+                use_distributed_sampler=False,
+                plugins=[LightningEnvironment()],  # on SLURM too: requeueing is the launcher's job
+            )
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise SigndetError(f"The trainer settings do not work: {error}") from error
+
+
+def fit(
+    model: Model,
+    data: Batches,
+    folder: Path,
+    options: Mapping[str, Any],
+    stopping: Stopping,
+    logger: Logger | bool,
+    callbacks: Sequence[Callback],
+) -> Progress:
+    """Train, from the folder's last epoch if it has one, and leave the best checkpoint there."""
+    keeper, last = BestOnDev(folder, stopping), folder / LAST
+
+    def stored_progress() -> Progress:
+        keeper.load_state_dict(read_checkpoint(last)["callbacks"][keeper.state_key])
+        return keeper.progress
+
+    if last.exists():
+        log.info("Resuming after epoch %d.", stored_progress().epochs)
+    trainer = make_trainer(options, logger, [*callbacks, keeper])
+    if not keeper.out_of_patience:
+        try:
+            with _quiet(), _shared_cores(trainer.num_devices):
+                trainer.fit(
+                    model, data, ckpt_path=last if last.exists() else None, weights_only=True
+                )
+        except SIGTERMException:
+            raise SystemExit(143) from None
+    if not (folder / BEST).exists():
+        raise SigndetError(
+            "Training ended before the dev set was scored once, so there is no best checkpoint. "
+            "Let it run for at least one whole epoch, with validation."
+        )
+    return stored_progress()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Lightning's advice is about choices that were made here on purpose; its bars are progress."""
+    with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+        warnings.simplefilter("ignore", PossibleUserWarning)
+        warnings.filterwarnings("ignore", message=".*LeafSpec.*")
+        yield
+
+
+@contextmanager
+def _shared_cores(processes: int) -> Iterator[None]:
+    """Spawned processes divide this job's threads among them."""
+    before = dict(os.environ)
+    os.environ["OMP_NUM_THREADS"] = str(max(1, torch.get_num_threads() // processes))
+    try:
+        yield
+    finally:
+        # Lightning leaves its DDP address and ranks here, where the next job would find them.
+        os.environ.clear()
+        os.environ.update(before)

@@ -1,0 +1,96 @@
+"""One training job: prepare, split, train, score the best checkpoint once, write the run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from signdet.callbacks.best_on_dev import Stopping
+from signdet.callbacks.overlap_guard import OverlapGuard
+from signdet.callbacks.resumable import Resumable
+from signdet.corpora.prepare import Preparation
+from signdet.datamodules.base import Batches
+from signdet.errors import SigndetError, require_whole
+from signdet.evaluation.metrics import judge
+from signdet.evaluation.segments import choose_segmenter
+from signdet.formats.columns import PARTITIONS
+from signdet.models.base import MakeOptimizer, Model
+from signdet.models.recipe import ModelSpec, Recipe, load_weights
+from signdet.runs.run import BEST, RECIPE, Run
+from signdet.runs.writing import Material, RunWriter
+from signdet.splits.base import Scheme
+from signdet.training.fit import fit, make_trainer
+from signdet.training.loggers import MakeLogger, log_result, logging_to
+from signdet.training.scoring import score_partitions
+
+
+@dataclass(frozen=True)
+class Training:
+    preparation: Preparation
+    scheme: Scheme
+    make_batches: Callable[..., Batches]
+    model: ModelSpec
+    make_optimizer: MakeOptimizer
+    make_logger: MakeLogger
+    trainer: Mapping[str, Any]
+    stopping: Stopping
+    seed: int
+
+    def __post_init__(self) -> None:
+        require_whole("seed", self.seed, 0)
+        make_trainer(self.trainer)  # a wrong setting shows now, not after hours of preparing
+
+    def gather(self) -> tuple[Material, Batches]:
+        corpus = self.preparation.run()
+        split = self.scheme.split(corpus.recordings)
+        material = Material(corpus.recordings, split, corpus.provenance, corpus.left_out)
+        return material, self.make_batches(corpus, split, self.seed)
+
+    def run(
+        self, writer: RunWriter, material: Material, data: Batches, config: Mapping[str, Any]
+    ) -> None:
+        folder, header = writer.folder, data.store.any_header
+        torch.manual_seed(self.seed)
+        model = self.model.build(header.width)
+        _rehearse(model, data)
+        model.make_optimizer, model.class_weights = self.make_optimizer, data.class_weights()
+        callbacks = [OverlapGuard(material), Resumable(self.seed)]
+        with logging_to(self.make_logger, Run(folder, writer.result), config) as logger:
+            progress = fit(model, data, folder, self.trainer, self.stopping, logger, callbacks)
+            model = load_weights(self.model.build(header.width), folder / BEST)
+            device = make_trainer(self.trainer).strategy.root_device
+            scores = score_partitions(model, data, ("dev", "test"), device)
+            Recipe(
+                self.model,
+                header.width,
+                self.preparation.extractor.settings(),
+                header.points,
+                data.segment_frames,
+                choose_segmenter(judge(material.split.partitions["dev"], data.recordings, scores)),
+                material.provenance.synthetic,
+            ).write(folder / RECIPE)
+            counted = PARTITIONS if data.segment_frames else ()
+            writer.finish(
+                material,
+                scores,
+                epochs=progress.epochs,
+                best_epoch=progress.best_epoch,
+                segments={name: sum(map(len, data.scoring_batches(name))) for name in counted},
+            )
+            log_result(logger, Run(folder, writer.result))
+
+
+@torch.no_grad()
+def _rehearse(model: Model, data: Batches) -> None:
+    """Whatever would fail after hours of training fails now."""
+    if model.decides != data.decides:
+        raise SigndetError(
+            f"{type(model).__name__} decides about each {model.decides}, but the datamodule gives "
+            f"{data.decides}s. Add datamodule={model.decides}s."
+        )
+    data.scoring_batches("dev")
+    data.scoring_batches("test")
+    batch = data.load(data.epoch(0)[0])
+    model.eval().logits(batch["features"], batch["mask"])
+    model.train()

@@ -1,0 +1,52 @@
+"""The loggers of a run: CSV in its folder, or one wandb run."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
+
+from signdet.report.dashboard import final_metrics, run_media, wandb_refusal
+from signdet.runs.run import Run
+
+MakeLogger = Callable[[Run], Logger]
+
+
+def csv_logger(run: Run) -> Logger:
+    return CSVLogger(run.folder, name="logs")
+
+
+def wandb_logger(run: Run, **options: Any) -> Logger:
+    """The wandb run has the id that `result.json` keeps, so a resumed job goes on in it."""
+    from wandb.errors import Error
+
+    result = run.result
+    tags = [*options.pop("tags", ()), *["synthetic"] * result["synthetic"]]
+    options = {"name": run.folder.name, "job_type": result["split"], "resume": "allow", **options}
+    logger = WandbLogger(save_dir=run.folder, id=result["id"], tags=tags, **options)
+    try:
+        logger.experiment  # noqa: B018 - starts the run
+    except Error as error:
+        raise wandb_refusal(error) from error
+    return logger
+
+
+@contextmanager
+def logging_to(make: MakeLogger, run: Run, config: Mapping[str, Any]) -> Iterator[Logger]:
+    logger, exit_code = make(run), 1
+    try:
+        about = {key: run.result[key] for key in ("synthetic", "unit", "fingerprint")}
+        logger.log_hyperparams({**config, **about})
+        yield logger
+        exit_code = 0
+    finally:
+        if isinstance(logger, WandbLogger):  # or the sweep's next job would write into this run
+            logger.experiment.finish(exit_code)
+
+
+def log_result(logger: Logger, run: Run) -> None:
+    if isinstance(logger, WandbLogger):
+        logger.experiment.log({**final_metrics(run), **run_media(run)})
+    else:
+        logger.log_metrics(final_metrics(run))
+        logger.save()
