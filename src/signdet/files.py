@@ -1,5 +1,6 @@
 """Writing that is all or nothing, locks, and safe names."""
 
+import filecmp
 import glob
 import hashlib
 import json
@@ -64,6 +65,15 @@ def read_json(path: Path) -> dict[str, Any]:
 def refuse_overwrite(path: Path, force: bool) -> None:
     if path.exists() and not force:
         raise SigndetError(f"{path}: exists already. Choose another name, or pass --force.")
+
+
+@contextmanager
+def keeping_edits(path: Path, force: bool) -> Iterator[Path]:
+    """Like `atomic`, but a file that says something else, perhaps after corrections, is kept."""
+    with atomic(path) as partial:
+        yield partial
+        if path.exists() and not filecmp.cmp(path, partial, shallow=False):
+            refuse_overwrite(path, force)
 
 
 @contextmanager

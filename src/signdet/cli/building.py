@@ -1,13 +1,16 @@
 """From a composed config to plain objects. Nothing below the command layer sees Hydra."""
 
-import shlex
+import functools
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
+from signdet.cli.overrides import PATH_KEYS
 from signdet.corpora.prepare import Preparation
 from signdet.errors import SigndetError
 
@@ -30,6 +33,11 @@ def resolve(config: DictConfig, choices: Mapping[str, str]) -> dict[str, Any]:
             if not isinstance(plain[group], dict) or "_target_" not in plain[group]:
                 raise SigndetError(f"The {group} config has no _target_. Name its class there.")
             plain[group] = {"name": choices[group], **plain[group]}
+    for key in PATH_KEYS:  # so that a stored config means the same from any folder
+        group, _, name = key.rpartition(".")
+        node = (plain.get(group) or {}) if group else plain
+        if node.get(name) is not None:
+            node[name] = os.path.abspath(os.path.expanduser(str(node[name])))
     return dict(plain)
 
 
@@ -40,8 +48,16 @@ def arguments_of(node: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def build(node: Mapping[str, Any], partial: bool = False) -> Any:
-    target = {"_target_": node["_target_"], **arguments_of(node)}
-    return instantiate(target, _convert_="all", _partial_=partial)
+    """Values reach the class as they are, so none of them can name code to run."""
+    make, arguments = (
+        instantiate({"_target_": node["_target_"]}, _partial_=True),
+        arguments_of(node),
+    )
+    try:
+        signature(make).bind_partial(**arguments)
+    except TypeError as error:
+        raise SigndetError(f"{node['_target_']} {error}. Leave that setting out.") from error
+    return functools.partial(make, **arguments) if partial else make(**arguments)
 
 
 def build_preparation(config: Mapping[str, Any], extractor: Any = None) -> Preparation:
@@ -49,20 +65,16 @@ def build_preparation(config: Mapping[str, Any], extractor: Any = None) -> Prepa
         config["dataset"]["name"],
         build(config["dataset"]),
         build(config["features"]) if extractor is None else extractor,
-        folder_of(config, "data_dir"),
+        Path(config["data_dir"]),
         config["workers"],
     )
 
 
-def folder_of(config: Mapping[str, Any], key: str) -> Path:
-    return Path(str(config[key])).expanduser().absolute()
-
-
 def corpus_name(config: Mapping[str, Any]) -> str:
     dataset = config["dataset"]
-    paths = [dataset[key] for key in ("root", "signers") if dataset.get(key) is not None]
     return (
-        ", ".join(str(Path(str(path)).expanduser().resolve()) for path in paths) or dataset["name"]
+        ", ".join(dataset[key] for key in ("root", "signers") if dataset.get(key))
+        or dataset["name"]
     )
 
 
@@ -77,7 +89,3 @@ def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
-
-
-def command_line(*words: str) -> str:
-    return shlex.join(["signdet", *words])

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -32,6 +33,10 @@ def command_parser(name: str, description: str | None) -> argparse.ArgumentParse
         description=description,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+
+
+def command_line(*words: str) -> str:
+    return shlex.join(["signdet", *words])
 
 
 def hydra_help(name: str, description: str | None, arguments: Sequence[str]) -> None:

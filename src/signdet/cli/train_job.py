@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hydra.core.hydra_config import HydraConfig
@@ -10,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from signdet.cli import building
 from signdet.cli.hydra_app import plain_config_errors, typed_overrides, user_folders
+from signdet.cli.main import command_line
 from signdet.runs.writing import Identity, writing_run
 
 if TYPE_CHECKING:
@@ -33,10 +35,10 @@ def train(composed: DictConfig) -> None:
         corpus=building.corpus_name(config),
         settings=building.settings_of(config),
         split_settings=building.arguments_of(config["split"]),
-        command=building.command_line("train", *folders, *typed_overrides()),
+        command=command_line("train", *folders, *typed_overrides()),
         job=f"{config['sweep']}/{hydra.job.num}" if "num" in hydra.job else None,
     )
-    output, text = building.folder_of(config, "output_dir"), OmegaConf.to_yaml(config)
+    output, text = Path(config["output_dir"]), OmegaConf.to_yaml(config)
     try:
         with plain_config_errors():
             training = _training(config)

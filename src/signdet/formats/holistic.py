@@ -11,7 +11,7 @@ from signdet.errors import require_extra
 from signdet.formats.crop import Crop
 from signdet.formats.people import Detections
 from signdet.formats.poses import Poses
-from signdet.formats.skeleton import HANDS, point_names
+from signdet.formats.skeleton import HOLISTIC
 from signdet.formats.video import Video
 from signdet.timeline import frames_in
 
@@ -29,14 +29,9 @@ class Holistic:
 
         warnings.filterwarnings("ignore", message="SymbolDatabase.GetPrototype")
         self._model = holistic.Holistic(model_complexity=1)
-        self.names = (
-            *point_names("pose_landmarks", [point.name for point in holistic.PoseLandmark]),
-            *point_names("face_landmarks", [str(number) for number in range(468)]),
-            *HANDS,
-        )
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
-        """x and y in pixels, and a confidence, for each of `names`."""
+        """x and y in pixels, and a confidence, for each point of `HOLISTIC`."""
         found = self._model.process(np.ascontiguousarray(picture))
         parts = [
             (found.pose_landmarks, 33),
@@ -66,7 +61,7 @@ class EstimatedPoses:
         timing = video.timing()
         pictures = video.frames(timing.fps, [frames_in(0, timing.duration, timing.fps)])
         with closing(Holistic()) as holistic:
-            detections = Detections(self.path, holistic.names)
+            detections = Detections(self.path, HOLISTIC)
             for number, picture in enumerate(pictures):
                 detections.add(number, [holistic(picture).tobytes()])
         return detections.signer(timing.fps)

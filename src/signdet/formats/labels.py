@@ -1,5 +1,6 @@
 """`labels.csv`: `recording,start,end,label`."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,9 +8,11 @@ from math import isfinite
 from pathlib import Path
 
 from signdet.errors import some
-from signdet.formats.columns import stretch_of, unknown_recording
+from signdet.formats.columns import respelling, stretch_of, unknown_recording
 from signdet.formats.tables import Row, Table
 from signdet.recordings import LABELS, ROUNDING, Span
+
+log = logging.getLogger(__name__)
 
 COLUMNS = ("recording", "start", "end", "label")
 
@@ -20,16 +23,25 @@ class Labels:
     origin: str  # of the span that ends last, for when it does not fit the recording
 
 
-def read_labels(path: Path, known: Collection[str], known_from: object) -> dict[str, Labels]:
+def read_labels(
+    path: Path, known: Collection[str], known_from: object, wider: bool = False
+) -> dict[str, Labels]:
+    """With `wider` the file may cover more recordings than are known, if none is a misspelling."""
+    strangers: set[str] = set()
     rows: dict[str, list[tuple[Span, Row]]] = defaultdict(list)
     for row in Table(path, COLUMNS):
         name = row.text("recording")
         if name not in known:
-            raise unknown_recording(row, name, known, known_from)
+            if name not in strangers and (not wider or respelling(name, known)):
+                raise unknown_recording(row, name, known, known_from)
+            strangers.add(name)
+            continue
         label = row.text("label").casefold().replace("unlabeled", "unlabelled")
         if label not in LABELS:
             raise row.error(f"'label' is {row['label']!r}. Write one of {some(LABELS)}.")
         rows[name].append((Span(*stretch_of(row), label), row))
+    if strangers:
+        log.warning("%s: not in %s, so not used: %s", path, known_from, some(sorted(strangers)))
     return {name: _gather(labelled) for name, labelled in rows.items()}
 
 

@@ -41,7 +41,7 @@ class PoseSource(Protocol):
     def open(self) -> Poses: ...
 
 
-def mark_missing(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+def mark_missing(points: np.ndarray, confidence: np.ndarray | np.bool_) -> np.ndarray:
     """x and y, with NaN for a point that has no confidence, lies at 0, 0 or is not finite."""
     x, y = points[..., 0], points[..., 1]
     found = (confidence > 0) & np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0))

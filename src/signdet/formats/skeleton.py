@@ -63,6 +63,28 @@ OPENPOSE = (
 )
 
 
+_MEDIAPIPE_BODY = (
+    "nose",
+    *(f"{side}_eye{part}" for side in ("left", "right") for part in ("_inner", "", "_outer")),
+    *("left_ear", "right_ear", "mouth_left", "mouth_right"),
+    *(
+        f"{side}_{joint}"
+        for joint in (
+            *("shoulder", "elbow", "wrist", "pinky", "index", "thumb"),
+            *("hip", "knee", "ankle", "heel", "foot_index"),
+        )
+        for side in ("left", "right")
+    ),
+)
+HOLISTIC = (
+    *point_names("pose_landmarks", _MEDIAPIPE_BODY),
+    *(f"face_mesh/{number}" for number in range(468)),
+    *HANDS,
+)
+# Told apart by their length: also Holistic without its face, and with its world landmarks.
+LAYOUTS = (OPENPOSE, HOLISTIC, HOLISTIC[:33] + HANDS, HOLISTIC + ("",) * 33)
+
+
 def select(
     choice: Sequence[str], names: Sequence[str], origin: object, switched_off: Collection[str] = ()
 ) -> tuple[str, ...]:

@@ -49,6 +49,11 @@ class Model(LightningModule):
             )
         return output
 
+    def probabilities(self, features: Tensor) -> Tensor:
+        """For one sequence of frames x values, without padding."""
+        mask = torch.ones(1, len(features), dtype=torch.bool)
+        return self.signing(self.logits(features[None], mask))[0]
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.make_optimizer(self.parameters())
 

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from signdet.files import write_json, write_text
 from signdet.formats.tables import write_table
+from signdet.pages import write_page
 from signdet.plots import render, save
 from signdet.report.comparison import Comparison
 from signdet.report.figures import draw
@@ -42,10 +42,7 @@ def write_report(comparison: Comparison, page: Path, figures: str = "pdf") -> No
     for sheet in comparison.shared_sheets:
         _write_sheet(folder, "", sheet, "")
     write_json(page.with_suffix(".json"), comparison.to_json())
-    pages = Environment(
-        loader=PackageLoader("signdet.report", "."), autoescape=True, undefined=StrictUndefined
-    )
-    write_text(page, pages.get_template("page.html").render(report=comparison, pictures=pictures))
+    write_page(page, "signdet.report", "page.html", report=comparison, pictures=pictures)
 
 
 def _write_sheet(folder: Path, prefix: str, sheet: Sheet, study: str) -> None:

@@ -116,7 +116,11 @@ class RunWriter:
 
     def finish(self, material: Material, scores: Mapping[str, Scores], **fields: Any) -> None:
         split, signer_of = material.split, material.signer_of
-        parts = {name: split.partitions[name] for name in ("dev", "test") if split.partitions[name]}
+        parts = {
+            name: split.partitions[name]
+            for name in ("dev", "test")
+            if any(excerpt.recording in scores for excerpt in split.partitions[name])
+        }
         if split.by_overlap:
             trained = {signer_of[excerpt.recording] for excerpt in split.partitions["train"]}
             seen = trained if material.seen is None else material.seen

@@ -45,7 +45,7 @@ class FromFile:
                 (Excerpt(name, start, duration if end > duration - 1e-5 else end), partition)
             )
         partitions = gather(assigned)
-        _refuse_shared_time(path, partitions)
+        refuse_shared_time(path, partitions)
         listed = {excerpt.recording for excerpt, _ in assigned}
         unlisted = [r for r in recordings if r.id not in listed]
         left_out = tuple(LeftOut(r.id, f"not in {path.name}", r.duration) for r in unlisted)
@@ -60,7 +60,7 @@ class AllForTest:
         return Split(gather((whole(recording), "test") for recording in recordings))
 
 
-def _refuse_shared_time(path: Path, partitions: Mapping[str, Sequence[Excerpt]]) -> None:
+def refuse_shared_time(path: Path, partitions: Mapping[str, Sequence[Excerpt]]) -> None:
     stretches = {name: by_recording(excerpts) for name, excerpts in partitions.items()}
     for one, other in combinations(PARTITIONS, 2):
         shared = [

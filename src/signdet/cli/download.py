@@ -1,0 +1,48 @@
+"""Fetch a public corpus into the layout that dataset.root expects.
+
+It shows the terms and the size first. Run it again to go on where it stopped.
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from signdet.cli.main import command_parser
+from signdet.errors import SigndetError, require_whole
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = command_parser("download", __doc__)
+    add = parser.add_argument
+    add("corpus", choices=["dgs", "siw"])
+    add("folder", metavar="DIR", type=Path)
+    add("--limit", metavar="N", type=int, help="only the first N documents or videos")
+    add("--videos", action="store_true", help="for DGS: the videos too, for faces or VGG")
+    add("--accept-terms", action="store_true", help="accept the terms without being asked")
+    add("--base-url", metavar="URL", help="a mirror of the corpus's site")
+    add("--lists-url", metavar="URL", help="for DGS: a mirror of the official lists")
+    options = parser.parse_args(arguments)
+    if options.limit is not None:
+        require_whole("--limit", options.limit, 1)
+
+    from signdet.downloads import dgs, siw
+    from signdet.downloads.plan import carry_out
+
+    if options.corpus == "dgs":
+        plan = dgs.plan(
+            options.folder, options.limit, options.videos, options.base_url, options.lists_url
+        )
+    else:
+        plan = siw.plan(options.folder, options.limit, options.base_url)
+    print(f"{plan.terms}\n\n{plan.size}\n", flush=True)
+    if not options.accept_terms:
+        print("Do you accept these terms? [yes/no] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise SigndetError("Nothing was downloaded. Answer yes, or pass --accept-terms.")
+    failures = carry_out(plan, options.folder)
+    print(f"{len(plan.items) - len(failures)} of {len(plan.items)} files are in {options.folder}.")
+    for name, failure in failures.items():
+        print(f"Unavailable: {name}: {failure}")
+    if not all(failure.gone for failure in failures.values()):
+        raise SigndetError("Some files may come on another try. Run the same command again.")
+    return 0

@@ -1,0 +1,29 @@
+"""Score a finished run on another corpus or split, with nothing tuned again.
+
+  signdet evaluate RUN dataset=custom dataset.root=DIR     all of that corpus is the test set
+  signdet evaluate RUN dataset=dgs dataset.root=DIR split=original
+  signdet evaluate RUN                                     the run's own corpus and split
+
+Time that the run was trained or tuned on is left out. Add same_signers=true if a signer id means
+the same person in both corpora. The result is a run folder under output_dir.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from signdet.cli.main import command_parser
+from signdet.cli.run_options import add_run_options
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = command_parser("evaluate", __doc__)
+    add_run_options(parser)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    options = parser.parse_intermixed_args(arguments)
+
+    from signdet.cli.evaluate_job import evaluate, implied_overrides
+    from signdet.cli.hydra_app import run_hydra
+
+    folder = ["--config-dir", str(options.config_dir)] if options.config_dir else []
+    overrides = [*implied_overrides(options), *options.overrides]
+    return run_hydra("evaluate", partial(evaluate, options, arguments), [*folder, *overrides])

@@ -1,0 +1,90 @@
+"""The job of `signdet evaluate`."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+from signdet.cli import building
+from signdet.cli.main import command_line
+from signdet.cli.run_options import load_detector
+from signdet.errors import SigndetError
+from signdet.files import slug
+from signdet.report.terminal import describe_run
+from signdet.runs.run import CONFIG, SPLIT, Run
+from signdet.runs.writing import Identity, writing_run
+
+
+def _keys(options: Namespace) -> set[str]:
+    return {override.partition("=")[0].lstrip("+") for override in options.overrides}
+
+
+def implied_overrides(options: Namespace) -> list[str]:
+    """What is not said is as in the run: its corpus, and on that corpus its split."""
+    run, keys, implied = Run.open_finished(options.run), _keys(options), []
+    if "dataset" not in keys:
+        implied.append(f"dataset={slug(run.result['dataset'])}")
+    if not any(key.startswith(("dataset", "split")) for key in keys):
+        implied += ["split=file", f"split.path={run.folder / SPLIT}"]
+    return implied
+
+
+def evaluate(options: Namespace, typed: Sequence[str], composed: DictConfig) -> None:
+    run, detector = Run.open_finished(options.run), load_detector(options)
+    from signdet.inference.transfer import batches_for, transfer
+    from signdet.training.fit import make_trainer
+    from signdet.training.scoring import score_partitions
+
+    config, keys = building.resolve(composed, HydraConfig.get().runtime.choices), _keys(options)
+    if "dataset" not in keys:
+        stored = _stored_config(run.folder / CONFIG)
+        own = building.arguments_of(config["dataset"])  # values only: a run names no code to run
+        inherited = [
+            key for key in own if f"dataset.{key}" not in keys and key in stored["dataset"]
+        ]
+        config["dataset"] |= {key: stored["dataset"][key] for key in inherited}
+        if "data_dir" not in keys and Path(str(stored.get("data_dir"))).is_dir():
+            config["data_dir"] = stored["data_dir"]
+    corpus = building.build_preparation(config, detector.extractor).run()
+    split = building.build(config["split"]).split(corpus.recordings)
+    material = transfer(run, corpus, split, config["same_signers"])
+    data = batches_for(detector.recipe, corpus, material.split)
+
+    result = run.result
+    trained_split = {k: v for k, v in result["split_settings"].items() if k != "by_overlap"}
+    identity = Identity(
+        kind="evaluate",
+        dataset=config["dataset"]["name"],
+        model=result["model"],
+        split=config["split"]["name"],
+        seed=result["seed"],
+        corpus=building.corpus_name(config),
+        settings={
+            **{f"trained.{key}": value for key, value in result["settings"].items()},
+            **{f"trained.split.{key}": value for key, value in trained_split.items()},
+            **building.settings_of(config, ["dataset"]),
+            "trained_on": f"{result['dataset']}{' (synthetic)' * result['synthetic']} {result['split']}",
+            "trained.fingerprint": result["fingerprint"][:6],
+            "same_signers": config["same_signers"],
+        },
+        split_settings=building.arguments_of(config["split"]),
+        command=command_line("evaluate", *typed),
+    )
+    output, text = Path(config["output_dir"]), OmegaConf.to_yaml(config)
+    with closing(data.store), writing_run(output, identity, material, text) as writer:
+        scored = [name for name in ("dev", "test") if material.split.partitions[name]]
+        device = make_trainer(config["trainer"]).strategy.root_device
+        writer.finish(material, score_partitions(detector.model, data, scored, device))
+    print(describe_run(writer.folder))
+
+
+def _stored_config(path: Path) -> dict[str, Any]:
+    stored = yaml.safe_load(path.read_bytes())
+    if not isinstance(stored, dict) or not isinstance(stored.get("dataset"), dict):
+        raise SigndetError(f"{path}: names no dataset. Give one, as in dataset=custom.")
+    return stored

@@ -1,0 +1,77 @@
+"""A recurrent model as ONNX, with its state as input and output."""
+
+import json
+import warnings
+from io import BytesIO
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from signdet import __version__
+from signdet.errors import SigndetError, require_extra
+from signdet.files import atomic
+from signdet.inference.detector import Detector
+from signdet.models.base import Model
+from signdet.models.recurrent import Recurrent
+
+_HOW = {
+    "flow": "Divide x and y by the mean distance between the shoulders. A value is the length of a "
+    "point's step since the previous frame, times fps; 0 where the point is missing in either. "
+    "With positions, x and y of each point from the middle of the shoulders follow; 0 if missing.",
+    "backbone": "RGB frames at fps, stretched to size x size, normalised as the timm backbone "
+    "expects. The values are its pooled output; for VGG, the first dense layer after its ReLU. "
+    "Reset the state every segment_frames frames, and read the last probability.",
+}
+
+
+class _Step(torch.nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        if not isinstance(model, Recurrent):
+            raise SigndetError(
+                f"{type(model).__name__} has no state to export. Give it the methods initial_state "
+                "and advance."
+            )
+        self.model = model
+
+    def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        logits, state = self.model.advance(features, state)
+        return self.model.signing(logits), state
+
+
+def export_onnx(detector: Detector, path: Path) -> None:
+    require_extra("onnx", "Exporting to ONNX", "onnx")
+    import onnx
+
+    recipe, step, graph = detector.recipe, _Step(detector.model).eval(), BytesIO()
+    state = step.model.initial_state(1)
+    sequence, by_batch = {0: "batch", 1: "frames"}, {1: "batch"}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # The tracing exporter keeps an LSTM as one operator of any length.
+        torch.onnx.export(
+            step,
+            (torch.zeros(1, 2, recipe.input_size), state),
+            graph,  # type: ignore[arg-type]
+            input_names=["features", "state"],
+            output_names=["probabilities", "next_state"],
+            dynamic_axes={
+                **dict.fromkeys(("features", "probabilities"), sequence),
+                **dict.fromkeys(("state", "next_state"), by_batch),
+            },
+            opset_version=17,
+            dynamo=False,
+        )
+    model = onnx.load_from_string(graph.getvalue())
+    metadata = {
+        "signdet_version": __version__,
+        "recipe": json.dumps(recipe.to_json()),
+        "features": _HOW[recipe.features["kind"]],
+        "initial_state": json.dumps(
+            {"shape": list(state.shape), "values": state.flatten().tolist()}
+        ),
+    }
+    onnx.helper.set_model_props(model, metadata)
+    with atomic(path) as partial:
+        partial.write_bytes(model.SerializeToString())

@@ -1,0 +1,159 @@
+"""Detectors that take one frame at a time, use only the past, and keep a fixed amount of it."""
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from signdet.errors import SigndetError
+from signdet.features.backbone import Backbone
+from signdet.features.flow import relative_positions, speeds
+from signdet.formats.holistic import Holistic
+from signdet.formats.poses import mark_missing
+from signdet.formats.skeleton import HOLISTIC, LAYOUTS, SHOULDERS, select
+from signdet.formats.video import stretch
+from signdet.models.base import Model
+from signdet.models.recipe import Recipe
+from signdet.models.recurrent import Recurrent
+
+_WIDTH_MEMORY = 30.0  # seconds over which the shoulder width follows a person who moves
+_LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no speed
+
+
+def stream_points(recipe: Recipe) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*recipe.points, *SHOULDERS])) if recipe.points else ()
+
+
+class _Clock:
+    def __init__(self) -> None:
+        self.now = -math.inf
+
+    def step(self, time: float) -> float:
+        """The seconds since the frame before."""
+        if not math.isfinite(time) or time < self.now:
+            raise SigndetError(
+                f"A frame at {time} s follows one at {self.now} s. Give them in order."
+            )
+        step, self.now = time - self.now, time
+        return step
+
+
+def _is_picture(frame: Any) -> bool:
+    return isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
+
+
+class PoseStream:
+    """`stream(frame, time)` gives the probability of signing.
+
+    A frame is an array of points x (x, y) or (x, y, confidence); a mapping from point names to
+    (x, y); an RGB picture, which goes through MediaPipe; or None if nobody is there.
+    """
+
+    def __init__(self, recipe: Recipe, model: Model, names: Sequence[str] | None) -> None:
+        if not isinstance(model, Recurrent) or recipe.segment_frames is not None:
+            raise SigndetError(
+                f"{type(model).__name__} cannot run frame by frame. That takes a FrameModel with "
+                "the methods initial_state and advance."
+            )
+        self._model, self._signing, self._state = model, model.signing, model.initial_state(1)
+        self._names, self._count = stream_points(recipe), len(recipe.points)
+        self._positions = recipe.features["positions"]
+        self._shoulders = [self._names.index(name) for name in SHOULDERS]
+        given = [self._names, *LAYOUTS] if names is None else [names]
+        self._layouts = {len(layout): layout for layout in reversed(given)}
+        self._rows: dict[int, np.ndarray] = {}
+        self._nobody = np.full((len(self._names), 2), np.nan, dtype=np.float32)
+        self._previous, self._clock, self._probability = self._nobody, _Clock(), 0.0
+        self._width_sum = self._width_count = 0.0
+        self._holistic: Holistic | None = None
+
+    def __call__(self, frame: Any, time: float) -> float:
+        points = self._points(frame)
+        step = self._clock.step(time)
+        if step == 0:
+            return self._probability
+        shoulders = points[self._shoulders]
+        width = math.dist(*shoulders.tolist())
+        if width > 0:
+            kept = math.exp(-step / _WIDTH_MEMORY)
+            self._width_sum = self._width_sum * kept + width
+            self._width_count = self._width_count * kept + 1
+        scale = self._width_count / self._width_sum if self._width_sum else 0.0
+        own = points[: self._count]
+        values = speeds(self._previous[: self._count], own, scale / step * (step <= _LONGEST_STEP))
+        if self._positions:
+            values = np.concatenate(
+                [values, relative_positions(own, shoulders) * np.float32(scale)]
+            )
+        self._previous = points
+        with torch.inference_mode():
+            logits, self._state = self._model.advance(
+                torch.from_numpy(values[None, None]), self._state
+            )
+            present = width > 0 or not np.isnan(points).all()
+            self._probability = self._signing(logits).item() if present else 0.0
+        return self._probability
+
+    def _points(self, frame: Any) -> np.ndarray:
+        if frame is None:
+            return self._nobody
+        if isinstance(frame, Mapping):
+            if frame and frame.keys().isdisjoint(self._names):
+                raise SigndetError("The frame names none of the points in detector.points.")
+            frame = [frame.get(name, (math.nan, math.nan))[:2] for name in self._names]
+            return mark_missing(np.array(frame, dtype=np.float32), np.True_)
+        if _is_picture(frame):
+            self._holistic = self._holistic or Holistic()
+            self._layouts.setdefault(len(HOLISTIC), HOLISTIC)
+            frame = self._holistic(frame)
+        array = np.ma.filled(frame, 0) if np.ma.isMaskedArray(frame) else np.asarray(frame)
+        if array.ndim != 2 or array.shape[1] not in (2, 3) or len(array) not in self._layouts:
+            raise SigndetError(
+                f"The frame has the shape {array.shape}. Give {sorted(self._layouts)} rows of "
+                "(x, y) or (x, y, confidence), or name the rows with stream(points=...)."
+            )
+        if len(array) not in self._rows:
+            layout = list(self._layouts[len(array)])
+            wanted = select(self._names, layout, "The frame")
+            self._rows[len(array)] = np.array([layout.index(name) for name in wanted])
+        array = array.take(self._rows[len(array)], axis=0)
+        if array.shape[1] == 2:
+            return mark_missing(array, np.True_)
+        if array[:, 2].min() < 0:
+            raise SigndetError(
+                "The frame's third column is no confidence. If it is depth, drop it."
+            )
+        return mark_missing(array, array[:, 2])
+
+
+class PictureStream:
+    """`stream(picture, time)` gives the probability of signing in the segment that ends now."""
+
+    def __init__(self, recipe: Recipe, model: Model, backbone: Backbone) -> None:
+        if recipe.segment_frames is None:
+            raise SigndetError("A stream of pictures needs a model that decides about segments.")
+        self._model, self._backbone, self._length = model, backbone, recipe.segment_frames
+        self._window: deque[np.ndarray] = deque(maxlen=self._length)
+        self._clock, self._slot, self._probability = _Clock(), -math.inf, 0.0
+
+    def __call__(self, picture: np.ndarray | None, time: float) -> float:
+        if picture is not None and not _is_picture(picture):
+            raise SigndetError("This run needs RGB pictures: height x width x 3, as uint8.")
+        self._clock.step(time)
+        slot = math.floor(time * self._backbone.fps + 1e-6)
+        if picture is None:
+            self._window.clear()
+            self._probability = 0.0
+        elif slot > self._slot:
+            # The model knows one frame rate: a late picture leaves the one before it showing.
+            missed = int(min(slot - self._slot - 1, self._length))
+            self._window.extend(list(self._window)[-1:] * missed)
+            self._window.extend(self._backbone.encoder(stretch(picture, self._backbone.size)[None]))
+            with torch.inference_mode():
+                window = torch.from_numpy(np.stack(self._window)).float()
+                self._probability = self._model.probabilities(window).item()
+            self._slot = slot
+        return self._probability

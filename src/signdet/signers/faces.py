@@ -1,0 +1,115 @@
+"""Faces and their embeddings. They identify people, so they stay in a private folder on disk."""
+
+import base64
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from signdet.errors import SigndetError, require_extra
+from signdet.files import write_text
+from signdet.memo import Memo
+from signdet.parallel import each
+from signdet.signers.sources import Source
+
+Box = tuple[int, int, int, int]  # top, right, bottom, left
+_SEARCH_HEIGHTS = (360, 720, 1440)  # HOG finds faces from about 70 pixels up
+_MOST_FACES = 4
+_PORTRAIT = 96
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The faces in one recording's pictures, the largest of each picture first."""
+
+    embeddings: np.ndarray  # faces x 128
+    pictures: np.ndarray  # the picture that each is from
+    sizes: np.ndarray
+    portraits: tuple[str, ...]  # JPEG in base64
+    error: str | None = None
+
+    @classmethod
+    def from_json(cls, faces: list[dict[str, Any]], error: str | None = None) -> "Gallery":
+        return cls(
+            np.array([face["embedding"] for face in faces], dtype=np.float32).reshape(-1, 128),
+            np.array([face["picture"] for face in faces], dtype=int),
+            np.array([face["size"] for face in faces], dtype=float),
+            tuple(face["portrait"] for face in faces),
+            error,
+        )
+
+    @property
+    def largest(self) -> np.ndarray:
+        """The index of each picture's largest face."""
+        return np.unique(self.pictures, return_index=True)[1]
+
+
+def read_galleries(
+    sources: Mapping[str, Source], count: int, detector: str, cache: Path, workers: int | None
+) -> dict[str, Gallery]:
+    require_extra("faces", "Finding signers", "face_recognition", "dlib", "pkg_resources")
+    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_text(cache / ".gitignore", "*\n")
+    work = partial(_gallery, count=count, detector=detector, memo=Memo(cache))
+    return dict(sorted(each(work, list(sources.items()), "Finding faces", workers)))
+
+
+def _gallery(job: tuple[str, Source], count: int, detector: str, memo: Memo) -> tuple[str, Gallery]:
+    name, source = job
+    question = ["faces", count, detector, source.crop]
+    try:
+        faces = memo.about(source.path, question, lambda: _faces(source, count, detector))
+    except SigndetError as error:
+        return name, Gallery.from_json([], str(error))
+    except OSError as error:
+        return name, Gallery.from_json([], f"{source.path}: {error.strerror}. Check the path.")
+    return name, Gallery.from_json(faces)
+
+
+def _faces(source: Source, count: int, detector: str) -> list[dict[str, Any]]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
+        import face_recognition
+
+    faces = []
+    for number, picture in enumerate(source.gallery(count)):
+        if detector == "cnn":
+            boxes = face_recognition.face_locations(picture, model="cnn")
+        else:
+            boxes = _search(picture, face_recognition.face_locations)
+        boxes = sorted(boxes, key=lambda box: box[0] - box[2])[:_MOST_FACES]
+        for box, values in zip(boxes, face_recognition.face_encodings(picture, boxes), strict=True):
+            face = {"picture": number, "size": box[2] - box[0], "portrait": _portrait(picture, box)}
+            faces.append({**face, "embedding": values.round(5).tolist()})
+    return faces
+
+
+def _search(picture: np.ndarray, locate: Any) -> list[Box]:
+    """Look at a small copy first, and at larger ones only if that shows nobody."""
+    image = Image.fromarray(picture).convert("L")
+    for scale in sorted({min(height / min(image.size), 3.0) for height in _SEARCH_HEIGHTS}):
+        size = round(image.width * scale), round(image.height * scale)
+        found = locate(np.array(image.resize(size, Image.Resampling.BILINEAR)), 0)
+        if found:
+            return [
+                (round(t / scale), round(r / scale), round(b / scale), round(x / scale))
+                for t, r, b, x in found
+            ]
+    return []
+
+
+def _portrait(picture: np.ndarray, box: Box) -> str:
+    top, right, bottom, left = box
+    margin = (bottom - top) // 4
+    face = Image.fromarray(picture).crop(
+        (left - margin, top - margin, right + margin, bottom + margin)
+    )
+    output = BytesIO()
+    face.resize((_PORTRAIT, _PORTRAIT)).save(output, "JPEG", quality=70)
+    return base64.b64encode(output.getvalue()).decode()

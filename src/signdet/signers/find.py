@@ -1,0 +1,108 @@
+"""`signdet signers`: who is in which recording."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from signdet.errors import SigndetError, require_between, require_whole
+from signdet.formats.columns import read_signers
+from signdet.formats.tables import write_table
+from signdet.signers.clustering import by_dbscan, by_silhouette
+from signdet.signers.faces import Gallery, read_galleries
+from signdet.signers.people import Cast, cast_of
+from signdet.signers.sources import find_sources
+from signdet.signers.truth import Agreement, agreement
+
+File = str | PathLike[str]
+GALLERIES = {"auto": 8, "dbscan": 20}
+CACHE = ".signdet-faces"
+
+
+@dataclass(frozen=True)
+class Signers:
+    signer_of: Mapping[str, str | None]  # None where the signer is unknown
+    remarks: Mapping[str, str]  # by recording: no face, several people, unreadable, garbage
+    close_calls: tuple[tuple[str, str, float, bool], ...]  # two recordings, distance, merged
+    threshold: float | None
+    agreement: Agreement | None
+    truth: Mapping[str, str | None] | None
+    galleries: Mapping[str, Gallery]
+    casts: Mapping[str, Cast]
+
+    def write(self, path: File) -> None:
+        write_table(Path(path), ("recording", "signer"), list(self.signer_of.items()))
+
+
+def find_signers(
+    source: File,
+    *,
+    method: str = "auto",
+    gallery: int | None = None,
+    detector: str = "hog",
+    eps: float = 0.36,
+    min_samples: int = 5,
+    truth: File | None = None,
+    cache: File = CACHE,
+    workers: int | None = None,
+) -> Signers:
+    """Group recordings by the face in them.
+
+    `source` is a folder of videos, a folder of image folders, or a `recordings.csv`. The method
+    `auto` needs no tuning; `dbscan` is the paper's, with `eps` and `min_samples`. `gallery` is the
+    number of pictures a recording, and `truth` a `recording,signer` table to score against.
+    """
+    if method not in GALLERIES or detector not in ("hog", "cnn"):
+        raise SigndetError("The method is auto or dbscan, and the detector hog or cnn.")
+    count = GALLERIES[method] if gallery is None else gallery
+    require_whole("The gallery size", count, 1)
+    require_whole("min_samples", min_samples, 1)
+    require_between("eps", eps, 0.001, 2)
+    sources = find_sources(Path(source))
+    known = read_signers(Path(truth), sources) if truth else None
+    present = {name: own for name, own in sources.items() if own is not None}
+    galleries = read_galleries(present, count, detector, Path(cache), workers)
+
+    remarks = {name: "no video" for name in sources if name not in present}
+    casts = {}
+    for name, own in galleries.items():
+        if not len(own.embeddings):
+            remarks[name] = f"unreadable: {own.error}" if own.error else "no face"
+            continue
+        casts[name] = cast = cast_of(own)
+        if cast.others:
+            undecided = cast.contested and method == "auto"
+            remarks[name] = "several people" + ("" if undecided else "; the largest face counts")
+    if method == "dbscan":
+        names = list(casts)
+        images = [galleries[name].embeddings[galleries[name].largest] for name in names]
+        clustering = by_dbscan(images, eps, min_samples)
+    else:
+        # Naming one of two equally present people would hide the other from every audit.
+        names = [name for name, cast in casts.items() if not cast.contested]
+        medians = [
+            np.median(galleries[name].embeddings[casts[name].main], axis=0) for name in names
+        ]
+        clustering = by_silhouette(np.array(medians))
+
+    signer_of: dict[str, str | None] = dict.fromkeys(sources)
+    numbers: dict[int, int] = {}
+    for name, label in zip(names, clustering.labels.tolist(), strict=True):
+        if label < 0:
+            remarks[name] = "in the garbage class"
+        else:
+            signer_of[name] = f"signer-{numbers.setdefault(label, len(numbers) + 1):03}"
+    return Signers(
+        signer_of,
+        dict(sorted(remarks.items())),
+        tuple(
+            (names[c.first], names[c.second], c.distance, c.merged) for c in clustering.close_calls
+        ),
+        clustering.threshold,
+        agreement(signer_of, known) if known else None,
+        known,
+        galleries,
+        casts,
+    )
