@@ -14,7 +14,7 @@ same_signers: false  # whether an id names the same person here as in the run's 
 trainer:
   accelerator: auto
   devices: 1
-  deterministic: true
+  deterministic: warn
 
 hydra:
   run:

@@ -29,7 +29,7 @@ trainer:
   accelerator: auto
   devices: 1
   precision: 32-true
-  deterministic: true
+  deterministic: warn
   num_sanity_val_steps: 0
   enable_progress_bar: false
   enable_model_summary: false

@@ -86,7 +86,7 @@ def venn(audit: Mapping[str, Any], title: str) -> Figure:
     for (name, (x, y)), colour in zip(circles.items(), COLOURS, strict=True):
         if (name,) in sizes:
             axes.add_patch(Circle((x, y), 1, facecolor=colour + "33", edgecolor=colour))
-            place = (2 * x, 1.45) if y > 0 else (0, -1.82)
+            place: tuple[float, float] = (2 * x, 1.45) if y > 0 else (0, -1.82)
             axes.text(*place, f"{name} ({sizes[name,]})", ha="center", color=colour, weight="bold")
     for region, place in _REGIONS.items():
         if region in sizes:

@@ -57,6 +57,7 @@ def evaluate(options: Namespace, typed: Sequence[str], composed: DictConfig) -> 
 
     result = run.result
     trained_split = {k: v for k, v in result["split_settings"].items() if k != "by_overlap"}
+    trained_on = result["dataset"] + " (synthetic)" * result["synthetic"]
     identity = Identity(
         kind="evaluate",
         dataset=config["dataset"]["name"],
@@ -68,7 +69,7 @@ def evaluate(options: Namespace, typed: Sequence[str], composed: DictConfig) -> 
             **{f"trained.{key}": value for key, value in result["settings"].items()},
             **{f"trained.split.{key}": value for key, value in trained_split.items()},
             **building.settings_of(config, ["dataset"]),
-            "trained_on": f"{result['dataset']}{' (synthetic)' * result['synthetic']} {result['split']}",
+            "trained_on": f"{trained_on} {result['split']}",
             "trained.fingerprint": result["fingerprint"][:6],
             "same_signers": config["same_signers"],
         },

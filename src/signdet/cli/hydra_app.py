@@ -61,7 +61,8 @@ def new_sweep_name() -> str:
 
 def _flags_first(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """Hydra's parser wants the overrides in one stretch."""
-    flags, overrides = [], []
+    flags: list[str] = []
+    overrides: list[str] = []
     for before, argument in zip(["", *arguments], arguments, strict=False):
         is_value = before in ("--config-dir", "-cd", "--config-path", "-cp")
         is_override = argument.startswith("~") or ("=" in argument and argument[0] != "-")

@@ -83,9 +83,7 @@ def _predict_one(options: Namespace) -> int:
     if picture:
         prediction.plot(picture, name_of(source))
     share = percent(prediction.signing_seconds / prediction.seconds)
-    print(
-        f"{out}: {len(prediction.segments)} segment(s), signing {share} % of {prediction.seconds:.1f} s"
-    )
+    print(f"{out}: {len(prediction.segments)} segment(s), signing {share} % of the time")
     return 0
 
 

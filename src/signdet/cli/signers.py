@@ -88,7 +88,7 @@ def _describe(found: "Signers") -> str:
         lines.append(f"{len(found.close_calls) - _CALLS_SHOWN} more close calls; see --sheet.")
     if score := found.agreement:
         lines.append(
-            f"{score.right} of {score.people} signers right ({percent(score.accuracy)} %); pairwise "
-            f"precision {percent(score.precision)} %, recall {percent(score.recall)} %"
+            f"{score.right} of {score.people} signers right ({percent(score.accuracy)} %); "
+            f"pairwise precision {percent(score.precision)} %, recall {percent(score.recall)} %"
         )
     return "\n".join(lines)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from signdet.cli import building
@@ -36,7 +37,7 @@ def train(composed: DictConfig) -> None:
         settings=building.settings_of(config),
         split_settings=building.arguments_of(config["split"]),
         command=command_line("train", *folders, *typed_overrides()),
-        job=f"{config['sweep']}/{hydra.job.num}" if "num" in hydra.job else None,
+        job=f"{config['sweep']}/{hydra.job.num}" if hydra.mode == RunMode.MULTIRUN else None,
     )
     output, text = Path(config["output_dir"]), OmegaConf.to_yaml(config)
     try:

@@ -48,7 +48,8 @@ class ElanImport:
         if not paths:
             raise SigndetError(f"{self.folder}: holds no .eaf file. Check the path.")
         stems = [path.stem.casefold() for path in paths]
-        imported, existing, unmatched, used = [], set(), [], set()
+        existing: set[str] = set()
+        imported, unmatched, used = [], [], set()
         for path in paths:
             transcript = read_eaf(path)
             existing |= transcript.tiers.keys()

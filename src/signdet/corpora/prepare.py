@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from signdet.recordings import LeftOut, Recording, announce_left_out, fit_spans,
 
 log = logging.getLogger(__name__)
 
-_TRANSCRIPT_OVERHANG = 2.0  # seconds that another tier may run past a side's last frame
+_TRANSCRIPT_OVERHANG = 1.0  # seconds that another tier may run past a side's last frame
 _UNANNOTATED_TAIL = 120.0  # or half the transcript's length, if that is more
 
 
@@ -106,7 +107,7 @@ class Preparation:
             path = self.folder / "features" / f"{stems[entry.id]}.h5"
             if entry.id in excluded:
                 continue
-            if _all_unlabelled(entry):
+            if not labelled_stretches(entry.spans, inf):
                 catalogue.left_out.append(LeftOut(entry.id, "no labels"))
                 continue
             try:
@@ -143,6 +144,9 @@ class Preparation:
                 recording = _recording(target, header)
             except SigndetError as error:
                 catalogue.faults.append(LeftOut(name, str(error), header.duration))
+                continue
+            if recording.class_seconds().sum() < 1 / header.fps:
+                catalogue.left_out.append(LeftOut(name, "no labels", header.duration))
                 continue
             recordings.append(recording)
             paths[name], headers[name] = target.path, header
@@ -225,14 +229,6 @@ def _refuse_newer(folder: Path) -> None:
         raise
     except SigndetError:
         log.info("%s is damaged, and is written again.", folder / MANIFEST)
-
-
-def _all_unlabelled(entry: Entry) -> bool:
-    """Only `unlabelled` spans, from the start on and without a gap."""
-    if not entry.spans or any(s.label != "unlabelled" and s.start < s.end for s in entry.spans):
-        return False
-    until = max(span.end for span in entry.spans)
-    return entry.transcript_end is None and not labelled_stretches(entry.spans, until)
 
 
 def _recording(target: Target, header: Header) -> Recording:

@@ -76,7 +76,7 @@ class SiwCorpus(Corpus):
             videos[path.stem].append(path)
         if not videos:
             raise SigndetError(
-                f"{self.folder / 'videos'}: holds no videos. Fetch them with `signdet download siw`."
+                f"{self.folder / 'videos'}: holds no videos. Run `signdet download siw`."
             )
         return dict(videos)
 

@@ -1,7 +1,7 @@
 """What both data modules share: batches are lists of pieces, read from HDF5 when they are due."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from signdet.corpora.prepared import PreparedCorpus
 from signdet.errors import require_whole
 from signdet.splits.base import Split
 
+Row = TypeVar("Row")
+
 
 class Piece(NamedTuple):
     """Frames `first` to `stop` of a recording, all from one partition."""
@@ -20,13 +22,20 @@ class Piece(NamedTuple):
     first: int
     stop: int
     augment_seed: int | None = None
+    joined: bool = False  # whether it continues the row of the piece before it
+    repeats: int = 1  # how often each frame is shown; the decision is the one after the last
+
+    @property
+    def frames(self) -> int:
+        return self.stop - self.first
 
 
 class Batches(LightningDataModule):
-    """A batch has `features`, `mask`, and for each decision `labels` and its length in `seconds`."""
+    """A batch has `features`, `mask`, and for each decision its `labels` and its `seconds`."""
 
     decides: ClassVar[str]
     segment_frames: int | None = None
+    pace: float | None = None  # see `signdet.models.pace`
 
     def __init__(
         self, corpus: PreparedCorpus, split: Split, seed: int, min_steps: int, num_workers: int
@@ -104,8 +113,8 @@ class _Loading(Dataset):
 
 
 def shuffled_batches(
-    pieces: Sequence[Piece], size: int, random: np.random.Generator
-) -> list[list[Piece]]:
+    pieces: Sequence[Row], size: int, random: np.random.Generator
+) -> list[list[Row]]:
     """Of nearly equal size, so that none is left with a single piece for batch norm."""
     count = max(1, min(-(-len(pieces) // size), len(pieces) // min(size, 2)))
     parts = np.array_split(random.permutation(len(pieces)), count)

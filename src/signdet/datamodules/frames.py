@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from signdet.corpora.prepared import PreparedCorpus
 from signdet.datamodules.base import Batches, Piece, shuffled_batches
 from signdet.errors import SigndetError, require_between, require_whole
 from signdet.features.flow import speeds
+from signdet.models.pace import repeats, slowest_usual_rate
 from signdet.recordings import UNLABELLED
 from signdet.splits.base import Split, by_recording
 from signdet.timeline import frames_in, intersect
@@ -31,6 +33,7 @@ class FrameBatches(Batches):
         frame_dropout: float = 0,
         min_steps: int = 100,
         num_workers: int = 0,
+        pace: float | None = None,
     ) -> None:
         super().__init__(corpus, split, seed, min_steps, num_workers)
         for name, value in (("window", window), ("batch_size", batch_size)):
@@ -40,6 +43,11 @@ class FrameBatches(Batches):
         if frame_dropout and not corpus.settings["features"].get("keep_points"):
             raise SigndetError("datamodule.frame_dropout needs landmark flow with keep_points.")
         self.window, self.batch_size, self.frame_dropout = window, batch_size, frame_dropout
+        if pace is None:
+            pieces = self._training_pieces
+            rates = [self.store.headers[piece.recording].fps for piece in pieces]
+            pace = slowest_usual_rate(rates, [piece.frames for piece in pieces])
+        self.pace = pace
 
     def _pieces(self, partition: str, labelled_only: bool) -> list[Piece]:
         pieces = []
@@ -62,51 +70,59 @@ class FrameBatches(Batches):
         return self._pieces("train", labelled_only=True)
 
     def training_pass(self, random: np.random.Generator) -> list[list[Piece]]:
-        windows = [w for piece in self._training_pieces for w in self._windows(piece, random)]
-        if self.frame_dropout:
-            windows = [w._replace(augment_seed=int(random.integers(2**62))) for w in windows]
-        automatic = int(np.clip(len(windows) // 100, *_AUTO_BATCH)) if self.window else 8
-        size = automatic if self.batch_size is None else self.batch_size
-        return shuffled_batches(windows, size, random)
-
-    def _windows(self, piece: Piece, random: np.random.Generator) -> list[Piece]:
-        """As many as cover the piece, evenly spread, then shifted together."""
-        length = piece.stop - piece.first
-        if self.window is None or length <= self.window:
-            return [piece]
-        last = length - self.window
-        shift = random.uniform(-0.5, 0.5) * self.window
-        starts = np.clip(np.linspace(0, last, -(-length // self.window)) + shift, 0, last)
-        firsts = (piece.first + starts.round().astype(int)).tolist()
-        return [Piece(piece.recording, first, first + self.window) for first in firsts]
+        rows, size = [[piece] for piece in self._training_pieces], _AUTO_BATCH[0]
+        if self.window is not None:
+            long = [piece for piece in self._training_pieces if piece.frames >= self.window]
+            short = [piece for piece in self._training_pieces if piece.frames < self.window]
+            rows = [[w] for piece in long for w in _windows(piece, self.window, random)]
+            rows += _joined(short, self.window, random)
+            size = int(np.clip(len(rows) // 100, *_AUTO_BATCH))
+        size = size if self.batch_size is None else self.batch_size
+        batches = [list(chain(*batch)) for batch in shuffled_batches(rows, size, random)]
+        if not self.frame_dropout:
+            return batches
+        return [[p._replace(augment_seed=int(random.integers(2**62))) for p in b] for b in batches]
 
     def scoring_batches(self, partition: str) -> list[list[Piece]]:
-        longest_first = sorted(self._pieces(partition, False), key=lambda p: p.first - p.stop)
+        paced = (
+            piece._replace(repeats=repeats(self.pace, 1 / self.store.headers[piece.recording].fps))
+            for piece in self._pieces(partition, labelled_only=False)
+        )
+        longest_first = sorted(paced, key=lambda piece: -piece.frames * piece.repeats)
         frames = _SCORING_VALUES // max(self.store.any_header.width, 128)
         batches = []
         while longest_first:
-            size = max(1, frames // (longest_first[0].stop - longest_first[0].first))
+            size = max(1, frames // (longest_first[0].frames * longest_first[0].repeats))
             batches.append(longest_first[:size])
             del longest_first[:size]
         return batches
 
     def load(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
         sequences = [self._sequence(piece) for piece in pieces]
-        shape = len(pieces), max(len(labels) for _, labels in sequences)
+        places, row, stop = [], -1, 0
+        for piece, (_, own) in zip(pieces, sequences, strict=True):
+            row, first = (row, stop) if piece.joined else (row + 1, 0)
+            stop = first + len(own)
+            places.append((row, slice(first, stop)))
+        shape = row + 1, max(frames.stop for _, frames in places)
         features = np.zeros((*shape, self.store.any_header.width), dtype=np.float32)
         labels, mask = np.full(shape, UNLABELLED, dtype=np.int64), np.zeros(shape, dtype=bool)
-        seconds = np.empty(shape, dtype=np.float32)
-        for row, (piece, (values, own)) in enumerate(zip(pieces, sequences, strict=True)):
-            features[row, : len(own)], labels[row, : len(own)] = values, own
-            mask[row, : len(own)], seconds[row] = True, 1 / self.store.headers[piece.recording].fps
+        seconds = np.zeros(shape, dtype=np.float32)
+        for piece, place, (values, own) in zip(pieces, places, sequences, strict=True):
+            features[place], labels[place], mask[place] = values, own, True
+            seconds[place] = 1 / self.store.headers[piece.recording].fps
         arrays = {"features": features, "mask": mask, "labels": labels, "seconds": seconds}
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def _sequence(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        name, first, stop, seed = piece
+        name, first, stop, seed, _, shown = piece
         fps = self.store.headers[name].fps
         values = self.store.read(name, first, stop)
         labels = self.recordings[name].frame_labels(fps, first, stop)
+        if shown > 1:
+            spaced = np.full((len(labels), shown), UNLABELLED)
+            spaced[:, -1] = labels
+            return values.repeat(shown, axis=0), spaced.ravel()
         if seed is None:
             return values, labels
         # Frame-rate augmentation: drop frames, then take the flow anew at the rate that is left.
@@ -118,3 +134,30 @@ class FrameBatches(Batches):
         rate = max(1.0, fps * count / len(labels))
         values[1:, : points.shape[1]] = speeds(points[:-1], points[1:], rate)
         return values, labels[kept]
+
+
+def _windows(piece: Piece, window: int, random: np.random.Generator) -> list[Piece]:
+    """As many as cover the piece, evenly spread, then shifted together."""
+    last, shift = piece.frames - window, random.uniform(-0.5, 0.5) * window
+    starts = np.clip(np.linspace(0, last, -(-piece.frames // window)) + shift, 0, last)
+    firsts = (piece.first + starts.round().astype(int)).tolist()
+    return [Piece(piece.recording, first, first + window) for first in firsts]
+
+
+def _joined(pieces: Sequence[Piece], window: int, random: np.random.Generator) -> list[list[Piece]]:
+    """Short pieces end to end, in random order, cut into windows.
+
+    A model that only ever saw clips from their start learns the clock, and fails on a conversation.
+    """
+    rows: list[list[Piece]] = []
+    room = 0
+    for index in random.permutation(len(pieces)):
+        name, first, stop = pieces[index][:3]
+        while first < stop:
+            if room == 0:
+                rows.append([])
+                room = window
+            taken = min(room, stop - first)
+            rows[-1].append(Piece(name, first, first + taken, joined=room < window))
+            first, room = first + taken, room - taken
+    return rows

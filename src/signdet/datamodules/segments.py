@@ -80,11 +80,11 @@ class SegmentBatches(Batches):
                     0
                 ]
             )
-            for name, first, _, _ in pieces
+            for name, first, *_ in pieces
         ]
 
     def load(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
-        values = np.stack([self.store.read(name, first, stop) for name, first, stop, _ in pieces])
+        values = np.stack([self.store.read(name, first, stop) for name, first, stop, *_ in pieces])
         rates = [self.store.headers[piece.recording].fps for piece in pieces]
         return {
             "features": torch.from_numpy(values).float(),

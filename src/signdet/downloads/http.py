@@ -2,12 +2,12 @@
 
 import gzip
 import re
-import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
+from time import sleep, time
 from typing import TypeVar
 
 import requests
@@ -45,7 +45,7 @@ def retrying(attempt: Callable[[], Outcome], progress: Callable[[], int] = int) 
         wait = 2 ** (failures - 2) if failure.wait is None else failure.wait
         if failure.gone or failures == _ATTEMPTS or wait > _LONGEST_WAIT:
             raise failure
-        time.sleep(wait)
+        sleep(wait)
 
 
 class Client:
@@ -150,6 +150,6 @@ def _asked_wait(response: requests.Response) -> float | None:
         return (
             float(value)
             if value.isdigit()
-            else max(0, parsedate_to_datetime(value).timestamp() - time.time())
+            else max(0, parsedate_to_datetime(value).timestamp() - time())
         )
     return None

@@ -47,7 +47,8 @@ def plan(folder: Path, limit: int | None, site: str | None) -> Plan:
         Item(name, name in present, partial(retrying, partial(_fetch_video, url, name, folder)))
         for name, url in chosen
     ]
-    size = f"{len(chosen)} of {len(urls)} videos, up to about {len(chosen) * _GIGABYTES_A_VIDEO:.1f} GB."
+    gigabytes = len(chosen) * _GIGABYTES_A_VIDEO
+    size = f"{len(chosen)} of {len(urls)} videos, up to about {gigabytes:.1f} GB."
     return Plan(_TERMS, f"{size} Many are gone from YouTube; those are listed and skipped.", items)
 
 

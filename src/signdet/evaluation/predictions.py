@@ -31,7 +31,7 @@ def read_predictions(
     if "start" in table and "end" in table:
         return _from_segments(table, recordings), True
     raise SigndetError(
-        f"{path}: needs the columns recording,start,end or recording,frame,probability. Rename them."
+        f"{path}: needs the columns recording,start,end or recording,frame,probability."
     )
 
 
@@ -98,7 +98,7 @@ def _checked(path: Path, recording: Recording, frames: _Frames) -> Scores:
     if abs(count - expected) > _LENGTH_SLACK:
         raise SigndetError(
             f"{path}: has {count} frames for {recording.id}, but its {recording.duration:g} s at "
-            f"{frames.fps:g} fps are {expected:.0f}. Give one row for every frame, and check the rate."
+            f"{frames.fps:g} fps are {expected:.0f}. Give every frame a row, at that rate."
         )
     order = np.argsort(frames.numbers)
     if not np.array_equal(np.array(frames.numbers)[order], np.arange(count)):

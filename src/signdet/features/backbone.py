@@ -16,7 +16,7 @@ from signdet.formats.media import Media
 from signdet.formats.video import Video
 from signdet.limits import MAX_FPS
 from signdet.memo import content_digest
-from signdet.timeline import Stretch, frames_in, intersect
+from signdet.timeline import Stretch, frames_in, intersect, union
 
 if TYPE_CHECKING:
     from signdet.features.encoder import Encoder
@@ -91,6 +91,8 @@ class Backbone:
         ranges = [
             frames_in(*stretch, self.fps) for stretch in intersect(stretches, [(0, duration)])
         ]
+        # One row even where nothing is labelled, so that the stored file has a width.
+        ranges = union(ranges) or [(0, 1)]
         return Features(self.fps, duration, length, (), self._blocks(media.video, ranges))
 
     def _blocks(self, video: Video, ranges: Sequence[tuple[int, int]]) -> Iterator[Block]:

@@ -47,7 +47,7 @@ class Encoder:
         return self._model(normalize(batch, self._mean, self._std)).half().cpu().numpy()
 
 
-def _channels_last(module: nn.Module) -> nn.Module:
+def _channels_last(module: Any) -> nn.Module:
     return module.to(memory_format=torch.channels_last)
 
 

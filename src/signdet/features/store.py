@@ -53,8 +53,6 @@ def write_features(path: Path, features: Features, key: str, origin: object) -> 
                     dataset = file.get(name) or _create(file, name, features.length, values)
                     dataset[block.first : block.first + len(values)] = values
             computed.append((block.first, block.first + len(block.values)))
-        if not computed:
-            raise SigndetError(f"{origin}: has no labelled frame. Check its labels.")
         file["computed"] = np.array(union(computed))
         file["point_names"] = np.bytes_(json.dumps(features.points))
         file.attrs.update(
@@ -84,7 +82,8 @@ def inspect(path: Path) -> Header | None:
                 file.attrs["key"].decode(),
                 float(file.attrs["fps"]),
                 float(file.attrs["duration"]),
-                *file["features"].shape,
+                length=file["features"].shape[0],
+                width=file["features"].shape[1],
                 points=tuple(json.loads(file["point_names"][()])),
                 computed=tuple((first, stop) for first, stop in file["computed"][()].tolist()),
             )

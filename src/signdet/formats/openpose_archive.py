@@ -7,10 +7,12 @@ goes to the JSON parser.
 import json
 import re
 from collections.abc import Collection, Iterator
+from gzip import BadGzipFile
 from pathlib import Path
 from typing import BinaryIO
 
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.isal_zlib import error as InflateError
 
 from signdet.errors import SigndetError
 from signdet.formats.openpose import OpenPoseFrames
@@ -93,7 +95,7 @@ def read_cameras(path: Path, wanted: Collection[str]) -> dict[str, OpenPoseFrame
                     raise ValueError(f"camera {name} occurs twice")
                 if name in wanted:
                     cameras[name] = frames
-    except (ValueError, EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (ValueError, EOFError, BadGzipFile, InflateError) as error:  # type: ignore[misc]
         raise SigndetError(
             f"{path}: is not a whole DGS pose archive ({error}). Delete it and download it again."
         ) from error

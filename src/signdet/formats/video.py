@@ -66,10 +66,15 @@ class Video:
         with self._open() as (container, stream):
             declared = float(stream.average_rate or stream.guessed_rate or 25)
             unit = float(stream.time_base or 0)
-            promised = (stream.duration or 0) * unit
-            for packet in container.demux(stream):
-                if packet.size and not packet.is_discard:
-                    stamp = packet.dts if packet.pts is None else packet.pts
+            promised = (container.duration or 0) / av.time_base
+            promised, reached = max(promised, stream.frames / declared), 0.0
+            for packet in container.demux():
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None:  # the sound may outlast the picture
+                    reached = max(
+                        reached, float((stamp + (packet.duration or 0)) * packet.time_base)
+                    )
+                if packet.stream.index == stream.index and packet.size and not packet.is_discard:
                     stamps.append(len(stamps) / declared if stamp is None else stamp * unit)
         if not stamps:
             raise self._unreadable("it has no frames")
@@ -80,7 +85,7 @@ class Video:
         usual = steps[steps < 1.5 * np.median(steps)] if len(steps) else np.array([1 / declared])
         timing = Timing(times, round(1 / float(usual.mean()), 4), declared)
         check_length(self.path, round(timing.duration * timing.fps), timing.fps)
-        if timing.duration < 0.9 * promised - 1:
+        if max(timing.duration, reached) < 0.98 * promised - 1:
             raise self._unreadable(f"it ends after {timing.duration:.1f} of {promised:.1f} s")
         return timing
 

@@ -18,6 +18,7 @@ from signdet.formats.video import Video
 from signdet.inference.outputs import Prediction
 from signdet.inference.stream import PictureStream, PoseStream, stream_points
 from signdet.models.base import Model
+from signdet.models.pace import repeats
 from signdet.models.recipe import Recipe
 from signdet.models.recurrent import Recurrent
 from signdet.runs.run import BEST, RECIPE, Run
@@ -75,10 +76,11 @@ class Detector:
             extractor = replace(extractor, points=self.recipe.points, keep_points=False)
         features = extractor.extract(media, [(0.0, inf)])
         blocks = (torch.from_numpy(block.values).float() for block in features.blocks)
+        length, shown = self.recipe.segment_frames, repeats(self.recipe.pace, 1 / features.fps)
         with torch.inference_mode():
-            length = self.recipe.segment_frames
+            blocks = (block.repeat_interleave(shown, dim=0) for block in blocks)
             parts = self._by_frame(blocks) if length is None else self._by_segment(blocks, length)
-            probabilities = np.concatenate([part.numpy().copy() for part in parts])
+            probabilities = np.concatenate([p[shown - 1 :: shown].numpy().copy() for p in parts])
         if not np.isfinite(probabilities).all():
             raise SigndetError(f"{path}: gives features that are not finite. Check the file.")
         segments = self.recipe.segmenter(probabilities, features.fps)
@@ -104,7 +106,7 @@ class Detector:
             yield model.signing(logits)[0]
 
     def _by_segment(self, blocks: Iterable[torch.Tensor], length: int) -> Iterator[torch.Tensor]:
-        """Each frame gets its segment's probability; the last few share a window with earlier ones."""
+        """Each frame gets its segment's probability. The last few borrow earlier frames."""
         recent, waiting = torch.empty(0, self.recipe.input_size), 0
         for block in blocks:
             recent, waiting = torch.cat([recent[-length:], block]), waiting + len(block)

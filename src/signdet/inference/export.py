@@ -18,7 +18,8 @@ from signdet.models.recurrent import Recurrent
 _HOW = {
     "flow": "Divide x and y by the mean distance between the shoulders. A value is the length of a "
     "point's step since the previous frame, times fps; 0 where the point is missing in either. "
-    "With positions, x and y of each point from the middle of the shoulders follow; 0 if missing.",
+    "With positions, x and y of each point from the middle of the shoulders follow; 0 if missing. "
+    "For input slower than the recipe's pace, feed each row round(pace / fps) times.",
     "backbone": "RGB frames at fps, stretched to size x size, normalised as the timm backbone "
     "expects. The values are its pooled output; for VGG, the first dense layer after its ReLU. "
     "Reset the state every segment_frames frames, and read the last probability.",

@@ -16,6 +16,7 @@ from signdet.formats.poses import mark_missing
 from signdet.formats.skeleton import HOLISTIC, LAYOUTS, SHOULDERS, select
 from signdet.formats.video import stretch
 from signdet.models.base import Model
+from signdet.models.pace import repeats
 from signdet.models.recipe import Recipe
 from signdet.models.recurrent import Recurrent
 
@@ -60,7 +61,7 @@ class PoseStream:
             )
         self._model, self._signing, self._state = model, model.signing, model.initial_state(1)
         self._names, self._count = stream_points(recipe), len(recipe.points)
-        self._positions = recipe.features["positions"]
+        self._positions, self._pace = recipe.features["positions"], recipe.pace
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
         given = [self._names, *LAYOUTS] if names is None else [names]
         self._layouts = {len(layout): layout for layout in reversed(given)}
@@ -89,12 +90,13 @@ class PoseStream:
                 [values, relative_positions(own, shoulders) * np.float32(scale)]
             )
         self._previous = points
+        rows = values[None, None].repeat(
+            repeats(self._pace, step) if step < math.inf else 1, axis=1
+        )
         with torch.inference_mode():
-            logits, self._state = self._model.advance(
-                torch.from_numpy(values[None, None]), self._state
-            )
+            logits, self._state = self._model.advance(torch.from_numpy(rows), self._state)
             present = width > 0 or not np.isnan(points).all()
-            self._probability = self._signing(logits).item() if present else 0.0
+            self._probability = self._signing(logits[0, -1]).item() if present else 0.0
         return self._probability
 
     def _points(self, frame: Any) -> np.ndarray:

@@ -79,10 +79,10 @@ def batches_for(recipe: Recipe, corpus: PreparedCorpus, split: Split) -> Batches
     if points != recipe.points:
         lacking = some((name for name in recipe.points if name not in points), 4)
         raise SigndetError(
-            f"The run was trained on a skeleton of {len(recipe.points)} points, and this corpus has "
+            f"The run knows a skeleton of {len(recipe.points)} points, and this corpus has "
             f"another of {len(points)}{lacking and ', without ' + lacking}. Train with "
             "features.points=common to cross skeletons."
         )
     if recipe.segment_frames is None:
-        return FrameBatches(corpus, split, 0)
+        return FrameBatches(corpus, split, 0, pace=recipe.pace)
     return SegmentBatches(corpus, split, 0, recipe.segment_frames)

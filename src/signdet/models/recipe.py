@@ -43,7 +43,7 @@ class ModelSpec:
             signature(kind).bind(**arguments)
         except TypeError as error:
             raise SigndetError(
-                f"{self.target} {error}. Its __init__ must take input_size and the keys of its YAML."
+                f"{self.target} {error}. Its __init__ must take input_size and its YAML's keys."
             ) from error
         return kind(**arguments)
 
@@ -55,6 +55,7 @@ class Recipe:
     features: Mapping[str, Any]  # an extractor's settings
     points: tuple[str, ...]  # the skeleton points behind the columns, in order
     segment_frames: int | None  # None for a model that decides about each frame
+    pace: float | None  # the frame rate that a frame model is used to
     segmenter: Segmenter
     synthetic: bool
 

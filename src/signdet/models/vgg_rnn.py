@@ -33,7 +33,7 @@ class VggRNN(SegmentModel):
         )
 
     def initial_state(self, batch: int) -> Tensor:
-        return self.gru.weight_hh_l0.new_zeros(2, batch, self.gru.hidden_size)
+        return next(self.parameters()).new_zeros(2, batch, self.gru.hidden_size)
 
     def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         hidden, after = self.gru(self.dropout(features), state)

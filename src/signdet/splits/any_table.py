@@ -67,7 +67,7 @@ class RecordingTable:
 
 
 def joined_signers(path: Path, recordings: Sequence[str], names: Columns) -> dict[str, str | None]:
-    """The signer table may use the user's column names, or ours as `signdet signers` writes them."""
+    """The signer table may use the user's column names or ours."""
     for recording in dict.fromkeys((names.recording, "recording")):
         for signer in dict.fromkeys((names.signer, "signer")):
             try:

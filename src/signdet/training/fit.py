@@ -24,6 +24,7 @@ from signdet.errors import SigndetError, some
 from signdet.models.base import Model
 from signdet.models.recipe import read_checkpoint
 from signdet.runs.run import BEST, LAST
+from signdet.training.allocator import reuse_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +72,7 @@ def fit(
     callbacks: Sequence[Callback],
 ) -> Progress:
     """Train, from the folder's last epoch if it has one, and leave the best checkpoint there."""
+    reuse_freed_memory()
     keeper, last = BestOnDev(folder, stopping), folder / LAST
 
     def stored_progress() -> Progress:

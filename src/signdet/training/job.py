@@ -67,6 +67,7 @@ class Training:
                 self.preparation.extractor.settings(),
                 header.points,
                 data.segment_frames,
+                data.pace,
                 choose_segmenter(judge(material.split.partitions["dev"], data.recordings, scores)),
                 material.provenance.synthetic,
             ).write(folder / RECIPE)
@@ -74,6 +75,7 @@ class Training:
             writer.finish(
                 material,
                 scores,
+                threads=torch.get_num_threads(),
                 epochs=progress.epochs,
                 best_epoch=progress.best_epoch,
                 segments={name: sum(map(len, data.scoring_batches(name))) for name in counted},

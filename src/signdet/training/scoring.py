@@ -23,13 +23,13 @@ def score_partitions(
         logits = model.logits(batch["features"].to(device), batch["mask"].to(device))
         signing = model.signing(logits).reshape(len(pieces), -1).cpu().numpy()
         classes = model.classes(logits)
-        for row, (name, first, stop, _) in enumerate(pieces):
+        for row, (name, first, stop, *_, shown) in enumerate(pieces):
             if name not in scores:
                 header = data.store.headers[name]
                 count = header.length // step
                 blank = None if classes is None else np.full(count, -1, dtype=np.int8)
                 scores[name] = Scores(header.fps / step, np.full(count, np.nan, np.float32), blank)
-            own, decided = scores[name], signing[row, : (stop - first) // step]
+            own, decided = scores[name], signing[row, shown - 1 :: shown][: (stop - first) // step]
             if np.isnan(decided).any():
                 raise SigndetError(
                     f"The model gives NaN for {name}. Train with a lower optimizer.lr."

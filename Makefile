@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint bench
+
+# Synthetic data: seen against unseen signers, then the same test set without and with overlap.
+demo: .venv/installed
+	$(BIN)/signdet train -m split=overlap_subset,signer_independent output_dir=runs/demo resume=true
+	$(BIN)/signdet train -m split=matched split.overlap=0,1 output_dir=runs/demo resume=true
+	$(BIN)/signdet report runs/demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# One or several: make bench ONLY="training vgg"
+bench: .venv/installed-dev .venv-keras/installed
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/installed
+
+# The baselines' TensorFlow lives apart: its pins and ours do not mix.
+.venv-keras/installed:
+	$(PYTHON) -m venv .venv-keras
+	.venv-keras/bin/python -m pip install --quiet tensorflow-cpu av
+	touch $@

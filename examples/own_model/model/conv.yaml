@@ -1,0 +1,3 @@
+_target_: conv_detector.ConvDetector
+channels: 32
+dropout: 0.2

@@ -1,0 +1,33 @@
+"""Play a video as a live stream, and say when the signer takes and yields the floor.
+
+python examples/stream_video.py RUN VIDEO
+"""
+
+import argparse
+from pathlib import Path
+
+import signdet
+from signdet.formats.video import Video
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run")
+    parser.add_argument("video", type=Path)
+    options = parser.parse_args()
+
+    detector, video = signdet.load(options.run), Video(options.video)
+    stream, thresholds, timing = detector.stream(), detector.recipe.segmenter, video.timing()
+    # A camera or a call would hand over pictures and their times in the same way.
+    pictures = video.frames(timing.fps, [(0, round(timing.duration * timing.fps))])
+    signing = False
+    for number, picture in enumerate(pictures):
+        time = number / timing.fps
+        probability = stream(picture, time)
+        if signing != (probability >= (thresholds.offset if signing else thresholds.onset)):
+            signing = not signing
+            print(f"{time:7.2f} s  {'takes' if signing else 'yields'} the floor")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+import ast
+from pathlib import Path
+
+import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
+
+from signdet.cli.main import COMMANDS
+from signdet.cli.overrides import adapt
+from tests.support.files import write
+from tests.support.running import REPOSITORY, imported_by
+
+HEAVY = {"torch", "pytorch_lightning", "hydra"}
+# A module imports only from its own layer and from those before it.
+LAYERS = [
+    "errors text limits files memo parallel timeline recordings pages plots",
+    *("formats", "features", "corpora", "downloads", "signers", "splits", "evaluation", "runs"),
+    *("report", "models", "datamodules", "callbacks", "training", "inference", "cli __main__"),
+]
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=str)
+def test_help_loads_nothing_heavy(command):
+    assert imported_by(*command, "--help").isdisjoint(HEAVY)
+
+
+def test_audit_and_split_load_nothing_heavy():
+    write("t.csv", "recording,signer\n1,a\n2,b\n3,c\n")
+
+    assert imported_by("split", "t.csv", "--out", "s.csv").isdisjoint(HEAVY)
+    assert imported_by("audit", "s.csv").isdisjoint({*HEAVY, "matplotlib", "scipy"})
+
+
+@pytest.mark.parametrize(
+    "path", ["a b", "Körper=1", "it's", "C:\\data\\", "a\\'b", "(x)[1]", "2026", "a,b"]
+)
+def test_any_path_survives_the_override_grammar(path):
+    (override,) = OverridesParser.create().parse_overrides([adapt(f"dataset.root={path}", False)])
+
+    assert override.value().text == path
+
+
+def test_imports_run_one_way_and_hydra_stays_in_the_command_layer():
+    rank = {name: index for index, layer in enumerate(LAYERS) for name in layer.split()}
+    source, wrong = REPOSITORY / "src/signdet", []
+    for path in set(source.rglob("*.py")) - {source / "__init__.py"}:
+        own = Path(path.relative_to(source).parts[0]).stem
+        for node in ast.walk(ast.parse(path.read_text())):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
+                top, inner, *_ = [*name.split("."), "errors"]
+                upward = top == "signdet" and rank[inner] > rank[own]
+                hydra = top in ("hydra", "omegaconf") and own != "cli"
+                torch = top == "torch" and rank[own] < rank["models"] and own != "features"
+                wrong += [(path.name, name)] * (upward or hydra or torch)
+
+    assert wrong == []

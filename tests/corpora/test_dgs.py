@@ -1,0 +1,148 @@
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from tests.support import files
+from tests.support.corpora import dgs_corpus, dgs_document, prepared_recordings, stretches
+from tests.support.running import json_of, result_of, rows_of, runs_in
+
+DGS = ("dataset=dgs", "dataset.root=dgs")
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    return dgs_corpus(tmp_path_factory.mktemp("dgs"))
+
+
+@pytest.fixture
+def root(template):
+    return Path(shutil.copytree(template, "dgs"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "seconds"), [("translations", (5.36, 4.8)), ("glosses", (3.06, 3.2))]
+)
+def test_the_example_transcript_gives_its_known_durations(signdet, data, labels, seconds):
+    dgs_document(Path("dgs"), "example", "a", "b", seconds=12)
+    shutil.copyfile(data / "dgs/example.eaf", "dgs/eaf/example.eaf")
+
+    signdet("prepare", *DGS, f"dataset.labels={labels}")
+
+    sides = prepared_recordings().values()
+    assert [sum(b - a for a, b in stretches(side)) for side in sides] == pytest.approx(seconds)
+    assert [(side["signer"], side["duration"]) for side in sides] == [
+        ("xyz-01", 12),
+        ("xyz-02", 12),
+    ]
+
+
+def test_each_oddity_of_the_corpus_is_read_rightly_without_the_lists(signdet, root):
+    shutil.rmtree(root / "split")
+
+    signdet("prepare", *DGS)
+
+    prepared = prepared_recordings()
+    signers = {
+        row["recording"]: row["signer"] for row in rows_of(next(Path("data").rglob("signers.csv")))
+    }
+    assert signers["1413485_1a1"] == signers["1000001_1a1"] == "ber-01"
+    assert (signers["1000001_1b1"], signers["1000002_1b1"]) == ("ber-02", "")
+    assert prepared["1000001_1b1"]["spans"] == []  # a listener: labelled, and not signing
+    assert {name[:7] for name in prepared}.isdisjoint({"2000000", "1289910"})
+    assert "2000000_1b1): unlabelled" in signdet.err and "1289910_1a1" in signdet.err
+    for name, recording in prepared.items():
+        assert recording["duration"] == (6 if name.startswith("1000003") else 3)
+        with h5py.File(next(Path("data").rglob(f"{name}.h5"))) as file:
+            features, fps = file["features"][()], file.attrs["fps"]
+        assert fps == (25 if name in ("1177918_1b1", "1432043_1a1", "1432043_1b1") else 50)
+        times = (np.arange(len(features)) + 0.51) / fps
+        signing = sum(((a <= times) & (times < b) for a, b in stretches(recording)), 0 * times)
+        assert features.shape[1] == 137
+        assert np.count_nonzero((features[:, 100] > 1) != signing) == 0  # no bystander, no drift
+    assert "official lists" in signdet.fails("train", *DGS, "split=original")
+
+
+def test_the_papers_study_runs_to_a_report(signdet, root):
+    signdet("prepare", "-m", "experiment=paper_dgs", "dataset.root=dgs")
+    signdet("train", "-m", "experiment=paper_dgs", "dataset.root=dgs", "trainer.max_epochs=3")
+    assert len(list(Path("data").rglob("corpus.json"))) == 1
+
+    report = signdet("report", "runs")
+
+    results = {result_of(run)["split"]: result_of(run) for run in runs_in("runs")}
+    assert set(results) == {"original", "overlap_subset", "signer_independent"}
+    parts = results["overlap_subset"]["partitions"]
+    # Seen: ber-01 and ber-02. Unseen: mue-01 for 6 s and sh-04 for 3. One listener is unknown.
+    assert [
+        round(parts[name]["hours"] * 3600, 6) for name in ("test", "test_seen", "test_unseen")
+    ] == [18, 6, 9]
+    assert "signer unknown" in str(results["signer_independent"]["left_out"])
+    for text in (
+        "87.81",
+        "85.29",
+        "45.93",
+        "PARTICIPANT",
+        "14 of the 18 recordings in the official lists",
+    ):
+        assert text in report
+    assert {gap["kind"] for gap in json_of("runs/report.json")["gaps"]} == {"groups", "protocols"}
+
+
+@pytest.mark.parametrize(
+    "fault", ["truncated", "no poses", "too short", "too long", "bad transcript"]
+)
+def test_a_bad_document_is_named_and_can_be_skipped(signdet, fault):
+    root = Path("dgs")
+    dgs_document(root, "1", "a", "b")
+    dgs_document(root, "2", "c", "d", seconds=1.5 if fault == "too short" else 3)
+    archive = root / "openpose/2_openpose.json.gz"
+    if fault == "truncated":
+        archive.write_bytes(archive.read_bytes()[:-50])
+    elif fault == "no poses":
+        archive.unlink()
+    elif fault == "too long":
+        frames = dict.fromkeys(("0", "20000"), files.openpose_frame(files.skeleton()[0]))
+        files.write_archive(archive, {"a1": frames, "b1": frames})
+    elif fault == "bad transcript":
+        files.write(root / "eaf/2.eaf", "<ANNOTATION_DOCUMENT>")
+
+    message = signdet.fails("prepare", *DGS)
+    signdet("prepare", *DGS, "dataset.skip_bad=true")
+
+    assert "2 recording(s) cannot be used" in message
+    assert ("2.eaf" if fault == "bad transcript" else "2_openpose.json.gz") in message
+    assert list(prepared_recordings()) == ["1_1a1", "1_1b1"]
+
+
+def test_a_documents_rate_can_be_corrected(signdet):
+    dgs_document(Path("dgs"), "7", "a", "b", rates=(25, 25))
+
+    signdet("prepare", *DGS, "+dataset.fps.7=25")
+
+    assert prepared_recordings()["7_1a1"]["duration"] == 3
+
+
+def test_videos_serve_the_picture_model_and_are_asked_for_by_name(signdet):
+    dgs_document(Path("dgs"), "1", "a", "b")
+    pictures = ("model=vgg_rnn", "features.backbone=resnet18.a1_in1k", "features.size=32")
+    assert "1_1a1.mp4 does not exist, and these features need video" in signdet.fails(
+        "prepare", *DGS, *pictures
+    )
+    for side in ("1a1", "1b1"):
+        files.write_video(f"dgs/videos/1/1_{side}.mp4", [files.plain(9)] * 150, fps=50)
+
+    signdet("prepare", *DGS, *pictures)
+
+    with h5py.File(next(Path("data").rglob("1_1b1.h5"))) as file:
+        assert file["features"].shape == (75, 512)
+
+
+@pytest.mark.parametrize("dataset", ["dgs", "siw", "custom"])
+def test_an_empty_or_unset_root_is_named(signdet, dataset):
+    assert f"holds no {dataset} corpus" in signdet.fails(
+        "prepare", f"dataset={dataset}", "dataset.root=."
+    )
+    assert "dataset.root is not set" in signdet.fails("prepare", f"dataset={dataset}")

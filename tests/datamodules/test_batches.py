@@ -1,0 +1,137 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from signdet.corpora.custom import CustomCorpus
+from signdet.corpora.prepare import Preparation
+from signdet.datamodules.frames import FrameBatches
+from signdet.datamodules.segments import SegmentBatches
+from signdet.evaluation.metrics import summarise
+from signdet.features.flow import Flow
+from signdet.models.dropout import InputDropout
+from signdet.models.pose_lstm import PoseLSTM
+from signdet.recordings import Span
+from signdet.splits.base import Excerpt, Split
+from signdet.training.scoring import score_partitions
+from tests.support.corpora import custom_corpus
+
+SPLIT = Split(
+    {
+        "train": (
+            Excerpt("a", 0, 1),
+            Excerpt("b", 0, 2),
+            Excerpt("c", 1.6, 2),
+            Excerpt("d", 0, 0.6),
+        ),
+        "dev": (Excerpt("a", 1, 2), Excerpt("e", 0, 2)),
+        "test": (Excerpt("c", 0, 1.6), Excerpt("f", 0, 2)),
+    }
+)
+TRAINING_FRAMES = {"a": range(25), "b": range(50), "c": range(40, 50), "d": range(15)}
+
+
+@pytest.fixture
+def corpus():
+    source = CustomCorpus(root=str(custom_corpus()))
+    return Preparation("custom", source, Flow(keep_points=True), Path("data")).run()
+
+
+@pytest.mark.parametrize("window", [7, 20, 250, None])
+def test_training_sees_all_of_its_own_frames_and_none_across_a_partitions_edge(corpus, window):
+    data = FrameBatches(corpus, SPLIT, 0, window, min_steps=30)
+
+    pieces = [piece for batch in data.epoch(0) for piece in batch]
+
+    seen = {(p.recording, frame) for p in pieces for frame in range(p.first, p.stop)}
+    assert seen == {(name, frame) for name, own in TRAINING_FRAMES.items() for frame in own}
+    assert data.epoch(0) == data.epoch(0) != data.epoch(1)
+    assert len(data.epoch(0)) == len(data.epoch(1))
+
+
+def test_processes_share_an_epoch_evenly(corpus):
+    data = FrameBatches(corpus, SPLIT, 0, 7, min_steps=5)
+
+    first, second = (data.epoch(0, rank, 2) for rank in range(2))
+
+    assert [batch for pair in zip(first, second, strict=True) for batch in pair] == data.epoch(0)
+
+
+@pytest.mark.parametrize("dropped", [0, 0.3])
+def test_labels_stay_with_their_frames_in_joined_windows_and_under_augmentation(corpus, dropped):
+    data = FrameBatches(corpus, SPLIT, 0, 60, frame_dropout=dropped, min_steps=40)
+
+    batches = [data.load(pieces) for pieces in data.epoch(0)]
+
+    speed = torch.cat([batch["features"][batch["mask"]][:, -1] for batch in batches])
+    signing = torch.cat([batch["labels"][batch["mask"]] == 0 for batch in batches])
+    assert speed[signing].min() > 0
+    if dropped:  # fewer frames of the same motion, at about the same speed
+        assert 0.6 < len(speed) / (40 * 100) < 0.9
+        assert speed[signing].mean() == pytest.approx(2 * np.pi * 0.3, rel=0.2)
+    else:
+        assert len(speed) == 40 * 100 and speed[~signing].max() == 0
+    assert all((batch["labels"][~batch["mask"]] == -1).all() for batch in batches)
+
+
+def test_padding_and_unlabelled_frames_count_in_no_loss():
+    torch.manual_seed(0)
+    model, features = PoseLSTM(3).eval(), torch.rand(2, 6, 3)
+    labels = torch.tensor([[0, 2, -1, 0, 1, 2], [0, 0, -1, -1, -1, -1]])
+    model.on_train_epoch_start()
+
+    loss = model.training_step({"features": features, "mask": labels > -2, "labels": labels}, 0)
+
+    p = model(features, None).sigmoid()
+    right = torch.stack([p[0, 0], 1 - p[0, 1], p[0, 3], 1 - p[0, 4], 1 - p[0, 5], p[1, 0], p[1, 1]])
+    assert loss.item() == pytest.approx(-right.log().mean().item())
+
+
+@pytest.mark.parametrize("pace", [25, 50])
+def test_metrics_do_not_depend_on_the_batch_size(corpus, monkeypatch, pace):
+    torch.manual_seed(0)
+    model, data, found = PoseLSTM(48), FrameBatches(corpus, SPLIT, 0, pace=pace), []
+    for values, batches in ((2**24, 1), (1, 2)):
+        monkeypatch.setattr("signdet.datamodules.frames._SCORING_VALUES", values)
+        assert len(data.scoring_batches("test")) == batches
+        scores = score_partitions(model, data, ["test"], torch.device("cpu"))
+        found.append(summarise(SPLIT.partitions["test"], data.recordings, scores))
+
+    assert found[0]["by_signer"] == found[1]["by_signer"]
+    assert found[0]["decisions"] == 40 + 50
+
+
+def test_segments_are_unmixed_inside_their_partition_and_weighted_by_train_alone(corpus):
+    speaking = [
+        replace(r, spans=(Span(0, 2, "speaking"),)) if r.id in "ef" else r
+        for r in corpus.recordings
+    ]
+    data = SegmentBatches(replace(corpus, recordings=tuple(speaking)), SPLIT, 0, segment_frames=10)
+
+    segments = [piece[:2] for batch in data.scoring_batches("train") for piece in batch]
+
+    assert segments == [
+        ("a", 0),
+        ("a", 10),
+        *(("b", n) for n in range(0, 50, 10)),
+        ("c", 40),
+        ("d", 0),
+    ]
+    weights = data.class_weights()  # 3 signing and 6 other
+    assert (weights[0], weights[2]) == (9 / (2 * 3), 9 / (2 * 6))
+    assert {
+        len(batch) for batch in SegmentBatches(corpus, SPLIT, 0, 10, batch_size=2).epoch(0)
+    } == {2, 3}
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.5])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+
+    kept = InputDropout(rate)(torch.ones(100_001, 4))
+
+    assert kept.unique().tolist() == pytest.approx([0, 1 / (1 - rate)])
+    np.testing.assert_allclose((kept == 0).float().mean(dim=0), rate, atol=0.006)
+    np.testing.assert_allclose(np.corrcoef(kept.T), np.eye(4), atol=0.015)

@@ -1,0 +1,171 @@
+import gzip
+import io
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from signdet.downloads.siw import video_urls
+from tests.support import files
+from tests.support.running import rows_of
+
+ARCHIVE, PATH = gzip.compress(os.urandom(400_000)), "/openpose/1_openpose.json.gz"
+
+
+class Handler(BaseHTTPRequestHandler):
+    """Serves `files` with ranges. `troubles` lists what goes wrong with each next GET of a path."""
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        server, content = self.server, self.server.files.get(self.path)
+        waiting = server.troubles.get(self.path) if self.command == "GET" else None
+        trouble, etag = waiting.pop(0) if waiting else None, f'"{hash(content)}"'
+        server.asked.append((self.command, self.path, self.headers["Range"]))
+        if content is None or isinstance(trouble, int):
+            self.send_response(trouble or 404)
+            self.send_header("Retry-After", "7")
+            self.end_headers()
+            return
+        ranged = (
+            self.headers["Range"]
+            and self.headers["If-Range"] in (None, etag)
+            and trouble != "no ranges"
+        )
+        first = int(self.headers["Range"][6:].partition("-")[0]) if ranged else 0
+        self.send_response(206 if ranged else 200)
+        if ranged:
+            self.send_header("Content-Range", f"bytes {first}-{len(content) - 1}/{len(content)}")
+        if trouble != "drop without length":
+            self.send_header("Content-Length", str(len(content) - first))
+        self.send_header("ETag", etag)
+        self.send_header("Content-Type", "video/mp4" if self.path.endswith("mp4") else "text/plain")
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(
+                content[first : first + 100_000 if str(trouble).startswith("drop") else None]
+            )
+
+    do_HEAD = do_GET
+
+
+@pytest.fixture
+def server(monkeypatch):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.url, server.troubles, server.asked, server.waits = (
+        f"http://127.0.0.1:{server.server_port}",
+        {},
+        [],
+        [],
+    )
+    links = (
+        "eaf/{}.eaf",
+        "videos/{0}/{0}_1a1.mp4",
+        "videos/{0}/{0}_1c.mp4",
+        "openpose/{}_openpose.json.gz",
+    )
+    rows = [
+        "".join(f'<td><a href="../{link.format(n)}">x</a></td>' for link in links) for n in "123"
+    ]
+    server.files = {f"/{link.format(n)}": ARCHIVE for link in links for n in "123"}
+    server.files |= {f"/lists/{name}.txt": b"1_1a1\n" for name in ("train", "dev", "test")}
+    server.files["/ling/license_en.html"] = b"<style>p{}</style><p>For research only.</p>"
+    server.files["/ling/start-name_en.html"] = "".join(f"<tr>{row}</tr>" for row in rows).encode()
+    server.dgs = (
+        "download",
+        "dgs",
+        "dgs",
+        "--base-url",
+        server.url,
+        "--lists-url",
+        f"{server.url}/lists",
+    )
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("signdet.downloads.http.sleep", server.waits.append)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def visible(folder):
+    return sorted(str(p.relative_to(folder)) for p in Path(folder).rglob("[!.]*") if p.is_file())
+
+
+def test_terms_and_size_come_first_and_nothing_without_a_yes(signdet, server, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("\nyes\n"))
+
+    assert "Nothing was downloaded" in signdet.fails(*server.dgs, "--limit", 2)
+    assert "For research only." in signdet.out and "2 of 3 documents, about 2 MB" in signdet.out
+    assert not Path("dgs").exists()
+
+    signdet(*server.dgs, "--limit", 1, "--videos")
+    assert visible("dgs") == [
+        *("eaf/1.eaf", PATH[1:], "split/dev.txt", "split/test.txt", "split/train.txt"),
+        *("unavailable.csv", "videos/1/1_1a1.mp4"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "troubles", [["drop", "drop"], ["drop", "no ranges"], ["drop without length"], [429, 503]]
+)
+def test_a_file_arrives_whole_through_trouble(signdet, server, troubles):
+    server.troubles[PATH] = list(troubles)
+
+    signdet(*server.dgs, "--accept-terms", "--limit", 1)
+
+    assert Path(f"dgs{PATH}").read_bytes() == ARCHIVE
+    ranges = [asked for method, path, asked in server.asked if (method, path) == ("GET", PATH)]
+    assert len(ranges) == len(troubles) + 1
+    assert bool(ranges[1]) == (troubles[0] == "drop")
+    assert (server.waits == [7, 7]) == (troubles[0] == 429)
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_what_fails_is_listed_looks_unfinished_and_is_resumed(signdet, server, changed):
+    del server.files["/eaf/2.eaf"]
+    server.troubles[PATH] = ["drop", *[503] * 4]
+
+    assert "Run the same command again" in signdet.fails(*server.dgs, "--accept-terms")
+    assert [list(row.values()) for row in rows_of("dgs/unavailable.csv")] == [
+        [PATH[1:], "HTTP 503"],
+        ["eaf/2.eaf", "HTTP 404"],
+    ]
+    assert PATH[1:] not in visible("dgs") and "eaf/3.eaf" in visible("dgs")
+
+    server.asked.clear()
+    server.files[PATH] = ARCHIVE[::-1] if changed else ARCHIVE
+    assert "Unavailable: eaf/2.eaf" in signdet(*server.dgs, "--accept-terms")
+    fetched = [(path, bool(asked)) for method, path, asked in server.asked if method == "GET"][2:]
+    assert fetched == [(PATH, True), ("/eaf/2.eaf", False)]
+    assert Path(f"dgs{PATH}").read_bytes() == server.files[PATH]
+
+
+def test_siw_videos_come_through_yt_dlp(signdet, server, data):
+    video = (data / "sample/videos/10445.mp4").read_bytes() + bytes(200_000)
+    urls = "".join(f"{server.url}/{name}.mp4 \n" for name in ("-a", "gone", "-a", "b", "beyond"))
+    server.files |= {
+        "/-a.mp4": video,
+        "/b.mp4": video,
+        "/groundtruth.txt": b"-a 0 S\nb 0 n\ngone 0 S\n",
+    }
+    server.files["/Signing_in_the_Wild_video_urls.txt"] = urls.encode()
+    server.troubles |= {"/-a.mp4": [None, "drop"], "/b.mp4": [429]}
+    files.write("siw/videos/notes.txt", "")
+
+    output = signdet(
+        "download", "siw", "siw", "--base-url", server.url, "--accept-terms", "--limit", 3
+    )
+
+    assert "3 of 4 videos" in output and "Unavailable: gone" in output
+    assert [Path(f"siw/videos/{name}.mp4").read_bytes() for name in ("-a", "b")] == [video] * 2
+    assert visible("siw/videos") == ["-a.mp4", "b.mp4", "notes.txt"]
+
+
+def test_the_published_list_has_its_known_videos(data):
+    urls = video_urls((data / "siw/Signing_in_the_Wild_video_urls.txt").read_text())
+
+    assert (len(urls), sum(name.startswith("-") for name in urls)) == (1122, 141)

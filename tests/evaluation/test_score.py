@@ -1,0 +1,83 @@
+import pytest
+
+from tests.support.files import write
+from tests.support.running import imported_by, json_of, result_of
+
+SCORE = ("score", "p.csv", "--labels", "labels.csv", "--table", "table.csv", "--out", "runs/theirs")
+
+
+@pytest.fixture(autouse=True)
+def corpus(in_a_folder_of_its_own):
+    write("table.csv", "recording,signer,seconds,split\nt,x,10,train\na,x,10,test\nb,y,10,test\n")
+    write(
+        "labels.csv", "recording,start,end,label\na,2,6,signing\na,8,10,unlabelled\nb,0,5,signing\n"
+    )
+
+
+def frames(name, count=20, first=0):
+    return "".join(f"{name},{first + n},{0.9 if n < 10 else 0.1}\n" for n in range(count))
+
+
+def test_segments_become_a_run_with_seen_and_unseen_parts_without_torch(signdet):
+    write("p.csv", "recording,start,end\na,3,5\na,4,9\nb,0,4.5\n")
+
+    assert imported_by(*SCORE).isdisjoint({"torch", "hydra"})
+
+    parts = result_of("runs/theirs")["partitions"]
+    # In a, 2 to 3 is missed and 6 to 8 a false alarm, of 8 labelled seconds. In b, half a second.
+    assert parts["test_seen"]["accuracy"] == pytest.approx(5 / 8)
+    assert parts["test"]["accuracy"] == pytest.approx(14.5 / 18)
+    signdet("report", "runs")
+    assert json_of("runs/report.json")["gaps"][0]["points"] == pytest.approx(62.5 - 95)
+    assert "holds a run already" in signdet.fails(*SCORE)
+
+
+@pytest.mark.parametrize(
+    ("rows", "outcome", "accuracy"),
+    [
+        ("recording,start,end\nb,0,5\n", "count as not signing", 14 / 18),
+        ("recording,frame,probability\n" + frames("b"), "are left out", 1),
+    ],
+)
+def test_test_recordings_without_predictions_are_counted_and_named(
+    signdet, rows, outcome, accuracy
+):
+    write("p.csv", rows)
+
+    signdet(*SCORE, "--fps", 2)
+
+    result = result_of("runs/theirs")
+    assert result["missing_predictions"] == ["a"]
+    assert result["partitions"]["test"]["accuracy"] == pytest.approx(accuracy)
+    assert f"1 test recording(s) have no predictions and {outcome}: a" in signdet("report", "runs")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (frames("a", 19), "has 19 frames for a, but its 10 s at 2 fps are 20"),
+        (frames("a", 40), "has 40 frames"),
+        (frames("a", first=1), "not numbered 0 to 19"),
+        (frames("z"), "row 2: recording 'z' is not in the table"),
+        ("a,0,87\n", "row 2: 'probability' is 87"),
+    ],
+)
+def test_frames_that_do_not_fit_are_refused(signdet, rows, message):
+    write("p.csv", "recording,frame,probability\n" + rows)
+
+    assert message in signdet.fails(*SCORE, "--fps", 2)
+
+
+@pytest.mark.parametrize("labels", ["the run's", "the corpus's"])
+def test_a_runs_own_scores_reproduce_its_metrics(signdet, sample_run, data, labels):
+    path = sample_run / "recordings.jsonl" if labels == "the run's" else data / "sample/labels.csv"
+    signdet("export", sample_run, "--out", "p.csv")
+
+    signdet(
+        "score", "p.csv", "--labels", path, "--table", sample_run / "split.csv", "--out", "again"
+    )
+
+    ours, again = (result_of(run)["partitions"] for run in (sample_run, "again"))
+    for name in ("dev", "test"):
+        assert again[name].pop("hours_labelled") == pytest.approx(ours[name].pop("hours_labelled"))
+        assert again[name] == ours[name]

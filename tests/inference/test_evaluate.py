@@ -1,0 +1,78 @@
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support import files
+from tests.support.corpora import custom_corpus, dgs_document
+from tests.support.running import BRIEF, only_run, result_of, rows_of, runs_in
+
+
+def test_with_nothing_said_a_run_scores_as_it_did(signdet, demo_run):
+    signdet("evaluate", demo_run)
+
+    assert result_of(only_run())["partitions"] == result_of(demo_run)["partitions"]
+
+
+def test_another_split_of_its_corpus_never_tests_on_what_the_run_learnt_from(signdet, demo_run):
+    signdet("evaluate", demo_run, "split=signer_independent")
+
+    def part(run, name):
+        return {row["recording"] for row in rows_of(run / "split.csv") if row["split"] == name}
+
+    assert set() < part(only_run(), "test") <= part(demo_run, "test")
+    assert "trained or tuned on it" in signdet.err
+
+
+def test_models_cross_between_openpose_and_mediapipe_with_the_common_points(
+    signdet, sample_run, data
+):
+    for name in "123":
+        dgs_document(Path("dgs"), name, f"a{name}", f"b{name}")
+    dgs, sample = (
+        ("dataset=dgs", "dataset.root=dgs"),
+        ("dataset=custom", f"dataset.root={data}/sample"),
+    )
+    signdet("train", "-m", *dgs, *BRIEF, "features.points=all,common", "output_dir=trained")
+    by_points = {result_of(run)["settings"]["features.points"]: run for run in runs_in("trained")}
+
+    signdet("evaluate", by_points["common"], *sample, "output_dir=there")
+    signdet("evaluate", sample_run, *dgs, "output_dir=back")
+
+    there, back = (result_of(only_run(folder))["partitions"] for folder in ("there", "back"))
+    assert (list(there), there["test"]["recordings"], back["test"]["recordings"]) == (
+        ["test"],
+        127,
+        6,
+    )
+    assert "trained on dgs signer_independent" in signdet("report", "there")
+    assert "features.points=common" in signdet.fails("evaluate", by_points["all"], *sample)
+
+
+def test_signer_ids_of_two_corpora_match_only_when_the_user_says_so(signdet, demo_run):
+    trained = next(
+        row["signer"] for row in rows_of(demo_run / "split.csv") if row["split"] == "train"
+    )
+    table = custom_corpus() / "recordings.csv"
+    table.write_text(table.read_text().replace("s0", trained))
+    command = ("evaluate", demo_run, "dataset=custom", "dataset.root=corpus")
+
+    signdet(*command, "output_dir=apart")
+    signdet(*command, "output_dir=same", "same_signers=true")
+
+    assert list(result_of(only_run("apart"))["partitions"]) == ["test"]
+    parts = result_of(only_run("same"))["partitions"]
+    assert (parts["test_seen"]["signers"], parts["test_unseen"]["signers"]) == (1, 5)
+
+
+@pytest.mark.parametrize("where", ["_target_", "exclude"])
+def test_a_runs_config_names_no_code_to_run(signdet, demo_run, where):
+    path = Path(shutil.copytree(demo_run, "run")) / "config.yaml"
+    config, call = yaml.safe_load(path.read_text()), {"_target_": "os.mkdir", "path": "ran"}
+    config["dataset"] |= call if where == "_target_" else {"exclude": [call]}
+    files.write(path, yaml.safe_dump(config))
+
+    signdet.run("evaluate", "run")
+
+    assert not Path("ran").exists()

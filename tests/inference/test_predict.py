@@ -1,0 +1,298 @@
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pympi
+import pytest
+import torch
+from pose_format import Pose
+
+import signdet as package
+from signdet.errors import SigndetError
+from signdet.formats.pose_file import PoseFile
+from signdet.formats.skeleton import COMMON
+from signdet.formats.video import Video
+from signdet.runs.run import Run
+from signdet.timeline import intersect, total
+from tests.support import files
+from tests.support.corpora import prepared_recordings, siw_corpus, stretches
+from tests.support.running import REPOSITORY, json_of, only_run, rows_of, succeed
+
+
+@pytest.fixture(scope="module")
+def detector(sample_run):
+    return package.load(sample_run)
+
+
+@pytest.fixture(scope="module")
+def tested(sample_run, data):
+    """The run's test recordings, with their pose files."""
+    run = Run.open(sample_run)
+    names = [excerpt.recording for excerpt in run.split.partitions["test"]]
+    return {data / f"sample/poses/{name}.pose": run.recordings[name] for name in names}
+
+
+@pytest.fixture(scope="module")
+def picture_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pictures")
+    corpus = "dataset=siw", f"dataset.root={siw_corpus(folder / 'siw')}", f"data_dir={folder}/data"
+    small = "features.backbone=resnet18.a1_in1k", "features.size=32", "trainer.max_epochs=2"
+    succeed("train", *corpus, *small, "early_stopping.monitor=loss", f"output_dir={folder}/runs")
+    return only_run(folder / "runs")
+
+
+def accuracy(pairs):
+    """Over (recording, fps, probabilities)."""
+    right = []
+    for recording, fps, probabilities in pairs:
+        labels = recording.frame_labels(fps, 0, len(probabilities))
+        right.append(((np.array(probabilities) >= 0.5) == (labels == 0))[labels != -1])
+    return np.concatenate(right).mean()
+
+
+def disagreement(one, other):
+    return total(one) + total(other) - 2 * total(intersect(one, other))
+
+
+def test_a_moved_run_gives_the_probabilities_that_evaluation_stored(signdet, sample_run, tested):
+    signdet("predict", shutil.copytree(sample_run, "moved"), *tested, "--out", "out")
+
+    stored = Run.open(sample_run).scores()
+    for recording in tested.values():
+        found = json_of(f"out/{recording.id}.json")
+        np.testing.assert_allclose(
+            found["probabilities"], stored[recording.id].probabilities, atol=1e-5
+        )
+        assert found["fps"] == stored[recording.id].fps
+
+
+def test_videos_give_nearly_what_their_poses_give(detector, tested, data):
+    for path, recording in list(tested.items())[:4]:
+        from_video = detector(data / f"sample/videos/{recording.id}.mp4")
+
+        assert len(from_video.segments) == 1
+        assert disagreement(from_video.segments, detector(path).segments) < 0.25
+
+
+@pytest.mark.parametrize(("change", "most"), [("half the rate", 0.06), ("size", 0), ("place", 0)])
+def test_rate_size_and_place_hardly_change_the_segments(detector, tested, change, most):
+    apart = 0
+    for path in tested:
+        pose = Pose.read(path.read_bytes())
+        if change == "half the rate":
+            pose.body = pose.body.slice_step(2)
+        else:
+            pose.body.data = pose.body.data * 0.4 if change == "size" else pose.body.data + 500
+        with open("changed.pose", "wb") as file:
+            pose.write(file)
+        apart += disagreement(detector("changed.pose").segments, detector(path).segments)
+
+    assert apart <= most * sum(recording.duration for recording in tested.values())
+
+
+def test_a_model_of_mediapipe_poses_finds_the_signing_in_openpose_folders(
+    signdet, sample_run, data
+):
+    signdet("predict", sample_run, data / "openpose", "--fps", 24, "--out", "out")
+
+    found = np.concatenate([json_of(path)["probabilities"] for path in Path("out").glob("*.json")])
+    assert len(found) == 317 and (found >= 0.5).mean() >= 0.9
+
+
+def test_a_stream_loses_at_most_a_point_also_over_one_long_conversation(detector, tested):
+    whole, streamed, joined, long_stream, clock = [], [], [], detector.stream(), 0.0
+    for path, recording in list(tested.items()) * 2:
+        poses, stream = PoseFile(path).open(), detector.stream()
+        (frames,) = poses.chunks(detector.points)
+        whole.append((recording, poses.fps, detector(path).probabilities))
+        streamed.append(
+            (recording, poses.fps, [stream(f, n / poses.fps) for n, f in enumerate(frames)])
+        )
+        frames = frames / np.nanmean(np.linalg.norm(frames[:, 0] - frames[:, 1], axis=1))
+        frames[0] = np.nan  # a cut
+        joined.append(
+            (
+                recording,
+                poses.fps,
+                [long_stream(f, clock + n / poses.fps) for n, f in enumerate(frames)],
+            )
+        )
+        clock += poses.length / poses.fps
+
+    assert accuracy(streamed) >= accuracy(whole) - 0.01
+    assert accuracy(joined) >= accuracy(whole) - 0.03
+
+
+def test_a_stream_takes_uneven_frames_of_any_form_and_keeps_nothing_growing(detector):
+    frames = files.skeleton(4, 100, [(0, 4)])
+    numbers = np.cumsum(np.random.default_rng(0).integers(1, 7, 60))
+    rows = [5, 2, 6, 3, 7, 4, *range(95, 137)]
+    forms = [
+        lambda f: f,
+        lambda f: f[rows, :2],
+        lambda f: dict(zip(COMMON, f[rows, :2].tolist(), strict=True)),
+    ]
+    outputs = []
+    for form in forms:
+        stream = detector.stream()
+        outputs.append([stream(form(frames[number]), number / 100) for number in numbers])
+
+    assert outputs[0] == outputs[1] == outputs[2]
+    size = len(pickle.dumps(vars(stream)))
+    assert [stream(None, 5 + n) for n in range(50)] == [0] * 50
+    assert len(pickle.dumps(vars(stream))) <= size
+    with pytest.raises(SigndetError, match="in order"):
+        stream(None, 1)
+    with pytest.raises(SigndetError, match=r"shape \(17, 2\)"):
+        stream(np.ones((17, 2)), 99)
+
+
+def test_the_example_gives_the_signer_the_floor(sample_run, data):
+    command = [
+        sys.executable,
+        REPOSITORY / "examples/stream_video.py",
+        sample_run,
+        data / "sample/videos/07815.mp4",
+    ]
+
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+
+    assert [line.split()[2] for line in lines] == ["takes", "yields"]
+    assert [float(line.split()[0]) for line in lines] == pytest.approx([1.034, 2.035], abs=0.35)
+
+
+def test_an_elan_file_reads_back_and_is_not_overwritten(signdet, sample_run, detector, data):
+    pose, video = data / "sample/poses/07815.pose", data / "sample/videos/07815.mp4"
+    command = ("predict", sample_run, pose, "--video", video, "--out", "corpus/a.eaf")
+    signdet(*command, "--plot")
+    files.write("corpus/recordings.csv", f"recording,pose,eaf,tier\na,{pose},a.eaf,signing\n")
+
+    signdet("prepare", "dataset=custom", "dataset.root=corpus")
+
+    expected, document = detector(pose).segments, pympi.Eaf("corpus/a.eaf")
+    np.testing.assert_allclose(stretches(prepared_recordings()["a"]), expected, atol=1e-3)
+    notes = [note[:2] for note in document.get_annotation_data_for_tier("signing")]
+    np.testing.assert_allclose(notes, np.multiply(expected, 1000), atol=1)
+    assert document.media_descriptors[0]["MEDIA_URL"] == video.as_uri()
+    assert Path("corpus/a.png").read_bytes().startswith(b"\x89PNG")
+    Path("corpus/a.eaf").write_text("somebody's work")
+    assert "--force" in signdet.fails(*command)
+    assert Path("corpus/a.eaf").read_text() == "somebody's work"
+    signdet(*command, "--force")
+
+
+def test_a_folder_gets_a_summary_skips_what_is_done_and_goes_on_past_a_bad_file(
+    signdet, sample_run, demo_run, data
+):
+    for name in ("in/x.pose", "in/deep/x.pose", "in/summary.pose"):
+        files.write(name, (data / "sample/poses/07815.pose").read_bytes())
+    files.write("in/bad.pose", "junk")
+    options = ("in", "--out", "out", "--format", "csv")
+
+    def statuses(run):
+        assert signdet.run("predict", run, *options) == 1
+        return [row["status"] for row in rows_of("out/summary.csv")]
+
+    assert statuses(sample_run) == ["failed", "done", "done", "done"]
+    assert statuses(sample_run) == ["failed", "skipped", "skipped", "skipped"]
+    (segment,), row = rows_of("out/deep/x.csv"), rows_of("out/summary.csv")[1]
+    share = (float(segment["end"]) - float(segment["start"])) / float(row["seconds"])
+    assert float(row["signing_share"]) == pytest.approx(share, abs=1e-3)
+    assert (
+        statuses(demo_run) == ["failed"] * 4
+    )  # another run's outputs are neither trusted nor replaced
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (
+            lambda: files.write_openpose(
+                "a", [files.openpose_frame(files.skeleton()[0], without=["hand_left"])]
+            ),
+            "lacks the points left_hand/0",
+        ),
+        (
+            lambda: files.write_openpose("a", [files.openpose_frame()] * 3),
+            "no frame shows a person",
+        ),
+        (lambda: files.write_video("a.mp4", [files.plain(9)] * 3), "no frame shows a person"),
+        (lambda: files.write("a.mp4", ""), "not a whole video"),
+        (lambda: "gone.pose", "no such file"),
+    ],
+)
+def test_bad_input_gets_a_message_and_no_output(signdet, demo_run, make, message):
+    assert message in signdet.fails("predict", demo_run, make(), "--fps", 25, "--out", "a.json")
+    assert not Path("a.json").exists()
+
+
+class Payload:
+    def __reduce__(self):
+        return Path.touch, (Path("ran").resolve(),)
+
+
+def test_loading_a_run_executes_nothing_from_it_and_needs_it_finished(signdet, demo_run):
+    run, pose = Path(shutil.copytree(demo_run, "run")), files.write_pose("a.pose", files.skeleton())
+    command = ("predict", run, pose, "--out", "a.json")
+    torch.save({"state_dict": Payload()}, run / "checkpoints/best.ckpt")
+    assert "holds more than weights" in signdet.fails(*command)
+
+    files.write(run / "inside.py", "open('ran', 'w')")
+    recipe = json_of(run / "detector.json")
+    recipe["model"]["target"] = "inside.Model"
+    files.write(run / "detector.json", json.dumps(recipe))
+    assert "--trust inside.Model" in signdet.fails(*command)
+    assert "cannot be imported" in signdet.fails(*command, "--trust", "inside.Model")
+    assert not Path("ran").exists()
+
+    files.write(
+        run / "result.json", (run / "result.json").read_text().replace("finished", "running")
+    )
+    assert "never finished" in signdet.fails(*command)
+
+
+def test_a_picture_model_predicts_and_streams_what_evaluation_stored(signdet, picture_run):
+    detector = package.load(picture_run)
+    name, stored = next(iter(Run.open(picture_run).scores().items()))
+    (path,) = picture_run.parents[1].glob(f"siw/videos/{name}.*")
+    decided, count = ~np.isnan(stored.probabilities), 20 * len(stored.probabilities)
+
+    whole, stream = detector(path).probabilities, detector.stream()
+    streamed = [stream(p, n / 25) for n, p in enumerate(Video(path).frames(25, [(0, count)], 32))]
+
+    for probabilities in (whole[:count:20], np.array(streamed[19::20])):
+        np.testing.assert_allclose(probabilities[decided], stored.probabilities[decided], atol=1e-3)
+    assert len(detector(files.write_video("odd.mp4", [files.plain(9)] * 47)).probabilities) == 47
+    pose = files.write_pose("a.pose", files.skeleton())
+    assert "this run needs video" in signdet.fails("predict", picture_run, pose, "--out", "a.json")
+
+
+@pytest.mark.parametrize("which", ["demo_run", "picture_run"])
+def test_onnxruntime_matches_torch_in_one_piece_and_frame_by_frame(signdet, request, which):
+    run = request.getfixturevalue(which)
+    signdet("export", run, "--out", "m.onnx")
+    session, detector = onnxruntime.InferenceSession("m.onnx"), package.load(run)
+    metadata = session.get_modelmeta().custom_metadata_map
+    features = np.random.default_rng(0).random(
+        (3, 40, detector.recipe.input_size), dtype=np.float32
+    )
+    state = np.zeros(json.loads(metadata["initial_state"])["shape"], np.float32).repeat(3, axis=1)
+
+    at_once, _ = session.run(None, {"features": features, "state": state})
+    stepwise = []
+    for frame in np.split(features, 40, axis=1):
+        probability, state = session.run(None, {"features": frame, "state": state})
+        stepwise.append(probability)
+
+    with torch.no_grad():
+        expected = detector.model.signing(detector.model(torch.from_numpy(features), None)).reshape(
+            3, -1
+        )
+    np.testing.assert_allclose(at_once[:, -expected.shape[1] :], expected, atol=1e-4)
+    np.testing.assert_allclose(np.hstack(stepwise), at_once, atol=1e-4)
+    assert json.loads(metadata["recipe"])["features"] == detector.recipe.features

@@ -1,0 +1,174 @@
+"""Real signals, real launchers and a real limit on the size of files."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from signdet.evaluation.scores import read_scores
+from tests.support.running import (
+    SMALL_DEMO,
+    TINY,
+    finish,
+    only_run,
+    result_of,
+    rows_of,
+    runs_in,
+    start,
+    succeed,
+    wait_for,
+    wandb_runs,
+)
+
+LONGER = (
+    *SMALL_DEMO,
+    "trainer.max_epochs=6",
+    "early_stopping.patience=9",
+    "datamodule.min_steps=30",
+)
+
+
+def exists(pattern):
+    return lambda: any(Path().glob(pattern))
+
+
+def outcome(run):
+    result = result_of(run)
+    return result["partitions"], result["epochs"], result["best_epoch"]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    succeed(
+        "train", "-m", *LONGER, "seed=0,1", f"data_dir={folder}/data", f"output_dir={folder}/runs"
+    )
+    return [outcome(run) for run in runs_in(folder)]
+
+
+@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_sweep_resumes_to_the_numbers_of_an_undisturbed_one(signdet, undisturbed, sent):
+    command = ("train", "-m", *LONGER, "seed=0,1", "resume=true")
+    process = start(*command)
+    wait_for(exists("runs/*seed1*/checkpoints/last.ckpt"), process)
+
+    process.send_signal(sent)
+
+    finish(process, -sent)
+    done, killed = runs_in("runs")
+    stamp = (done / "result.json").stat().st_mtime_ns
+    assert [result_of(run)["status"] for run in (done, killed)] == ["finished", "running"]
+    assert "unfinished" in signdet("report", "runs")
+    signdet(*command)
+    assert "Resuming after epoch" in signdet.err and "Epoch 1:" not in signdet.err
+    assert [outcome(run) for run in runs_in("runs")] == undisturbed
+    assert (done / "result.json").stat().st_mtime_ns == stamp
+
+
+@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM])
+def test_killed_preparing_leaves_nothing_finished_and_no_worker(signdet, sent):
+    corpus = ("dataset.regulars=0", "dataset.visitors=40", "dataset.seconds=600")
+    process = start("prepare", *corpus, "workers=2")
+    wait_for(
+        lambda: exists("data/*/*/features/*.h5")() and exists("data/*/*/features/.*.partial")(),
+        process,
+    )
+
+    process.send_signal(sent)
+
+    finish(process, -sent)  # ends only once the workers have closed their output too
+    assert not exists("data/**/recordings.jsonl")()
+    assert "40 synthetic recordings" in signdet("prepare", *corpus)
+    assert not exists("data/**/.*.h5.*.partial")()
+
+
+def test_a_run_that_had_stopped_early_trains_no_further_when_resumed(signdet):
+    command = (
+        "train",
+        *SMALL_DEMO,
+        "datamodule.min_steps=10",
+        "early_stopping.patience=1",
+        "resume=true",
+    )
+    signdet(*command)
+    expected, path = outcome(only_run()), only_run() / "result.json"
+    path.write_text(path.read_text().replace('"finished"', '"running"'))
+
+    signdet(*command)
+
+    assert outcome(only_run()) == expected and "Epoch" not in signdet.err
+
+
+def test_resume_never_takes_a_run_of_other_data_for_done(signdet):
+    names = [f"synthetic-{index:03}-0" for index in range(12)]
+    for count in (12, 11):
+        Path("who.csv").write_text(
+            "recording,signer\n" + "".join(f"{n},{n}\n" for n in names[:count])
+        )
+        signdet("train", *TINY, "dataset.signers=who.csv", "resume=true")
+
+    assert sorted(len(rows_of(run / "split.csv")) for run in runs_in("runs")) == [11, 12]
+
+
+@pytest.mark.parametrize(("size", "victim"), [(20_000, ".h5"), (200_000, "last.ckpt")])
+def test_a_full_disk_gives_a_message_and_leaves_nothing_that_looks_finished(
+    signdet, undisturbed, size, victim
+):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    output = finish(start("train", *LONGER, preexec_fn=limit), 1)
+
+    assert f"{victim}: File too large" in output and "Traceback" not in output
+    assert result_of(only_run())["status"] == "failed"
+    assert not exists("**/*.partial")()
+    signdet("train", *LONGER, "resume=true")
+    assert outcome(only_run()) == undisturbed[0]
+
+
+def test_joblib_runs_a_sweep_in_parallel_with_a_core_each(undisturbed, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    jobs = f"hydra.launcher.n_jobs={max(2, len(os.sched_getaffinity(0)))}"
+
+    finish(start("train", "-m", *LONGER, "seed=0,1", "hydra/launcher=joblib", jobs))
+
+    assert [result_of(run)["threads"] for run in runs_in("runs")] == [1, 1]
+    assert [outcome(run) for run in runs_in("runs")] == undisturbed
+
+
+def test_a_requeued_job_resumes_by_itself_in_the_same_wandb_run(undisturbed):
+    import psutil
+
+    launcher = ("hydra/launcher=submitit_local", "logger=wandb")
+    process = start("train", "-m", *LONGER, *launcher)
+    wait_for(exists("runs/*/checkpoints/last.ckpt"), process)
+    family = psutil.Process(process.pid).children(recursive=True)
+
+    next(one for one in family if "submitit.core._submit" in one.cmdline()).send_signal(
+        signal.SIGUSR2
+    )
+
+    finish(process)
+    assert outcome(only_run()) == undisturbed[0]
+    assert [run["id"] for run in wandb_runs("runs")] == [result_of(only_run())["id"]] * 2
+
+
+def test_two_processes_train_once_and_score_as_one_does(signdet):
+    ddp = ("trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp")
+
+    output = finish(start("train", "-m", *TINY, *ddp, "seed=0,1"))
+
+    assert output.count("Epoch 1:") == len(runs_in("runs")) == 2
+    run = runs_in("runs")[0]
+    signdet("evaluate", run, "output_dir=again")
+    ours, again = (read_scores(folder / "scores.h5") for folder in (run, only_run("again")))
+    for name, scores in ours.items():
+        np.testing.assert_array_equal(scores.probabilities, again[name].probabilities)
+    logged = [row["fit/dev_accuracy"] for row in rows_of(next(run.rglob("metrics.csv")))]
+    dev = result_of(only_run("again"))["partitions"]["dev"]
+    assert max(float(value) for value in logged if value) == pytest.approx(
+        dev["accuracy"], abs=1e-6
+    )
