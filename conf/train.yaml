@@ -20,6 +20,7 @@ optimizer:
   lr: 1.0e-3
 
 early_stopping:
+  _target_: signdet.callbacks.best_on_dev.Stopping
   monitor: accuracy  # or loss; always on dev
   patience: 5
 

@@ -20,12 +20,14 @@ def main() -> None:
     stream, thresholds, timing = detector.stream(), detector.recipe.segmenter, video.timing()
     # A camera or a call would hand over pictures and their times in the same way.
     pictures = video.frames(timing.fps, [(0, round(timing.duration * timing.fps))])
-    signing = False
+    signing, since = False, 0.0  # the state, and the last time that a frame agreed with it
     for number, picture in enumerate(pictures):
         time = number / timing.fps
         probability = stream(picture, time)
-        if signing != (probability >= (thresholds.offset if signing else thresholds.onset)):
-            signing = not signing
+        if signing == (probability >= (thresholds.offset if signing else thresholds.onset)):
+            since = time
+        elif time - since > (thresholds.min_pause if signing else thresholds.min_signing):
+            signing, since = not signing, time
             print(f"{time:7.2f} s  {'takes' if signing else 'yields'} the floor")
 
 

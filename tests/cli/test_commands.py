@@ -12,8 +12,8 @@ from tests.support.running import REPOSITORY, imported_by
 HEAVY = {"torch", "pytorch_lightning", "hydra"}
 # A module imports only from its own layer and from those before it.
 LAYERS = [
-    "errors text limits files memo parallel timeline recordings pages plots",
-    *("formats", "features", "corpora", "downloads", "signers", "splits", "evaluation", "runs"),
+    "errors text limits logs files memo parallel timeline recordings pages plots",
+    *("formats", "features", "corpora", "downloads", "splits", "evaluation", "signers", "runs"),
     *("report", "models", "datamodules", "callbacks", "training", "inference", "cli __main__"),
 ]
 
@@ -36,7 +36,7 @@ def test_audit_and_split_load_nothing_heavy():
 def test_any_path_survives_the_override_grammar(path):
     (override,) = OverridesParser.create().parse_overrides([adapt(f"dataset.root={path}", False)])
 
-    assert override.value().text == path
+    assert override.value() == path
 
 
 def test_imports_run_one_way_and_hydra_stays_in_the_command_layer():

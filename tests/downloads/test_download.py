@@ -119,7 +119,7 @@ def test_a_file_arrives_whole_through_trouble(signdet, server, troubles):
 
     assert Path(f"dgs{PATH}").read_bytes() == ARCHIVE
     ranges = [asked for method, path, asked in server.asked if (method, path) == ("GET", PATH)]
-    assert len(ranges) == len(troubles) + 1
+    assert len(ranges) == len(troubles) + ("no ranges" not in troubles)
     assert bool(ranges[1]) == (troubles[0] == "drop")
     assert (server.waits == [7, 7]) == (troubles[0] == 429)
 

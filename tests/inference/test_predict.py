@@ -162,8 +162,11 @@ def test_the_example_gives_the_signer_the_floor(sample_run, data):
 
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
 
+    # The labelled signing, each change heard about 0.2 s later, once it has lasted.
     assert [line.split()[2] for line in lines] == ["takes", "yields"]
-    assert [float(line.split()[0]) for line in lines] == pytest.approx([1.034, 2.035], abs=0.35)
+    assert [float(line.split()[0]) for line in lines] == pytest.approx(
+        [1.034 + 0.2, 2.035 + 0.2], abs=0.3
+    )
 
 
 def test_an_elan_file_reads_back_and_is_not_overwritten(signdet, sample_run, detector, data):

@@ -44,8 +44,6 @@ def test_every_output_of_the_demo_says_synthetic_and_none_needs_torch(demo_run):
 
     assert imported_by("report", "runs", "--figures", "svg").isdisjoint({"torch", "hydra"})
 
-    outputs = [path for path in Path("runs").glob("report*/*")] + list(
-        Path("runs").glob("report.*")
-    )
+    outputs = list(Path("runs").glob("report*/*")) + list(Path("runs").glob("report.*"))
     assert len(outputs) > 10
     assert [path for path in outputs if "synthetic" not in path.read_text()] == []

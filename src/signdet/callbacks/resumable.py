@@ -1,23 +1,18 @@
 """What makes a killed and resumed run end like one that was left alone."""
 
-import os
 import signal
 
 import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from signdet.parallel import end_with_parent
-
 
 class Resumable(Callback):
     def __init__(self, seed: int) -> None:
-        self._seed, self._parent = seed, os.getpid()
+        self._seed = seed
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._on_sigterm = signal.getsignal(signal.SIGTERM)
-        if os.getpid() != self._parent:
-            end_with_parent(self._parent)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Lightning's handler exits with 0, and before a cluster's launcher can requeue the job.

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import traceback
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,9 +17,10 @@ from omegaconf import DictConfig
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
-from signdet.cli.main import explain, log_to_stderr
+from signdet.cli.main import explain
 from signdet.cli.overrides import adapt
 from signdet.errors import SigndetError
+from signdet.logs import log_to_stderr
 
 log = logging.getLogger(__name__)
 
@@ -40,22 +42,36 @@ def run_hydra(config_name: str, job: Callable[[DictConfig], None], arguments: Se
     multirun = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(arguments)
     flags, overrides = _flags_first([adapt(argument, multirun) for argument in arguments])
     if not any(override.startswith("sweep=") for override in overrides):
-        overrides.append(f"sweep={new_sweep_name()}")
+        overrides.append(f"sweep={_new_sweep_name()}")
     argv, full_error = sys.argv, os.environ.get("HYDRA_FULL_ERROR", "0")
     sys.argv, os.environ["HYDRA_FULL_ERROR"] = ["signdet", *flags, *overrides], "1"
 
+    mistakes: list[SigndetError | OSError] = []
+
     def task(config: DictConfig) -> None:
-        _run_job(job, config)
+        log_to_stderr()
+        # A user's model lies beside its YAML.
+        sys.path += [folder for folder in user_folders() if folder not in sys.path]
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            _run_in_sweep(job, config)
+            return
+        try:
+            with plain_config_errors():
+                job(config)
+        except (SigndetError, OSError) as error:  # past Hydra, which would add a line of its own
+            mistakes.append(error)
 
     try:
         with plain_config_errors():
             hydra.main("pkg://signdet.conf", config_name, version_base="1.3")(task)()
     finally:
         sys.argv, os.environ["HYDRA_FULL_ERROR"] = argv, full_error
+    if mistakes:
+        raise mistakes[0]
     return 0
 
 
-def new_sweep_name() -> str:
+def _new_sweep_name() -> str:
     return f"sweep-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
 
 
@@ -70,14 +86,8 @@ def _flags_first(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return flags, overrides
 
 
-def _run_job(job: Callable[[DictConfig], None], config: DictConfig) -> None:
-    log_to_stderr()
+def _run_in_sweep(job: Callable[[DictConfig], None], config: DictConfig) -> None:
     settings = HydraConfig.get()
-    # A user's model lies beside its YAML.
-    sys.path += [folder for folder in user_folders() if folder not in sys.path]
-    if settings.mode != RunMode.MULTIRUN:
-        job(config)
-        return
     title = f"Job {settings.job.num} ({' '.join(typed_overrides())})"
     log.info("\n%s", title)
     try:
@@ -89,6 +99,10 @@ def _run_job(job: Callable[[DictConfig], None], config: DictConfig) -> None:
         raise SigndetError(
             "At least one job of the sweep failed, as its own message says."
         ) from None
+
+    except Exception:  # Hydra would show only the first job's traceback
+        log.error("Job %s failed:\n%s", settings.job.num, traceback.format_exc())
+        raise
 
 
 def user_folders() -> list[str]:

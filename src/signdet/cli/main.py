@@ -1,7 +1,6 @@
 """The `signdet` command: picks the subcommand, and turns a user's mistake into one message."""
 
 import argparse
-import logging
 import os
 import shlex
 import sys
@@ -10,6 +9,7 @@ from importlib import import_module
 
 from signdet import __version__
 from signdet.errors import SigndetError
+from signdet.logs import log_to_stderr
 
 COMMANDS = {
     "train": "train a detector, or with -m a sweep of them",
@@ -49,20 +49,6 @@ def hydra_help(name: str, description: str | None, arguments: Sequence[str]) -> 
     parser.add_argument("--config-dir", metavar="DIR", help="a folder of your own YAML and models")
     parser.add_argument("--cfg", choices=["job"], help="print every setting instead of running")
     parser.parse_args(["--help"])
-
-
-class _ToStderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        level = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
-        print(level + record.getMessage(), file=sys.stderr, flush=True)
-
-
-def log_to_stderr() -> None:
-    """Progress and warnings. A launcher's worker process calls this again."""
-    for name in ("signdet", "hydra_plugins"):
-        logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [_ToStderr()], False
-        logger.setLevel(logging.INFO)
 
 
 def explain(error: SigndetError | OSError) -> str:

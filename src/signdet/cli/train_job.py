@@ -59,7 +59,6 @@ def train(composed: DictConfig) -> None:
 
 
 def _training(config: Mapping[str, Any]) -> "Training":
-    from signdet.callbacks.best_on_dev import Stopping
     from signdet.models.recipe import ModelSpec
     from signdet.training.job import Training
 
@@ -71,6 +70,6 @@ def _training(config: Mapping[str, Any]) -> "Training":
         building.build(config["optimizer"], partial=True),
         building.build(config["logger"], partial=True),
         config["trainer"],
-        Stopping(**config["early_stopping"]),
+        building.build(config["early_stopping"]),
         config["seed"],
     )

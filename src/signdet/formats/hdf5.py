@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -13,13 +15,35 @@ def open_hdf5(path: Path) -> h5py.File:
     return h5py.File(path, "r", locking=False, rdcc_nbytes=0)
 
 
+class _Forbearing(FileIO):
+    """Keeps a failed write to itself, since HDF5 cannot close a file after one and crashes."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error.with_traceback(None)
+        return len(whole)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+
 @contextmanager
 def writing_hdf5(path: Path) -> Iterator[h5py.File]:
-    # Through a Python file, so that a full disk is an OSError. From 1.10 on, HDF5 puts checksums
-    # on its own structures too.
-    with (
-        atomic(path) as partial,
-        partial.open("wb+") as raw,
-        h5py.File(raw, "w", libver=("v110", "latest")) as file,
-    ):
-        yield file
+    with atomic(path) as partial, _Forbearing(partial, "w+") as raw:
+        try:
+            # From 1.10 on, HDF5 puts checksums on its own structures too.
+            with h5py.File(raw, "w", libver=("v110", "latest")) as file:
+                yield file
+        finally:
+            if raw.failure:
+                raise raw.failure

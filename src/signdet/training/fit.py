@@ -13,18 +13,17 @@ from typing import Any
 import torch
 from lightning_fabric.plugins.environments import LightningEnvironment
 from lightning_fabric.utilities.exceptions import MisconfigurationException
-from lightning_fabric.utilities.warnings import PossibleUserWarning
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from signdet.callbacks.best_on_dev import BestOnDev, Progress, Stopping
+from signdet.callbacks.process import ProcessSetup, quieten_lightning
 from signdet.datamodules.base import Batches
 from signdet.errors import SigndetError, some
 from signdet.models.base import Model
 from signdet.models.recipe import read_checkpoint
 from signdet.runs.run import BEST, LAST
-from signdet.training.allocator import reuse_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +40,6 @@ def make_trainer(
         )
     if options.get("num_nodes", 1) != 1:
         raise SigndetError("A run uses one node. Spread the sweep's jobs over nodes instead.")
-    for name in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
     options = dict(options)
     # Plain DDP starts the command again for each process, and with it the whole sweep.
     if options.get("strategy", "auto") in ("auto", "ddp"):
@@ -72,7 +69,6 @@ def fit(
     callbacks: Sequence[Callback],
 ) -> Progress:
     """Train, from the folder's last epoch if it has one, and leave the best checkpoint there."""
-    reuse_freed_memory()
     keeper, last = BestOnDev(folder, stopping), folder / LAST
 
     def stored_progress() -> Progress:
@@ -81,7 +77,7 @@ def fit(
 
     if last.exists():
         log.info("Resuming after epoch %d.", stored_progress().epochs)
-    trainer = make_trainer(options, logger, [*callbacks, keeper])
+    trainer = make_trainer(options, logger, [ProcessSetup(), *callbacks, keeper])
     if not keeper.out_of_patience:
         try:
             with _quiet(), _shared_cores(trainer.num_devices):
@@ -100,10 +96,9 @@ def fit(
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Lightning's advice is about choices that were made here on purpose; its bars are progress."""
+    """Also keeps Lightning's bars, which are progress, off standard output."""
     with warnings.catch_warnings(), redirect_stdout(sys.stderr):
-        warnings.simplefilter("ignore", PossibleUserWarning)
-        warnings.filterwarnings("ignore", message=".*LeafSpec.*")
+        quieten_lightning()
         yield
 
 

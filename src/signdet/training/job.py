@@ -39,7 +39,12 @@ class Training:
 
     def __post_init__(self) -> None:
         require_whole("seed", self.seed, 0)
-        make_trainer(self.trainer)  # a wrong setting shows now, not after hours of preparing
+        # A wrong setting shows now, not after hours of preparing.
+        make_trainer(self.trainer)
+        try:
+            self.make_optimizer([torch.nn.Parameter(torch.zeros(1, 1))])
+        except (TypeError, ValueError) as error:
+            raise SigndetError(f"The optimizer settings do not work: {error}") from error
 
     def gather(self) -> tuple[Material, Batches]:
         corpus = self.preparation.run()

@@ -45,8 +45,6 @@ def logging_to(make: MakeLogger, run: Run, config: Mapping[str, Any]) -> Iterato
 
 
 def log_result(logger: Logger, run: Run) -> None:
+    """Beside the CSV logger's file lies `result.json`, which says all this already."""
     if isinstance(logger, WandbLogger):
         logger.experiment.log({**final_metrics(run), **run_media(run)})
-    else:
-        logger.log_metrics(final_metrics(run))
-        logger.save()

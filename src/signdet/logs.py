@@ -1,0 +1,18 @@
+"""Progress and warnings, on standard error."""
+
+import logging
+import sys
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        print(level + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def log_to_stderr() -> None:
+    """Each process that does a command's work calls this."""
+    for name in ("signdet", "hydra_plugins"):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [_ToStderr()], False
+        logger.setLevel(logging.INFO)
