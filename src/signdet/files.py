@@ -1,6 +1,5 @@
 """Writing that is all or nothing, locks, and safe names."""
 
-import filecmp
 import glob
 import hashlib
 import json
@@ -69,11 +68,18 @@ def refuse_overwrite(path: Path, force: bool) -> None:
 
 @contextmanager
 def keeping_edits(path: Path, force: bool) -> Iterator[Path]:
-    """Like `atomic`, but a file that says something else, perhaps after corrections, is kept."""
+    """Like `atomic`, but it replaces only what it wrote itself: never a corrected file."""
+    receipt = path.with_name(f".{path.name}.written")
     with atomic(path) as partial:
         yield partial
-        if path.exists() and not filecmp.cmp(path, partial, shallow=False):
-            refuse_overwrite(path, force)
+        written = content_digest(partial)
+        ours = [written, receipt.read_text() if receipt.exists() else None]
+        if path.exists() and content_digest(path) not in ours and not force:
+            raise SigndetError(
+                f"{path}: was edited, or is not from this command. Choose another name, or pass "
+                "--force."
+            )
+    write_text(receipt, written)
 
 
 @contextmanager
@@ -104,6 +110,14 @@ def fingerprint(value: object, length: int = 16) -> str:
     """A short hash of anything that JSON can hold; other objects count by their text."""
     text = json.dumps(value, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def content_digest(path: Path) -> str:
+    if path.is_dir():
+        files = sorted(entry for entry in path.iterdir() if entry.is_file())
+        return fingerprint([(file.name, content_digest(file)) for file in files], 32)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def slug(text: str) -> str:

@@ -1,6 +1,5 @@
 """Remembered answers about files, so that large ones are read once and not once a job."""
 
-import hashlib
 import json
 import os
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from signdet import __version__
-from signdet.files import fingerprint, write_text
+from signdet.files import content_digest, fingerprint, write_text
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,6 @@ class Memo:
     def digest(self, path: Path) -> str:
         """A hash of the content, so that copying or touching a source recomputes nothing."""
         return str(self.about(path, "digest", lambda: content_digest(path)))
-
-
-def content_digest(path: Path) -> str:
-    if path.is_dir():
-        files = sorted(entry for entry in path.iterdir() if entry.is_file())
-        return fingerprint([(file.name, content_digest(file)) for file in files], 32)
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _state(path: Path) -> object:

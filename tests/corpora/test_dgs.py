@@ -146,3 +146,13 @@ def test_an_empty_or_unset_root_is_named(signdet, dataset):
         "prepare", f"dataset={dataset}", "dataset.root=."
     )
     assert "dataset.root is not set" in signdet.fails("prepare", f"dataset={dataset}")
+
+
+def test_a_side_with_glosses_but_no_translation_tier_is_unlabelled_and_not_silent(signdet):
+    dgs_document(Path("dgs"), "1", "a", "b")
+    tiers = {"Deutsche_Übersetzung_A": ("a", [(0, 1)]), "Lexem_Gebärde_r_B": ("b", [(1, 2)])}
+    files.write_eaf("dgs/eaf/1.eaf", tiers)
+
+    signdet("prepare", *DGS)
+
+    assert list(prepared_recordings()) == ["1_1a1"]

@@ -81,3 +81,13 @@ def test_a_runs_own_scores_reproduce_its_metrics(signdet, sample_run, data, labe
     for name in ("dev", "test"):
         assert again[name].pop("hours_labelled") == pytest.approx(ours[name].pop("hours_labelled"))
         assert again[name] == ours[name]
+
+
+def test_frames_without_a_probability_are_never_dropped_silently(signdet):
+    rows = frames("a").replace("0.9", "").replace("0.1", "") + frames("b").replace("0.9", "")
+    write("p.csv", "recording,frame,probability\n" + rows)
+
+    signdet(*SCORE, "--fps", 2)
+
+    assert result_of("runs/theirs")["missing_predictions"] == ["a"]
+    assert "50.0 % of the labelled test time has no decision" in signdet("report", "runs")

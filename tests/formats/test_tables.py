@@ -43,6 +43,7 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
             "row 2: 'seconds' is '1,200', which may be 1200 or 1.200",
         ),
         ("recording;seconds\na;1.200\nb;1,5\n", "row 2: 'seconds' is '1.200', which may be"),
+        ("recording;seconds\na;1.200\nb;15\n", "row 2: 'seconds' is '1.200', which may be"),
         ("recording,seconds\na,1,5\n", "row 2: has 3 cells under 2 columns"),
         ("title\nrecording,seconds\na,nan\n", "row 3: 'seconds' is 'nan'"),
         ("recording,seconds\na,1_0\n", "'seconds' is '1_0'"),
@@ -71,7 +72,7 @@ def test_text_that_a_spreadsheet_would_run_is_guarded_and_reads_back():
 
 
 def test_spellings_of_one_name_are_one_signer_and_noise_is_nobody():
-    text = "recording,signer\na,Jörg\nb,jo\u0308rg \nc,NA\nd,-1\ne,Unknown\nf,\n"
+    text = "recording,signer\na,Jörg\nb,jo\u0308rg\0 \nc,NA\nd,-1\ne,Unknown\nf,\n"
 
     signers = signers_by_recording(Table(write("t.csv", text), ["recording"]))
 

@@ -76,3 +76,14 @@ def test_a_runs_config_names_no_code_to_run(signdet, demo_run, where):
     signdet.run("evaluate", "run")
 
     assert not Path("ran").exists()
+
+
+def test_a_corpus_that_brings_another_model_is_scored_with_the_runs_own(signdet, demo_run, data):
+    files.write("siw/videos/a.mp4", (data / "sample/videos/21328.mp4").read_bytes())
+    files.write("siw/groundtruth.txt", "a 0 n\na 6 S\n")
+
+    signdet("evaluate", demo_run, "dataset=siw", "dataset.root=siw")
+
+    result = result_of(only_run())
+    assert (result["model"], result["partitions"]["test"]["decisions"]) == ("pose_lstm", 12)
+    assert result["notes"][-1] == "Trained on synthetic data."

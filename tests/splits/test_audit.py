@@ -85,3 +85,11 @@ def test_a_runs_split_is_audited_as_the_run_recorded_it(signdet, demo_run):
 
     assert audit["overlaps"] == result_of(demo_run)["statistics"]["overlaps"]
     assert audit["partitions"]["test"]["hours"] == pytest.approx(14 * 6 / 3600)
+
+
+def test_lists_alone_show_shared_recordings_and_cannot_tell_about_signers(signdet):
+    lists = ("--train", write("a.txt", "1\n2\n"), "--test", write("b.txt", "3\n"))
+    assert "Cannot tell" in signdet.fails("audit", *lists, "--strict")
+
+    write("b.txt", "2\n3\n")
+    assert "share the same time of 1 recording(s)" in signdet("audit", *lists)

@@ -87,11 +87,15 @@ def test_where_one_signer_holds_most_hours_the_shares_reached_are_reported(signd
     assert "no nearer" in signdet.err
 
 
-def test_a_table_that_says_something_else_is_not_overwritten(signdet):
+def test_an_edited_table_and_the_input_are_not_overwritten(signdet):
     write("in.csv", "recording,signer\n" + "".join(f"{n},s{n}\n" for n in range(10)))
-    command = ("split", "in.csv", "--out", "out.csv", "--ratios", 70, 30)
-    signdet(*command)
-    signdet(*command)
-
-    assert "--force" in signdet.fails(*command, "--seed", 1)
+    command = ("split", "in.csv", "--ratios", 70, 30, "--out")
+    signdet(*command, "out.csv")
+    signdet(*command, "out.csv", "--seed", 1)
     assert Counter(row["split"] for row in rows_of("out.csv")) == {"train": 7, "test": 3}
+
+    write("out.csv", "corrected")
+
+    for path in ("out.csv", "in.csv"):
+        assert "--force" in signdet.fails(*command, path)
+    assert "split" not in rows_of("in.csv")[0]

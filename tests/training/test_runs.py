@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -138,6 +139,18 @@ def test_a_failed_job_is_recorded_the_others_go_on_and_the_exit_code_says_so(sig
     assert "failed  split.overlap is 7" in signdet("report", "runs")
 
 
+def test_a_job_that_lacks_a_setting_is_recorded_as_failed_too(signdet):
+    signdet.fails("train", "-m", *TINY, "split=file,original")
+
+    assert [result_of(run)["status"] for run in runs_in("runs")] == ["failed", "finished"]
+
+
+def test_a_config_that_hydra_would_ignore_is_refused(signdet):
+    write("mine/model/pose_lstm.yaml", "hidden_size: 1")
+
+    assert "Rename yours" in signdet.fails("train", "--config-dir", "mine")
+
+
 def test_weights_that_turn_nan_do_not_finish(signdet):
     assert "Lower optimizer.lr" in signdet.fails("train", *TINY, "optimizer.lr=1e37")
     assert result_of(only_run())["status"] == "failed"
@@ -214,3 +227,13 @@ def test_overlap_raises_accuracy_on_the_demo_corpus(signdet):
     (gap,) = json_of("runs/report.json")["gaps"]
     assert (gap["with"], gap["without"]) == ("matched, overlap 1", "matched, overlap 0")
     assert gap["points_ci"][0] > 0
+
+
+def test_the_recorded_command_reproduces_the_run(signdet):
+    signdet("train", "-m", *TINY, "split=original", "seed=3,4", "output_dir=a b")
+    result = result_of(runs_in("a b")[1])
+
+    signdet(*shlex.split(result["command"])[1:])
+
+    assert result["command"].endswith("seed=4 'output_dir=a b'")
+    assert result_of(runs_in("a b")[2])["partitions"] == result["partitions"]

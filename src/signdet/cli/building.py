@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import MISSING, DictConfig, OmegaConf
 
 from signdet.cli.overrides import PATH_KEYS
 from signdet.corpora.prepare import Preparation
@@ -27,7 +27,7 @@ _INCIDENTAL = (
 
 def resolve(config: DictConfig, choices: Mapping[str, str]) -> dict[str, Any]:
     """Plain values, with the choice made in each group as its `name`."""
-    plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    plain: Any = OmegaConf.to_container(config, resolve=True)
     for group in _GROUPS:
         if group in plain:
             if not isinstance(plain[group], dict) or "_target_" not in plain[group]:
@@ -36,9 +36,15 @@ def resolve(config: DictConfig, choices: Mapping[str, str]) -> dict[str, Any]:
     for key in PATH_KEYS:  # so that a stored config means the same from any folder
         group, _, name = key.rpartition(".")
         node = (plain.get(group) or {}) if group else plain
-        if node.get(name) is not None:
+        if node.get(name) not in (None, MISSING):
             node[name] = os.path.abspath(os.path.expanduser(str(node[name])))
     return dict(plain)
+
+
+def refuse_unset(config: Mapping[str, Any]) -> None:
+    for key, value in _flatten(config):
+        if value == MISSING:
+            raise SigndetError(f"{key} is not set. Add {key}=... to the command.")
 
 
 def arguments_of(node: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,7 @@ def evaluate(options: Namespace, typed: Sequence[str], composed: DictConfig) -> 
     from signdet.training.scoring import score_partitions
 
     config, keys = building.resolve(composed, HydraConfig.get().runtime.choices), _keys(options)
+    building.refuse_unset(config)
     if "dataset" not in keys:
         stored = _stored_config(run.folder / CONFIG)
         own = building.arguments_of(config["dataset"])  # values only: a run names no code to run

@@ -5,20 +5,23 @@ import os
 import sys
 import traceback
 import uuid
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from importlib.resources import files
+from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from signdet.cli.main import explain
-from signdet.cli.overrides import adapt
+from signdet.cli.overrides import adapt, as_typed
 from signdet.errors import SigndetError
 from signdet.logs import log_to_stderr
 
@@ -29,8 +32,6 @@ log = logging.getLogger(__name__)
 def plain_config_errors() -> Iterator[None]:
     try:
         yield
-    except MissingMandatoryValue as error:
-        raise SigndetError(f"{error.full_key} is not set. Add {error.full_key}=...") from error
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         if isinstance(error.__cause__, SigndetError):
             raise error.__cause__ from None
@@ -41,6 +42,7 @@ def plain_config_errors() -> Iterator[None]:
 def run_hydra(config_name: str, job: Callable[[DictConfig], None], arguments: Sequence[str]) -> int:
     multirun = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(arguments)
     flags, overrides = _flags_first([adapt(argument, multirun) for argument in arguments])
+    _refuse_shadowed(flags)
     if not any(override.startswith("sweep=") for override in overrides):
         overrides.append(f"sweep={_new_sweep_name()}")
     argv, full_error = sys.argv, os.environ.get("HYDRA_FULL_ERROR", "0")
@@ -69,6 +71,16 @@ def run_hydra(config_name: str, job: Callable[[DictConfig], None], arguments: Se
     if mistakes:
         raise mistakes[0]
     return 0
+
+
+def _refuse_shadowed(flags: Sequence[str]) -> None:
+    """Hydra would take our file of the same name, and say nothing."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config-dir", "-cd", type=Path)
+    folder = parser.parse_known_args(flags)[0].config_dir
+    for path in folder.glob("*/*.yaml") if folder else ():
+        if (files("signdet.conf") / path.parent.name / path.name).is_file():
+            raise SigndetError(f"{path}: signdet has a config of that name itself. Rename yours.")
 
 
 def _new_sweep_name() -> str:
@@ -111,4 +123,5 @@ def user_folders() -> list[str]:
 
 
 def typed_overrides() -> list[str]:
-    return [one for one in HydraConfig.get().overrides.task if not one.startswith("sweep=")]
+    overrides = HydraConfig.get().overrides.task
+    return [as_typed(one) for one in overrides if not one.startswith("sweep=")]

@@ -1,5 +1,6 @@
 """The command line as users type it, made fit for Hydra's override grammar."""
 
+import os
 import re
 from pathlib import Path
 
@@ -28,4 +29,11 @@ def adapt(argument: str, multirun: bool) -> str:
     if key.lstrip("+") not in PATH_KEYS or value == "null" or value[:1] in ("'", '"', ""):
         return argument
     paths = value.split(",") if multirun and not Path(value).exists() else [value]
-    return f"{key}={','.join(map(quote, paths))}"
+    return f"{key}={','.join(quote(os.path.expanduser(path)) for path in paths)}"
+
+
+def as_typed(override: str) -> str:
+    """Undo `adapt` for one job's override, for a command that people will read."""
+    key, _, value = override.partition("=")
+    plain = f"{key.removeprefix('++')}={value[1:-1] if key in PATH_KEYS else value}"
+    return plain if adapt(plain, multirun=False) == override else override

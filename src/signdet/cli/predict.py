@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from signdet.cli.main import command_parser
 from signdet.cli.run_options import add_run_options, load_detector
 from signdet.errors import SigndetError
-from signdet.files import fingerprint, refuse_overwrite
+from signdet.files import content_digest, fingerprint, refuse_overwrite
 from signdet.text import percent
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
     add("inputs", metavar="INPUT", type=Path, nargs="+")
     add("--out", metavar="PATH", type=Path, required=True)
     add("--format", choices=_KINDS, default="json", help="of the outputs in a folder")
-    add("--fps", type=float, help="the frame rate of OpenPose folders")
+    add("--fps", type=float, help="the frame rate of OpenPose folders, or of one .pose file")
     add("--crop", default="", help="left, right, top, bottom or 'x y width height'")
     add("--video", type=Path, help="the video that the .eaf of one pose input links to")
     add(
@@ -89,7 +89,6 @@ def _predict_one(options: Namespace) -> int:
 
 def _predict_many(options: Namespace) -> int:
     from signdet.inference.piles import SUMMARY, Pile, find_inputs
-    from signdet.memo import content_digest
     from signdet.runs.run import BEST, RECIPE
 
     predict, reads_poses = _predictor(options)
@@ -109,7 +108,8 @@ def _predictor(options: Namespace) -> tuple[Callable[[Path], "Prediction"], bool
         log.warning("This run was trained on synthetic data, and knows nothing of real signing.")
 
     def predict(path: Path) -> "Prediction":
-        # Other inputs state their own rate, which one meant for OpenPose must not replace.
-        return detector.predict(path, options.fps if path.is_dir() else None, options.crop)
+        # Among many inputs the rate is meant for OpenPose, and must not replace a file's own.
+        fps = options.fps if path.is_dir() or options.inputs == [path] else None
+        return detector.predict(path, fps, options.crop)
 
     return predict, bool(detector.points)

@@ -34,7 +34,7 @@ def main(arguments: Sequence[str]) -> int:
     add("--sheet", metavar="FILE.html", type=Path, help="a page of each signer's faces")
     add("--cache", metavar="DIR", type=Path, help="default: .signdet-faces beside the table")
     add("--workers", type=int, help="default: all cores")
-    add("--force", action="store_true", help="replace a table that says something else")
+    add("--force", action="store_true", help="replace a table that was edited")
     options = parser.parse_args(arguments)
     if options.eps is not None and options.method != "dbscan":
         raise SigndetError("--eps belongs to --method dbscan. Add that, or leave --eps out.")

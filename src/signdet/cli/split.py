@@ -32,9 +32,7 @@ def main(arguments: Sequence[str]) -> int:
     parts.add_argument("--folds", metavar="K", type=int, help="add a column `fold` with K values")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--stratify", metavar="COLUMN", help="balance its values too")
-    parser.add_argument(
-        "--force", action="store_true", help="replace a table that says something else"
-    )
+    parser.add_argument("--force", action="store_true", help="replace a table that was edited")
     add_table_options(parser)
     options = parser.parse_args(arguments)
 

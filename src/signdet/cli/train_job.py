@@ -41,6 +41,7 @@ def train(composed: DictConfig) -> None:
     )
     output, text = Path(config["output_dir"]), OmegaConf.to_yaml(config)
     try:
+        building.refuse_unset(config)
         with plain_config_errors():
             training = _training(config)
         material, data = training.gather()

@@ -92,16 +92,20 @@ class DgsCorpus(Corpus):
         partners, partitions = _partners(documents.values()), self._official_lists()
         entries = []
         for name, document in documents.items():
-            if any(document[side][self.labels] for side in _CAMERAS):
-                entries += [
-                    self._entry(paths[name], document, side, partners, partitions)
-                    for side in _CAMERAS
-                ]
-            else:
-                reason = f"unlabelled: the transcript has no {self.labels}"
-                left_out += [LeftOut(side, reason, document["end"]) for side in _sides(name)]
+            for side, recording in zip(_CAMERAS, _sides(name), strict=True):
+                if self._is_labelled(document, side):
+                    entries.append(self._entry(paths[name], document, side, partners, partitions))
+                else:
+                    reason = f"unlabelled: the transcript has no {self.labels}"
+                    left_out.append(LeftOut(recording, reason, document["end"]))
         provenance = Provenance("PARTICIPANT in the transcripts")
         return Catalogue(provenance, entries, left_out, faults, expected=partitions)
+
+    def _is_labelled(self, document: Mapping[str, Any], side: str) -> bool:
+        """A side without the chosen tier is listening, unless the other kind shows it signing."""
+        own = document[side]
+        signs_unlabelled = own[self.labels] is None and any(own[source] for source in _TIERS)
+        return any(document[one][self.labels] for one in _CAMERAS) and not signs_unlabelled
 
     def _entry(
         self,
@@ -124,7 +128,7 @@ class DgsCorpus(Corpus):
         return Entry(
             name,
             own["signer"] or partners.get(other["signer"]),
-            signing_spans(own[self.labels], own["offset"]),
+            signing_spans(own[self.labels] or (), own["offset"]),
             media,
             origin=str(path),
             labels_origin=str(path),
@@ -169,7 +173,8 @@ def _summarise(path: Path) -> dict[str, Any]:
         }
         for source, patterns in _TIERS.items():
             tiers = [own[name] for p in patterns if (name := p.format(side=side)) in own]
-            summary[side][source] = [stretch for tier in tiers for stretch in tier.stretches]
+            stretches = [stretch for tier in tiers for stretch in tier.stretches]
+            summary[side][source] = stretches if tiers else None
     return summary
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from signdet.errors import SigndetError, require_between, require_whole
 from signdet.features.base import Block, Features
+from signdet.files import content_digest
 from signdet.formats.media import Media
 from signdet.formats.video import Video
 from signdet.limits import MAX_FPS
-from signdet.memo import content_digest
 from signdet.timeline import Stretch, frames_in, intersect, union
 
 if TYPE_CHECKING:

@@ -35,7 +35,12 @@ class Encoder:
             ) from error
         if device == "auto":
             device = str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
-        self._device = torch.device(device)
+        try:
+            self._device = torch.empty(0, device=device).device
+        except (RuntimeError, AssertionError) as error:
+            raise SetupError(
+                f"features.device={device} is not available. Give auto or cpu."
+            ) from error
         self._mean, self._std = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
         model.reset_classifier(0)
         model = model.eval().requires_grad_(False).to(self._device)

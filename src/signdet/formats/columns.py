@@ -37,7 +37,8 @@ class SignerNames:
 
 
 def _name_key(cell: str) -> str:
-    return " ".join(cell.casefold().split())
+    words = " ".join(cell.casefold().split())
+    return words if words.isprintable() else "".join(filter(str.isprintable, words))
 
 
 def partition_of(row: Row, column: str = "split") -> str | None:

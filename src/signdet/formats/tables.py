@@ -19,6 +19,7 @@ _TITLE_LINES = 50
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\u2019])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_DECIMAL = re.compile(r"[-+\d.,]*([.,])\d+")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
 # Ids such as -x3 and negative numbers can call nothing, and must still join in other software.
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[-+](?![\w.-]*$))")
@@ -77,7 +78,7 @@ class Table:
         repeated = sorted({key for key in self.columns if keys.count(key) > 1})
         if repeated:
             raise SigndetError(f"{path}: has two columns named {some(repeated)}. Rename one.")
-        self._decimal_marks: dict[str, set[str]] = {}
+        self._decimal_marks: dict[str, set[str]] | None = None
 
     def __contains__(self, column: str) -> bool:
         return column in self.columns
@@ -132,13 +133,15 @@ class Table:
         row.cells = (row.cells + [""] * width)[:width]
 
     def decimal_marks(self, column: str) -> set[str]:
-        """The marks that this column's unambiguous numbers put before their decimals."""
-        if column not in self._decimal_marks:
-            texts = (row[column] for row in self)
-            clear = (text for text in texts if not _THOUSANDS_OR_DECIMAL.fullmatch(text))
-            decimals = (re.search(r"([.,])\d+$", text) for text in clear)
-            self._decimal_marks[column] = {found[1] for found in decimals if found}
-        return self._decimal_marks[column]
+        """The marks before the decimals of unambiguous numbers: this column's, or else any."""
+        if self._decimal_marks is None:
+            self._decimal_marks = {key: set() for key in self.columns}
+            for row in self:
+                for key, marks in self._decimal_marks.items():
+                    found = _DECIMAL.fullmatch(row[key])
+                    if found and not _THOUSANDS_OR_DECIMAL.fullmatch(row[key]):
+                        marks.add(found[1])
+        return self._decimal_marks[column] or set().union(*self._decimal_marks.values())
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -196,10 +199,10 @@ class Row:
         return None
 
     def _settle(self, column: str, text: str) -> float:
-        """1,234 and 1.234 are decimals, unless the rest of the table speaks against it."""
+        """1,234 and 1.234 are decimals only if the rest of the table says so."""
         mark = text[-4]
         marks = self.table.decimal_marks(column)
-        likely = mark == "." or self.table.separator == ";"
+        likely = mark == ("," if self.table.separator == ";" else ".")
         if marks == {mark} or (likely and not marks):
             return float(text.replace(",", "."))
         raise self.error(

@@ -36,7 +36,7 @@ def draw(study: Study) -> Iterator[Drawing]:
     )
     yield Drawing("accuracy", caption, _accuracy(study, f"Accuracy by condition{mark}"))
     for levels in overlap_series(study):
-        caption = f"The test set, the dev set and the training hours are fixed. Bars span {unit}s."
+        caption = "Test set, dev set and training hours are fixed. Bars are 95 % intervals."
         yield Drawing("overlap", caption, _overlap(levels, f"Accuracy against overlap{mark}"))
     for condition in study.conditions:
         figure = venn(condition.result["statistics"], fill(condition.name + mark, 42))

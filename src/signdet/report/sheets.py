@@ -127,6 +127,12 @@ def statistics_sheet(study: Study) -> Sheet:
         unknown = sum(part["hours"] for part in own["statistics"]["unknown"].values())
         if unknown:
             notes.append(f"{condition.name}: {hours_text(unknown)} hours have no known signer.")
+        test = own["partitions"]["test"]
+        if test["hours"] < 0.995 * test["hours_labelled"]:
+            notes.append(
+                f"{condition.name}: {percent(1 - test['hours'] / test['hours_labelled'])} % of the "
+                "labelled test time has no decision, as in mixed segments, and is not scored."
+            )
     lost: dict[str, list[str]] = {}
     for condition in study.conditions:
         lost.setdefault(_left_out(condition), []).append(condition.name)
@@ -168,7 +174,8 @@ def published_sheet(study: Study) -> Sheet:
     header = ["condition", "partition", *(cell for name in names for cell in (name, "paper"))]
     note = (
         "The paper is Pal et al. 2023. Its figures are for the whole corpus, with its own signer "
-        "ids and partitions; ours are for the recordings that were present."
+        "ids (for SiW: videos) and partitions. Ours are for the recordings under dataset.root, and "
+        "compare with them only if those are that corpus."
     )
     return Sheet("published", "Beside the published figures", header, rows, 2, [note] * bool(rows))
 

@@ -3,6 +3,8 @@
 import logging
 from pathlib import Path
 
+import numpy as np
+
 from signdet.corpora.base import Provenance
 from signdet.errors import SigndetError, some
 from signdet.evaluation.predictions import read_predictions, segment_scores
@@ -49,6 +51,7 @@ def read_outside(
     refuse_shared_time(table, partitions)
 
     scores, are_segments = read_predictions(predictions, recordings, rates)
+    scores = {name: own for name, own in scores.items() if not np.isnan(own.probabilities).all()}
     left_out, notes, missing = [], [], []
     for partition in ("test", "dev"):
         names = sorted({excerpt.recording for excerpt in partitions[partition]})
@@ -75,7 +78,8 @@ def read_outside(
         )
     if not partitions["test"]:
         raise SigndetError(
-            f"{table}: no test recording has both labels and predictions. Check its column 'split'."
+            f"{table}: none of its test recordings has both labels and predictions in "
+            f"{predictions}. Check the ids and the column 'split'."
         )
     split = Split(partitions, tuple(left_out), by_overlap=bool(partitions["train"]))
     provenance = Provenance((signers or table).name, notes=tuple(notes))

@@ -1,5 +1,6 @@
 """`signdet audit`: the audit of a table or of lists."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,8 @@ from signdet.formats.columns import PARTITIONS, partition_of, read_list, respell
 from signdet.formats.tables import Row, column_key
 from signdet.splits.any_table import Columns, RecordingTable
 from signdet.splits.audit import Audit, Item, audit
+
+log = logging.getLogger(__name__)
 
 File = str | PathLike[str]
 
@@ -29,10 +32,13 @@ def audit_table(
     column names to the table's.
     """
     names, together = Columns(**(columns or {})), [column_key(column) for column in together]
-    if table is None and (not lists or signers is None):
-        raise SigndetError(
-            "Give a table, or lists (--train, --dev, --test) with --signers FILE.csv."
-        )
+    if lists and not lists.keys() <= set(PARTITIONS):
+        raise SigndetError(f"The lists are named {', '.join(lists)}. Name them train, dev or test.")
+    if table is None and signers is None:
+        if not lists or len(lists) < 2 or together:
+            raise SigndetError("Give a table, or lists (--train, --dev, --test) with --signers.")
+        listed = ((name, part) for part, path in lists.items() for name in read_list(Path(path)))
+        return audit(Item(name, None, part, None) for name, part in listed)
     if table is None:  # the signer table is all there is to say who and how long
         table, signers = signers, None
     source = RecordingTable(
@@ -50,6 +56,8 @@ def audit_table(
         items = _listed(lists, source, item)
     else:
         items = [item(row, p) for row in source.rows if (p := partition_of(row, names.split))]
+        if len(items) < len(source.rows):
+            log.warning("%d row(s) are in no partition.", len(source.rows) - len(items))
     if len({item.partition for item in items}) < 2:
         raise SigndetError(
             f"{table}: has fewer than two partitions, so there is nothing to compare. "
@@ -66,8 +74,6 @@ def _listed(
         rows.setdefault(row[source.names.recording], []).append(row)
     items = []
     for partition, path in lists.items():
-        if partition not in PARTITIONS:
-            raise SigndetError(f"{partition!r} is no partition. Give train, dev or test.")
         listed = read_list(Path(path))
         if not any(name in rows for name in listed):
             hint = respelling(listed[0], rows) if listed else ""

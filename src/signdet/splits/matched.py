@@ -76,14 +76,18 @@ class Matched:
         for _ in range(_ATTEMPTS):
             cast = _Cast([], [], [], [])
             tested = developed = 0.0
-            for index in random.permutation(len(people)):
-                own = people[index]
+            others = []
+            for own in (people[index] for index in random.permutation(len(people))):
                 test, spare = _halves(own, random)
                 if spare and _has_room(tested, _seconds(test), test_share * total):
                     cast.test.append(test)
                     cast.spare.append(spare)
                     tested += _seconds(test)
-                elif _has_room(developed, _seconds(own), dev_share * total):
+                else:
+                    others.append(own)
+            # Drawn afresh, or dev would fill up with the people who were passed over for test.
+            for own in (others[index] for index in random.permutation(len(others))):
+                if _has_room(developed, _seconds(own), dev_share * total):
                     cast.dev.append(own)
                     developed += _seconds(own)
                 else:

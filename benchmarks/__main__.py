@@ -1,0 +1,26 @@
+"""`make bench`, or `python -m benchmarks NAME...`. Generated files are removed afterwards."""
+
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+NAMES = (
+    "training",
+    "openpose",
+    "vgg",
+    "startup",
+    "inference",
+    "tables",
+    "faces",
+    "coverage",
+    "scale",
+    "leak",
+)
+
+if unknown := set(sys.argv[1:]) - set(NAMES):
+    sys.exit(f"No benchmark {', '.join(unknown)}. There are: {' '.join(NAMES)}")
+for name in sys.argv[1:] or NAMES:
+    print(f"\n== {name} ==", flush=True)
+    with tempfile.TemporaryDirectory(prefix="signdet-bench-") as folder:
+        import_module(f"benchmarks.{name}").run(Path(folder))

@@ -1,0 +1,53 @@
+"""`signdet split`: its balance against GroupShuffleSplit, and its speed on a million rows."""
+
+import csv
+import time
+
+import numpy as np
+from sklearn.model_selection import GroupShuffleSplit
+
+from benchmarks.measure import DATA, ratio, signdet
+from signdet import split_table
+
+
+def run(folder):
+    table = DATA / "dgs/videos.csv"
+    with open(table, newline="") as file:
+        rows = list(csv.DictReader(file))
+    seconds, signers = (
+        np.array([float(row["seconds"]) for row in rows]),
+        np.array([row["signer"] for row in rows]),
+    )
+    ours, stock = [], []
+    for seed in range(20):
+        ours += [
+            100 * abs(share.reached - share.wanted)
+            for share in split_table(table, seed=seed).shares.values()
+        ]
+        train, rest = next(
+            GroupShuffleSplit(test_size=0.4, random_state=seed).split(seconds, groups=signers)
+        )
+        halves = next(
+            GroupShuffleSplit(test_size=0.5, random_state=seed).split(rest, groups=signers[rest])
+        )
+        parts = zip((train, *(rest[half] for half in halves)), (60, 20, 20), strict=True)
+        stock += [abs(100 * seconds[part].sum() / seconds.sum() - wanted) for part, wanted in parts]
+    ratio("Worst miss of 60:20:20 on DGS over 20 seeds", max(ours), max(stock), "points", True)
+
+    random = np.random.default_rng(0)
+    pairs = enumerate(
+        zip(random.integers(100_000, size=10**6), random.uniform(1, 600, 10**6), strict=True)
+    )
+    (folder / "big.csv").write_text(
+        "recording,signer,seconds\n" + "".join(f"r{n},s{who},{s:.2f}\n" for n, (who, s) in pairs)
+    )
+    began = time.perf_counter()
+    with open(folder / "big.csv", newline="") as file:
+        list(csv.DictReader(file))
+    reading = time.perf_counter() - began
+    ratio(
+        "A million rows, against only reading them",
+        signdet(folder, "split", "big.csv", "--out", "o.csv").seconds,
+        reading,
+        "s",
+    )

@@ -1,0 +1,80 @@
+"""The docs' commands, run as they are written. Training is only made shorter."""
+
+import glob
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import files
+from tests.support.corpora import custom_corpus, dgs_document
+from tests.support.running import BRIEF, REPOSITORY, SMALL_DEMO, json_of, only_run, result_of
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
+
+
+@pytest.fixture
+def follow(signdet):
+    def run(page):
+        text = (REPOSITORY / f"docs/tutorials/{page}.md").read_text()
+        for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
+            words = [path for word in shlex.split(line)[1:] for path in glob.glob(word) or [word]]
+            if words[0] == "train":
+                words += BRIEF if "dataset=" in line else (*BRIEF, *SMALL_DEMO)
+            signdet(*words)
+
+    return run
+
+
+def test_own_model(follow):
+    shutil.copytree(REPOSITORY / "examples/own_model", "mine")
+    files.write_pose("clip.pose", files.skeleton())
+
+    follow("own-model")
+
+    assert Path("runs/mine/report-files/baseline.tex").exists()
+    assert len(json_of("clip.json")["probabilities"]) == 50
+
+
+def test_other_corpus(follow):
+    custom_corpus()
+    for name in "12":
+        dgs_document(Path("dgs"), name, f"a{name}", f"b{name}")
+
+    follow("other-corpus")
+
+    assert json_of("runs/across/report.json")["conditions"][0]["signers"] == 6
+
+
+def test_elan_corpus(follow, data):
+    for name in ("30053", "21328", "08592"):
+        files.write(f"elan/{name}.mp4", (data / f"sample/videos/{name}.mp4").read_bytes())
+        files.write_eaf(
+            f"elan/{name}.eaf", {"Gloss": (f"p{name}", [(0.2, 0.6)])}, [(f"{name}.mp4", 0)]
+        )
+
+    follow("elan-corpus")
+
+    assert result_of(only_run())["partitions"]["test"]["hours"] * 3600 == pytest.approx(
+        0.6, abs=0.04
+    )
+
+
+def test_their_predictions(follow):
+    files.write("table.csv", "recording,signer,seconds,split\na,x,10,test\n")
+    files.write("labels.csv", "recording,start,end,label\na,0,5,signing\n")
+    files.write("predictions.csv", "recording,start,end\na,1,5\n")
+
+    follow("their-predictions")
+
+    assert json_of("runs/report.json")["conditions"][0]["accuracy"] == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target
+        assert path.exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
