@@ -80,7 +80,11 @@ class Detector:
         with torch.inference_mode():
             blocks = (block.repeat_interleave(shown, dim=0) for block in blocks)
             parts = self._by_frame(blocks) if length is None else self._by_segment(blocks, length)
-            probabilities = np.concatenate([p[shown - 1 :: shown].numpy().copy() for p in parts])
+            # Filled in place: small arrays kept between large ones would fragment the heap.
+            probabilities, done = np.empty(features.length, dtype=np.float32), 0
+            for part in (part[shown - 1 :: shown].numpy() for part in parts):
+                probabilities[done : done + len(part)] = part
+                done += len(part)
         if not np.isfinite(probabilities).all():
             raise SigndetError(f"{path}: gives features that are not finite. Check the file.")
         segments = self.recipe.segmenter(probabilities, features.fps)

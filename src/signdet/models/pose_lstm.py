@@ -1,5 +1,7 @@
 """The pose-LSTM of Moryossef et al. 2020."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -23,6 +25,11 @@ class PoseLSTM(FrameModel):
         return self.head.weight.new_zeros(2, batch, self.lstm.hidden_size)
 
     def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        if features.shape[1] == 1 and not self.training and not torch.jit.is_tracing():
+            # For one frame of a stream, setting up the whole-sequence kernel would cost the most.
+            weights: Any = self.lstm.all_weights[0]
+            after = torch.lstm_cell(features[:, 0], state.unbind(), *weights)
+            return self.head(after[0]), torch.stack(after)
         hidden, after = self.lstm(self.dropout(features), (state[:1], state[1:]))
         return self.head(hidden)[..., 0], torch.cat(after)
 
