@@ -1,6 +1,7 @@
 """A stream's step against Keras, and the memory of a long input against a short one."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -20,8 +21,6 @@ def step(run):
 
 def accuracies(run):
     """Whole files and streams, on the run's test set."""
-    from pathlib import Path
-
     import signdet
     from signdet.formats.pose_file import PoseFile
     from signdet.runs.run import Run
@@ -38,6 +37,14 @@ def accuracies(run):
     return np.hstack(right).mean(axis=1).tolist()
 
 
+def peak(*command):
+    """Megabytes, by the kernel's own high-water mark."""
+    from signdet.cli.main import main
+
+    main(command)
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1000
+
+
 def run(folder):
     signdet(folder, "train", "dataset=custom", f"dataset.root={DATA}/sample")
     (trained,) = folder.glob("runs/custom*")
@@ -51,6 +58,6 @@ def run(folder):
     for minutes in (120, 10):
         path = write_pose(folder / "long.pose", np.tile(minute, (minutes, 1, 1)))
         peaks.append(
-            signdet(folder, "predict", trained, path, "--out", f"{minutes}.json").megabytes
+            call(peak, "predict", trained, path, "--out", folder / f"{minutes}.json").answer
         )
     ratio("Peak memory of two hours against ten minutes", *peaks, "MB")

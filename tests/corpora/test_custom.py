@@ -211,3 +211,14 @@ def test_time_beside_an_unlabelled_row_counts_and_a_wholly_unlabelled_recording_
 
     assert list(prepared_recordings()) == list("acdef")
     assert "(b): no labels" in signdet.err
+
+
+def test_a_signer_table_that_was_corrected_in_place_is_kept(signdet):
+    custom_corpus()
+    signdet("prepare", *CUSTOM)
+    (table,) = Path("data").rglob("signers.csv")
+    edit(table, "b,s1", "b,s0")
+
+    signdet("prepare", *CUSTOM)
+
+    assert "5 signers" in signdet("prepare", *CUSTOM, f"dataset.signers={table}")

@@ -156,3 +156,9 @@ def test_a_side_with_glosses_but_no_translation_tier_is_unlabelled_and_not_silen
     signdet("prepare", *DGS)
 
     assert list(prepared_recordings()) == ["1_1a1"]
+
+
+def test_shards_finish_the_corpus_in_spite_of_a_document_that_is_known_to_be_broken(signdet, root):
+    output = signdet("prepare", "-m", *DGS, "shards=2", "shard=0,1")
+
+    assert "14 recordings" in output

@@ -111,7 +111,6 @@ def _run_in_sweep(job: Callable[[DictConfig], None], config: DictConfig) -> None
         raise SigndetError(
             "At least one job of the sweep failed, as its own message says."
         ) from None
-
     except Exception:  # Hydra would show only the first job's traceback
         log.error("Job %s failed:\n%s", settings.job.num, traceback.format_exc())
         raise

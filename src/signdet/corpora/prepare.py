@@ -7,22 +7,19 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from signdet.corpora import prepared
-from signdet.corpora.base import Catalogue, Corpus, Entry
+from signdet.corpora import checks, prepared
+from signdet.corpora.base import Catalogue, Corpus
 from signdet.corpora.extraction import Target, by_source, compute, target_for
 from signdet.corpora.prepared import MANIFEST, PreparedCorpus
 from signdet.errors import SetupError, SigndetError, require_whole, some
 from signdet.features.base import Extractor
-from signdet.features.store import FeatureStore, Header
+from signdet.features.store import FeatureStore
 from signdet.files import file_stems, fingerprint, slug
 from signdet.formats.columns import read_signers
 from signdet.memo import Memo
-from signdet.recordings import LeftOut, Recording, announce_left_out, fit_spans, labelled_stretches
+from signdet.recordings import LeftOut, announce_left_out, labelled_stretches
 
 log = logging.getLogger(__name__)
-
-_TRANSCRIPT_OVERHANG = 1.0  # seconds that another tier may run past a side's last frame
-_UNANNOTATED_TAIL = 120.0  # or half the transcript's length, if that is more
 
 
 @dataclass(frozen=True)
@@ -82,8 +79,10 @@ class Preparation:
         catalogue, targets = self._plan()
         own = by_source(targets)[shard::shards]
         faults = compute(own, self.extractor, self.memo, self.workers)
-        self._refuse_faults(faults, catalogue.entries)
-        return self.run() if all(target.ready(self.memo) for target in targets) else None
+        if not self.corpus.skip_bad:
+            checks.refuse_faults(faults, catalogue.entries)
+        awaited = (target for target in targets if not target.entry.known_bad)
+        return self.run() if all(target.ready(self.memo) for target in awaited) else None
 
     def _plan(self) -> tuple[Catalogue, list[Target]]:
         if not self.corpus.has_sources():
@@ -116,7 +115,7 @@ class Preparation:
                 raise
             except SigndetError as error:
                 catalogue.faults.append(LeftOut(entry.id, str(error)))
-        _refuse_twins(targets)
+        checks.refuse_twins(targets)
         if self.corpus.signers is not None:  # before hours of computing, not after
             read_signers(Path(self.corpus.signers).expanduser(), listed)
         return catalogue, targets
@@ -141,7 +140,7 @@ class Preparation:
             if header is None:
                 raise SigndetError(f"{target.path}: changed while it was prepared. Start again.")
             try:
-                recording = _recording(target, header)
+                recording = checks.checked_recording(target, header)
             except SigndetError as error:
                 catalogue.faults.append(LeftOut(name, str(error), header.duration))
                 continue
@@ -150,14 +149,15 @@ class Preparation:
                 continue
             recordings.append(recording)
             paths[name], headers[name] = target.path, header
-        self._refuse_faults(catalogue.faults, catalogue.entries)
+        if not self.corpus.skip_bad:
+            checks.refuse_faults(catalogue.faults, catalogue.entries)
         left_out = sorted([*catalogue.left_out, *catalogue.faults], key=lambda item: item.recording)
         if not recordings:
             raise SigndetError(
                 f"{self.corpus.root or self.name}: has no usable recording. "
                 f"{some((f'{item.recording}: {item.reason}' for item in left_out), 3)}"
             )
-        _refuse_mixed_skeletons(headers)
+        checks.refuse_mixed_skeletons(headers)
         notes = list(catalogue.remarks)
         if catalogue.expected:
             present, whole = len(paths.keys() & set(catalogue.expected)), len(catalogue.expected)
@@ -173,18 +173,6 @@ class Preparation:
                 self.folder, tuple(recordings), store, provenance, tuple(left_out), self._settings
             )
         )
-
-    def _refuse_faults(self, faults: Sequence[LeftOut], entries: Sequence[Entry]) -> None:
-        expected = {entry.id for entry in entries if entry.known_bad}
-        stopping = sorted({fault.recording: fault.reason for fault in faults}.items())
-        stopping = [(name, reason) for name, reason in stopping if name not in expected]
-        if stopping and not self.corpus.skip_bad:
-            reasons = "".join(f"\n  {name}: {reason}" for name, reason in stopping[:10])
-            more = f"\n  and {len(stopping) - 10} more" if len(stopping) > 10 else ""
-            raise SigndetError(
-                f"{len(stopping)} recording(s) cannot be used:{reasons}{more}\nThe work on the "
-                "others is kept. Mend these, or add dataset.skip_bad=true to go on without them."
-            )
 
     def _with_signers(self, corpus: PreparedCorpus) -> PreparedCorpus:
         if self.corpus.signers is None:
@@ -229,42 +217,3 @@ def _refuse_newer(folder: Path) -> None:
         raise
     except SigndetError:
         log.info("%s is damaged, and is written again.", folder / MANIFEST)
-
-
-def _recording(target: Target, header: Header) -> Recording:
-    entry, duration = target.entry, header.duration
-    end = entry.transcript_end
-    if end is not None and not (
-        end - _TRANSCRIPT_OVERHANG <= duration <= end + max(_UNANNOTATED_TAIL, end / 2)
-    ):
-        raise SigndetError(
-            f"{target.source_path}: {entry.id} lasts {duration:.1f} s at {header.fps:g} fps, which "
-            f"does not fit its transcript of {end:.1f} s. Download it again; or, if the rate is "
-            "wrong, set +dataset.fps.DOCUMENT=RATE."
-        )
-    spans = fit_spans(entry.spans, duration, entry.labels_origin)
-    return Recording(entry.id, entry.signer, duration, spans, entry.partition, target.source)
-
-
-def _refuse_twins(targets: Sequence[Target]) -> None:
-    """Two people in one picture need a crop each, or both get the movements of one."""
-    first: dict[tuple[Path, str], Entry] = {}
-    for target in targets:
-        if target.source_path is not None:
-            entry = target.entry
-            other = first.setdefault((target.source_path, target.source), entry)
-            if other.signer != entry.signer:
-                raise SigndetError(
-                    f"{entry.origin}: {entry.id} and {other.id} are different signers in the same "
-                    f"picture, {target.source_path}. Give each a crop, such as left or right."
-                )
-
-
-def _refuse_mixed_skeletons(headers: dict[str, Header]) -> None:
-    examples = {header.points: name for name, header in headers.items()}
-    if len(examples) > 1:
-        kinds = some(f"{name} has {len(points)} points" for points, name in examples.items())
-        raise SigndetError(
-            f"The recordings have different skeletons ({kinds}), which one model cannot share. "
-            "Set features.points=common or features.points=hands."
-        )

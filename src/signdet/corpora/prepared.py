@@ -1,6 +1,7 @@
 """A prepared corpus: `recordings.jsonl`, `corpus.json`, `signers.csv` and `features/<id>.h5`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from signdet.corpora.base import Provenance
 from signdet.errors import SigndetError, require_format
 from signdet.features.store import FeatureStore, Header, inspect
-from signdet.files import locked, read_json, write_json
+from signdet.files import keeping_edits, locked, read_json, write_json
 from signdet.formats.tables import write_table
 from signdet.memo import Memo
 from signdet.recordings import (
@@ -61,7 +62,9 @@ def save(corpus: PreparedCorpus) -> None:
     with locked(folder / ".lock"):
         write_recordings(folder / "recordings.jsonl", corpus.recordings)
         signers = [(recording.id, recording.signer) for recording in corpus.recordings]
-        write_table(folder / "signers.csv", ("recording", "signer"), signers)
+        # Somebody may have corrected it in place, to give it to dataset.signers.
+        with suppress(SigndetError), keeping_edits(folder / "signers.csv", force=False) as table:
+            write_table(table, ("recording", "signer"), signers)
         write_json(folder / MANIFEST, manifest)
 
 

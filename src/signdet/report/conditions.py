@@ -59,12 +59,9 @@ class Condition:
 
     def pool(self, partition: str, only: Collection[Replicate] | None = None) -> Pooled | None:
         """None where the partition is empty."""
-        parts = {
-            replicate: run.result["partitions"][partition]
-            for replicate, run in sorted(self.runs.items())
-            if (only is None or replicate in only)
-            and not run.result["partitions"][partition]["empty"]
-        }
+        chosen = {key: run for key, run in sorted(self.runs.items()) if only is None or key in only}
+        found = {key: run.result["partitions"].get(partition) for key, run in chosen.items()}
+        parts = {key: part for key, part in found.items() if part and not part["empty"]}
         if not parts:
             return None
         seeds: dict[object, dict[str | None, Counts]] = defaultdict(lambda: defaultdict(Counts))

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 from signdet.errors import SigndetError
 from signdet.formats.recordings_table import read_rows, video_of
+from signdet.formats.tables import clean
 from signdet.formats.video import Video, is_video
 
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".pgm", ".ppm", ".bmp", ".tif", ".tiff", ".webp"}
@@ -55,8 +56,10 @@ def find_sources(path: Path) -> dict[str, Source | None]:
     visible = [
         p for p in path.rglob("*") if not any(n[0] == "." for n in p.relative_to(path).parts)
     ]
-    found: list[tuple[str, Source]] = [(p.stem, Video(p)) for p in [path, *visible] if is_video(p)]
-    found = found or [(p.name, ImageFolder(p)) for p in visible if p.is_dir() and _images(p)]
+    found: list[tuple[str, Source]] = [
+        (clean(p.stem), Video(p)) for p in [path, *visible] if is_video(p)
+    ]
+    found = found or [(clean(p.name), ImageFolder(p)) for p in visible if p.is_dir() and _images(p)]
     if not found:
         raise SigndetError(
             f"{path}: has no videos and no folders of images. Name a folder of videos, a folder "

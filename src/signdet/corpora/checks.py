@@ -1,0 +1,65 @@
+"""Whether recordings fit their labels and each other."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from signdet.corpora.base import Entry
+from signdet.corpora.extraction import Target
+from signdet.errors import SigndetError, some
+from signdet.features.store import Header
+from signdet.recordings import LeftOut, Recording, fit_spans
+
+_TRANSCRIPT_OVERHANG = 1.0  # seconds that another tier may run past a side's last frame
+_UNANNOTATED_TAIL = 120.0  # or half the transcript's length, if that is more
+
+
+def checked_recording(target: Target, header: Header) -> Recording:
+    entry, duration = target.entry, header.duration
+    end = entry.transcript_end
+    if end is not None and not (
+        end - _TRANSCRIPT_OVERHANG <= duration <= end + max(_UNANNOTATED_TAIL, end / 2)
+    ):
+        raise SigndetError(
+            f"{target.source_path}: {entry.id} lasts {duration:.1f} s at {header.fps:g} fps, which "
+            f"does not fit its transcript of {end:.1f} s. Download it again; or, if the rate is "
+            "wrong, set +dataset.fps.DOCUMENT=RATE."
+        )
+    spans = fit_spans(entry.spans, duration, entry.labels_origin)
+    return Recording(entry.id, entry.signer, duration, spans, entry.partition, target.source)
+
+
+def refuse_twins(targets: Sequence[Target]) -> None:
+    """Two people in one picture need a crop each, or both get the movements of one."""
+    first: dict[tuple[Path, str], Entry] = {}
+    for target in targets:
+        if target.source_path is not None:
+            entry = target.entry
+            other = first.setdefault((target.source_path, target.source), entry)
+            if other.signer != entry.signer:
+                raise SigndetError(
+                    f"{entry.origin}: {entry.id} and {other.id} are different signers in the same "
+                    f"picture, {target.source_path}. Give each a crop, such as left or right."
+                )
+
+
+def refuse_mixed_skeletons(headers: dict[str, Header]) -> None:
+    examples = {header.points: name for name, header in headers.items()}
+    if len(examples) > 1:
+        kinds = some(f"{name} has {len(points)} points" for points, name in examples.items())
+        raise SigndetError(
+            f"The recordings have different skeletons ({kinds}), which one model cannot share. "
+            "Set features.points=common or features.points=hands."
+        )
+
+
+def refuse_faults(faults: Sequence[LeftOut], entries: Sequence[Entry]) -> None:
+    expected = {entry.id for entry in entries if entry.known_bad}
+    stopping = sorted({fault.recording: fault.reason for fault in faults}.items())
+    stopping = [(name, reason) for name, reason in stopping if name not in expected]
+    if stopping:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in stopping[:10])
+        more = f"\n  and {len(stopping) - 10} more" if len(stopping) > 10 else ""
+        raise SigndetError(
+            f"{len(stopping)} recording(s) cannot be used:{reasons}{more}\nThe work on the "
+            "others is kept. Mend these, or add dataset.skip_bad=true to go on without them."
+        )
