@@ -24,7 +24,7 @@ def run(folder):
     with open(DATA / "sample/recordings.csv", newline="") as file:
         videos = [row["video"] for row in csv.DictReader(file) if row["signer"].startswith("wlasl")]
     truth = ["recording,signer"]
-    for name, chosen in (("videos", videos), ("few", videos[9::27])):
+    for name, chosen in (("videos", videos), ("few", videos[9::54])):
         (folder / name).mkdir()
         for video in chosen:
             shutil.copy(DATA / "sample" / video, folder / name)
@@ -48,7 +48,7 @@ def run(folder):
             )
     ours, papers = signers("few"), signers("few", *dbscan, "--detector", "cnn")
     ratio(
-        "Four videos, against the CNN detector with 20 images",
+        "Two videos, against the CNN detector with 20 images",
         ours.seconds,
         papers.seconds,
         "s",

@@ -19,7 +19,8 @@ from signdet.parallel import each
 from signdet.signers.sources import Source
 
 Box = tuple[int, int, int, int]  # top, right, bottom, left
-_SEARCH_HEIGHTS = (360, 720, 1440)  # HOG finds faces from about 70 pixels up
+# Both find faces from about 70 pixels up. The CNN takes gigabytes for a large picture.
+_SEARCH_HEIGHTS = {"hog": (360, 720, 1440), "cnn": (360, 720)}
 _MOST_FACES = 4
 _PORTRAIT = 96
 
@@ -79,10 +80,7 @@ def _faces(source: Source, count: int, detector: str) -> list[dict[str, Any]]:
 
     faces = []
     for number, picture in enumerate(source.gallery(count)):
-        if detector == "cnn":
-            boxes = face_recognition.face_locations(picture, model="cnn")
-        else:
-            boxes = _search(picture, face_recognition.face_locations)
+        boxes = _search(picture, detector, face_recognition.face_locations)
         boxes = sorted(boxes, key=lambda box: box[0] - box[2])[:_MOST_FACES]
         for box, values in zip(boxes, face_recognition.face_encodings(picture, boxes), strict=True):
             face = {"picture": number, "size": box[2] - box[0], "portrait": _portrait(picture, box)}
@@ -90,12 +88,13 @@ def _faces(source: Source, count: int, detector: str) -> list[dict[str, Any]]:
     return faces
 
 
-def _search(picture: np.ndarray, locate: Any) -> list[Box]:
+def _search(picture: np.ndarray, detector: str, locate: Any) -> list[Box]:
     """Look at a small copy first, and at larger ones only if that shows nobody."""
-    image = Image.fromarray(picture).convert("L")
-    for scale in sorted({min(height / min(image.size), 3.0) for height in _SEARCH_HEIGHTS}):
+    image = Image.fromarray(picture).convert("L" if detector == "hog" else "RGB")
+    heights = _SEARCH_HEIGHTS[detector]
+    for scale in sorted({min(height / min(image.size), 3.0) for height in heights}):
         size = round(image.width * scale), round(image.height * scale)
-        found = locate(np.array(image.resize(size, Image.Resampling.BILINEAR)), 0)
+        found = locate(np.array(image.resize(size, Image.Resampling.BILINEAR)), 0, detector)
         if found:
             return [
                 (round(t / scale), round(r / scale), round(b / scale), round(x / scale))
