@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+DEMO := $(BIN)/signdet train -m hydra/launcher=joblib trainer.max_epochs=10 output_dir=runs/demo resume=true
 
 .PHONY: demo test lint bench
 
 # Synthetic data: seen against unseen signers, then the same test set without and with overlap.
 demo: .venv/installed
-	$(BIN)/signdet train -m split=overlap_subset,signer_independent output_dir=runs/demo resume=true
-	$(BIN)/signdet train -m split=matched split.overlap=0,1 output_dir=runs/demo resume=true
+	$(DEMO) split=overlap_subset,signer_independent
+	$(DEMO) split=matched split.overlap=0,1
 	$(BIN)/signdet report runs/demo
 
 test: .venv/installed-dev
