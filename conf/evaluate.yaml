@@ -2,11 +2,12 @@
 defaults:
   - common
   - _self_
-  - dataset: demo
-  - split: all
-  - model: null  # only there for the datasets that bring one; it is not used
+  # Not used, but a dataset that brings a model needs these groups before it.
   - features: null
   - datamodule: null
+  - model: null
+  - dataset: demo
+  - split: all
 
 output_dir: runs
 same_signers: false  # whether an id names the same person here as in the run's corpus

@@ -41,6 +41,8 @@ def evaluate(options: Namespace, typed: Sequence[str], composed: DictConfig) -> 
     from signdet.training.scoring import score_partitions
 
     config, keys = building.resolve(composed, HydraConfig.get().runtime.choices), _keys(options)
+    for unused in ("model", "features", "datamodule"):
+        config.pop(unused, None)
     building.refuse_unset(config)
     if "dataset" not in keys:
         stored = _stored_config(run.folder / CONFIG)
