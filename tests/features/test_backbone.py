@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import timm
@@ -9,7 +11,8 @@ from torchvision.transforms.v2 import functional
 
 from signdet.errors import SigndetError
 from signdet.features.backbone import Backbone
-from signdet.features.winograd import WinogradConv
+from signdet.features.vgg import Vgg
+from signdet.features.winograd import ConvRelu, Maps
 from signdet.formats.media import Media
 from signdet.formats.video import Video
 from tests.support.files import pictures_of, plain, write_video
@@ -48,13 +51,35 @@ def test_vgg_features_match_torchvisions_vgg16_with_the_same_weights(data):
 
 
 @pytest.mark.parametrize("shape", [(1, 5, 4, 4), (3, 5, 14, 9), (2, 5, 1, 7), (5, 5, 120, 130)])
-def test_winograd_is_a_convolution(shape):
+def test_winograd_is_a_convolution_and_its_border_stays_zero_for_the_next(shape):
     torch.manual_seed(0)
-    direct, pictures = torch.nn.Conv2d(5, 64, 3, padding=1), torch.randn(shape)
+    direct = [torch.nn.Conv2d(channels, 64, 3, padding=1) for channels in (5, 64)]
+    expected = torch.randn(shape)
+    maps = Maps.of(expected.permute(0, 2, 3, 1).numpy())
 
+    for layer in direct:
+        maps = ConvRelu(layer.weight, layer.bias)(maps)
+        expected = layer(expected).relu().detach()
+        np.testing.assert_allclose(maps.values, expected.permute(0, 2, 3, 1), atol=1e-4)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_vgg_with_batch_norm_at_an_odd_size_is_timms_and_leaves_the_threads_alone(count):
+    torch.manual_seed(0)
+    model, pictures = timm.create_model("vgg11_bn"), torch.randn(count, 3, 75, 75)
     with torch.no_grad():
-        ours = WinogradConv(direct.weight, direct.bias)(pictures)
-        torch.testing.assert_close(ours, direct(pictures), atol=1e-4, rtol=0)
+        for _ in range(20):  # gives the batch norms statistics of their own
+            model.features(2 * torch.randn(2, 3, 32, 32))
+        threads = torch.get_num_threads()
+
+        ours = Vgg(model.eval())(pictures)
+
+        maps = torch.nn.functional.adaptive_avg_pool2d(model.features(pictures), 7)
+        expected = model.pre_logits.fc1(maps).relu().flatten(1)
+    assert expected.max() > 0.1
+    torch.testing.assert_close(ours, expected, atol=1e-3, rtol=1e-3)
+    with ThreadPoolExecutor(1) as later:
+        assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
 
 
 def test_weights_come_from_a_folder_and_belong_to_the_settings(tmp_path):

@@ -30,6 +30,8 @@ class ProcessSetup(Callback):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         _reuse_freed_memory()
+        # Saying it fixes how MKL divides sums, whether or not this process computed VGG features.
+        torch.set_num_threads(torch.get_num_threads())
         if os.getpid() != self._parent:
             end_with_parent(self._parent)
             log_to_stderr()

@@ -1,59 +1,162 @@
-"""3 x 3 convolutions by Winograd's F(4 x 4, 3 x 3), for inference on a CPU.
+"""3 x 3 convolutions with their ReLU by Winograd's F(4 x 4, 3 x 3), for inference on a CPU.
 
 torch's direct convolution already runs at the processor's peak, so only less arithmetic is faster.
 This takes a quarter of the multiplications. Its rounding error is far below half precision's.
+
+The transforms are those for the points 0, 1, -1, 2, -2 and infinity (Lavin and Gray 2016). They are
+compiled, because as tensor operations they cost more than the multiplications that they save.
 """
 
+from dataclasses import dataclass
+
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from numba import njit
+from numpy import float32, ndarray
 
-# The transforms for the points 0, 1, -1, 2, -2 and infinity (Lavin and Gray 2016).
-_INPUT = [
-    [4, 0, -5, 0, 1, 0],
-    [0, -4, -4, 1, 1, 0],
-    [0, 4, -4, -1, 1, 0],
-    [0, -2, -1, 2, 1, 0],
-    [0, 2, -1, -2, 1, 0],
-    [0, 4, 0, -5, 0, 1],
-]
 _KERNEL_TIMES_24 = [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]
-_OUTPUT = [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
-_WORKING_VALUES = 2**20  # in the tiles that are transformed at once, so that they stay in cache
+_TWO, _FOUR, _FIVE, _EIGHT = map(float32, (2, 4, 5, 8))  # a literal would widen the sums to 64 bits
 
 
-def _in_two_dimensions(matrix: list[list[int]]) -> Tensor:
-    rows = torch.tensor(matrix, dtype=torch.float32)
-    return torch.kron(rows, rows)
+@dataclass(frozen=True)
+class Maps:
+    """Pictures x rows x columns x channels, in zeros that give a border and fill the last tiles."""
+
+    framed: ndarray
+    height: int
+    width: int
+
+    @classmethod
+    def zeros(cls, count: int, height: int, width: int, channels: int) -> "Maps":
+        rows, columns = (4 * -(-length // 4) + 2 for length in (height, width))
+        return cls(np.zeros((count, rows, columns, channels), float32), height, width)
+
+    @classmethod
+    def of(cls, values: ndarray) -> "Maps":
+        maps = cls.zeros(*values.shape)
+        maps.values[:] = values
+        return maps
+
+    @property
+    def values(self) -> ndarray:
+        return self.framed[:, 1 : self.height + 1, 1 : self.width + 1]
+
+    def max_pooled(self) -> "Maps":
+        height, width = self.height // 2, self.width // 2
+        pooled = Maps.zeros(len(self.framed), height, width, self.framed.shape[3])
+        even = self.values[:, : 2 * height, : 2 * width]
+        rows = np.maximum(even[:, ::2], even[:, 1::2])
+        np.maximum(rows[:, :, ::2], rows[:, :, 1::2], out=pooled.values)
+        return pooled
 
 
-class WinogradConv(nn.Module):
-    """Stands in for a Conv2d with a 3 x 3 kernel, stride 1, padding 1 and a bias."""
+class ConvRelu:
+    """A Conv2d with a 3 x 3 kernel, stride 1, padding 1 and a bias, and then a ReLU."""
 
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        super().__init__()
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor) -> None:
+        along_one_axis = torch.tensor(_KERNEL_TIMES_24, dtype=torch.float32)
         kernels = weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
-        transformed = _in_two_dimensions(_KERNEL_TIMES_24) @ kernels / 24**2
+        transformed = torch.kron(along_one_axis, along_one_axis) @ kernels / 24**2
         self._kernels = transformed.view(36, weight.shape[1], weight.shape[0])
-        self._input, self._output = _in_two_dimensions(_INPUT), _in_two_dimensions(_OUTPUT)
-        self._bias = bias.detach()
+        self._bias = bias.detach().numpy()
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        count, _, height, width = pictures.shape
-        rows, columns, channels = -(-height // 4), -(-width // 4), self._kernels.shape[2]
-        margins = (0, 0, 1, 4 * columns - width + 1, 1, 4 * rows - height + 1)
-        padded = functional.pad(pictures.permute(0, 2, 3, 1), margins)
-        tiles = padded.unfold(1, 6, 4).unfold(2, 6, 4).permute(4, 5, 0, 1, 2, 3)
-        result = pictures.new_empty(count, rows, 4, columns, 4, channels)
-        # Wide layers take more tiles at once, as their kernels are what leaves the cache.
-        step = max(_WORKING_VALUES // (36 * channels), channels) // columns or 1
-        some_pictures = step // rows or 1
-        for n in (slice(i, i + some_pictures) for i in range(0, count, some_pictures)):
-            for r in (slice(i, i + step) for i in range(0, rows, step)):
-                part = tiles[:, :, n, r]
-                inputs = (self._input @ part.reshape(36, -1)).view(36, -1, part.shape[-1])
-                products = torch.bmm(inputs, self._kernels)
-                products[7] += self._bias  # the one term that every output takes exactly once
-                outputs = (self._output @ products.view(36, -1)).view(4, 4, *part.shape[2:5], -1)
-                result[n, r] = outputs.permute(2, 3, 0, 4, 1, 5)
-        return result.view(count, 4 * rows, 4 * columns, -1)[:, :height, :width].permute(0, 3, 1, 2)
+    def __call__(self, maps: Maps) -> Maps:
+        count, (_, inputs, outputs) = len(maps.framed), self._kernels.shape
+        result = Maps.zeros(count, maps.height, maps.width, outputs)
+        rows, columns = (length // 4 for length in maps.framed.shape[1:3])
+        # Narrow layers take few tiles at once, which then stay in cache. In wide layers it is the
+        # kernels that do not fit, and more tiles share each reading of them.
+        step = max(1, outputs // columns)
+        for first in range(0, count * rows, step):
+            tiles = np.empty((6, 6, min(step, count * rows - first), columns, inputs), float32)
+            _transform_inputs(maps.framed, first, tiles)
+            terms = torch.bmm(torch.from_numpy(tiles).view(36, -1, inputs), self._kernels).numpy()
+            terms[7] += self._bias  # the one term that every output takes exactly once
+            _transform_outputs(terms.reshape(*tiles.shape[:4], outputs), first, result.framed)
+        result.framed[:, maps.height + 1 :] = result.framed[:, :, maps.width + 1 :] = 0
+        return result
+
+
+# The loops below are kept apart: with more arrays in one, the compiler does not vectorise it.
+Rows = tuple[ndarray, ...]
+
+
+@njit(inline="always")
+def _six_terms(d: Rows, terms: Rows) -> None:
+    (d0, d1, d2, d3, d4, d5), (t0, t1, t2, t3, t4, t5) = d, terms
+    for c in range(len(d0)):
+        t0[c] = _FOUR * d0[c] - _FIVE * d2[c] + d4[c]
+    for c in range(len(d0)):
+        even, odd = d4[c] - _FOUR * d2[c], d3[c] - _FOUR * d1[c]
+        t1[c], t2[c] = even + odd, even - odd
+    for c in range(len(d0)):
+        even, odd = d4[c] - d2[c], _TWO * (d3[c] - d1[c])
+        t3[c], t4[c] = even + odd, even - odd
+    for c in range(len(d0)):
+        t5[c] = _FOUR * d1[c] - _FIVE * d3[c] + d5[c]
+
+
+@njit(inline="always")
+def _four_outputs(terms: Rows, outputs: Rows, floor: float32) -> None:
+    (t0, t1, t2, t3, t4, t5), (o0, o1, o2, o3) = terms, outputs
+    for c in range(len(t0)):
+        o0[c] = max(t0[c] + t1[c] + t2[c] + t3[c] + t4[c], floor)
+    for c in range(len(t0)):
+        o1[c] = max(t1[c] - t2[c] + _TWO * (t3[c] - t4[c]), floor)
+        o2[c] = max(t1[c] + t2[c] + _FOUR * (t3[c] + t4[c]), floor)
+    for c in range(len(t0)):
+        o3[c] = max(t1[c] - t2[c] + _EIGHT * (t3[c] - t4[c]) + t5[c], floor)
+
+
+@njit(inline="always")
+def _six(array: ndarray, first: int, step: int) -> Rows:
+    return (
+        array[first],
+        array[first + step],
+        array[first + 2 * step],
+        array[first + 3 * step],
+        array[first + 4 * step],
+        array[first + 5 * step],
+    )
+
+
+@njit(inline="always")
+def _four(array: ndarray, first: int, step: int) -> Rows:
+    return array[first], array[first + step], array[first + 2 * step], array[first + 3 * step]
+
+
+@njit(nogil=True, fastmath={"contract"})
+def _transform_inputs(framed: ndarray, first: int, tiles: ndarray) -> None:
+    """Fill `tiles` (6 x 6 x tile rows x tile columns x channels) from tile row `first` on."""
+    _, height, width, channels = framed.shape
+    _, _, rows, columns, _ = tiles.shape
+    lines, terms = framed.reshape(-1, width * channels), tiles.reshape(-1, channels)
+    halfway = np.empty((6 * width, channels), float32)
+    for row in range(rows):
+        picture, top = divmod(first + row, height // 4)
+        _six_terms(_six(lines, picture * height + 4 * top, 1), _six(halfway.reshape(6, -1), 0, 1))
+        for i in range(6):
+            for column in range(columns):
+                place = (6 * i * rows + row) * columns + column
+                _six_terms(
+                    _six(halfway, i * width + 4 * column, 1), _six(terms, place, rows * columns)
+                )
+
+
+@njit(nogil=True, fastmath={"contract"})
+def _transform_outputs(tiles: ndarray, first: int, framed: ndarray) -> None:
+    """The way back, with the ReLU."""
+    _, height, width, channels = framed.shape
+    _, _, rows, columns, _ = tiles.shape
+    lines, pixels = tiles.reshape(36 * rows, -1), framed.reshape(-1, channels)
+    halfway = np.empty((4 * 6 * columns, channels), float32)
+    for row in range(rows):
+        picture, top = divmod(first + row, height // 4)
+        for j in range(6):
+            outputs = _four(halfway.reshape(4 * 6, -1), j, 6)
+            _four_outputs(_six(lines, j * rows + row, 6 * rows), outputs, float32(-np.inf))
+        for i in range(4):
+            start = (picture * height + 4 * top + i + 1) * width + 1
+            for column in range(columns):
+                terms = _six(halfway, 6 * i * columns + column, columns)
+                _four_outputs(terms, _four(pixels, start + 4 * column, 1), float32(0))
