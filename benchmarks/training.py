@@ -2,6 +2,8 @@
 
 import csv
 import json
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 
@@ -30,29 +32,32 @@ def curve(trained):
     return ", ".join(f"{seconds:.0f} s {float(accuracy):.1%}" for seconds, accuracy in epochs)
 
 
+def speed(folder, ratios):
+    """Training frames a second, from the end of one epoch to the end of the next."""
+    settings = "trainer.max_epochs=4", "datamodule.batch_size=64", "datamodule.min_steps=1"
+    trained = signdet(folder, "train", *CORPUS, *settings, f"split.ratios={ratios}")
+    result = json.loads(Path(trained.output.split("Run: ")[1].strip(), "result.json").read_text())
+    frames = result["statistics"]["partitions"]["train"]["hours"] * 3600 * FPS
+    return frames / np.median(np.diff(trained.when("Epoch")))
+
+
 def run(folder):
-    ours = signdet(
-        folder,
-        "train",
-        *CORPUS,
-        "trainer.max_epochs=6",
-        "datamodule.batch_size=64",
-        "datamodule.min_steps=1",
-    )
-    speed = 42 * SECONDS * FPS / np.median(np.diff(ours.when("Epoch")))  # with the pass over dev
     with open(DATA / "dgs/videos.csv", newline="") as file:
         real = [round(float(row["seconds"]) * FPS) for row in csv.DictReader(file)]
     lengths = {
         "DGS's lengths": np.random.default_rng(0).choice(real, 32).tolist(),
         "equal lengths": [SECONDS * FPS] * 16,
     }
-    for name, frames in lengths.items():
-        ratio(
-            f"Epoch, against Keras on {name}",
-            speed / 1e3,
-            keras("training", json.dumps(frames)) / 1e3,
-            "k frames/s",
-        )
+    # Keras makes no pass over dev. The nearest that we can come to that is a dev of one recording.
+    ours = {"Training": [68, 1, 1], "With a pass over dev": [60, 20, 20]}
+    rounds = [
+        {name: speed(folder, ratios) for name, ratios in ours.items()}
+        | {name: keras("training", json.dumps(frames)) for name, frames in lengths.items()}
+        for _ in range(3)
+    ]
+    for work, name in product(ours, lengths):
+        speeds = (np.median([one[side] for one in rounds]) / 1e3 for side in (work, name))
+        ratio(f"{work}, against Keras on {name}", *speeds, "k frames/s")
     print(
         "Dev accuracy, our default:",
         curve(signdet(folder, "train", *CORPUS, "trainer.max_epochs=6")),

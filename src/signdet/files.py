@@ -14,6 +14,9 @@ from typing import Any
 
 from signdet.errors import SigndetError
 
+File = str | os.PathLike[str]  # as the public functions take it
+Stamp = tuple[int, int, int]
+
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,99}")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -110,6 +113,11 @@ def fingerprint(value: object, length: int = 16) -> str:
     """A short hash of anything that JSON can hold; other objects count by their text."""
     text = json.dumps(value, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """Changes with the file. The change time catches an edit that kept its size and its date."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def content_digest(path: Path) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from signdet import __version__
-from signdet.files import content_digest, fingerprint, write_text
+from signdet.files import content_digest, fingerprint, stamp_of, write_text
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,6 @@ class Memo:
 
 
 def _state(path: Path) -> object:
-    # The change time catches an edit that kept the size and put the old date back.
-    def stamp(status: os.stat_result) -> tuple[int, int, int]:
-        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
     if path.is_dir():
-        return sorted((entry.name, stamp(entry.stat())) for entry in os.scandir(path))
-    return stamp(path.stat())
+        return sorted((entry.name, stamp_of(entry.stat())) for entry in os.scandir(path))
+    return stamp_of(path.stat())

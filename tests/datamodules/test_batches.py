@@ -135,3 +135,24 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
     assert kept.unique().tolist() == pytest.approx([0, 1 / (1 - rate)])
     np.testing.assert_allclose((kept == 0).float().mean(dim=0), rate, atol=0.006)
     np.testing.assert_allclose(np.corrcoef(kept.T), np.eye(4), atol=0.015)
+
+
+@pytest.mark.parametrize("frames", [1, 20, 21])
+def test_the_lstm_scores_in_slices_as_in_one_go(monkeypatch, frames):
+    monkeypatch.setattr("signdet.models.pose_lstm._SLICE_FRAMES", 15)
+    model, features = PoseLSTM(4).eval(), torch.rand(3, frames, 4)
+
+    torch.testing.assert_close(model(features, None), model.head(model.lstm(features)[0])[..., 0])
+
+
+@pytest.mark.parametrize("window", [20, None])
+def test_worker_processes_load_the_same_batches_and_padding_is_zero(corpus, window):
+    alone, helped = (
+        FrameBatches(corpus, SPLIT, 0, window, min_steps=4, num_workers=n) for n in (0, 2)
+    )
+    helped.setup("fit")
+
+    for one, other in zip(alone.train_dataloader(), helped.train_dataloader(), strict=True):
+        torch.testing.assert_close(one, other, rtol=0, atol=0)
+        assert window or not one["mask"].all()
+        assert not one["features"][~one["mask"]].any()

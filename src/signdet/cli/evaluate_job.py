@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +79,7 @@ def evaluate(options: Namespace, typed: Sequence[str], composed: DictConfig) -> 
         command=command_line("evaluate", *typed),
     )
     output, text = Path(config["output_dir"]), OmegaConf.to_yaml(config)
-    with closing(data.store), writing_run(output, identity, material, text) as writer:
+    with writing_run(output, identity, material, text) as writer:
         scored = [name for name in ("dev", "test") if material.split.partitions[name]]
         device = make_trainer(config["trainer"]).strategy.root_device
         writer.finish(material, score_partitions(detector.model, data, scored, device))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,10 +47,7 @@ def train(composed: DictConfig) -> None:
     except Exception:
         with writing_run(output, identity, None, text, config["resume"]):
             raise
-    with (
-        closing(data.store),
-        writing_run(output, identity, material, text, config["resume"]) as run,
-    ):
+    with writing_run(output, identity, material, text, config["resume"]) as run:
         if run.finished:
             log.info("This run is finished already.")
         else:

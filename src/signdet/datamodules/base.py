@@ -72,6 +72,10 @@ class Batches(LightningDataModule):
             batches += self.training_pass(random)
         return batches[rank : len(batches) - len(batches) % processes : processes]
 
+    def setup(self, stage: str) -> None:
+        used = (*self.split.partitions["train"], *self.split.partitions["dev"])
+        self.store.check({excerpt.recording for excerpt in used})
+
     def train_dataloader(self) -> DataLoader:
         trainer = self.trainer
         if trainer is None:

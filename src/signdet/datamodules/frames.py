@@ -16,7 +16,7 @@ from signdet.recordings import UNLABELLED
 from signdet.splits.base import Split, by_recording
 from signdet.timeline import frames_in, intersect
 
-_SCORING_VALUES = 2**24  # in one batch, padding included
+_SCORING_VALUES = 2**26  # in one batch, padding included
 _AUTO_BATCH = (8, 64)
 
 
@@ -98,42 +98,48 @@ class FrameBatches(Batches):
         return batches
 
     def load(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
-        sequences = [self._sequence(piece) for piece in pieces]
+        kept = [self._kept_frames(piece) for piece in pieces]
         places, row, stop = [], -1, 0
-        for piece, (_, own) in zip(pieces, sequences, strict=True):
+        for piece, own in zip(pieces, kept, strict=True):
             row, first = (row, stop) if piece.joined else (row + 1, 0)
-            stop = first + len(own)
+            stop = first + (piece.frames * piece.repeats if own is None else len(own))
             places.append((row, slice(first, stop)))
         shape = row + 1, max(frames.stop for _, frames in places)
-        features = np.zeros((*shape, self.store.any_header.width), dtype=np.float32)
+        features = np.empty((*shape, self.store.any_header.width), dtype=np.float32)
         labels, mask = np.full(shape, UNLABELLED, dtype=np.int64), np.zeros(shape, dtype=bool)
         seconds = np.zeros(shape, dtype=np.float32)
-        for piece, place, (values, own) in zip(pieces, places, sequences, strict=True):
-            features[place], labels[place], mask[place] = values, own, True
-            seconds[place] = 1 / self.store.headers[piece.recording].fps
+        for piece, own, place in zip(pieces, kept, places, strict=True):
+            self._fill(piece, own, features[place], labels[place])
+            mask[place], seconds[place] = True, 1 / self.store.headers[piece.recording].fps
+        features[~mask] = 0
         arrays = {"features": features, "mask": mask, "labels": labels, "seconds": seconds}
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
-    def _sequence(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        name, first, stop, seed, _, shown = piece
-        fps = self.store.headers[name].fps
-        values = self.store.read(name, first, stop)
-        labels = self.recordings[name].frame_labels(fps, first, stop)
-        if shown > 1:
-            spaced = np.full((len(labels), shown), UNLABELLED)
-            spaced[:, -1] = labels
-            return values.repeat(shown, axis=0), spaced.ravel()
-        if seed is None:
-            return values, labels
-        # Frame-rate augmentation: drop frames, then take the flow anew at the rate that is left.
-        random = np.random.default_rng(seed)
+    def _kept_frames(self, piece: Piece) -> np.ndarray | None:
+        """Those that frame-rate augmentation leaves; None for a piece that is not augmented."""
+        if piece.augment_seed is None:
+            return None
+        random = np.random.default_rng(piece.augment_seed)
         dropped = min(abs(random.normal(0, self.frame_dropout)), 0.99)
-        count = len(labels) - int(dropped * len(labels))
-        kept = np.sort(random.choice(len(labels), count, replace=False))
-        points, values = self.store.read(name, first, stop, "points")[kept], values[kept]
-        rate = max(1.0, fps * count / len(labels))
-        values[1:, : points.shape[1]] = speeds(points[:-1], points[1:], rate)
-        return values, labels[kept]
+        count = piece.frames - int(dropped * piece.frames)
+        return np.sort(random.choice(piece.frames, count, replace=False))
+
+    def _fill(
+        self, piece: Piece, kept: np.ndarray | None, values: np.ndarray, labels: np.ndarray
+    ) -> None:
+        name, first, stop, *_, shown = piece
+        fps = self.store.headers[name].fps
+        own = self.recordings[name].frame_labels(fps, first, stop)
+        labels[shown - 1 :: shown] = own if kept is None else own[kept]
+        if kept is not None:  # the flow is taken anew, at the rate that is left
+            values[:] = self.store.read(name, first, stop)[kept]
+            points = self.store.read(name, first, stop, "points")[kept]
+            rate = max(1.0, fps * len(kept) / piece.frames)
+            values[1:, : points.shape[1]] = speeds(points[:-1], points[1:], rate)
+        elif shown > 1:
+            values[:] = self.store.read(name, first, stop).repeat(shown, axis=0)
+        else:
+            self.store.read(name, first, stop, out=values)
 
 
 def _windows(piece: Piece, window: int, random: np.random.Generator) -> list[Piece]:

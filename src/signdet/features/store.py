@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,15 @@ import numpy as np
 
 from signdet.errors import SigndetError, require_format
 from signdet.features.base import Features
+from signdet.files import Stamp, stamp_of
 from signdet.formats.hdf5 import open_hdf5, writing_hdf5
+from signdet.formats.hdf5_rows import RowIndex
 from signdet.timeline import union
 
 FORMAT = 1
 _CHUNK_BYTES = 32 * 1024
-_OPEN_FILES = 128  # under the 256 descriptors that macOS allows
+_CHECKED_ROWS = 4096
+_DATASETS = ("features", "points")
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def write_features(path: Path, features: Features, key: str, origin: object) -> 
         for block in features.blocks:
             if not np.isfinite(block.values).all():
                 raise SigndetError(f"{origin}: gives features that are not finite. Check the file.")
-            for name, values in (("features", block.values), ("points", block.points)):
+            for name, values in zip(_DATASETS, (block.values, block.points), strict=True):
                 if values is not None:
                     dataset = file.get(name) or _create(file, name, features.length, values)
                     dataset[block.first : block.first + len(values)] = values
@@ -87,61 +90,79 @@ def inspect(path: Path) -> Header | None:
                 points=tuple(json.loads(file["point_names"][()])),
                 computed=tuple((first, stop) for first, stop in file["computed"][()].tolist()),
             )
-            for start, stop in header.computed:
-                for first in range(start, stop, 4096):
-                    rows = slice(first, min(first + 4096, stop))
-                    if not np.isfinite(file["features"][rows]).all():
-                        return None
-                    if "points" in file:
-                        file["points"][rows]
+            _check_rows(file, header)
             return header
     except (OSError, KeyError, ValueError, TypeError, RuntimeError):
         return None
 
 
+def _check_rows(file: h5py.File, header: Header) -> None:
+    """Reading a row makes HDF5 compare its checksum, and raise OSError."""
+    datasets = [file[name] for name in _DATASETS if name in file]
+    for start, stop in header.computed:
+        for first in range(start, stop, _CHECKED_ROWS):
+            features, *_ = (one[first : min(first + _CHECKED_ROWS, stop)] for one in datasets)
+            if not np.isfinite(features).all():
+                raise OSError("rows are missing")
+
+
 class FeatureStore:
-    """Reads rows of many recordings. Safe to hand to forked or spawned workers."""
+    """Reads rows of many recordings. It keeps no file open, so any worker may be handed it."""
 
     def __init__(self, paths: Mapping[str, Path], headers: Mapping[str, Header]) -> None:
         self.paths, self.headers = paths, headers
-        self._open: OrderedDict[tuple[str, str], h5py.Dataset] = OrderedDict()
-        self._owner = os.getpid()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FeatureStore, (self.paths, self.headers)
+        self._checked: dict[str, tuple[Stamp, dict[str, RowIndex | None]]] = {}
 
     @property
     def any_header(self) -> Header:
         """For the width and the points, which all recordings share."""
         return next(iter(self.headers.values()))
 
-    def read(self, recording: str, first: int, stop: int, name: str = "features") -> np.ndarray:
+    def read(
+        self,
+        recording: str,
+        first: int,
+        stop: int,
+        name: str = "features",
+        out: np.ndarray | None = None,
+    ) -> np.ndarray:
         path = self.paths[recording]
         if not self.headers[recording].covers(first, stop):
             raise SigndetError(f"{path}: rows {first} to {stop} were never computed.")
         try:
-            return self._dataset(recording, name)[first:stop]
+            with FileIO(path) as file:
+                index = self._index(recording, file)[name]
+                if index is not None:
+                    rows = index.read(file, first, stop, out)
+                else:
+                    with h5py.File(file) as repacked:
+                        rows = repacked[name][first:stop]
         except (OSError, KeyError) as error:
             raise SigndetError(
                 f"{path}: cannot be read ({error}). Delete it, and the next run computes it again."
             ) from error
+        if out is None or rows is out:
+            return rows
+        out[:] = rows
+        return out
 
-    def _dataset(self, recording: str, name: str) -> h5py.Dataset:
-        if self._owner != os.getpid():  # a handle from before a fork belongs to the parent
-            self._open, self._owner = OrderedDict(), os.getpid()
-        key = recording, name
-        if key not in self._open:
-            file = open_hdf5(self.paths[recording])
-            if file.attrs["key"].decode() != self.headers[recording].key:
-                raise SigndetError(
-                    f"{self.paths[recording]}: was computed anew while this run was using it. "
-                    "Leave the corpus as it is during a run, and start this one again."
-                )
-            self._open[key] = file[name]
-            if len(self._open) > _OPEN_FILES:
-                self._open.popitem(last=False)
-        self._open.move_to_end(key)
-        return self._open[key]
+    def check(self, recordings: Iterable[str]) -> None:
+        """Do now what each file's first read would do, so that workers need not repeat it."""
+        for recording in recordings:
+            first = self.headers[recording].computed[0][0]
+            self.read(recording, first, first + 1)
 
-    def close(self) -> None:
-        self._open.clear()
+    def _index(self, recording: str, file: FileIO) -> dict[str, RowIndex | None]:
+        """Checksums are compared once for the whole file, and again whenever it has changed."""
+        stamp, header = stamp_of(os.fstat(file.fileno())), self.headers[recording]
+        if recording not in self._checked or self._checked[recording][0] != stamp:
+            with h5py.File(file) as stored:
+                if stored.attrs["key"].decode() != header.key:
+                    raise SigndetError(
+                        f"{self.paths[recording]}: was computed anew while this run was using it. "
+                        "Leave the corpus as it is during a run, and start this one again."
+                    )
+                _check_rows(stored, header)
+                indexes = {name: RowIndex.of(stored[name]) for name in _DATASETS if name in stored}
+            self._checked[recording] = stamp, indexes
+        return self._checked[recording][1]

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import inf
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ import torch
 from signdet.errors import SigndetError
 from signdet.features.backbone import Backbone
 from signdet.features.flow import Flow
+from signdet.files import File
 from signdet.formats.crop import Crop
 from signdet.formats.media import Media, pose_source
 from signdet.formats.video import Video
@@ -22,8 +22,6 @@ from signdet.models.pace import repeats
 from signdet.models.recipe import Recipe
 from signdet.models.recurrent import Recurrent
 from signdet.runs.run import BEST, RECIPE, Run
-
-File = str | PathLike[str]
 
 
 def load(run: File, *, trust: Collection[str] = (), weights: File | None = None) -> "Detector":

@@ -9,6 +9,8 @@ from signdet.errors import require_whole
 from signdet.models.base import FrameModel
 from signdet.models.dropout import InputDropout
 
+_SLICE_FRAMES = 2**15  # over all recordings of a batch
+
 
 class PoseLSTM(FrameModel):
     """It reads forwards only, so the padding after a recording changes nothing before it."""
@@ -34,4 +36,12 @@ class PoseLSTM(FrameModel):
         return self.head(hidden)[..., 0], torch.cat(after)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        return self.advance(features, self.initial_state(len(features)))[0]
+        state = self.initial_state(len(features))
+        if self.training:
+            return self.advance(features, state)[0]
+        # Whole recordings go through in slices, or their gates would take twice their memory.
+        logits = []
+        for part in features.split(max(2, _SLICE_FRAMES // len(features)), dim=1):
+            own, state = self.advance(part, state)
+            logits.append(own)
+        return torch.cat(logits, dim=1)

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from signdet.errors import SigndetError, require_between, require_whole
+from signdet.files import File
 from signdet.formats.columns import read_signers
 from signdet.formats.tables import write_table
 from signdet.signers.clustering import by_dbscan, by_silhouette
@@ -16,7 +16,6 @@ from signdet.signers.people import Cast, cast_of
 from signdet.signers.sources import find_sources
 from signdet.signers.truth import Agreement, agreement
 
-File = str | PathLike[str]
 GALLERIES = {"auto": 8, "dbscan": 20}
 CACHE = ".signdet-faces"
 

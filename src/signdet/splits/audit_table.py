@@ -2,18 +2,16 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
 from pathlib import Path
 
 from signdet.errors import SigndetError
+from signdet.files import File
 from signdet.formats.columns import PARTITIONS, partition_of, read_list, respelling
 from signdet.formats.tables import Row, column_key
 from signdet.splits.any_table import Columns, RecordingTable
 from signdet.splits.audit import Audit, Item, audit
 
 log = logging.getLogger(__name__)
-
-File = str | PathLike[str]
 
 
 def audit_table(

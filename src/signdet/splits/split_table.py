@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from signdet.errors import SigndetError, require_whole
+from signdet.files import File
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.tables import column_key, write_table
 from signdet.splits.any_table import Columns, RecordingTable
@@ -36,19 +36,19 @@ class TableSplit:
     unknown: int  # rows without a signer; their `split` is empty
     timed: bool
 
-    def write(self, path: str | PathLike[str]) -> None:
+    def write(self, path: File) -> None:
         write_table(Path(path), self.header, self.rows)
 
 
 def split_table(
-    table: str | PathLike[str],
+    table: File,
     *,
     ratios: Sequence[float] = (60, 20, 20),
     seed: int = 0,
     stratify: str | None = None,
     folds: int | None = None,
     together: Sequence[str] = (),
-    signers: str | PathLike[str] | None = None,
+    signers: File | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> TableSplit:
     """Give each signer's rows to one partition, balanced by time and by number of signers.

@@ -1,5 +1,6 @@
 """Lightning's training loop, set up so that runs repeat, resume and sweep."""
 
+import gc
 import logging
 import os
 import sys
@@ -80,7 +81,7 @@ def fit(
     trainer = make_trainer(options, logger, [ProcessSetup(), *callbacks, keeper])
     if not keeper.out_of_patience:
         try:
-            with _quiet(), _shared_cores(trainer.num_devices):
+            with _quiet(), _shared_cores(trainer.num_devices), _quick_collections():
                 trainer.fit(
                     model, data, ckpt_path=last if last.exists() else None, weights_only=True
                 )
@@ -113,3 +114,13 @@ def _shared_cores(processes: int) -> Iterator[None]:
         # Lightning leaves its DDP address and ranks here, where the next job would find them.
         os.environ.clear()
         os.environ.update(before)
+
+
+@contextmanager
+def _quick_collections() -> Iterator[None]:
+    """Each full garbage collection would walk all of torch's objects, for a quarter of a second."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
