@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from signdet.files import write_text
 
 
-def write_page(path: Path, package: str, template: str, **values: object) -> None:
-    loader = PackageLoader(package, ".")
+def write_page(path: Path, template: str, **values: object) -> None:
+    loader = PackageLoader("signdet", ".")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     write_text(path, pages.get_template(template).render(**values))

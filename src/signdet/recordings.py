@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from signdet.errors import SigndetError, some
 from signdet.files import fingerprint, write_text
+from signdet.limits import MAX_SECONDS
 from signdet.text import hours_text
 from signdet.timeline import Stretch, frames_in, subtract, union
 
@@ -53,18 +55,17 @@ class Recording:
 
     @cached_property
     def _steps(self) -> tuple[np.ndarray, np.ndarray]:
-        """Edges from 0 to the duration, and the label code from each edge to the next."""
+        """Edges from 0 to the duration, and the label code from each edge on."""
         edges, codes = [0.0], []
         for span in self.spans:
             edges += [span.start, span.end]
             codes += [OTHER, _CODES[span.label]]
-        return np.array([*edges, self.duration]), np.array([*codes, OTHER], dtype=np.int8)
+        return np.array([*edges, self.duration]), np.array([*codes, OTHER, UNLABELLED], np.int8)
 
     def labels_at(self, times: np.ndarray) -> np.ndarray:
         edges, codes = self._steps
         # The nudge settles an edge that falls on a frame's middle as `frames_in` does.
-        step = np.searchsorted(edges, times + 1e-9, side="right") - 1
-        return np.append(codes, np.int8(UNLABELLED))[step]
+        return codes[edges.searchsorted(times + 1e-9, side="right") - 1]
 
     def frame_labels(self, fps: float, first: int, stop: int) -> np.ndarray:
         """The label code at the middle of each frame."""
@@ -74,7 +75,7 @@ class Recording:
         """How long each of `CLASSES` lasts between two times."""
         edges, codes = self._steps
         lengths = np.diff(np.clip(edges, start, end))
-        return np.bincount(codes + 1, weights=lengths, minlength=4)[1:]
+        return np.bincount(codes[:-1] + 1, weights=lengths, minlength=4)[1:]
 
     def labelled(self) -> list[Stretch]:
         return labelled_stretches(self.spans, self.duration)
@@ -132,6 +133,21 @@ def _fields(recording: Recording) -> dict[str, object]:
     return {**own, "spans": [vars(span) for span in recording.spans]}
 
 
+def _from_fields(stored: dict[str, Any]) -> Recording:
+    """Users write these too, as the labels for `signdet score`."""
+    spans = [Span(**span) for span in stored.pop("spans")]
+    if not isinstance(stored["id"], str):
+        raise ValueError("its id is not in quotes")
+    if not 0 <= stored["duration"] <= MAX_SECONDS + ROUNDING:
+        raise ValueError(f"its duration is not from 0 to the limit of {MAX_SECONDS // 3600} hours")
+    for span in spans:
+        if span.label not in LABELS:
+            raise ValueError(f"the label {span.label!r} is none of {some(LABELS)}")
+        if not span.start <= span.end:
+            raise ValueError("a span ends before it starts")
+    return Recording(**stored, spans=flatten(spans))
+
+
 def recordings_fingerprint(recordings: Iterable[Recording]) -> str:
     return fingerprint([fingerprint(_fields(recording)) for recording in recordings])
 
@@ -147,11 +163,9 @@ def read_recordings(path: Path) -> list[Recording]:
         if not line.strip():
             continue
         try:
-            stored = json.loads(line)
-            spans = flatten([Span(**span) for span in stored.pop("spans")])
-            recordings.append(Recording(**stored, spans=spans))
+            recordings.append(_from_fields(json.loads(line)))
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise SigndetError(
-                f"{path}, line {number}: is not a recording ({error}). Restore the file."
+                f"{path}, line {number}: is not a recording ({error}). Mend or restore it."
             ) from error
     return recordings

@@ -1,4 +1,6 @@
 import ast
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -54,3 +56,13 @@ def test_imports_run_one_way_and_hydra_stays_in_the_command_layer():
                 wrong += [(path.name, name)] * (upward or hydra or torch)
 
     assert wrong == []
+
+
+def test_git_ignores_outputs_at_the_top_and_no_source_folder_of_their_names():
+    shutil.copy(REPOSITORY / ".gitignore", ".")
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    outputs = [f"{name}/a.py" for name in ("data", "runs", "build", "wandb")]
+
+    asked = ["git", "check-ignore", *outputs, *(f"src/signdet/{path}" for path in outputs)]
+
+    assert subprocess.run(asked, capture_output=True, text=True).stdout.split() == outputs

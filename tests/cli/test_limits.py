@@ -57,6 +57,17 @@ def entities():
     return "import-eaf", "elan", "--tiers", "*", "--out", "out"
 
 
+def scored(seconds, rows=1, labels="l.csv"):
+    def make():
+        lines = "".join(f"r{n},x,{seconds},test\n" for n in range(rows))
+        files.write("t.csv", f"recording,signer,seconds,split\n{lines}")
+        files.write("l.csv", "recording,start,end,label\nr0,0,5,signing\n")
+        files.write("l.jsonl", '{"id": "r0", "signer": "x", "duration": 1e12, "spans": []}')
+        return "score", "l.csv", "--labels", labels, "--table", "t.csv", "--out", "run"
+
+    return make
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -68,6 +79,9 @@ def entities():
         (far_frame("9000000"), "24 hours"),
         (promised_frames, "promises 4294967295 frames"),
         (entities, "XML entities"),
+        (scored(1e12), "limit of 24 hours"),
+        (scored(9, labels="l.jsonl"), "limit of 24 hours"),
+        (scored(80_000, rows=100), "limit of 2,000"),
     ],
 )
 def test_input_past_a_limit_is_refused(make, message):

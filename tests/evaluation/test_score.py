@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.files import write
@@ -91,3 +93,25 @@ def test_frames_without_a_probability_are_never_dropped_silently(signdet):
 
     assert result_of("runs/theirs")["missing_predictions"] == ["a"]
     assert "50.0 % of the labelled test time has no decision" in signdet("report", "runs")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [
+        ({"id": 7}, "not in quotes"),
+        ({"duration": "10"}, "is not a recording"),
+        ({"duration": -1}, "its duration"),
+        ({"spans": [{"start": 0, "end": 5, "label": "sign"}]}, "'sign' is none of signing"),
+        ({"spans": [{"start": 5, "end": 1, "label": "signing"}]}, "ends before it starts"),
+    ],
+)
+def test_labels_in_a_recordings_jsonl_are_never_dropped_quietly(signdet, wrong, message):
+    write("t.csv", "recording,signer,seconds,split\n7,x,10,test\n")
+    write("p.csv", "recording,start,end\n7,1,5\n")
+    write("l.jsonl", json.dumps({"id": "7", "signer": "x", "duration": 10, "spans": []} | wrong))
+
+    said = signdet.fails(
+        "score", "p.csv", "--labels", "l.jsonl", "--table", "t.csv", "--out", "run"
+    )
+
+    assert "l.jsonl, line 1" in said and message in said

@@ -42,6 +42,7 @@ def test_a_run_holds_its_config_split_scores_and_result(demo_run):
     config = (demo_run / "config.yaml").read_text()
     assert yaml.safe_load(config)["split"]["ratios"] == [60, 20, 20] and "${" not in config
     assert not list(demo_run.rglob("wandb"))
+    assert not list(demo_run.rglob("*=*")) and "=" not in demo_run.name  # Hydra's grammar
     for checkpoint in demo_run.glob("checkpoints/*"):
         assert "state_dict" in torch.load(checkpoint, weights_only=True)
 
@@ -171,6 +172,8 @@ def test_weights_that_turn_nan_do_not_finish(signdet):
         ("+dataset.colour=1", "colour"),
         ("+early_stopping.delta=1", "delta"),
         ("optimizer.lr=-1", "learning rate"),
+        ("optimizer.lr=nan", "learning rate"),
+        ("split.ratios=[inf,1,1]", "three positive numbers"),
         ("split.ratios=[1,1]", "three positive numbers"),
         ("split=all", "train partition has no labelled frame"),
     ],

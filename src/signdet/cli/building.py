@@ -16,7 +16,7 @@ from signdet.errors import SigndetError
 
 _GROUPS = ("dataset", "split", "model", "features", "logger")
 _STUDIED = ("dataset", "features", "datamodule", "model", "optimizer", "early_stopping", "trainer")
-# Where files lie and how the machine is used. What the files hold is in the corpus fingerprint.
+# Where files lie and how the machine is used. What the files hold is in `runs.run.data_of`.
 _INCIDENTAL = (
     *("dataset.root", "dataset.signers", "dataset.skip_bad", "dataset.exclude", "dataset.protocol"),
     *("features.weights", "features.batch_size", "features.device", "features.keep_points"),

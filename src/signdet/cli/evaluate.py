@@ -23,7 +23,9 @@ def main(arguments: Sequence[str]) -> int:
 
     from signdet.cli.evaluate_job import evaluate, implied_overrides
     from signdet.cli.hydra_app import run_hydra
+    from signdet.runs.run import Run
 
+    run = Run.open_finished(options.run)
     folder = ["--config-dir", str(options.config_dir)] if options.config_dir else []
-    overrides = [*implied_overrides(options), *options.overrides]
-    return run_hydra("evaluate", partial(evaluate, options, arguments), [*folder, *overrides])
+    overrides = [*implied_overrides(run, options), *options.overrides]
+    return run_hydra("evaluate", partial(evaluate, run, options, arguments), [*folder, *overrides])

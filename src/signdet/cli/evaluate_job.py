@@ -13,9 +13,9 @@ from signdet.cli import building
 from signdet.cli.main import command_line
 from signdet.cli.run_options import load_detector
 from signdet.errors import SigndetError
-from signdet.files import slug
+from signdet.files import fingerprint, slug
 from signdet.report.terminal import describe_run
-from signdet.runs.run import CONFIG, SPLIT, Run
+from signdet.runs.run import CONFIG, SPLIT, Run, data_of
 from signdet.runs.writing import Identity, writing_run
 
 
@@ -23,9 +23,9 @@ def _keys(options: Namespace) -> set[str]:
     return {override.partition("=")[0].lstrip("+") for override in options.overrides}
 
 
-def implied_overrides(options: Namespace) -> list[str]:
+def implied_overrides(run: Run, options: Namespace) -> list[str]:
     """What is not said is as in the run: its corpus, and on that corpus its split."""
-    run, keys, implied = Run.open_finished(options.run), _keys(options), []
+    keys, implied = _keys(options), []
     if "dataset" not in keys:
         implied.append(f"dataset={slug(run.result['dataset'])}")
     if not any(key.startswith(("dataset", "split")) for key in keys):
@@ -33,8 +33,8 @@ def implied_overrides(options: Namespace) -> list[str]:
     return implied
 
 
-def evaluate(options: Namespace, typed: Sequence[str], composed: DictConfig) -> None:
-    run, detector = Run.open_finished(options.run), load_detector(options)
+def evaluate(run: Run, options: Namespace, typed: Sequence[str], composed: DictConfig) -> None:
+    detector = load_detector(run, options)
     from signdet.inference.transfer import batches_for, transfer
     from signdet.training.fit import make_trainer
     from signdet.training.scoring import score_partitions
@@ -73,6 +73,7 @@ def evaluate(options: Namespace, typed: Sequence[str], composed: DictConfig) -> 
             **building.settings_of(config, ["dataset"]),
             "trained_on": f"{trained_on} {result['split']}",
             "trained.fingerprint": result["fingerprint"][:6],
+            "trained.data": fingerprint(data_of(result), 6),
             "same_signers": config["same_signers"],
         },
         split_settings=building.arguments_of(config["split"]),

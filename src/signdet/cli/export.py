@@ -19,14 +19,15 @@ def main(arguments: Sequence[str]) -> int:
     if kind not in (".onnx", ".csv"):
         raise SigndetError(f"{options.out}: is no kind of export. End its name in .onnx or .csv.")
     refuse_overwrite(options.out, options.force)
+    from signdet.runs.run import Run
+
+    run = Run.open_finished(options.run)
     if kind == ".csv":
         from signdet.evaluation.predictions import write_predictions
-        from signdet.runs.run import Run
 
-        run = Run.open_finished(options.run)
         write_predictions(options.out, run.scores(), run.recordings)
     else:
-        detector = load_detector(options)
+        detector = load_detector(run, options)
         from signdet.inference.export import export_onnx
 
         export_onnx(detector, options.out)

@@ -9,20 +9,15 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signdet.cli.main import command_parser
 from signdet.cli.run_options import add_run_options, load_detector
 from signdet.errors import SigndetError
 from signdet.files import content_digest, fingerprint, refuse_overwrite
+from signdet.inference.outputs import KINDS, Prediction, output_kind
 from signdet.text import percent
 
-if TYPE_CHECKING:
-    from signdet.inference.outputs import Prediction
-
 log = logging.getLogger(__name__)
-
-_KINDS = ("json", "csv", "eaf")
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -31,7 +26,7 @@ def main(arguments: Sequence[str]) -> int:
     add = parser.add_argument
     add("inputs", metavar="INPUT", type=Path, nargs="+")
     add("--out", metavar="PATH", type=Path, required=True)
-    add("--format", choices=_KINDS, default="json", help="of the outputs in a folder")
+    add("--format", choices=KINDS, default="json", help="of the outputs in a folder")
     add("--fps", type=float, help="the frame rate of OpenPose folders, or of one .pose file")
     add("--crop", default="", help="left, right, top, bottom or 'x y width height'")
     add("--video", type=Path, help="the video that the .eaf of one pose input links to")
@@ -48,7 +43,7 @@ def main(arguments: Sequence[str]) -> int:
     from signdet.inference.piles import is_pile
 
     many = len(options.inputs) > 1 or is_pile(options.inputs[0])
-    to_file = options.out.suffix.lower()[1:] in _KINDS
+    to_file = options.out.suffix.lower()[1:] in KINDS
     if many and (to_file or isinstance(options.plot, str) or options.video):
         raise SigndetError(
             "Several inputs need a folder as --out, with --format for the kind of file, and take "
@@ -61,7 +56,6 @@ def main(arguments: Sequence[str]) -> int:
 
 def _predict_one(options: Namespace) -> int:
     from signdet.formats.video import is_video
-    from signdet.inference.outputs import output_kind
     from signdet.inference.piles import name_of
 
     source, out, picture = options.inputs[0], options.out, None
@@ -101,13 +95,15 @@ def _predict_many(options: Namespace) -> int:
     return int(counts["failed"] > 0)
 
 
-def _predictor(options: Namespace) -> tuple[Callable[[Path], "Prediction"], bool]:
+def _predictor(options: Namespace) -> tuple[Callable[[Path], Prediction], bool]:
     """What predicts for one input, and whether it can read poses."""
-    detector = load_detector(options)
+    from signdet.runs.run import Run
+
+    detector = load_detector(Run.open_finished(options.run), options)
     if detector.recipe.synthetic:
         log.warning("This run was trained on synthetic data, and knows nothing of real signing.")
 
-    def predict(path: Path) -> "Prediction":
+    def predict(path: Path) -> Prediction:
         # Among many inputs the rate is meant for OpenPose, and must not replace a file's own.
         fps = options.fps if path.is_dir() or options.inputs == [path] else None
         return detector.predict(path, fps, options.crop)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from signdet.inference.detector import Detector
+    from signdet.runs.run import Run
 
 
 def add_run_options(parser: ArgumentParser) -> None:
@@ -23,12 +24,10 @@ def add_run_options(parser: ArgumentParser) -> None:
     add("--weights", metavar="DIR", type=Path, help="a picture backbone's weights")
 
 
-def load_detector(options: Namespace) -> "Detector":
-    from signdet.runs.run import Run
-
-    Run.open_finished(options.run)  # says what is wrong before torch takes seconds to load
-    from signdet.inference.detector import load
+def load_detector(run: "Run", options: Namespace) -> "Detector":
+    """It takes the opened run, so that a wrong folder is refused before torch takes seconds."""
+    from signdet.inference.detector import Detector
 
     if options.config_dir:
         sys.path.append(str(options.config_dir.absolute()))
-    return load(options.run, trust=options.trust, weights=options.weights)
+    return Detector.of(run, options.trust, options.weights)

@@ -3,7 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-_COLUMNS = ("recording", "signer", "split", "seconds", "start", "end")
+from signdet.splits.any_table import Columns
+
+_COLUMNS = tuple(vars(Columns()))
 
 
 def add_table_options(parser: ArgumentParser) -> None:

@@ -74,14 +74,8 @@ class SegmentBatches(Batches):
         return torch.tensor(weights, dtype=torch.float32)
 
     def _labels(self, pieces: Sequence[Piece]) -> list[int]:
-        return [
-            int(
-                self.recordings[name].frame_labels(self.store.headers[name].fps, first, first + 1)[
-                    0
-                ]
-            )
-            for name, first, *_ in pieces
-        ]
+        starts = ((self.recordings[name], self.store.headers[name], n) for name, n, *_ in pieces)
+        return [int(own.frame_labels(header.fps, n, n + 1)[0]) for own, header, n in starts]
 
     def load(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
         values = np.stack([self.store.read(name, first, stop) for name, first, stop, *_ in pieces])

@@ -85,17 +85,21 @@ HOLISTIC = (
 LAYOUTS = (OPENPOSE, HOLISTIC, HOLISTIC[:33] + HANDS, HOLISTIC + ("",) * 33)
 
 
+def _groups(names: Sequence[str]) -> dict[str, Sequence[str]]:
+    return {
+        "common": COMMON,
+        "all": [name for name in names if name],
+        "body": [name for name in names if name.startswith("body/")],
+        "hands": HANDS,
+        "face": [name for name in names if name.startswith("face")],
+    }
+
+
 def select(
     choice: Sequence[str], names: Sequence[str], origin: object, switched_off: Collection[str] = ()
 ) -> tuple[str, ...]:
     """The points of a skeleton that `choice` asks for, by group or by name."""
-    groups = {
-        "all": [name for name in names if name],
-        "common": COMMON,
-        "hands": HANDS,
-        "body": [name for name in names if name.startswith("body/")],
-        "face": [name for name in names if name.startswith("face")],
-    }
+    groups = _groups(names)
     present = set(names).difference(switched_off)
     chosen: list[str] = []
     for wanted in choice:
@@ -112,7 +116,7 @@ def select(
 
 
 def check_choice(choice: Sequence[str]) -> None:
-    groups = ("common", "all", "body", "hands", "face")
+    groups = _groups(())
     if not choice or any(name not in groups and "/" not in str(name) for name in choice):
         raise SigndetError(
             f"features.points is {list(choice)}. Give {some(groups)}, a point such as "

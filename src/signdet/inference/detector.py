@@ -31,10 +31,8 @@ def load(run: File, *, trust: Collection[str] = (), weights: File | None = None)
     `trust` names it. `weights` is a folder with a picture backbone's weights, where they are not
     to come from huggingface.co.
     """
-    folder = Run.open_finished(Path(run)).folder
-    recipe = Recipe.read(folder / RECIPE)
     trusted = [trust] if isinstance(trust, str) else trust
-    return Detector(recipe, recipe.load_model(folder / BEST, trusted), _extractor(recipe, weights))
+    return Detector.of(Run.open_finished(Path(run)), trusted, weights)
 
 
 def _extractor(recipe: Recipe, weights: File | None) -> Flow | Backbone:
@@ -58,6 +56,11 @@ class Detector:
     recipe: Recipe
     model: Model
     extractor: Flow | Backbone
+
+    @classmethod
+    def of(cls, run: Run, trust: Collection[str], weights: File | None) -> "Detector":
+        recipe = Recipe.read(run.folder / RECIPE)
+        return cls(recipe, recipe.load_model(run.folder / BEST, trust), _extractor(recipe, weights))
 
     @property
     def points(self) -> tuple[str, ...]:

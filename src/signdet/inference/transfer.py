@@ -50,7 +50,7 @@ def transfer(run: Run, corpus: PreparedCorpus, split: Split, same_signers: bool)
     provenance = corpus.provenance
     if run.result["synthetic"] and not provenance.synthetic:
         provenance = replace(provenance, notes=(*provenance.notes, "Trained on synthetic data."))
-    return Material(corpus.recordings, result, provenance, corpus.left_out, seen)
+    return replace(Material.of(corpus, result), provenance=provenance, seen=seen)
 
 
 def _used(

@@ -1,9 +1,10 @@
 """`detector.json`: all that it takes, beside the weights, to use a trained model."""
 
+import ast
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from importlib import import_module
-from inspect import signature
+from inspect import getfile, signature
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -12,7 +13,7 @@ import torch
 
 from signdet.errors import SigndetError, require_format
 from signdet.evaluation.segments import Segmenter
-from signdet.files import read_json, write_json
+from signdet.files import content_digest, fingerprint, read_json, write_json
 from signdet.models.base import Model
 
 FORMAT = 1
@@ -24,7 +25,7 @@ class ModelSpec:
     target: str  # module.Class
     arguments: Mapping[str, Any]
 
-    def build(self, input_size: int) -> Model:
+    def _class(self) -> type[Model]:
         module, _, name = self.target.rpartition(".")
         try:
             kind = getattr(import_module(module), name)
@@ -38,7 +39,19 @@ class ModelSpec:
                 f"{self.target} is no signdet model. Derive it from signdet.models.FrameModel or "
                 "SegmentModel."
             )
-        arguments = {"input_size": input_size, **self.arguments}
+        return kind
+
+    def code_digest(self) -> str | None:
+        """Of the module of a user's model, but not its comments and layout; None for ours."""
+        if self.target in _OUR_MODELS:
+            return None
+        source = Path(getfile(self._class()))
+        if source.suffix != ".py":
+            return content_digest(source)
+        return fingerprint(ast.unparse(ast.parse(source.read_bytes())))
+
+    def build(self, input_size: int) -> Model:
+        kind, arguments = self._class(), {"input_size": input_size, **self.arguments}
         try:
             signature(kind).bind(**arguments)
         except TypeError as error:

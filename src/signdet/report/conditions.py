@@ -12,7 +12,7 @@ from signdet.evaluation.counts import Counts
 from signdet.evaluation.intervals import Interval, Sample, accuracy_interval
 from signdet.evaluation.metrics import stored_counts
 from signdet.files import fingerprint
-from signdet.runs.run import RESULT, Run
+from signdet.runs.run import DATA_KEYS, RESULT, Run, data_of
 
 Replicate = tuple[int, int]  # training seed, fold
 _ORDER = ("original", "overlap_subset", "signer_independent", "matched")
@@ -132,8 +132,8 @@ def group(findings: Findings) -> None:
             reason = result.get("error") or "still running, or killed"
             findings.unused.append((run.folder, status, reason))
             continue
-        same = ("kind", "dataset", "model", "settings", "corpus_fingerprint", "synthetic", "unit")
-        study = fingerprint([result[key] for key in same])
+        same = ("kind", "dataset", "model", "settings", "synthetic", "unit")
+        study = fingerprint([*(result[key] for key in same), data_of(result)])
         runs = nested[study][fingerprint([result["split"], _split_settings(result)])]
         latest = runs.setdefault((result["seed"], result["split_settings"].get("fold", 0)), run)
         if latest is not run:
@@ -181,9 +181,11 @@ def _name_studies(studies: Sequence[Study]) -> None:
             parts.append(f"trained on {trained_on}")
         differences = _differences(result["settings"], [peer["settings"] for peer in peers])
         parts += [text for text in differences if not text.startswith("trained_on=")]
-        if sum(peer["settings"] == result["settings"] for peer in peers) > 1:
-            places = "/".join(Path(place).name for place in result["corpus"].split(", "))
-            parts.append(f"data {places} {result['corpus_fingerprint'][:6]}")
+        twins = [peer for peer in peers if peer["settings"] == result["settings"]]
+        places = "/".join(Path(place).name for place in result["corpus"].split(", "))
+        for key, title in zip(DATA_KEYS, (f"data {places}", "weights", "code"), strict=True):
+            if result.get(key) and any(twin.get(key) != result[key] for twin in twins):
+                parts.append(f"{title} {result[key][:6]}")
         study.name = ", ".join(parts)
 
 

@@ -1,6 +1,5 @@
 """What goes to wandb: numbers, tables and charts. Never a picture of a person."""
 
-from collections import Counter
 from io import BytesIO
 from typing import Any
 
@@ -67,12 +66,9 @@ def _media(chapter: Chapter, prefix: str) -> dict[str, Any]:
     from signdet.report.figures import draw
 
     media = {f"{prefix}tables/{name}": _table(s) for name, s in chapter.sheets.items() if s.rows}
-    drawn: Counter[str] = Counter()
-    for drawing in draw(chapter.study):
-        drawn[drawing.kind] += 1
+    for name, drawing in draw(chapter.study):
         picture = Image.open(BytesIO(render(drawing.figure, "png")))
-        name = f"{prefix}figures/{drawing.kind}-{drawn[drawing.kind]}"
-        media[name] = wandb.Image(picture, caption=drawing.caption)
+        media[f"{prefix}figures/{name}"] = wandb.Image(picture, caption=drawing.caption)
     return media
 
 

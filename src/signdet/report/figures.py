@@ -1,6 +1,7 @@
 """The figures of one study."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from textwrap import fill, shorten
@@ -29,7 +30,15 @@ class Drawing:
     figure: Figure
 
 
-def draw(study: Study) -> Iterator[Drawing]:
+def draw(study: Study) -> Iterator[tuple[str, Drawing]]:
+    """Each with its name, such as `venn-2`."""
+    drawn: Counter[str] = Counter()
+    for drawing in _drawings(study):
+        drawn[drawing.kind] += 1
+        yield f"{drawing.kind}-{drawn[drawing.kind]}", drawing
+
+
+def _drawings(study: Study) -> Iterator[Drawing]:
     unit, mark = study.result["unit"], " (synthetic data)" * study.result["synthetic"]
     caption = (
         f"Test accuracy with its 95 % interval over {unit}s. Grey marks are the majority class."

@@ -119,9 +119,8 @@ def statistics_sheet(study: Study) -> Sheet:
         fold = f" (fold {min(condition.runs)[1]})" if own["split_settings"].get("folds") else ""
         for partition, part in own["statistics"]["partitions"].items():
             if not partition.startswith("test_") or partition in own["partitions"]:
-                share = part.get("signing_share") or own["partitions"].get(partition, part).get(
-                    "signing_share"
-                )
+                counted = part if "signing_share" in part else own["partitions"].get(partition, {})
+                share = counted.get("signing_share")
                 sizes = [str(part["recordings"]), str(part["signers"]), hours_text(part["hours"])]
                 rows.append([condition.name + fold, partition, *sizes, percent(share)])
         unknown = sum(part["hours"] for part in own["statistics"]["unknown"].values())

@@ -1,7 +1,6 @@
 """The report's files: one page, its JSON, and a folder of tables and figures."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
 from markupsafe import Markup
@@ -31,18 +30,16 @@ def write_report(comparison: Comparison, page: Path, figures: str = "pdf") -> No
         prefix = f"study{number}-" if len(comparison.chapters) > 1 else ""
         for sheet in chapter.sheets.values():
             _write_sheet(folder, prefix, sheet, chapter.study.name)
-        drawn: Counter[str] = Counter()
         pictures.append([])
-        for drawing in draw(chapter.study):
-            drawn[drawing.kind] += 1
-            save(drawing.figure, folder / f"{prefix}{drawing.kind}-{drawn[drawing.kind]}.{figures}")
+        for name, drawing in draw(chapter.study):
+            save(drawing.figure, folder / f"{prefix}{name}.{figures}")
             svg = render(drawing.figure, "svg").decode()
             inline = Markup(svg[svg.index("<svg") :])  # matplotlib has escaped its text
             pictures[-1].append({"kind": drawing.kind, "caption": drawing.caption, "svg": inline})
     for sheet in comparison.shared_sheets:
         _write_sheet(folder, "", sheet, "")
     write_json(page.with_suffix(".json"), comparison.to_json())
-    write_page(page, "signdet.report", "page.html", report=comparison, pictures=pictures)
+    write_page(page, "report/page.html", report=comparison, pictures=pictures)
 
 
 def _write_sheet(folder: Path, prefix: str, sheet: Sheet, study: str) -> None:

@@ -9,8 +9,9 @@ from signdet.corpora.base import Provenance
 from signdet.errors import SigndetError, some
 from signdet.evaluation.predictions import read_predictions, segment_scores
 from signdet.evaluation.scores import Scores
-from signdet.formats.columns import partition_of
+from signdet.formats.columns import partition_of, seconds_of
 from signdet.formats.labels import Labels, read_labels
+from signdet.limits import MAX_SCORED_HOURS
 from signdet.recordings import LeftOut, Recording, Span, fit_spans, read_recordings
 from signdet.runs.writing import Material
 from signdet.splits.any_table import Columns, RecordingTable
@@ -32,7 +33,8 @@ def read_outside(
     assigned, durations, rates = [], dict.fromkeys(source.signer_of, 0.0), {}
     for row in source.rows:
         name, (start, end) = row["recording"], source.stretch(row) or (0, 0)
-        durations[name] = max(durations[name], end, row.optional_number("seconds") or 0)
+        stated = seconds_of(row, "seconds") if row["seconds"] else 0
+        durations[name] = max(durations[name], end, stated)
         rates[name] = row.optional_number("fps") if fps is None else fps
         if partition := partition_of(row):
             assigned.append((Excerpt(name, start, end), partition))
@@ -49,6 +51,13 @@ def read_outside(
         recordings[name] = Recording(name, source.signer_of[name], seconds, spans)
     partitions = gather(assigned)
     refuse_shared_time(table, partitions)
+
+    scored = {excerpt.recording for name in ("dev", "test") for excerpt in partitions[name]}
+    if (hours := sum(durations[name] for name in scored) / 3600) > MAX_SCORED_HOURS:
+        raise SigndetError(
+            f"{table}: dev and test last {hours:,.0f} hours, past the limit of "
+            f"{MAX_SCORED_HOURS:,}. Give times in seconds, or score it in parts."
+        )
 
     scores, are_segments = read_predictions(predictions, recordings, rates)
     scores = {name: own for name, own in scores.items() if not np.isnan(own.probabilities).all()}

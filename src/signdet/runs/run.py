@@ -1,6 +1,6 @@
 """Reading a run folder."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,13 @@ SCORES = "scores.h5"
 RECIPE = "detector.json"
 BEST, LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
 
+DATA_KEYS = ("corpus_fingerprint", "weights_digest", "model_digest")
+
+
+def data_of(result: Mapping[str, Any]) -> list[str | None]:
+    """What a run's files held, which no setting tells: recordings, a backbone, a user's model."""
+    return [result.get(key) for key in DATA_KEYS]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -41,6 +48,10 @@ class Run:
             lacking |= {"settings", "split_settings", "statistics", "fingerprint"} - result.keys()
         if lacking:
             raise SigndetError(f"{folder / RESULT}: lacks '{min(lacking)}'. Restore the file.")
+        if "weights_digest" not in result and (folder / RECIPE).is_file():
+            # Release 0.1.0 stored it only with the detector.
+            features = read_json(folder / RECIPE).get("features", {})
+            result["weights_digest"] = features.get("weights_digest")
         return cls(folder, result)
 
     @classmethod

@@ -1,5 +1,6 @@
 """Writing a run folder. `result.json` says `finished` only once everything else is there."""
 
+import json
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,6 +14,7 @@ import numpy as np
 
 from signdet import __version__
 from signdet.corpora.base import Provenance
+from signdet.corpora.prepared import PreparedCorpus
 from signdet.errors import SigndetError
 from signdet.evaluation.counts import ratio
 from signdet.evaluation.metrics import summarise
@@ -25,7 +27,7 @@ from signdet.recordings import (
     recordings_fingerprint,
     write_recordings,
 )
-from signdet.runs.run import CONFIG, FORMAT, RECORDINGS, RESULT, SCORES, SPLIT, Run
+from signdet.runs.run import CONFIG, DATA_KEYS, FORMAT, RECORDINGS, RESULT, SCORES, SPLIT, Run
 from signdet.splits.audit import audit_split
 from signdet.splits.base import Split, seen_and_unseen
 from signdet.splits.file import write_split
@@ -63,6 +65,13 @@ class Material:
     provenance: Provenance
     left_out: Sequence[LeftOut] = ()
     seen: Collection[str | None] | None = None  # the training signers, if not those of `split`
+    weights_digest: str | None = None  # of a backbone's weights, if the user named a file
+    model_digest: str | None = None  # of the code, if the model is the user's
+
+    @classmethod
+    def of(cls, corpus: PreparedCorpus, split: Split) -> "Material":
+        weights = corpus.settings["features"].get("weights_digest")
+        return cls(corpus.recordings, split, corpus.provenance, corpus.left_out, None, weights)
 
     @property
     def signer_of(self) -> dict[str, str | None]:
@@ -95,6 +104,8 @@ class Material:
             "overlap": self.split.overlap,
             "fingerprint": self.fingerprint,
             "corpus_fingerprint": recordings_fingerprint(self.recordings),
+            "weights_digest": self.weights_digest,
+            "model_digest": self.model_digest,
             "hours_left_out": sum(item.seconds or 0 for item in left_out) / 3600,
             "left_out": [asdict(item) for item in left_out],
             "statistics": statistics,
@@ -153,7 +164,9 @@ def writing_run(
         try:
             start = {"id": uuid.uuid4().hex[:12], "started": _now()}
             kept = {key: writer.result.get(key, value) for key, value in start.items()}
-            writer.result = {"format": FORMAT, "status": "running", **asdict(identity)}
+            # JSON has no inf or nan, which a setting may be.
+            asked = json.loads(json.dumps(asdict(identity)), parse_constant=str)
+            writer.result = {"format": FORMAT, "status": "running", **asked}
             writer.update(version=__version__, **kept, partitions={}, **described)
             if config is not None:
                 write_text(writer.folder / CONFIG, config)
@@ -207,9 +220,9 @@ def _resumable(
         return {} if resume else None
     earlier = Run.open(folder).result
     requeued = identity.job is not None and earlier.get("job") == identity.job
+    # A run that failed early names no data. What release 0.1.0 did not record cannot differ.
     same_data = all(
-        earlier.get(key) in (None, described.get(key))
-        for key in ("fingerprint", "corpus_fingerprint")
+        earlier[key] == described.get(key) for key in ("fingerprint", *DATA_KEYS) if key in earlier
     )
     return earlier if (resume or requeued) and same_data else None
 

@@ -20,6 +20,4 @@ def write_sheet(path: Path, found: Signers) -> None:
     groups: dict[str | None, list[str]] = {}
     for name, signer in sorted(found.signer_of.items(), key=lambda item: item[1] or ""):
         groups.setdefault(signer, []).append(name)
-    write_page(
-        path, "signdet.signers", "sheet.html", found=found, groups=groups, portraits=portraits
-    )
+    write_page(path, "signers/sheet.html", found=found, groups=groups, portraits=portraits)

@@ -1,7 +1,7 @@
 """One training job: prepare, split, train, score the best checkpoint once, write the run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -47,9 +47,10 @@ class Training:
             raise SigndetError(f"The optimizer settings do not work: {error}") from error
 
     def gather(self) -> tuple[Material, Batches]:
+        code = self.model.code_digest()
         corpus = self.preparation.run()
         split = self.scheme.split(corpus.recordings)
-        material = Material(corpus.recordings, split, corpus.provenance, corpus.left_out)
+        material = replace(Material.of(corpus, split), model_digest=code)
         return material, self.make_batches(corpus, split, self.seed)
 
     def run(
