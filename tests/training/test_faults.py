@@ -3,9 +3,11 @@
 import os
 import resource
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from signdet.evaluation.scores import read_scores
@@ -139,21 +141,38 @@ def test_joblib_runs_a_sweep_in_parallel_with_a_core_each(undisturbed, monkeypat
     assert [outcome(run) for run in runs_in("runs")] == undisturbed
 
 
-def test_a_requeued_job_resumes_by_itself_in_the_same_wandb_run(undisturbed):
-    import psutil
+def submitted_job(process):
+    family = psutil.Process(process.pid).children(recursive=True)
+    return next(one for one in family if "submitit.core._submit" in one.cmdline())
 
+
+def test_a_requeued_job_resumes_by_itself_in_the_same_wandb_run(undisturbed):
     launcher = ("hydra/launcher=submitit_local", "logger=wandb")
     process = start("train", "-m", *LONGER, *launcher)
     wait_for(exists("runs/*/checkpoints/last.ckpt"), process)
-    family = psutil.Process(process.pid).children(recursive=True)
 
-    next(one for one in family if "submitit.core._submit" in one.cmdline()).send_signal(
-        signal.SIGUSR2
-    )
+    submitted_job(process).send_signal(signal.SIGUSR2)
 
     finish(process)
     assert outcome(only_run()) == undisturbed[0]
     assert [run["id"] for run in wandb_runs("runs")] == [result_of(only_run())["id"]] * 2
+
+
+@pytest.mark.parametrize("helpers", ["logger=wandb", "datamodule.num_workers=1"])
+def test_a_job_whose_helpers_die_of_pre_emption_reports_no_failure(signdet, undisturbed, helpers):
+    process = start("train", "-m", *LONGER, "hydra/launcher=submitit_local", helpers)
+    wait_for(exists("runs/*/checkpoints/last.ckpt"), process)
+    job = submitted_job(process)
+    wait_for(job.children, process)
+
+    for one in (job, *job.children(recursive=True)):  # as SLURM does
+        with suppress(psutil.NoSuchProcess):
+            one.terminate()
+
+    finish(process, 1)  # without a scheduler, nothing starts it again
+    assert not exists("runs/.sweeps/**/*_result.pkl")()
+    signdet("train", *LONGER, "resume=true")
+    assert outcome(only_run()) == undisturbed[0]
 
 
 def test_two_processes_train_once_and_score_as_one_does(signdet):

@@ -22,6 +22,7 @@ from yaml import YAMLError
 
 from signdet.cli.main import explain
 from signdet.cli.overrides import adapt, as_typed
+from signdet.cli.preemption import dying_with_helpers
 from signdet.errors import SigndetError
 from signdet.logs import log_to_stderr
 
@@ -103,13 +104,14 @@ def _run_in_sweep(job: Callable[[DictConfig], None], config: DictConfig) -> None
     title = f"Job {settings.job.num} ({' '.join(typed_overrides())})"
     log.info("\n%s", title)
     try:
-        with plain_config_errors():
+        with dying_with_helpers(), plain_config_errors():
             job(config)
     except (SigndetError, OSError) as error:
         # Hydra goes on with the other jobs, and raises this one's error at the end.
         log.error("Job %s failed: %s", settings.job.num, explain(error))
+        # On a cluster the line above goes to a file, so this one must stand alone.
         raise SigndetError(
-            "At least one job of the sweep failed, as its own message says."
+            f"{title} failed, and later ones may have too: {explain(error)}"
         ) from None
     except Exception:  # Hydra would show only the first job's traceback
         log.error("Job %s failed:\n%s", settings.job.num, traceback.format_exc())
