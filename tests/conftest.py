@@ -7,14 +7,9 @@ import pytest
 # Test processes run side by side, one core each. Nothing may reach wandb's servers.
 os.environ.update(OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 
-from tests.support.running import TINY, Command, only_run, succeed
+from tests.support.running import TINY, Command, only_run, require, succeed
 
 DATA = Path(os.environ.get("SIGNDET_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
-
-
-def require(present, why):
-    if not present:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(why)
 
 
 @pytest.fixture(scope="session")

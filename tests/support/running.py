@@ -2,11 +2,14 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 from signdet.cli.main import main
 
@@ -37,6 +40,11 @@ class Command:
         assert self.run(*arguments) == 1, self.out
         assert "Traceback" not in self.err
         return self.err[self.err.index("error: ") :]
+
+
+def require(present, why):
+    if not present:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(why)
 
 
 def succeed(*arguments):

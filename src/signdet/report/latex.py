@@ -1,9 +1,10 @@
-"""A table as LaTeX, for the booktabs package."""
+"""A table as LaTeX, for the booktabs package. With graphicx, a wide one shrinks to fit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from signdet.report.sheets import Sheet
 
+_ROWS_A_PAGE = 30
 _ESCAPES = str.maketrans(
     {
         **{sign: "\\" + sign for sign in "&%$#_{}"},
@@ -23,21 +24,38 @@ _ESCAPES = str.maketrans(
 
 
 def to_latex(sheet: Sheet, about: str) -> str:
-    def row(cells: Iterable[str]) -> str:
-        return " & ".join(cell.translate(_ESCAPES) for cell in cells) + r" \\"
+    """A float cannot break, and would lose its last rows, so a long table becomes several."""
+    title = f"{sheet.title}: {about}" if about else sheet.title
+    tables = [
+        _table(
+            sheet,
+            sheet.rows[first : first + _ROWS_A_PAGE],
+            f"{title}, continued." if first else " ".join([f"{title}.", *sheet.notes]),
+        )
+        for first in range(0, len(sheet.rows), _ROWS_A_PAGE)
+    ]
+    return "\\clearpage\n".join(tables)
 
-    caption = " ".join([f"{sheet.title}: {about}." if about else f"{sheet.title}.", *sheet.notes])
+
+def _row(cells: Iterable[str]) -> str:
+    return " & ".join(cell.translate(_ESCAPES) for cell in cells) + r" \\"
+
+
+def _table(sheet: Sheet, rows: Sequence[Sequence[str]], caption: str) -> str:
     lines = [
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{caption.translate(_ESCAPES)}}}",
+        r"\setlength{\tabcolsep}{4pt}",
+        r"\providecommand{\resizebox}[3]{#3}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * sheet.left}{'r' * (len(sheet.header) - sheet.left)}}}",
         r"\toprule",
-        row(sheet.header),
+        _row(sheet.header),
         r"\midrule",
-        *map(row, sheet.rows),
+        *map(_row, rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
