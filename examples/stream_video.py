@@ -14,9 +14,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
     parser.add_argument("video", type=Path)
+    parser.add_argument("--weights", help="for a run that was trained with features.weights")
     options = parser.parse_args()
 
-    detector, video = signdet.load(options.run), Video(options.video)
+    detector, video = signdet.load(options.run, weights=options.weights), Video(options.video)
     stream, thresholds, timing = detector.stream(), detector.recipe.segmenter, video.timing()
     # A camera or a call would hand over pictures and their times in the same way.
     pictures = video.frames(timing.fps, [(0, round(timing.duration * timing.fps))])

@@ -10,7 +10,15 @@ import pytest
 
 from tests.support import files
 from tests.support.corpora import custom_corpus, dgs_document
-from tests.support.running import BRIEF, REPOSITORY, SMALL_DEMO, json_of, only_run, result_of
+from tests.support.running import (
+    BRIEF,
+    REPOSITORY,
+    SMALL_DEMO,
+    json_of,
+    needs_mediapipe,
+    only_run,
+    result_of,
+)
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 
@@ -48,6 +56,7 @@ def test_other_corpus(follow):
     assert json_of("runs/across/report.json")["conditions"][0]["signers"] == 6
 
 
+@needs_mediapipe
 def test_elan_corpus(follow, data):
     for name in ("30053", "21328", "08592"):
         files.write(f"elan/{name}.mp4", (data / f"sample/videos/{name}.mp4").read_bytes())

@@ -7,7 +7,7 @@ from PIL import Image
 
 from tests.support import files
 from tests.support.corpora import prepared_recordings, stretches
-from tests.support.running import rows_of
+from tests.support.running import needs_mediapipe, rows_of
 
 IMPORT = ("import-eaf", "elan", "--tiers", "Gloss*", "--out", "corpus")
 
@@ -72,6 +72,7 @@ def test_a_video_that_cannot_be_told_is_asked_for(signdet):
     assert labels()[1:] == [("a_x", "2.0", "3.0", "signing"), ("a_x", "3.0", "inf", "unlabelled")]
 
 
+@needs_mediapipe
 def test_two_people_in_one_picture_become_two_recordings(signdet, data):
     signer, speaker = (
         files.pictures_of(data / f"sample/videos/{n}") for n in ("01422.mp4", "bbaf2n.mpg")

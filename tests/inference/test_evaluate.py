@@ -6,7 +6,7 @@ import yaml
 
 from tests.support import files
 from tests.support.corpora import custom_corpus, dgs_document
-from tests.support.running import BRIEF, only_run, result_of, rows_of, runs_in
+from tests.support.running import BRIEF, needs_mediapipe, only_run, result_of, rows_of, runs_in
 
 
 def test_with_nothing_said_a_run_scores_as_it_did(signdet, demo_run):
@@ -78,6 +78,7 @@ def test_a_runs_config_names_no_code_to_run(signdet, demo_run, where):
     assert not Path("ran").exists()
 
 
+@needs_mediapipe
 def test_a_corpus_that_brings_another_model_is_scored_with_the_runs_own(signdet, demo_run, data):
     files.write("siw/videos/a.mp4", (data / "sample/videos/21328.mp4").read_bytes())
     files.write("siw/groundtruth.txt", "a 0 n\na 6 S\n")

@@ -21,7 +21,7 @@ from signdet.runs.run import Run
 from signdet.timeline import intersect, total
 from tests.support import files
 from tests.support.corpora import prepared_recordings, siw_corpus, stretches
-from tests.support.running import REPOSITORY, json_of, only_run, rows_of, succeed
+from tests.support.running import REPOSITORY, json_of, needs_mediapipe, only_run, rows_of, succeed
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +71,7 @@ def test_a_moved_run_gives_the_probabilities_that_evaluation_stored(signdet, sam
         assert found["fps"] == stored[recording.id].fps
 
 
+@needs_mediapipe
 def test_videos_give_nearly_what_their_poses_give(detector, tested, data):
     for path, recording in list(tested.items())[:4]:
         from_video = detector(data / f"sample/videos/{recording.id}.mp4")
@@ -152,6 +153,7 @@ def test_a_stream_takes_uneven_frames_of_any_form_and_keeps_nothing_growing(dete
         stream(np.ones((17, 2)), 99)
 
 
+@needs_mediapipe
 def test_the_example_gives_the_signer_the_floor(sample_run, data):
     command = [
         sys.executable,
@@ -224,8 +226,12 @@ def test_a_folder_gets_a_summary_skips_what_is_done_and_goes_on_past_a_bad_file(
             lambda: files.write_openpose("a", [files.openpose_frame()] * 3),
             "no frame shows a person",
         ),
-        (lambda: files.write_video("a.mp4", [files.plain(9)] * 3), "no frame shows a person"),
-        (lambda: files.write("a.mp4", ""), "not a whole video"),
+        pytest.param(
+            lambda: files.write_video("a.mp4", [files.plain(9)] * 3),
+            "no frame shows a person",
+            marks=needs_mediapipe,
+        ),
+        pytest.param(lambda: files.write("a.mp4", ""), "not a whole video", marks=needs_mediapipe),
         (lambda: "gone.pose", "no such file"),
     ],
 )

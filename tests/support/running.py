@@ -17,6 +17,7 @@ REPOSITORY = Path(__file__).parents[2]
 SMALL_DEMO = ("dataset.regulars=12", "dataset.takes=4", "dataset.visitors=24", "dataset.seconds=6")
 BRIEF = ("trainer.max_epochs=2", "datamodule.min_steps=10")
 TINY = (*SMALL_DEMO, *BRIEF)
+needs_mediapipe = pytest.mark.skipif(sys.version_info >= (3, 13), reason="MediaPipe has no build")
 
 
 @dataclass
@@ -109,7 +110,7 @@ def wandb_runs(folder):
 
     found = []
     for path in sorted(Path(folder).glob("**/offline-run-*/*.wandb")):
-        store, run = DataStore(), {"config": {}, "metrics": {}, "exit": None}
+        store, run = DataStore(), {"config": {}, "metrics": {}, "history": [], "exit": None}
         store.open_for_scan(str(path))
         while (raw := store.scan_data()) is not None:
             record = Record.FromString(raw)
@@ -122,5 +123,7 @@ def wandb_runs(folder):
             for name, items in parts.items():
                 for item in items:
                     run[name][item.key or ".".join(item.nested_key)] = json.loads(item.value_json)
+            if record.HasField("history"):
+                run["history"].append(dict(run["metrics"]))
         found.append(run)
     return found

@@ -156,6 +156,14 @@ def test_a_requeued_job_resumes_by_itself_in_the_same_wandb_run(undisturbed):
     finish(process)
     assert outcome(only_run()) == undisturbed[0]
     assert [run["id"] for run in wandb_runs("runs")] == [result_of(only_run())["id"]] * 2
+    # Syncing the second attempt replaces the first, so it must hold every epoch.
+    succeed("train", *LONGER, "logger=wandb", "output_dir=whole")
+    keys = ("trainer/global_step", "fit/dev_accuracy", "fit/dev_loss", "fit/train_loss")
+    resumed, whole = (
+        {row["epoch"]: [row.get(key) for key in keys] for row in wandb_runs(folder)[-1]["history"]}
+        for folder in ("runs", "whole")
+    )
+    assert resumed == whole and list(whole) == list(range(6))
 
 
 @pytest.mark.parametrize("helpers", ["logger=wandb", "datamodule.num_workers=1"])

@@ -1,6 +1,7 @@
 """Early stopping and checkpoints, both by the dev set."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,7 @@ class BestOnDev(Checkpoint):
     def __init__(self, folder: Path, stopping: Stopping) -> None:
         self._folder, self._stopping = folder, stopping
         self.progress = Progress()
+        self.curve: list[dict[str, float]] = []  # what was logged after each epoch, and its step
 
     @property
     def out_of_patience(self) -> bool:
@@ -57,6 +59,16 @@ class BestOnDev(Checkpoint):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.progress = Progress(**state_dict)
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        checkpoint["curve"] = self.curve
+
+    def restore(self, checkpoint: Mapping[str, Any]) -> Progress:
+        self.load_state_dict(checkpoint["callbacks"][self.state_key])
+        self.curve = checkpoint.get("curve", [])  # release 0.1.0 stored none
+        return self.progress
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.sanity_checking:
@@ -75,6 +87,10 @@ class BestOnDev(Checkpoint):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.progress.epochs = trainer.current_epoch + 1
+        logged = {name: float(value) for name, value in trainer.callback_metrics.items()}
+        self.curve.append(
+            {**logged, "epoch": trainer.current_epoch, "step": trainer.global_step - 1}
+        )
         for logger in trainer.loggers:
             logger.save()
         self._save(trainer, LAST, weights_only=False)

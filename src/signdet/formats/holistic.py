@@ -1,5 +1,6 @@
 """Poses estimated from video with MediaPipe Holistic (extra `pose`)."""
 
+import sys
 import warnings
 from contextlib import closing
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from signdet.errors import require_extra
+from signdet.errors import SetupError, require_extra
 from signdet.formats.crop import Crop
 from signdet.formats.people import Detections
 from signdet.formats.poses import Poses
@@ -17,7 +18,12 @@ from signdet.timeline import frames_in
 
 
 def require_mediapipe() -> None:
-    require_extra("pose", "Estimating poses from video (Python 3.11 or 3.12)", "mediapipe")
+    if sys.version_info >= (3, 13):  # where the extra would install nothing
+        raise SetupError(
+            "Estimating poses from video takes a MediaPipe that has no build for Python 3.13. Use "
+            "Python 3.11 or 3.12 with the 'pose' extra, or give .pose files or OpenPose folders."
+        )
+    require_extra("pose", "Estimating poses from video", "mediapipe")
 
 
 class Holistic:

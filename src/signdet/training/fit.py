@@ -25,6 +25,7 @@ from signdet.errors import SigndetError, some
 from signdet.models.base import Model
 from signdet.models.recipe import read_checkpoint
 from signdet.runs.run import BEST, LAST
+from signdet.training.loggers import log_earlier_epochs
 
 log = logging.getLogger(__name__)
 
@@ -66,18 +67,14 @@ def fit(
     folder: Path,
     options: Mapping[str, Any],
     stopping: Stopping,
-    logger: Logger | bool,
+    logger: Logger,
     callbacks: Sequence[Callback],
 ) -> Progress:
     """Train, from the folder's last epoch if it has one, and leave the best checkpoint there."""
     keeper, last = BestOnDev(folder, stopping), folder / LAST
-
-    def stored_progress() -> Progress:
-        keeper.load_state_dict(read_checkpoint(last)["callbacks"][keeper.state_key])
-        return keeper.progress
-
     if last.exists():
-        log.info("Resuming after epoch %d.", stored_progress().epochs)
+        log.info("Resuming after epoch %d.", keeper.restore(read_checkpoint(last)).epochs)
+        log_earlier_epochs(logger, keeper.curve)
     trainer = make_trainer(options, logger, [ProcessSetup(), *callbacks, keeper])
     if not keeper.out_of_patience:
         try:
@@ -92,7 +89,7 @@ def fit(
             "Training ended before the dev set was scored once, so there is no best checkpoint. "
             "Let it run for at least one whole epoch, with validation."
         )
-    return stored_progress()
+    return keeper.restore(read_checkpoint(last))
 
 
 @contextmanager

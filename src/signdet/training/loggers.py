@@ -1,6 +1,6 @@
 """The loggers of a run: CSV in its folder, or one wandb run."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -42,6 +42,14 @@ def logging_to(make: MakeLogger, run: Run, config: Mapping[str, Any]) -> Iterato
     finally:
         if isinstance(logger, WandbLogger):  # or the sweep's next job would write into this run
             logger.experiment.finish(exit_code)
+
+
+def log_earlier_epochs(logger: Logger, curve: Iterable[Mapping[str, float]]) -> None:
+    """Offline, wandb cannot resume: syncing a later attempt replaces what an earlier one logged."""
+    if isinstance(logger, WandbLogger) and logger.experiment.offline:
+        for epoch in curve:
+            metrics = dict(epoch)
+            logger.log_metrics(metrics, int(metrics.pop("step")))
 
 
 def log_result(logger: Logger, run: Run) -> None:
