@@ -54,8 +54,10 @@ def succeed(*arguments):
 
 def start(*arguments, **options):
     command = [sys.executable, "-m", "signdet", *map(str, arguments)]
+    # Or it would borrow the wandb service of an earlier test, where a user's starts its own.
+    env = {name: value for name, value in os.environ.items() if name != "WANDB_SERVICE"}
     return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env, **options
     )
 
 
