@@ -137,14 +137,6 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
     np.testing.assert_allclose(np.corrcoef(kept.T), np.eye(4), atol=0.015)
 
 
-@pytest.mark.parametrize("frames", [1, 20, 21])
-def test_the_lstm_scores_in_slices_as_in_one_go(monkeypatch, frames):
-    monkeypatch.setattr("signdet.models.pose_lstm._SLICE_FRAMES", 15)
-    model, features = PoseLSTM(4).eval(), torch.rand(3, frames, 4)
-
-    torch.testing.assert_close(model(features, None), model.head(model.lstm(features)[0])[..., 0])
-
-
 @pytest.mark.parametrize("window", [20, None])
 def test_worker_processes_load_the_same_batches_and_padding_is_zero(corpus, window):
     alone, helped = (

@@ -4,12 +4,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from signdet.errors import require_whole
 from signdet.models.base import FrameModel
 from signdet.models.dropout import InputDropout
 
-_SLICE_FRAMES = 2**15  # over all recordings of a batch
+_SLICE_FRAMES = 2**15  # over all recordings of a batch; cuDNN takes no more than 65,535 steps
 
 
 class PoseLSTM(FrameModel):
@@ -36,12 +37,18 @@ class PoseLSTM(FrameModel):
         return self.head(hidden)[..., 0], torch.cat(after)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        state = self.initial_state(len(features))
-        if self.training:
+        state, frames = self.initial_state(len(features)), max(2, _SLICE_FRAMES // len(features))
+        if features.shape[1] <= frames:
             return self.advance(features, state)[0]
-        # Whole recordings go through in slices, or their gates would take twice their memory.
-        logits = []
-        for part in features.split(max(2, _SLICE_FRAMES // len(features)), dim=1):
-            own, state = self.advance(part, state)
-            logits.append(own)
+        # Whole recordings go through in slices, each only while it lasts. The backward pass
+        # computes a slice's gates again, since all of them together would take many gigabytes.
+        rows, logits = torch.arange(len(features), device=features.device), []
+        for part, real in zip(features.split(frames, 1), mask.split(frames, 1), strict=True):
+            lasting = real[rows, 0]
+            rows, state = rows[lasting], state[:, lasting]
+            own, state = checkpoint(self._advance_rows, part, rows, state, use_reentrant=False)
+            logits.append(own.new_zeros(real.shape).index_copy(0, rows, own))
         return torch.cat(logits, dim=1)
+
+    def _advance_rows(self, features: Tensor, rows: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        return self.advance(features[rows], state)
