@@ -149,6 +149,7 @@ def test_a_camera_may_name_itself_after_its_frames():
         (gzip.compress(b'[{"camera": "a1", "frames": {"0": {"people": [{}]}}}]'), "frame 0"),
         (b"<html>Not found</html>", "not a whole"),
     ],
+    ids=["cut gzip", "cut JSON", "no points", "no gzip"],  # gzip's bytes hold the time of day
 )
 def test_a_bad_archive_is_named(packed, message):
     with pytest.raises(SigndetError, match=message):
