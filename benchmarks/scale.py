@@ -1,21 +1,46 @@
-"""Synthetic corpora of 10 and 100 hours with DGS's 137 points at 50 fps. Takes 12 GB of disk."""
+"""Synthetic corpora of the real ones' sizes, and of a tenth of them. Takes 24 GB of disk."""
 
 import shutil
 
+import numpy as np
+
 from benchmarks.measure import signdet
+from benchmarks.training import LIKE_DGS, PAPERS
+from signdet.features.backbone import Backbone
+from signdet.features.base import Block, Features
+
+LONGEST = 2083  # seconds, of a DGS video
 
 
-def stages(folder, hours):
+class Noise(Backbone):
+    """Rows as wide as VGG16's, which would take days to compute."""
+
+    name = "noise"
+
+    def source(self, media):
+        return media.pose
+
+    def extract(self, media, stretches):
+        poses = media.pose
+        length = round(poses.seconds * self.fps)
+        values = np.random.default_rng([poses.signer, poses.take]).random((length, 4096), "f4")
+        blocks = iter([Block(0, values.astype(np.float16))])
+        return Features(self.fps, poses.seconds, length, (), blocks)
+
+
+def poses(hours):
+    sizes = f"dataset.regulars={3 * hours}", "dataset.takes=2", "dataset.seconds=600"
+    return *LIKE_DGS, *sizes
+
+
+def pictures(videos):
+    """SiW has 2.8 million frames in 1,120 videos."""
+    sizes = f"dataset.regulars={videos // 2}", "dataset.takes=2", "dataset.seconds=100"
+    return *sizes, "dataset.visitors=0", "model=vgg_rnn", f"features._target_={__name__}.Noise"
+
+
+def stages(folder, corpus):
     """Seconds and peak megabytes."""
-    corpus = (
-        *(
-            f"dataset.regulars={3 * hours}",
-            "dataset.takes=2",
-            "dataset.visitors=0",
-            "dataset.seconds=600",
-        ),
-        *("dataset.fps=50", "dataset.skeleton=openpose", "features.points=all"),
-    )
     prepared = signdet(folder, "prepare", *corpus)
     trained = signdet(folder, "train", *corpus, "trainer.max_epochs=1")
     reported = signdet(folder, "report", "runs")
@@ -30,11 +55,20 @@ def stages(folder, hours):
     }
 
 
-def run(folder):
-    small, large = stages(folder, 10), stages(folder, 100)
+def compare(title, small, large):
+    print(title)
     for stage, (seconds, megabytes) in small.items():
         more_seconds, more_megabytes = large[stage]
         print(
-            f"{stage}: {seconds:.0f} s for 10 hours, {more_seconds:.0f} s for 100: "
-            f"{more_seconds / seconds:.1f}x; peak {megabytes:,.0f} and {more_megabytes:,.0f} MB"
+            f"  {stage}: {seconds:.0f} and {more_seconds:.0f} s: {more_seconds / seconds:.1f}x; "
+            f"peak {megabytes:,.0f} and {more_megabytes:,.0f} MB",
+            flush=True,
         )
+
+
+def run(folder):
+    compare("Poses, 10 and 100 hours", *(stages(folder, poses(hours)) for hours in (10, 100)))
+    compare("Pictures, 112 and 1,120 videos", *(stages(folder, pictures(n)) for n in (112, 1120)))
+    longest = *LIKE_DGS, "dataset.regulars=14", "dataset.takes=2", f"dataset.seconds={LONGEST}"
+    peak = signdet(folder, "train", *longest, *PAPERS, "trainer.max_epochs=1").megabytes
+    print(f"The paper's recipe on videos of {LONGEST} s: peak {peak:,.0f} MB")

@@ -10,9 +10,13 @@ import numpy as np
 from benchmarks.measure import DATA, keras, ratio, signdet
 
 SECONDS, FPS = 560, 50  # the mean DGS video
+LIKE_DGS = (
+    *(f"dataset.fps={FPS}", "dataset.skeleton=openpose", "features.points=all"),
+    "dataset.visitors=0",
+)
 CORPUS = (
-    *("dataset.regulars=10", "dataset.takes=7", "dataset.visitors=0", f"dataset.seconds={SECONDS}"),
-    *(f"dataset.fps={FPS}", "dataset.skeleton=openpose", "features.points=all", "split=original"),
+    *LIKE_DGS,
+    *("dataset.regulars=10", "dataset.takes=7", f"dataset.seconds={SECONDS}", "split=original"),
 )
 PAPERS = (
     "datamodule.window=null",
