@@ -14,7 +14,7 @@ def ours():
     from signdet.formats.video import Video
 
     backbone, media = Backbone(device="cpu"), Media(video=Video(VIDEO))
-    list(backbone.extract(media, [(0, 0.2)]).blocks)
+    list(backbone.extract(media, [(0, backbone.batch_size / 25)]).blocks)  # Keras warms up too
     began = time.perf_counter()
     count = sum(len(block.values) for block in backbone.extract(media, [(0, FRAMES / 25)]).blocks)
     return count / (time.perf_counter() - began)

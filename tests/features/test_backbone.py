@@ -63,8 +63,13 @@ def test_winograd_is_a_convolution_and_its_border_stays_zero_for_the_next(shape)
         np.testing.assert_allclose(maps.values, expected.permute(0, 2, 3, 1), atol=1e-4)
 
 
-@pytest.mark.parametrize("count", [1, 5])
-def test_a_vgg_with_batch_norm_at_an_odd_size_is_timms_and_leaves_the_threads_alone(count):
+@pytest.mark.parametrize(
+    ("count", "processor"), [(1, "AVX2"), (5, "AVX2"), (1, "AVX512"), (5, "AVX512")]
+)
+def test_a_vgg_with_batch_norm_at_an_odd_size_is_timms_and_leaves_the_threads_alone(
+    count, processor, monkeypatch
+):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: processor)
     torch.manual_seed(0)
     model, pictures = timm.create_model("vgg11_bn"), torch.randn(count, 3, 75, 75)
     with torch.no_grad():

@@ -14,6 +14,8 @@ import torch
 from numba import njit
 from numpy import float32, ndarray
 
+from signdet.features.matrices import Matrices
+
 _KERNEL_TIMES_24 = [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]
 _TWO, _FOUR, _FIVE, _EIGHT = map(float32, (2, 4, 5, 8))  # a literal would widen the sums to 64 bits
 
@@ -57,11 +59,11 @@ class ConvRelu:
         along_one_axis = torch.tensor(_KERNEL_TIMES_24, dtype=torch.float32)
         kernels = weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
         transformed = torch.kron(along_one_axis, along_one_axis) @ kernels / 24**2
-        self._kernels = transformed.view(36, weight.shape[1], weight.shape[0])
+        self._kernels = Matrices(transformed.view(36, weight.shape[1], weight.shape[0]))
         self._bias = bias.detach().numpy()
 
     def __call__(self, maps: Maps) -> Maps:
-        count, (_, inputs, outputs) = len(maps.framed), self._kernels.shape
+        count, inputs, outputs = len(maps.framed), maps.framed.shape[3], len(self._bias)
         result = Maps.zeros(count, maps.height, maps.width, outputs)
         rows, columns = (length // 4 for length in maps.framed.shape[1:3])
         # Narrow layers take few tiles at once, which then stay in cache. In wide layers it is the
@@ -70,7 +72,7 @@ class ConvRelu:
         for first in range(0, count * rows, step):
             tiles = np.empty((6, 6, min(step, count * rows - first), columns, inputs), float32)
             _transform_inputs(maps.framed, first, tiles)
-            terms = torch.bmm(torch.from_numpy(tiles).view(36, -1, inputs), self._kernels).numpy()
+            terms = self._kernels(torch.from_numpy(tiles).view(36, -1, inputs)).numpy()
             terms[7] += self._bias  # the one term that every output takes exactly once
             _transform_outputs(terms.reshape(*tiles.shape[:4], outputs), first, result.framed)
         result.framed[:, maps.height + 1 :] = result.framed[:, :, maps.width + 1 :] = 0
