@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -128,6 +129,16 @@ def test_a_full_disk_gives_a_message_and_leaves_nothing_that_looks_finished(
     assert result_of(only_run())["status"] == "failed"
     assert not exists("**/*.partial")()
     signdet("train", *LONGER, "resume=true")
+    assert outcome(only_run()) == undisturbed[0]
+
+
+def test_checkpoints_do_not_go_through_the_temporary_folder(signdet, undisturbed, monkeypatch):
+    signdet("prepare", *(one for one in LONGER if one.startswith("dataset")))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tempfile, "tempdir", "no such folder")
+        signdet("train", *LONGER)
+
     assert outcome(only_run()) == undisturbed[0]
 
 

@@ -10,7 +10,6 @@ from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 
 from signdet.errors import SigndetError, require_whole
-from signdet.files import atomic
 from signdet.runs.run import BEST, LAST
 
 log = logging.getLogger(__name__)
@@ -79,7 +78,7 @@ class BestOnDev(Checkpoint):
         progress.waited += 1
         if progress.best is None or value > progress.best:
             progress.best, progress.best_epoch, progress.waited = value, epoch, 0
-            self._save(trainer, BEST, weights_only=True)
+            trainer.save_checkpoint(self._folder / BEST, weights_only=True)
         trainer.should_stop |= self.out_of_patience
         if trainer.is_global_zero:
             best = "" if progress.waited else " (best so far)"
@@ -93,11 +92,4 @@ class BestOnDev(Checkpoint):
         )
         for logger in trainer.loggers:
             logger.save()
-        self._save(trainer, LAST, weights_only=False)
-
-    def _save(self, trainer: Trainer, name: str, weights_only: bool) -> None:
-        if not trainer.is_global_zero:  # every process takes part, and only the first writes
-            trainer.save_checkpoint(self._folder / name, weights_only)
-            return
-        with atomic(self._folder / name) as partial:
-            trainer.save_checkpoint(partial, weights_only)
+        trainer.save_checkpoint(self._folder / LAST, weights_only=False)

@@ -25,6 +25,7 @@ from signdet.errors import SigndetError, some
 from signdet.models.base import Model
 from signdet.models.recipe import read_checkpoint
 from signdet.runs.run import BEST, LAST
+from signdet.training.checkpoint_io import AtomicCheckpointIO
 from signdet.training.loggers import log_earlier_epochs
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,8 @@ def make_trainer(
                 callbacks=list(callbacks),
                 enable_checkpointing=any(isinstance(one, BestOnDev) for one in callbacks),
                 use_distributed_sampler=False,
-                plugins=[LightningEnvironment()],  # on SLURM too: requeueing is the launcher's job
+                # This environment on SLURM too: requeueing is the launcher's job.
+                plugins=[LightningEnvironment(), AtomicCheckpointIO()],
             )
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise SigndetError(f"The trainer settings do not work: {error}") from error
