@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 
 from benchmarks.measure import signdet
-from benchmarks.training import LIKE_DGS, PAPERS
+from benchmarks.training import LIKE_DGS, PAPERS, sized
 from signdet.features.backbone import Backbone
 from signdet.features.base import Block, Features
 
@@ -29,14 +29,12 @@ class Noise(Backbone):
 
 
 def poses(hours):
-    sizes = f"dataset.regulars={3 * hours}", "dataset.takes=2", "dataset.seconds=600"
-    return *LIKE_DGS, *sizes
+    return *LIKE_DGS, *sized(3 * hours, 600)
 
 
 def pictures(videos):
     """SiW has 2.8 million frames in 1,120 videos."""
-    sizes = f"dataset.regulars={videos // 2}", "dataset.takes=2", "dataset.seconds=100"
-    return *sizes, "dataset.visitors=0", "model=vgg_rnn", f"features._target_={__name__}.Noise"
+    return *sized(videos // 2, 100), "model=vgg_rnn", f"features._target_={__name__}.Noise"
 
 
 def stages(folder, corpus):
@@ -69,6 +67,6 @@ def compare(title, small, large):
 def run(folder):
     compare("Poses, 10 and 100 hours", *(stages(folder, poses(hours)) for hours in (10, 100)))
     compare("Pictures, 112 and 1,120 videos", *(stages(folder, pictures(n)) for n in (112, 1120)))
-    longest = *LIKE_DGS, "dataset.regulars=14", "dataset.takes=2", f"dataset.seconds={LONGEST}"
+    longest = *LIKE_DGS, *sized(14, LONGEST)
     peak = signdet(folder, "train", *longest, *PAPERS, "trainer.max_epochs=1").megabytes
     print(f"The paper's recipe on videos of {LONGEST} s: peak {peak:,.0f} MB")

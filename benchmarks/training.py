@@ -10,20 +10,21 @@ import numpy as np
 from benchmarks.measure import DATA, keras, ratio, signdet
 
 SECONDS, FPS = 560, 50  # the mean DGS video
-LIKE_DGS = (
-    *(f"dataset.fps={FPS}", "dataset.skeleton=openpose", "features.points=all"),
-    "dataset.visitors=0",
-)
-CORPUS = (
-    *LIKE_DGS,
-    *("dataset.regulars=10", "dataset.takes=7", f"dataset.seconds={SECONDS}", "split=original"),
-)
+LIKE_DGS = f"dataset.fps={FPS}", "dataset.skeleton=openpose", "features.points=all"
 PAPERS = (
     "datamodule.window=null",
     "datamodule.batch_size=8",
     "datamodule.frame_dropout=0.3",
     "datamodule.min_steps=1",
 )
+
+
+def sized(signers, seconds, takes=2):
+    sizes = {"regulars": signers, "takes": takes, "visitors": 0, "seconds": seconds}
+    return [f"dataset.{name}={value}" for name, value in sizes.items()]
+
+
+CORPUS = *LIKE_DGS, *sized(10, SECONDS, takes=7), "split=original"
 
 
 def curve(trained):
