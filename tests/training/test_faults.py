@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -184,9 +185,12 @@ def test_a_job_whose_helpers_die_of_pre_emption_reports_no_failure(signdet, undi
     job = submitted_job(process)
     wait_for(job.children, process)
 
-    for one in (job, *job.children(recursive=True)):  # as SLURM does
+    job.terminate()  # and all its helpers, as SLURM does
+    while process.poll() is None:  # a worker that was ending anyway harms no job, but the next does
         with suppress(psutil.NoSuchProcess):
-            one.terminate()
+            for helper in job.children(recursive=True):
+                helper.terminate()
+        time.sleep(0.02)
 
     finish(process, 1)  # without a scheduler, nothing starts it again
     assert not exists("runs/.sweeps/**/*_result.pkl")()
