@@ -4,3 +4,4 @@ defaults:
 
 _target_: signdet.corpora.custom.CustomCorpus
 root: null
+complete: false  # true if the ELAN files are annotated to their end

@@ -12,6 +12,10 @@ class SetupError(SigndetError):
     """No fault of one recording, so going on with the next would not help."""
 
 
+class NotRecorded(SigndetError):
+    """The corpus never had this recording, as with a second camera. It is left out, and named."""
+
+
 def some(names: Iterable[object], most: int = 8) -> str:
     """A list short enough for a message."""
     texts = [str(name) for name in names]

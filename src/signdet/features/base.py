@@ -30,6 +30,7 @@ class Features:
     length: int
     points: tuple[str, ...]  # the skeleton points behind the columns, if any
     blocks: Iterator[Block]
+    nobody: tuple[tuple[int, int], ...] = ()  # ranges of frames in which no person was found
 
 
 class Extractor(Protocol):
