@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from signdet.splits.audit_table import audit_table
     from signdet.splits.split_table import split_table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["SigndetError", "audit_table", "find_signers", "load", "split_table"]
 
 _HOMES = {

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from io import TextIOWrapper
 
 
 class _ToStderr(logging.Handler):
@@ -12,6 +13,8 @@ class _ToStderr(logging.Handler):
 
 def log_to_stderr() -> None:
     """Each process that does a command's work calls this."""
+    if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows cannot take every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     for name in ("signdet", "hydra_plugins"):
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [_ToStderr()], False

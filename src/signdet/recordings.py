@@ -4,7 +4,7 @@ import json
 import logging
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ import numpy as np
 
 from signdet.errors import SigndetError, some
 from signdet.files import fingerprint, write_text
+from signdet.footage import Footage
 from signdet.limits import MAX_SECONDS
-from signdet.text import hours_text
-from signdet.timeline import Stretch, frames_in, subtract, union
+from signdet.text import hours_text, percent
+from signdet.timeline import Stretch, frames_in, subtract, total, union
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,15 @@ class Recording:
     duration: float
     spans: tuple[Span, ...]
     partition: str | None = None  # in the corpus's published split
-    source: str | None = None  # a hash of the file that it was read from
+    source: str | None = None  # a hash of the file that it was read from, and of how it was read
+    reading: dict[str, Any] = field(default_factory=dict, hash=False)  # what `source` is a hash of
+    footage: tuple[Footage, ...] = ()
+    nobody: tuple[Stretch, ...] = ()  # the time in which the poses show no person
+
+    @property
+    def shows(self) -> tuple[Footage, ...]:
+        """All that it is recognised by. Generated recordings have a source and no footage."""
+        return self.footage if self.source is None else (*self.footage, Footage(self.source))
 
     @cached_property
     def _steps(self) -> tuple[np.ndarray, np.ndarray]:
@@ -109,13 +118,15 @@ def flatten(spans: Sequence[Span]) -> tuple[Span, ...]:
 
 def fit_spans(spans: Sequence[Span], duration: float, origin: str) -> tuple[Span, ...]:
     """Flatten spans and clip rounding. An infinite end stands for the recording's end."""
-    last = max((span.end for span in spans if math.isfinite(span.end)), default=0.0)
-    if last > duration + ROUNDING + 1e-6:
-        raise SigndetError(
-            f"{origin}: a label ends at {last:g} s, but the recording lasts {duration:.3f} s. "
-            "Check that times are in seconds, that the frame rate is right and that the labels "
-            "belong to this recording."
-        )
+    ends = [span.end for span in spans if math.isfinite(span.end)]
+    starts = [span.start for span in spans if span.label != "unlabelled"]
+    for edge, times in (("ends", ends), ("starts", starts)):
+        if (last := max(times, default=0.0)) > duration + ROUNDING + 1e-6:
+            raise SigndetError(
+                f"{origin}: a label {edge} at {last:g} s, but the recording lasts {duration:.3f} "
+                "s. Check that times are in seconds, that the frame rate is right and that the "
+                "labels belong to this recording."
+            )
     return flatten([Span(max(s.start, 0.0), min(s.end, duration), s.label) for s in spans])
 
 
@@ -128,14 +139,26 @@ def announce_left_out(left_out: Sequence[LeftOut]) -> None:
         log.warning("Left out %d recording(s)%s (%s): %s", len(own), time, names, reason)
 
 
+def announce_nobody(recordings: Sequence[Recording]) -> None:
+    shares = {r.id: total(r.nobody) / r.duration for r in recordings if r.nobody}
+    if shares:
+        share = sum(total(r.nobody) for r in recordings) / sum(r.duration for r in recordings)
+        most = sorted(shares, key=lambda name: -shares[name])
+        log.warning(
+            "Nobody is found in %s %% of the time: %s",
+            percent(share),
+            some((f"{name} ({percent(shares[name])} %)" for name in most), 5),
+        )
+
+
 def _fields(recording: Recording) -> dict[str, object]:
-    own = {field.name: getattr(recording, field.name) for field in fields(recording)}
-    return {**own, "spans": [vars(span) for span in recording.spans]}
+    own = {one.name: getattr(recording, one.name) for one in fields(recording)}
+    return {**own, **{key: list(map(vars, own[key])) for key in ("spans", "footage")}}
 
 
 def _from_fields(stored: dict[str, Any]) -> Recording:
     """Users write these too, as the labels for `signdet score`."""
-    spans = [Span(**span) for span in stored.pop("spans")]
+    spans = tuple(Span(**span) for span in stored.pop("spans"))
     if not isinstance(stored["id"], str):
         raise ValueError("its id is not in quotes")
     if not 0 <= stored["duration"] <= MAX_SECONDS + ROUNDING:
@@ -145,11 +168,20 @@ def _from_fields(stored: dict[str, Any]) -> Recording:
             raise ValueError(f"the label {span.label!r} is none of {some(LABELS)}")
         if not span.start <= span.end:
             raise ValueError("a span ends before it starts")
-    return Recording(**stored, spans=flatten(spans))
+    footage = tuple(
+        Footage(one["content"], one["region"] and tuple(one["region"]))
+        for one in stored.pop("footage", ())
+    )
+    nobody = tuple((start, end) for start, end in stored.pop("nobody", ()))
+    spans = fit_spans(spans, stored["duration"], "its spans")
+    return Recording(**stored, spans=spans, footage=footage, nobody=nobody)
 
 
 def recordings_fingerprint(recordings: Iterable[Recording]) -> str:
-    return fingerprint([fingerprint(_fields(recording)) for recording in recordings])
+    """The fields that follow from `source` are not part of it."""
+    keys = ("id", "signer", "duration", "spans", "partition", "source")
+    stored = map(_fields, recordings)
+    return fingerprint([fingerprint({key: own[key] for key in keys}) for own in stored])
 
 
 def write_recordings(path: Path, recordings: Iterable[Recording]) -> None:
@@ -164,7 +196,7 @@ def read_recordings(path: Path) -> list[Recording]:
             continue
         try:
             recordings.append(_from_fields(json.loads(line)))
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+        except (ValueError, TypeError, KeyError, AttributeError, SigndetError) as error:
             raise SigndetError(
                 f"{path}, line {number}: is not a recording ({error}). Mend or restore it."
             ) from error

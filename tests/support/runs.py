@@ -7,7 +7,8 @@ import numpy as np
 from signdet.corpora.base import Provenance
 from signdet.evaluation.scores import Scores
 from signdet.recordings import Recording, Span
-from signdet.runs.writing import Identity, Material, writing_run
+from signdet.runs.identity import Identity
+from signdet.runs.writing import Material, writing_run
 from signdet.splits.base import Split, gather, whole
 
 SIX = (60, 70, 80, 90, 75, 85)
@@ -32,7 +33,7 @@ def make_run(
         )
     more.pop("undecided", None)
     material = Material(
-        everyone, Split(partitions, overlap=more.get("overlap")), Provenance("table")
+        everyone, Split(partitions, overlap=more.get("overlap")), split, Provenance("table")
     )
     identity = Identity(
         "train",

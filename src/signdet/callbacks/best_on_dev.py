@@ -49,9 +49,9 @@ class BestOnDev(Checkpoint):
         self.progress = Progress()
         self.curve: list[dict[str, float]] = []  # what was logged after each epoch, and its step
 
-    @property
-    def out_of_patience(self) -> bool:
-        return self.progress.waited >= self._stopping.patience
+    def is_done(self, trainer: Trainer, epochs: int, steps: int) -> bool:
+        least = epochs >= (trainer.min_epochs or 0) and steps >= (trainer.min_steps or 0)
+        return least and self.progress.waited >= self._stopping.patience
 
     def state_dict(self) -> dict[str, Any]:
         return asdict(self.progress)
@@ -79,7 +79,7 @@ class BestOnDev(Checkpoint):
         if progress.best is None or value > progress.best:
             progress.best, progress.best_epoch, progress.waited = value, epoch, 0
             trainer.save_checkpoint(self._folder / BEST, weights_only=True)
-        trainer.should_stop |= self.out_of_patience
+        trainer.should_stop |= self.is_done(trainer, epoch, trainer.global_step)
         if trainer.is_global_zero:
             best = "" if progress.waited else " (best so far)"
             log.info("Epoch %d: dev accuracy %.4f, loss %.4f%s", epoch, *dev.values(), best)

@@ -1,10 +1,18 @@
 """What makes a killed and resumed run end like one that was left alone."""
 
+import random
 import signal
 
 import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
+
+
+def seed_generators(seed: int) -> None:
+    """A user's model may draw from any of the three."""
+    torch.manual_seed(seed)
+    np.random.seed(seed % 2**32)
+    random.seed(seed)
 
 
 class Resumable(Callback):
@@ -22,4 +30,4 @@ class Resumable(Callback):
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         where = [self._seed, trainer.current_epoch, trainer.global_rank]
-        torch.manual_seed(int(np.random.SeedSequence(where).generate_state(1)[0]))
+        seed_generators(int(np.random.SeedSequence(where).generate_state(1)[0]))

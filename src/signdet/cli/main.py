@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from signdet import __version__
 from signdet.errors import SigndetError
@@ -27,12 +28,26 @@ COMMANDS = {
 }
 
 
+class _StoreOnce(argparse.Action):
+    """Of two values for one option, argparse would keep the last and say nothing."""
+
+    given = False
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        if option and self.given and value != getattr(namespace, self.dest):
+            raise SigndetError(f"{option} is given twice, and takes one value. Keep one.")
+        self.given = True
+        setattr(namespace, self.dest, value)
+
+
 def command_parser(name: str, description: str | None) -> argparse.ArgumentParser:
-    return argparse.ArgumentParser(
+    parser = argparse.ArgumentParser(
         prog=f"signdet {name}",
         description=description,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.register("action", None, _StoreOnce)
+    return parser
 
 
 def command_line(*words: str) -> str:

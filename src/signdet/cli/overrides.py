@@ -12,6 +12,9 @@ PATH_KEYS = (
     "split.path",
     "features.weights",
 )
+_ID = re.compile(
+    r"""('(?:\\.|[^'])*'|"(?:\\.|[^"])*"|\$\{.*?\})|[^\s,\[\]](?:[^,\[\]]*[^\s,\[\]])?"""
+)
 
 
 def quote(text: str) -> str:
@@ -26,6 +29,8 @@ def adapt(argument: str, multirun: bool) -> str:
         return argument
     if key.startswith("trainer."):
         return f"++{argument}"
+    if key.lstrip("+") == "dataset.exclude":  # unquoted, Hydra would read the id 1_2 as 12
+        return f"{key}={_ID.sub(lambda m: m[0] if m[1] else quote(m[0]), value)}"
     if key.lstrip("+") not in PATH_KEYS or value == "null" or value[:1] in ("'", '"', ""):
         return argument
     paths = value.split(",") if multirun and not Path(value).exists() else [value]

@@ -29,8 +29,13 @@ def _prepare(composed: "DictConfig") -> None:
     from hydra.core.hydra_config import HydraConfig
 
     from signdet.cli.building import build_preparation, resolve
+    from signdet.runs.upgrade import with_format_1_features
 
-    config = resolve(composed, HydraConfig.get().runtime.choices)
+    config = resolve(composed, HydraConfig.get().runtime.choices, "prepare")
+    if (earlier := with_format_1_features(config)) and (
+        build_preparation(earlier).has_stored_features()
+    ):
+        config = earlier
     corpus = build_preparation(config).run_shard(config["shard"], config["shards"])
     if corpus is None:
         print(f"Shard {config['shard']} of {config['shards']} is done; others are not yet.")
@@ -38,8 +43,9 @@ def _prepare(composed: "DictConfig") -> None:
     recordings, about = corpus.recordings, corpus.provenance
     hours = hours_text(sum(recording.duration for recording in recordings) / 3600)
     signers = len({recording.signer for recording in recordings} - {None})
+    table = config["dataset"].get("signers") or corpus.folder / "signers.csv"
     print(
         f"{len(recordings)} {'synthetic ' * about.synthetic}recordings, {hours} hours, {signers} "
         f"{about.unit}s, {len(corpus.left_out)} left out\n"
-        f"Prepared corpus: {corpus.folder}\nSigner table: {corpus.folder / 'signers.csv'}"
+        f"Prepared corpus: {corpus.folder}\nSigner table: {table}"
     )

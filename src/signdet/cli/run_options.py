@@ -18,7 +18,7 @@ def add_run_options(parser: ArgumentParser) -> None:
         metavar="MODULE.CLASS",
         action="append",
         default=[],
-        help="allow importing this model",
+        help="allow importing this model or extractor",
     )
     add("--config-dir", metavar="DIR", type=Path, help="the folder with that model's module")
     add("--weights", metavar="DIR", type=Path, help="a picture backbone's weights")

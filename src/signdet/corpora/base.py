@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from signdet.errors import SigndetError
+from signdet.errors import SigndetError, some
 from signdet.formats.media import Media
+from signdet.formats.tables import clean
 from signdet.memo import Memo
 from signdet.recordings import LeftOut, Span
 
@@ -71,6 +72,16 @@ class Corpus(ABC):
 
     def has_sources(self) -> bool:
         return self.folder.is_dir()
+
+    @property
+    def excluded(self) -> list[str]:
+        names = self.exclude if isinstance(self.exclude, list | tuple) else [self.exclude]
+        if numbers := [name for name in names if not isinstance(name, str)]:
+            raise SigndetError(
+                f"dataset.exclude has {some(numbers)}, which is no text: YAML reads an id such as "
+                "1_2 or 2.10 as a number. Put each id in quotes."
+            )
+        return sorted({clean(name) for name in names})
 
     @property
     def folder(self) -> Path:

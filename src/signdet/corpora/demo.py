@@ -131,6 +131,11 @@ class DemoCorpus(Corpus):
         return {k: v for k, v in asdict(self).items() if k not in Corpus.__dataclass_fields__}
 
     def scan(self, memo: Memo) -> Catalogue:
+        if self.root is not None:
+            raise SigndetError(
+                f"dataset.root is {self.root}, but the demo corpus is generated and reads no "
+                "files. Add dataset=custom, dgs or siw."
+            )
         catalogue = Catalogue(Provenance("generated", synthetic=True))
         for signer in range(self.regulars + self.visitors):
             for take in range(self.takes if signer < self.regulars else 1):

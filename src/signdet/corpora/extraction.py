@@ -1,8 +1,9 @@
 """Computing the feature files that a corpus lacks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -10,14 +11,19 @@ from typing import Any
 
 from signdet.corpora.base import Entry
 from signdet.corpora.prepared import header_of
-from signdet.errors import SetupError, SigndetError
+from signdet.errors import NotRecorded, SetupError, SigndetError
 from signdet.features.base import Extractor
 from signdet.features.store import Header, write_features
 from signdet.files import fingerprint, locked, remove_partials
+from signdet.footage import Footage
+from signdet.formats.content import source_settings
+from signdet.formats.video import Video
 from signdet.memo import Memo
 from signdet.parallel import each
 from signdet.recordings import LeftOut, labelled_stretches
 from signdet.timeline import frames_in
+
+Failure = tuple[LeftOut, bool]  # and whether it is a fault, which stops a run
 
 
 @dataclass(frozen=True)
@@ -27,8 +33,13 @@ class Target:
     entry: Entry
     path: Path
     source_path: Path | None
-    source: str  # a hash of the source's content and of how it is read
-    key: str  # the same with the feature settings
+    reading: dict[str, Any]  # a hash of the source's content, and how it is read
+    key: str  # a hash of that and the feature settings
+    footage: tuple[Footage, ...] = ()
+
+    @property
+    def source(self) -> str:
+        return fingerprint(self.reading)
 
     def ready(self, memo: Memo) -> Header | None:
         """The file's header, if the file is whole, current and has all labelled rows."""
@@ -38,8 +49,19 @@ class Target:
         labelled = labelled_stretches(self.entry.spans, header.duration)
         return header if all(header.covers(*frames_in(*s, header.fps)) for s in labelled) else None
 
+    def not_recorded(self, memo: Memo) -> str | None:
+        """Why its source lacks it, if an earlier reading found that."""
+        with suppress(KeyError):
+            return memo.recall(self.source_path, self.key) if self.source_path else None
+        return None
 
-def target_for(entry: Entry, extractor: Extractor, path: Path, memo: Memo) -> Target:
+    def is_settled(self, memo: Memo) -> bool:
+        return bool(self.ready(memo) or self.not_recorded(memo))
+
+
+def target_for(
+    entry: Entry, extractor: Extractor, features: Mapping[str, Any], path: Path, memo: Memo
+) -> Target:
     source: Any = extractor.source(entry.media)
     if source is None:
         raise SigndetError(f"{entry.origin}: names no {extractor.needs}. Add that input.")
@@ -52,9 +74,11 @@ def target_for(entry: Entry, extractor: Extractor, path: Path, memo: Memo) -> Ta
         content = memo.digest(source.path) if source.path else None
     except OSError as error:
         raise SigndetError(f"{source.path}: {error.strerror}. Make it readable.") from error
-    digest = fingerprint({**asdict(source), "path": content})
-    key = fingerprint([digest, type(source).__name__, extractor.settings()])
-    return Target(entry, path, source.path, digest, key)
+    reading = {**source_settings(source), "path": content}
+    if isinstance(source, Video) and (fixes := memo.about(source.path, "fix", source.corrections)):
+        reading["corrections"] = fixes
+    key = fingerprint([fingerprint(reading), type(source).__name__, features])
+    return Target(entry, path, source.path, reading, key)
 
 
 def by_source(targets: Iterable[Target]) -> list[list[Target]]:
@@ -67,19 +91,19 @@ def by_source(targets: Iterable[Target]) -> list[list[Target]]:
 
 def compute(
     groups: Sequence[list[Target]], extractor: Extractor, memo: Memo, workers: int | None
-) -> list[LeftOut]:
+) -> list[Failure]:
     """Write the files that are not ready. Returns the recordings that could not be read."""
-    lacking = [group for group in groups if not all(target.ready(memo) for target in group)]
+    lacking = [group for group in groups if not all(target.is_settled(memo) for target in group)]
     work = partial(_compute_group, extractor=extractor, memo=memo)
     outcomes = each(work, lacking, "Computing features", workers if extractor.parallel else 1)
     return [fault for faults in outcomes for fault in faults]
 
 
-def _compute_group(group: list[Target], extractor: Extractor, memo: Memo) -> list[LeftOut]:
+def _compute_group(group: list[Target], extractor: Extractor, memo: Memo) -> list[Failure]:
     faults = []
     with locked(group[0].path.parent.with_name(".locks") / group[0].path.stem):
         for target in group:
-            if target.ready(memo):  # another job of the sweep was quicker
+            if target.is_settled(memo):  # another job of the sweep was quicker
                 continue
             entry = target.entry
             remove_partials(target.path)
@@ -88,6 +112,9 @@ def _compute_group(group: list[Target], extractor: Extractor, memo: Memo) -> lis
                 write_features(target.path, features, target.key, target.source_path)
             except SetupError:
                 raise
+            except NotRecorded as error:
+                memo.about(target.source_path or target.path, target.key, partial(str, error))
+                faults.append((LeftOut(entry.id, str(error)), False))
             except SigndetError as error:
-                faults.append(LeftOut(entry.id, f"{entry.origin}: {error}"))
+                faults.append((LeftOut(entry.id, f"{entry.origin}: {error}"), True))
     return faults

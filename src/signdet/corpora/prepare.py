@@ -1,23 +1,25 @@
 """From a corpus on disk to recordings with features, reusing whatever is still current."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 from typing import Any
 
-from signdet.corpora import checks, prepared
+from signdet.corpora import checks, copies, prepared
 from signdet.corpora.base import Catalogue, Corpus
 from signdet.corpora.extraction import Target, by_source, compute, target_for
 from signdet.corpora.prepared import MANIFEST, PreparedCorpus
-from signdet.errors import SetupError, SigndetError, require_whole, some
+from signdet.corpora.selection import excluded_by, select
+from signdet.errors import NotRecorded, SetupError, SigndetError, require_whole, some
 from signdet.features.base import Extractor
 from signdet.features.store import FeatureStore
 from signdet.files import file_stems, fingerprint, slug
 from signdet.formats.columns import read_signers
+from signdet.formats.content import footage_in
 from signdet.memo import Memo
-from signdet.recordings import LeftOut, announce_left_out, labelled_stretches
+from signdet.recordings import LeftOut, announce_left_out, announce_nobody, labelled_stretches
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ class Preparation:
     name: str
     corpus: Corpus
     extractor: Extractor
+    features: Mapping[str, Any]  # the extractor's description
     data_dir: Path
     workers: int | None = None
 
@@ -41,31 +44,39 @@ class Preparation:
     @property
     def folder(self) -> Path:
         corpus = f"{slug(self.name)}-{fingerprint(self.corpus.identity(), 8)}"
-        features = f"{slug(self.extractor.name)}-{fingerprint(self.extractor.settings(), 8)}"
+        features = f"{slug(self.extractor.name)}-{fingerprint(self.features, 8)}"
         return self.data_dir / corpus / features
 
     @property
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "features": self.extractor.settings(),
-            "labels": self.corpus.label_settings(),
-            "signers": self.corpus.signers,
-        }
+    def stored_folder(self) -> Path | None:
+        """The prepared corpus to open, where there are no raw files to prepare from."""
+        if self.corpus.root is not None and (self.corpus.folder / MANIFEST).is_file():
+            return self.corpus.folder
+        if not self.corpus.has_sources() and (self.folder / MANIFEST).is_file():
+            return self.folder
+        return None
+
+    def has_stored_features(self) -> bool:
+        """Whether there is such a corpus, with these very features."""
+        if self.stored_folder is None:
+            return False
+        manifest = prepared.read_manifest(self.stored_folder / MANIFEST)
+        return fingerprint(manifest["settings"]["features"]) == fingerprint(self.features)
 
     def run(self) -> PreparedCorpus:
-        if self.corpus.root is not None and (self.corpus.folder / MANIFEST).is_file():
-            corpus = self._open_stored(self.corpus.folder)
-        elif not self.corpus.has_sources() and (self.folder / MANIFEST).is_file():
-            log.info("%s is not there; using what was prepared from it.", self.corpus.root)
-            corpus = self._open_stored(self.folder)
-        else:
+        if self.stored_folder is None:
             catalogue, targets = self._plan()
-            catalogue.faults += compute(by_source(targets), self.extractor, self.memo, self.workers)
+            self._compute(catalogue, self._wanted(targets))
             corpus = self._assemble(catalogue, targets)
-            prepared.save(corpus)
+            prepared.save(corpus, self.memo)
+        else:
+            corpus = self._open_stored(self.stored_folder)
+        corpus = select(corpus, self.corpus, self.folder.parent)
+        checks.refuse_mixed_skeletons(corpus.store.headers)
         for note in corpus.provenance.notes:
             log.info(note)
         announce_left_out(corpus.left_out)
+        announce_nobody(corpus.recordings)
         return corpus
 
     def run_shard(self, shard: int, shards: int) -> PreparedCorpus | None:
@@ -77,12 +88,11 @@ class Preparation:
         if shards == 1:
             return self.run()
         catalogue, targets = self._plan()
-        own = by_source(targets)[shard::shards]
-        faults = compute(own, self.extractor, self.memo, self.workers)
-        if not self.corpus.skip_bad:
-            checks.refuse_faults(faults, catalogue.entries)
-        awaited = (target for target in targets if not target.entry.known_bad)
-        return self.run() if all(target.ready(self.memo) for target in awaited) else None
+        groups, own = self._wanted(targets), replace(catalogue, faults=[])
+        self._compute(own, groups[shard::shards])
+        self._refuse_faults(own)
+        awaited = (target for group in groups for target in group if not target.entry.known_bad)
+        return self.run() if all(target.is_settled(self.memo) for target in awaited) else None
 
     def _plan(self) -> tuple[Catalogue, list[Target]]:
         if not self.corpus.has_sources():
@@ -91,54 +101,68 @@ class Preparation:
                 f"{self.data_dir} has none prepared from it with these features. Correct "
                 "dataset.root."
             )
-        if (self.folder / MANIFEST).is_file():
-            _refuse_newer(self.folder)
+        prepared.refuse_newer(self.folder)
         catalogue = self.corpus.scan(self.memo)
         listed = [entry.id for entry in catalogue.entries]
-        stems = file_stems(listed)
         others = [item.recording for item in (*catalogue.faults, *catalogue.left_out)]
-        excluded = self._excluded([*listed, *others])
-        catalogue.faults = [item for item in catalogue.faults if item.recording not in excluded]
-        catalogue.left_out = [item for item in catalogue.left_out if item.recording not in excluded]
-        catalogue.left_out += [LeftOut(name, "dataset.exclude") for name in excluded]
-        targets = []
+        excluded_by(self.corpus, [*listed, *others])
+        stems, targets = file_stems(listed), []
         for entry in sorted(catalogue.entries, key=lambda entry: entry.id):
             path = self.folder / "features" / f"{stems[entry.id]}.h5"
-            if entry.id in excluded:
-                continue
             if not labelled_stretches(entry.spans, inf):
                 catalogue.left_out.append(LeftOut(entry.id, "no labels"))
                 continue
             try:
-                targets.append(target_for(entry, self.extractor, path, self.memo))
+                targets.append(target_for(entry, self.extractor, self.features, path, self.memo))
             except SetupError:
                 raise
+            except NotRecorded as error:
+                catalogue.left_out.append(LeftOut(entry.id, str(error)))
             except SigndetError as error:
                 catalogue.faults.append(LeftOut(entry.id, str(error)))
-        checks.refuse_twins(targets)
-        if self.corpus.signers is not None:  # before hours of computing, not after
-            read_signers(Path(self.corpus.signers).expanduser(), listed)
-        return catalogue, targets
+        return catalogue, self._with_footage(catalogue, targets)
 
-    def _excluded(self, known: Collection[str]) -> list[str]:
-        given = self.corpus.exclude
-        names = sorted(
-            {str(name) for name in (given if isinstance(given, list | tuple) else [given])}
-        )
-        if strangers := sorted(set(names).difference(known)):
-            raise SigndetError(
-                f"dataset.exclude names {some(strangers)}, which the corpus lacks. "
-                f"Its ids look like {some(known, 2)}."
-            )
-        return names
+    def _with_footage(self, catalogue: Catalogue, targets: Sequence[Target]) -> list[Target]:
+        """Copies are found before hours of computing, not after."""
+        entries = [target.entry for target in targets]
+        signer_of = {entry.id: entry.signer for entry in catalogue.entries}
+        footage = footage_in({entry.id: entry.media for entry in entries}, signer_of, self.memo)
+        if self.corpus.signers is not None:
+            signer_of = read_signers(Path(self.corpus.signers).expanduser(), signer_of)
+        repeats = []
+        if catalogue.provenance.unit == "video":
+            repeats = copies.repeated_videos(entries, footage)
+        catalogue.left_out += repeats
+        repeated = {item.recording for item in repeats}
+        unused = {*repeated, *self.corpus.excluded}
+        used = [entry for entry in entries if entry.id not in unused]
+        copies.refuse_two_signers_in_one_footage(used, footage, signer_of)
+        kept = (target for target in targets if target.entry.id not in repeated)
+        return [replace(target, footage=footage[target.entry.id]) for target in kept]
+
+    def _wanted(self, targets: Sequence[Target]) -> list[list[Target]]:
+        excluded = set(self.corpus.excluded)
+        return by_source(target for target in targets if target.entry.id not in excluded)
+
+    def _compute(self, catalogue: Catalogue, groups: Sequence[list[Target]]) -> None:
+        for item, is_fault in compute(groups, self.extractor, self.memo, self.workers):
+            (catalogue.faults if is_fault else catalogue.left_out).append(item)
+
+    def _refuse_faults(self, catalogue: Catalogue) -> None:
+        if not self.corpus.skip_bad:
+            excluded = self.corpus.excluded
+            faults = [item for item in catalogue.faults if item.recording not in excluded]
+            checks.refuse_faults(faults, catalogue.entries)
 
     def _assemble(self, catalogue: Catalogue, targets: Sequence[Target]) -> PreparedCorpus:
+        """With all that is ready, whatever this job excludes."""
         recordings, paths, headers = [], {}, {}
-        failed = {fault.recording for fault in catalogue.faults}
+        failed = {item.recording for item in (*catalogue.faults, *catalogue.left_out)}
         for target in (target for target in targets if target.entry.id not in failed):
             name, header = target.entry.id, target.ready(self.memo)
             if header is None:
-                raise SigndetError(f"{target.path}: changed while it was prepared. Start again.")
+                catalogue.left_out.append(LeftOut(name, self._why_not_ready(target)))
+                continue
             try:
                 recording = checks.checked_recording(target, header)
             except SigndetError as error:
@@ -147,17 +171,18 @@ class Preparation:
             if recording.class_seconds().sum() < 1 / header.fps:
                 catalogue.left_out.append(LeftOut(name, "no labels", header.duration))
                 continue
-            recordings.append(recording)
+            nobody = tuple((first / header.fps, stop / header.fps) for first, stop in header.nobody)
+            recordings.append(
+                replace(recording, reading=target.reading, footage=target.footage, nobody=nobody)
+            )
             paths[name], headers[name] = target.path, header
-        if not self.corpus.skip_bad:
-            checks.refuse_faults(catalogue.faults, catalogue.entries)
+        self._refuse_faults(catalogue)
         left_out = sorted([*catalogue.left_out, *catalogue.faults], key=lambda item: item.recording)
         if not recordings:
             raise SigndetError(
                 f"{self.corpus.root or self.name}: has no usable recording. "
                 f"{some((f'{item.recording}: {item.reason}' for item in left_out), 3)}"
             )
-        checks.refuse_mixed_skeletons(headers)
         notes = list(catalogue.remarks)
         if catalogue.expected:
             present, whole = len(paths.keys() & set(catalogue.expected)), len(catalogue.expected)
@@ -166,54 +191,29 @@ class Preparation:
                 f"{present} of the {whole} recordings in {self.corpus.index} are present "
                 f"({100 * present / whole:.1f} %).",
             )
-        provenance = replace(catalogue.provenance, notes=tuple(notes))
-        store = FeatureStore(paths, headers)
-        return self._with_signers(
-            PreparedCorpus(
-                self.folder, tuple(recordings), store, provenance, tuple(left_out), self._settings
-            )
+        return PreparedCorpus(
+            self.folder,
+            tuple(recordings),
+            FeatureStore(paths, headers),
+            replace(catalogue.provenance, notes=tuple(notes)),
+            tuple(left_out),
+            {"features": self.features, "labels": self.corpus.label_settings()},
         )
 
-    def _with_signers(self, corpus: PreparedCorpus) -> PreparedCorpus:
-        if self.corpus.signers is None:
-            return corpus
-        table = Path(self.corpus.signers).expanduser()
-        signers = read_signers(table, [recording.id for recording in corpus.recordings])
-        return replace(
-            corpus,
-            recordings=tuple(replace(r, signer=signers[r.id]) for r in corpus.recordings),
-            provenance=replace(corpus.provenance, signer_source=table.name, unit="signer"),
-        )
+    def _why_not_ready(self, target: Target) -> str:
+        if target.entry.id in self.corpus.excluded:
+            return "never prepared, as dataset.exclude named it then"
+        if reason := target.not_recorded(self.memo):
+            return reason
+        raise SigndetError(f"{target.path}: changed while it was prepared. Start again.")
 
     def _open_stored(self, folder: Path) -> PreparedCorpus:
-        corpus = prepared.load(folder, self.memo)
-        stored, wanted = corpus.settings, self._settings
-        for part in ("features", "labels"):
-            if stored[part] != wanted[part]:
-                raise SigndetError(
-                    f"{folder}: was prepared with the {part} {stored[part]}, not {wanted[part]}. "
-                    "Use those settings, or prepare it again where the raw files are."
-                )
-        table = self.corpus.signers
-        if table is not None and (table != stored["signers"] or Path(table).expanduser().exists()):
-            corpus = self._with_signers(corpus)
-        known = [r.id for r in corpus.recordings] + [item.recording for item in corpus.left_out]
-        excluded = self._excluded(known)
-        dropped = [r for r in corpus.recordings if r.id in excluded]
-        return replace(
-            corpus,
-            recordings=tuple(r for r in corpus.recordings if r.id not in excluded),
-            left_out=(
-                *corpus.left_out,
-                *(LeftOut(r.id, "dataset.exclude", r.duration) for r in dropped),
-            ),
-        )
-
-
-def _refuse_newer(folder: Path) -> None:
-    try:
-        prepared.read_manifest(folder)
-    except SetupError:
-        raise
-    except SigndetError:
-        log.info("%s is damaged, and is written again.", folder / MANIFEST)
+        if folder == self.folder:
+            log.info("%s is not there; using what was prepared from it.", self.corpus.root)
+        corpus = prepared.load(folder, self.corpus.label_settings(), self.memo)
+        if not self.has_stored_features():
+            raise SigndetError(
+                f"{folder}: was prepared with the features {corpus.settings['features']}, not "
+                f"{self.features}. Use those settings, or prepare it again where the raw files are."
+            )
+        return corpus

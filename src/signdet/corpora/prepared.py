@@ -1,5 +1,6 @@
 """A prepared corpus: `recordings.jsonl`, `corpus.json`, `signers.csv` and `features/<id>.h5`."""
 
+import errno
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -7,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from signdet.corpora.base import Provenance
-from signdet.errors import SigndetError, require_format
+from signdet.errors import SetupError, SigndetError, require_format
 from signdet.features.store import FeatureStore, Header, inspect
-from signdet.files import keeping_edits, locked, read_json, write_json
+from signdet.files import fingerprint, keeping_edits, locked, read_json, write_json
 from signdet.formats.tables import write_table
 from signdet.memo import Memo
 from signdet.recordings import (
@@ -20,8 +21,8 @@ from signdet.recordings import (
     write_recordings,
 )
 
-FORMAT = 1
-MANIFEST = "corpus.json"
+FORMAT = 2
+MANIFEST, SIGNERS = "corpus.json", "signers.csv"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class PreparedCorpus:
     store: FeatureStore
     provenance: Provenance
     left_out: tuple[LeftOut, ...]
-    settings: Mapping[str, Any]  # of the features, the labels and the signer table
+    settings: Mapping[str, Any]  # of the features and the labels
 
 
 def header_of(path: Path, memo: Memo) -> Header | None:
@@ -42,15 +43,60 @@ def header_of(path: Path, memo: Memo) -> Header | None:
     return Header.from_json(fields) if fields else None
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    manifest = read_json(folder / MANIFEST)
-    require_format(folder / MANIFEST, manifest.get("format"), FORMAT)
+def read_manifest(path: Path) -> dict[str, Any]:
+    manifest = read_json(path)
+    require_format(path, manifest.get("format"), FORMAT)
     return manifest
 
 
-def save(corpus: PreparedCorpus) -> None:
+def _index_files(folder: Path, labels: Mapping[str, Any]) -> tuple[Path, Path]:
+    """The manifest and the recordings. Other labels on the same features get a pair beside them."""
+    suffix = ""
+    try:
+        if (folder / MANIFEST).exists() and (
+            read_manifest(folder / MANIFEST)["settings"]["labels"] != labels
+        ):
+            suffix = f".{fingerprint(labels, 8)}"
+    except SetupError:
+        raise
+    except SigndetError:
+        pass  # a damaged manifest is written again
+    return folder / f"corpus{suffix}.json", folder / f"recordings{suffix}.jsonl"
+
+
+def refuse_newer(folder: Path) -> None:
+    _index_files(folder, {})
+
+
+def save(corpus: PreparedCorpus, memo: Memo) -> None:
+    """Nothing is written where all is current, or where the folder is shared for reading only."""
+    with suppress(SigndetError):
+        if _same(load(corpus.folder, corpus.settings["labels"], memo), corpus):
+            return
+    try:
+        with locked(corpus.folder / ".lock"):
+            _write(corpus)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+
+
+def _same(stored: PreparedCorpus, fresh: PreparedCorpus) -> bool:
+    def content(corpus: PreparedCorpus) -> list[object]:
+        left_out = {item.recording for item in corpus.left_out}
+        recordings = recordings_fingerprint(corpus.recordings)
+        return [recordings, corpus.store.headers, corpus.provenance, left_out]
+
+    return content(stored) == content(fresh) and all(
+        old.footage in ((), new.footage)
+        for old, new in zip(stored.recordings, fresh.recordings, strict=True)
+    )
+
+
+def _write(corpus: PreparedCorpus) -> None:
     """The manifest goes last and names the recordings' hash, so a torn pair is never believed."""
-    folder, store = corpus.folder, corpus.store
+    manifest_file, recordings_file = _index_files(corpus.folder, corpus.settings["labels"])
+    store = corpus.store
     manifest = {
         "format": FORMAT,
         "fingerprint": recordings_fingerprint(corpus.recordings),
@@ -59,22 +105,27 @@ def save(corpus: PreparedCorpus) -> None:
         "left_out": [asdict(item) for item in corpus.left_out],
         "files": {name: [path.name, store.headers[name].key] for name, path in store.paths.items()},
     }
-    with locked(folder / ".lock"):
-        write_recordings(folder / "recordings.jsonl", corpus.recordings)
+    write_recordings(recordings_file, corpus.recordings)
+    if manifest_file.name == MANIFEST:
         signers = [(recording.id, recording.signer) for recording in corpus.recordings]
         # Somebody may have corrected it in place, to give it to dataset.signers.
-        with suppress(SigndetError), keeping_edits(folder / "signers.csv", force=False) as table:
+        with suppress(SigndetError), keeping_edits(corpus.folder / SIGNERS, force=False) as table:
             write_table(table, ("recording", "signer"), signers)
-        write_json(folder / MANIFEST, manifest)
+    write_json(manifest_file, manifest)
 
 
-def load(folder: Path, memo: Memo) -> PreparedCorpus:
+def load(folder: Path, labels: Mapping[str, Any], memo: Memo) -> PreparedCorpus:
     """Open a prepared corpus without its raw files."""
-    manifest = read_manifest(folder)
-    recordings = tuple(read_recordings(folder / "recordings.jsonl"))
+    manifest_file, recordings_file = _index_files(folder, labels)
     remedy = "Prepare the corpus again where its raw files are."
+    if not (manifest_file.is_file() and recordings_file.is_file()):
+        raise SigndetError(
+            f"{folder}: was not prepared with the label settings {labels or 'left as they are'}, "
+            f"or is not whole. Use the settings in its {MANIFEST}. Or else: {remedy}"
+        )
+    manifest, recordings = read_manifest(manifest_file), tuple(read_recordings(recordings_file))
     if recordings_fingerprint(recordings) != manifest["fingerprint"]:
-        raise SigndetError(f"{folder / 'recordings.jsonl'}: is not as it was prepared. {remedy}")
+        raise SigndetError(f"{recordings_file}: is not as it was prepared. {remedy}")
     paths, headers = {}, {}
     for name, (file, key) in manifest["files"].items():
         paths[name] = folder / "features" / Path(file).name

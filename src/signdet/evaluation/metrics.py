@@ -41,6 +41,12 @@ class Judged:
     def probabilities(self) -> np.ndarray:
         return self.scores.probabilities[self.index]
 
+    @property
+    def nobody_seconds(self) -> float:
+        """How much of this time shows no person."""
+        edges = np.ravel(self.recording.nobody) * self.scores.fps - 0.5
+        return float(np.diff(self.index.searchsorted(edges))[::2].sum()) / self.scores.fps
+
     def counts(self) -> Counts:
         return Counts.of(self.signing, self.probabilities >= THRESHOLD, 1 / self.scores.fps)
 
@@ -82,6 +88,7 @@ def summarise(
         "decisions": sum(len(one.index) for one in judged),
         "hours": counts.seconds / 3600,
         "hours_labelled": float(labelled) / 3600,
+        "hours_nobody": sum(one.nobody_seconds for one in judged) / 3600,
         "hours_signer_unknown": by_signer.get(None, Counts()).seconds / 3600,
         "by_signer": [
             {"signer": who, "accuracy": ratio(own.correct, own.seconds), "seconds": asdict(own)}

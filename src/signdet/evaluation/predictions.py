@@ -2,37 +2,62 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import nan
+from math import isclose, nan
 from pathlib import Path
 
 import numpy as np
 
-from signdet.errors import SigndetError
-from signdet.evaluation.scores import Scores
+from signdet.errors import SigndetError, some
+from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.formats.columns import stretch_of, unknown_recording
 from signdet.formats.tables import Row, Table, write_table
 from signdet.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, check_length
-from signdet.recordings import LABELS, Recording, Span, fit_spans
+from signdet.recordings import Recording, Span, fit_spans
 from signdet.timeline import frames_in
 
 SEGMENT_FPS = 100  # segments are scored on a grid of 10 ms
 _LENGTH_SLACK = 0.75  # frames: enough for a rounded duration, too little for a dropped frame
+_DECISIONS = ("prob", "prediction", "predicted", "pred", "signing", "is_signing")
+_WORDS = {
+    **dict.fromkeys(("signing", "true", "yes", "1", "1.0"), 1.0),
+    **dict.fromkeys(("speaking", "other", "not signing", "false", "no", "0", "0.0"), 0.0),
+    **dict.fromkeys(("", "unlabelled", "nan", "na"), nan),
+}
+Window = tuple[float, float, float]  # start, end and the probability of signing
 
 
 def read_predictions(
     path: Path, recordings: Mapping[str, Recording], rates: Mapping[str, float | None]
 ) -> tuple[dict[str, Scores], bool]:
-    """The scores of the recordings that have rows, and whether the rows were segments."""
+    """The scores of the recordings that have rows, and whether the rows list only signing."""
     table = Table(path, ["recording"], MAX_PREDICTION_ROWS)
-    if "frame" in table and "probability" in table:
-        return _from_frames(table, recordings, rates), False
+    if "frame" in table and (column := _probability_column(table)):
+        return _from_frames(table, column, recordings, rates), False
     if "start" in table and "end" in table:
-        return _from_segments(table, recordings), True
+        return _from_segments(table, recordings)
     raise SigndetError(
         f"{path}: needs the columns recording,start,end or recording,frame,probability."
     )
+
+
+def _probability_column(table: Table) -> str | None:
+    if "probability" in table:
+        return "probability"
+    found = [column for column in _DECISIONS if column in table]
+    if len(found) > 1:
+        raise SigndetError(f"{table.path}: has {some(found)}. Name one of them 'probability'.")
+    return found[0] if found else None
+
+
+def _probability(row: Row, column: str) -> float:
+    """NaN for an empty cell, which is no decision."""
+    if (word := row[column].casefold()) in _WORDS:
+        return _WORDS[word]
+    if (value := row.number(column)) > 1:
+        raise row.error(f"'{column}' is {row[column]}. Write a number from 0 to 1.")
+    return value
 
 
 def _named(table: Table, recordings: Mapping[str, Recording]) -> Iterator[tuple[str, Row]]:
@@ -43,24 +68,71 @@ def _named(table: Table, recordings: Mapping[str, Recording]) -> Iterator[tuple[
         yield name, row
 
 
-def segment_scores(recording: Recording, spans: tuple[Span, ...]) -> Scores:
-    probabilities = np.zeros(frames_in(0, recording.duration, SEGMENT_FPS)[1], dtype=np.float32)
-    for span in spans:
-        probabilities[slice(*frames_in(span.start, span.end, SEGMENT_FPS))] = 1
-    return Scores(SEGMENT_FPS, probabilities)
+def segment_scores(recording: Recording, windows: Sequence[Window], rest: float = 0) -> Scores:
+    """Where windows overlap, their mean counts; where there is none, `rest`."""
+    sums, counts = np.zeros((2, frames_in(0, recording.duration, SEGMENT_FPS)[1]), np.float32)
+    for start, end, probability in windows:
+        frames = slice(*frames_in(start, min(end, recording.duration), SEGMENT_FPS))
+        sums[frames] += probability
+        counts[frames] += 1
+    return Scores(SEGMENT_FPS, np.divide(sums, counts, np.full_like(sums, rest), where=counts > 0))
 
 
-def _from_segments(table: Table, recordings: Mapping[str, Recording]) -> dict[str, Scores]:
-    spans: dict[str, list[Span]] = defaultdict(list)
+def _from_segments(
+    table: Table, recordings: Mapping[str, Recording]
+) -> tuple[dict[str, Scores], bool]:
+    column = _probability_column(table)
+    if column is None:
+        _refuse_unread_decisions(table)
+    windows: dict[str, list[Window]] = defaultdict(list)
+    reach = {}
     for name, row in _named(table, recordings):
-        own, label = spans[name], row["label"].casefold()
-        if label not in ("", *LABELS):
+        own, label = windows[name], row["label"].casefold()
+        if label not in _WORDS:
             raise row.error(f"'label' is {row['label']!r}. Write signing, or drop the column.")
-        if (row["start"] or row["end"]) and label in ("", "signing"):
-            own += fit_spans(
-                [Span(*stretch_of(row), "signing")], recordings[name].duration, row.origin
-            )
-    return {name: segment_scores(recordings[name], tuple(own)) for name, own in spans.items()}
+        if not (row["start"] or row["end"]):
+            continue
+        start, end = stretch_of(row)
+        fit_spans([Span(start, end, "signing")], recordings[name].duration, row.origin)
+        reach[name] = max(reach.get(name, 0), end / max(recordings[name].duration, 1e-9))
+        probability = _probability(row, column) if column else _WORDS[label or "signing"]
+        if column and label and (probability >= THRESHOLD) != (_WORDS[label] == 1):
+            raise row.error(f"'label' and '{column}' disagree. Drop one of the two columns.")
+        if column or probability != 0:  # among labels, time without a row is not signing anyway
+            own.append((start, end, probability))
+    refuse_milliseconds(table.path, reach.values())
+    # A table that also rejects windows has decided nothing about the time between them.
+    only_signing = not column or all(w[2] >= THRESHOLD for own in windows.values() for w in own)
+    rest = 0 if only_signing else nan
+    scores = {name: segment_scores(recordings[name], own, rest) for name, own in windows.items()}
+    return scores, only_signing
+
+
+def _refuse_unread_decisions(table: Table) -> None:
+    """Every row would count as signing, although a column may say that some are not."""
+    others = set(table.columns) - {"recording", "start", "end", "label", "seconds", "duration"}
+    lowest = dict.fromkeys(others, 1.0)
+    for row in table if others else ():
+        for column in list(lowest):
+            try:
+                lowest[column] = min(lowest[column], _probability(row, column))
+            except SigndetError:
+                del lowest[column]
+    if doubtful := sorted(column for column, value in lowest.items() if value < THRESHOLD):
+        raise SigndetError(
+            f"{table.path}: the column {some(map(repr, doubtful))} may say which rows are signing. "
+            "If it does, name it 'probability'; if every row is signing, drop it."
+        )
+
+
+def refuse_milliseconds(path: Path, reaches: Collection[float]) -> None:
+    """`reaches` says how far into each recording the rows go, as a share of its length."""
+    if reaches and 0 < max(reaches) <= 0.00102:
+        raise SigndetError(
+            f"{path}: all its rows lie in the first thousandth of their recordings, so the table "
+            "seems to be in milliseconds. Give all times in seconds. If they are, add a row with "
+            "the label 'other' for the rest of a recording."
+        )
 
 
 @dataclass
@@ -71,23 +143,31 @@ class _Frames:
 
 
 def _from_frames(
-    table: Table, recordings: Mapping[str, Recording], rates: Mapping[str, float | None]
+    table: Table,
+    column: str,
+    recordings: Mapping[str, Recording],
+    rates: Mapping[str, float | None],
 ) -> dict[str, Scores]:
     found: dict[str, _Frames] = {}
     for name, row in _named(table, recordings):
         if name not in found:
-            stated = row.optional_number("fps")
-            found[name] = _Frames(rates[name] if stated is None else stated)
-        number, value = row.number("frame"), row.optional_number("probability")
+            found[name] = _Frames(one_rate(row, rates[name]))
+        number = row.number("frame")
         if not number.is_integer() or number >= MAX_FRAMES:
             raise row.error(
                 f"'frame' is {row['frame']}. Write a whole number below {MAX_FRAMES:,}."
             )
-        if value is not None and value > 1:
-            raise row.error(f"'probability' is {row['probability']}. Write a number from 0 to 1.")
         found[name].numbers.append(int(number))
-        found[name].values.append(nan if value is None else value)
+        found[name].values.append(_probability(row, column))
     return {name: _checked(table.path, recordings[name], own) for name, own in found.items()}
+
+
+def one_rate(row: Row, given: float | None) -> float | None:
+    """The row's frame rate, which must not contradict one that was given elsewhere."""
+    stated = row.optional_number("fps")
+    if stated is not None and given is not None and not isclose(stated, given, rel_tol=1e-3):
+        raise row.error(f"'fps' is {stated:g}, but --fps or the table says {given:g}. Keep one.")
+    return given if stated is None else stated
 
 
 def _checked(path: Path, recording: Recording, frames: _Frames) -> Scores:

@@ -1,6 +1,6 @@
 """What every kind of feature provides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 from signdet.formats.media import Media
 from signdet.formats.poses import PoseSource
 from signdet.formats.video import Video
+from signdet.parts import Part
 from signdet.timeline import Stretch
 
 
@@ -54,3 +55,18 @@ class Extractor(Protocol):
 
     def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
         """Features for at least these stretches of time."""
+
+
+def describe_features(part: Part, extractor: Extractor) -> dict[str, Any]:
+    """What decides the values. A user's class may inherit `settings`, which then say too little."""
+    if part.is_ours:
+        return extractor.settings()
+    own = {"kind": part.target, "arguments": dict(part.arguments), "code": part.code}
+    return {**extractor.settings(), **own}
+
+
+def features_part(features: Mapping[str, Any]) -> Part:
+    """Back from `describe_features`."""
+    if "arguments" in features:
+        return Part(features["kind"], features["arguments"], features["code"])
+    return Part(features["kind"], {key: value for key, value in features.items() if key != "kind"})

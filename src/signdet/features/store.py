@@ -35,14 +35,19 @@ class Header:
     width: int
     points: tuple[str, ...]
     computed: tuple[tuple[int, int], ...]  # all other rows take no room and read as NaN
+    nobody: tuple[tuple[int, int], ...] = ()  # the rows in which no person was found
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Header":
-        computed = tuple((first, stop) for first, stop in fields["computed"])
-        return cls(**{**fields, "points": tuple(fields["points"]), "computed": computed})
+        ranges = {name: _ranges(fields[name]) for name in ("computed", "nobody")}
+        return cls(**{**fields, "points": tuple(fields["points"]), **ranges})
 
     def covers(self, first: int, stop: int) -> bool:
         return first >= stop or any(a <= first and stop <= b for a, b in self.computed)
+
+
+def _ranges(pairs: Iterable[Iterable[int]]) -> tuple[tuple[int, int], ...]:
+    return tuple((int(first), int(stop)) for first, stop in pairs)
 
 
 def write_features(path: Path, features: Features, key: str, origin: object) -> None:
@@ -57,6 +62,8 @@ def write_features(path: Path, features: Features, key: str, origin: object) -> 
                     dataset[block.first : block.first + len(values)] = values
             computed.append((block.first, block.first + len(block.values)))
         file["computed"] = np.array(union(computed))
+        if features.nobody:
+            file["nobody"] = np.array(features.nobody)
         file["point_names"] = np.bytes_(json.dumps(features.points))
         file.attrs.update(
             format=FORMAT, key=np.bytes_(key), fps=float(features.fps), duration=features.duration
@@ -88,7 +95,8 @@ def inspect(path: Path) -> Header | None:
                 length=file["features"].shape[0],
                 width=file["features"].shape[1],
                 points=tuple(json.loads(file["point_names"][()])),
-                computed=tuple((first, stop) for first, stop in file["computed"][()].tolist()),
+                computed=_ranges(file["computed"][()]),
+                nobody=_ranges(file["nobody"][()]) if "nobody" in file else (),
             )
             _check_rows(file, header)
             return header

@@ -1,16 +1,14 @@
 """What signdet's own columns mean, in whichever table they occur."""
 
-import logging
 import math
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from signdet.errors import SigndetError, some
+from signdet.formats.signer_ids import one_spelling, refuse_several_in_a_cell, signer_key
 from signdet.formats.tables import Row, Table, clean, open_text
 from signdet.limits import MAX_SECONDS
 from signdet.timeline import Stretch
-
-log = logging.getLogger(__name__)
 
 PARTITIONS = ("train", "dev", "test")
 _PARTITION_NAMES = {
@@ -18,27 +16,6 @@ _PARTITION_NAMES = {
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_NOBODY = {"", "?", "unknown", "-1"}  # -1 is the noise label of clustering tools
-
-
-class SignerNames:
-    """Reads signer cells. `Anna` and `anna` are one person, since two would leak."""
-
-    def __init__(self, cells: Iterable[str]) -> None:
-        self._spelling: dict[str, str] = {}
-        for cell in sorted(set(cells)):
-            first = self._spelling.setdefault(_name_key(cell), cell)
-            if first != cell and self(cell) is not None:
-                log.warning("Signers %r and %r count as one person.", first, cell)
-
-    def __call__(self, cell: str) -> str | None:
-        key = _name_key(cell)
-        return None if key in _NOBODY else self._spelling[key]
-
-
-def _name_key(cell: str) -> str:
-    words = " ".join(cell.casefold().split())
-    return words if words.isprintable() else "".join(filter(str.isprintable, words))
 
 
 def partition_of(row: Row, column: str = "split") -> str | None:
@@ -47,6 +24,24 @@ def partition_of(row: Row, column: str = "split") -> str | None:
     if row[column].casefold() not in _PARTITION_NAMES:
         raise row.error(f"'{column}' is {row[column]!r}. Write train, dev or test.")
     return _PARTITION_NAMES[row[column].casefold()]
+
+
+def split_column(rows: Collection[Row]) -> str:
+    """`split`, or else the column that holds partitions under another name."""
+    table = next(iter(rows)).table
+    if "split" in table:
+        return "split"
+    found = [
+        column
+        for column in table.columns
+        if len({_PARTITION_NAMES.get(row[column].casefold()) for row in rows} - {None}) > 1
+        and column not in ("recording", "signer")
+    ]
+    if len(found) > 1:
+        raise SigndetError(
+            f"{table.path}: the columns {some(found)} all hold partitions. Name one 'split'."
+        )
+    return found[0] if found else "split"
 
 
 def seconds_of(row: Row, column: str) -> float:
@@ -90,14 +85,16 @@ def signers_by_recording(
     for row in rows:
         name, cell = row.text(recording), row[signer]
         earlier = cells.setdefault(name, cell)
-        if earlier != cell and _name_key(earlier) != _name_key(cell):
+        if earlier != cell and signer_key(earlier) != signer_key(cell):
             raise row.error(
                 f"gives recording {name!r} to signer {cell!r}, but an earlier row gives it to "
                 f"{earlier!r}. Keep one signer for a recording."
             )
         cells[name] = min(earlier, cell)
-    names = SignerNames(cells.values())
-    return {name: names(cell) for name, cell in cells.items()}
+    if cells:
+        refuse_several_in_a_cell(cells.values(), row.table.path)
+    spelling = one_spelling(cells.values())
+    return {name: spelling[cell] for name, cell in cells.items()}
 
 
 def read_signers(

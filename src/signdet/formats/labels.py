@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
 
-from signdet.errors import some
+from signdet.errors import SigndetError, some
 from signdet.formats.columns import respelling, stretch_of, unknown_recording
 from signdet.formats.tables import Row, Table
 from signdet.recordings import LABELS, ROUNDING, Span
@@ -15,12 +15,20 @@ from signdet.recordings import LABELS, ROUNDING, Span
 log = logging.getLogger(__name__)
 
 COLUMNS = ("recording", "start", "end", "label")
+WITHOUT_LABELS = ("not_signing", "leave_out")
 
 
 @dataclass(frozen=True)
 class Labels:
     spans: tuple[Span, ...]
     origin: str  # of the span that ends last, for when it does not fit the recording
+
+
+def lacking_labels(origin: object, recordings: Collection[str], setting: str) -> SigndetError:
+    return SigndetError(
+        f"{origin}: {len(recordings)} recording(s) have no label ({some(recordings)}). If nobody "
+        f"signs in them, add {setting}not_signing; if they are not annotated, {setting}leave_out."
+    )
 
 
 def read_labels(
@@ -59,5 +67,5 @@ def _gather(labelled: list[tuple[Span, Row]]) -> Labels:
                 )
         if span.label not in reach or span.end > reach[span.label][0].end:
             reach[span.label] = span, row
-    last = max(labelled, key=lambda pair: pair[0].end if isfinite(pair[0].end) else 0)
+    last = max(labelled, key=lambda pair: pair[0].end if isfinite(pair[0].end) else pair[0].start)
     return Labels(tuple(span for span, _ in labelled), last[1].origin)

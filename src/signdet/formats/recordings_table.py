@@ -42,3 +42,9 @@ def media_of(row: Row) -> Media:
     crop = Crop.parse(row["crop"], row.origin)
     remedy = f"Give it in a column 'fps' of {row.origin}."
     return Media(pose_source(pose, fps, crop, remedy) if pose else None, video_of(row))
+
+
+def files_of(row: Row) -> Media:
+    """The row's files, only to be recognised: that takes no frame rate."""
+    pose, crop = path_of(row, "pose"), Crop.parse(row["crop"], row.origin)
+    return Media(pose_source(pose, 25, crop, "") if pose else None, video_of(row))

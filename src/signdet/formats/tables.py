@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -17,7 +18,8 @@ from signdet.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MAX_TABLE_ROWS
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_THOUSANDS_OR_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\u2019])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _DECIMAL = re.compile(r"[-+\d.,]*([.,])\d+")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
@@ -100,17 +102,24 @@ class Table:
         )
 
     def __iter__(self) -> Iterator["Row"]:
-        width = len(self.header)
+        width, unquoted = len(self.header), self._is_unquoted
         with open_text(self.path, self._max_rows) as file:
             reader = csv.reader(
                 islice(file, self._header_line, None),
                 delimiter=self.separator,
                 skipinitialspace=True,
                 strict=True,
+                quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
             )
             try:
                 next(reader)
+                line = reader.line_num
                 for raw in reader:
+                    if reader.line_num > line + 1:
+                        self._refuse_swallowed_rows(raw, self._header_line + line + 1)
+                    line = reader.line_num
+                    if unquoted:
+                        raw = [_unquote(cell) for cell in raw]
                     cells = [clean(cell) for cell in raw]
                     if not any(cells) or cells == self.header:
                         continue
@@ -123,6 +132,25 @@ class Table:
                     f"{self.path}, row {self._header_line + reader.line_num}: cannot be read "
                     f"({error}). Look for a stray quotation mark in or above that row."
                 ) from error
+
+    @cached_property
+    def _is_unquoted(self) -> bool:
+        """Tables with tabs or bars often leave a sentence's quotation marks as they are."""
+        if self.separator not in "\t|":
+            return False
+        with open_text(self.path, self._max_rows) as file:
+            with_quotes = (line for line in islice(file, self._header_line, None) if '"' in line)
+            marks = {line.count(self.separator) for line in with_quotes}
+        return marks == {len(self.header) - 1}
+
+    def _refuse_swallowed_rows(self, cells: Sequence[str], line: int) -> None:
+        """A cell may span lines, but not lines that are rows of their own."""
+        further = (text for cell in cells for text in cell.splitlines()[1:])
+        if any(text.count(self.separator) == len(self.header) - 1 for text in further):
+            raise SigndetError(
+                f"{self.path}, row {line}: a quotation mark there takes the next row into its "
+                "cell. Remove the stray quotation mark, or the line break inside the cell."
+            )
 
     def _fit(self, row: "Row", width: int) -> None:
         if any(row.cells[width:]):
@@ -149,6 +177,11 @@ def _split(line: str, separator: str) -> list[str]:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
+
+
+def _unquote(cell: str) -> str:
+    quoted = _QUOTED.fullmatch(cell.strip())
+    return quoted[1].replace('""', '"') if quoted else cell
 
 
 class Row:

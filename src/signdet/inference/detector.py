@@ -10,8 +10,9 @@ import torch
 
 from signdet.errors import SigndetError
 from signdet.features.backbone import Backbone
+from signdet.features.base import Extractor, features_part
 from signdet.features.flow import Flow
-from signdet.files import File
+from signdet.files import File, content_digest, fingerprint
 from signdet.formats.crop import Crop
 from signdet.formats.media import Media, pose_source
 from signdet.formats.video import Video
@@ -19,48 +20,60 @@ from signdet.inference.outputs import Prediction
 from signdet.inference.stream import PictureStream, PoseStream, stream_points
 from signdet.models.base import Model
 from signdet.models.pace import repeats
-from signdet.models.recipe import Recipe
+from signdet.models.recipe import Recipe, build_model, load_weights
 from signdet.models.recurrent import Recurrent
+from signdet.parts import Part
 from signdet.runs.run import BEST, RECIPE, Run
+from signdet.runs.upgrade import upgrade_features
 
 
 def load(run: File, *, trust: Collection[str] = (), weights: File | None = None) -> "Detector":
     """The detector in a run folder.
 
-    No code comes from the folder. A model class that is not signdet's own is imported only if
-    `trust` names it. `weights` is a folder with a picture backbone's weights, where they are not
+    No code comes from the folder. A model or extractor that is not signdet's own is imported only
+    if `trust` names it. `weights` is a folder with a picture backbone's weights, where they are not
     to come from huggingface.co.
     """
     trusted = [trust] if isinstance(trust, str) else trust
     return Detector.of(Run.open_finished(Path(run)), trusted, weights)
 
 
-def _extractor(recipe: Recipe, weights: File | None) -> Flow | Backbone:
-    settings = recipe.features
-    if settings["kind"] == "flow":
-        return Flow(settings["points"], settings["positions"], settings["keep_points"])
-    if settings["kind"] != "backbone":
-        raise SigndetError(f"The run has features of the kind {settings['kind']!r}, unknown here.")
-    given = None if weights is None else str(weights)
-    backbone = Backbone(settings["backbone"], given, settings["fps"], settings["size"])
-    if settings["weights_digest"] not in (None, backbone.settings()["weights_digest"]):
+def _extractor(features: Part, weights: File | None, digest: str | None) -> Extractor:
+    arguments = {key: value for key, value in features.arguments.items() if key != "weights_digest"}
+    if weights is not None:
+        arguments["weights"] = str(weights)
+    extractor: Extractor = replace(features, arguments=arguments).build()
+    if digest != extractor.settings().get("weights_digest") and digest is not None:
         raise SigndetError(
-            f"The run was trained with a file of {backbone.backbone} weights that its user named. "
+            f"The run was trained with a file of {extractor.name} weights that its user named. "
             "Give that same file, with --weights (in Python: weights=...)."
         )
-    return backbone
+    return extractor
 
 
 @dataclass(frozen=True)
 class Detector:
     recipe: Recipe
     model: Model
-    extractor: Flow | Backbone
+    extractor: Extractor
+    features: Part
+    code: list[str | None]  # of the user's model and extractor, as they are now
+    fingerprint: str  # of the weights, the recipe and that code
 
     @classmethod
     def of(cls, run: Run, trust: Collection[str], weights: File | None) -> "Detector":
         recipe = Recipe.read(run.folder / RECIPE)
-        return cls(recipe, recipe.load_model(run.folder / BEST, trust), _extractor(recipe, weights))
+        features = upgrade_features(features_part(recipe.features))
+        if weights is not None and "weights_digest" not in recipe.features:
+            raise SigndetError(f"{run.folder}: has no picture backbone. Leave the weights out.")
+        for part in (recipe.model, features):
+            part.require_trust(trust, run.folder)
+        model = load_weights(build_model(recipe.model, recipe.input_size), run.folder / BEST)
+        extractor = _extractor(features, weights, recipe.features.get("weights_digest"))
+        files = [content_digest(run.folder / name) for name in (BEST, RECIPE)]
+        codes = [part.current_code() for part in (recipe.model, features) if not part.is_ours]
+        features = features if features.is_ours else replace(features, code=codes[-1])
+        return cls(recipe, model, extractor, features, codes, fingerprint([*files, *codes]))
 
     @property
     def points(self) -> tuple[str, ...]:
@@ -77,6 +90,8 @@ class Detector:
             extractor = replace(extractor, points=self.recipe.points, keep_points=False)
         features = extractor.extract(media, [(0.0, inf)])
         blocks = (torch.from_numpy(block.values).float() for block in features.blocks)
+        if features.points != self.recipe.points:
+            raise SigndetError(f"{path}: has another skeleton than the run was trained on.")
         length, shown = self.recipe.segment_frames, repeats(self.recipe.pace, 1 / features.fps)
         with torch.inference_mode():
             blocks = (block.repeat_interleave(shown, dim=0) for block in blocks)
@@ -96,9 +111,11 @@ class Detector:
 
     def stream(self, points: Sequence[str] | None = None) -> PoseStream | PictureStream:
         """A detector for one frame at a time. `points` names the rows of the arrays it will get."""
-        if isinstance(self.extractor, Flow):
+        if type(self.extractor) is Flow:  # not a subclass, whose features a stream cannot know
             return PoseStream(self.recipe, self.model, points)
-        return PictureStream(self.recipe, self.model, self.extractor)
+        if type(self.extractor) is Backbone:
+            return PictureStream(self.recipe, self.model, self.extractor)
+        raise SigndetError(f"{self.features.target} computes features for whole files only.")
 
     def _by_frame(self, blocks: Iterable[torch.Tensor]) -> Iterator[torch.Tensor]:
         model = self.model

@@ -40,7 +40,8 @@ class Chapter:
             sheets.signers_sheet(study),
             sheets.left_out_sheet(study),
         ]
-        return cls(study, gaps, answer(study, gaps), {sheet.name: sheet for sheet in tables})
+        sentence = " ".join([answer(study, gaps), *sheets.caveats_of(study.conditions)])
+        return cls(study, gaps, sentence, {sheet.name: sheet for sheet in tables})
 
     @classmethod
     def of_run(cls, run: Run) -> "Chapter":
@@ -77,6 +78,8 @@ class Comparison:
                     "empty": pooled is None,
                     "signers": pooled.sample.signers if pooled else 0,
                     "hours": pooled.hours if pooled else 0,
+                    "unscored_share": pooled.unscored if pooled else None,
+                    "nobody_share": pooled.nobody if pooled else None,
                     "accuracy": None,
                     "accuracy_ci": pooled.interval if pooled else None,
                     **(pooled.rates if pooled else {}),

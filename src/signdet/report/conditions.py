@@ -13,9 +13,15 @@ from signdet.evaluation.intervals import Interval, Sample, accuracy_interval
 from signdet.evaluation.metrics import stored_counts
 from signdet.files import fingerprint
 from signdet.runs.run import DATA_KEYS, RESULT, Run, data_of
+from signdet.text import percent
 
 Replicate = tuple[int, int]  # training seed, fold
 _ORDER = ("original", "overlap_subset", "signer_independent", "matched")
+_NO_RESULT = {
+    "failed": ("failed", "failed"),
+    "running": ("unfinished", "still running, or killed"),
+    "debug": ("debug", "a trial of a few batches, which is no result"),
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,14 @@ class Pooled:
     rates: Mapping[str, float | None]
     interval: Interval | None
     hours: float
+    unscored: float  # the share of the labelled time that has no decision
+    nobody: float  # the share of the scored time in which no person was found
+
+    @property
+    def caveats(self) -> list[str]:
+        """What must stand beside its accuracy."""
+        shares = {"is not scored": self.unscored, "shows nobody": self.nobody}
+        return [f"{percent(v)} % of the time {text}" for text, v in shares.items() if v >= 0.005]
 
     @property
     def has_both_classes(self) -> bool:
@@ -74,9 +88,12 @@ class Condition:
             weights = [part["hours"] for part in parts.values()]
             rates[name] = _mean([part[name] for part in parts.values()], weights)
         sample = Sample(seeds)
-        return Pooled(
-            sample, rates, accuracy_interval(sample), fmean(t.seconds for t in totals) / 3600
-        )
+        scored = sum(part["hours"] for part in parts.values())
+        labelled = sum(part["hours_labelled"] for part in found.values() if part)
+        nobody = sum(part["hours_nobody"] or 0 for part in parts.values()) / scored
+        unscored = max(0.0, 1 - scored / labelled)
+        interval = accuracy_interval(sample)
+        return Pooled(sample, rates, interval, scored / len(seeds), unscored, nobody)
 
 
 @dataclass
@@ -128,9 +145,13 @@ def group(findings: Findings) -> None:
     for run in sorted(findings.runs, key=lambda run: run.result.get("started", ""), reverse=True):
         result = run.result
         if not run.finished:
-            status = "failed" if result["status"] == "failed" else "unfinished"
-            reason = result.get("error") or "still running, or killed"
-            findings.unused.append((run.folder, status, reason))
+            status, reason = _NO_RESULT[result["status"]]
+            findings.unused.append((run.folder, status, result.get("error") or reason))
+            continue
+        try:
+            run.refuse_false_independence()
+        except SigndetError as error:
+            findings.unused.append((run.folder, "leaking", str(error)))
             continue
         same = ("kind", "dataset", "model", "settings", "synthetic", "unit")
         study = fingerprint([*(result[key] for key in same), data_of(result)])
@@ -139,14 +160,28 @@ def group(findings: Findings) -> None:
         if latest is not run:
             reason = f"the same settings and seed as {latest.folder.name}, which is newer"
             findings.unused.append((run.folder, "repeated", reason))
-    findings.unused.sort()
     findings.studies = [
-        Study([Condition(runs) for runs in own.values()]) for own in nested.values()
+        Study([Condition(_complete_seeds(runs, findings)) for runs in own.values()])
+        for own in nested.values()
     ]
+    findings.unused.sort()
     _name_studies(findings.studies)
     findings.studies.sort(key=lambda study: study.name)
     for one in findings.studies:
         _name_conditions(one)
+
+
+def _complete_seeds(runs: dict[Replicate, Run], findings: Findings) -> dict[Replicate, Run]:
+    """A seed with other folds has another test set, and cannot be averaged with the rest."""
+    folds: dict[int, list[int]] = defaultdict(list)
+    for seed, fold in sorted(runs):
+        folds[seed].append(fold)
+    fullest = max(folds.values(), key=len)
+    for (seed, _), run in runs.items():
+        if folds[seed] != fullest:
+            reason = f"seed {seed} has the folds {folds[seed]}, and the pooled seeds {fullest}"
+            findings.unused.append((run.folder, "incomplete", reason))
+    return {key: run for key, run in runs.items() if folds[key[0]] == fullest}
 
 
 def _split_settings(result: Mapping[str, Any]) -> dict[str, Any]:
@@ -165,10 +200,18 @@ def _mean(values: Sequence[float | None], weights: Sequence[float] | None = None
 
 def _differences(own: Mapping[str, Any], peers: Sequence[Mapping[str, Any]]) -> list[str]:
     return [
-        f"{key}={value}"
+        f"{key.removesuffix('._target_')}={str(value)[:6] if key.endswith('.code') else value}"
         for key, value in own.items()
-        if any(peer.get(key) != value for peer in peers) and not key.endswith("_target_")
+        if any(key not in peer or peer[key] != value for peer in peers)
+        and not _named_otherwise(key, own, peers)
     ]
+
+
+def _named_otherwise(key: str, own: Mapping[str, Any], peers: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether the key is a part's class, and the part's name already tells the classes apart."""
+    name = key.replace("._target_", ".name")
+    alike = (peer for peer in peers if peer.get(name) == own.get(name))
+    return name != key and all(peer.get(key) == own[key] for peer in alike)
 
 
 def _name_studies(studies: Sequence[Study]) -> None:
@@ -183,7 +226,7 @@ def _name_studies(studies: Sequence[Study]) -> None:
         parts += [text for text in differences if not text.startswith("trained_on=")]
         twins = [peer for peer in peers if peer["settings"] == result["settings"]]
         places = "/".join(Path(place).name for place in result["corpus"].split(", "))
-        for key, title in zip(DATA_KEYS, (f"data {places}", "weights", "code"), strict=True):
+        for key, title in zip(DATA_KEYS, (f"data {places}", "weights"), strict=True):
             if result.get(key) and any(twin.get(key) != result[key] for twin in twins):
                 parts.append(f"{title} {result[key][:6]}")
         study.name = ", ".join(parts)

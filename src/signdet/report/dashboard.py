@@ -19,6 +19,10 @@ def final_metrics(run: Run) -> dict[str, float]:
         for name, value in (*own.items(), *bounds):
             if isinstance(value, int | float) and not isinstance(value, bool):
                 metrics[f"{partition}/{name}"] = value
+        if own["hours"]:
+            metrics[f"{partition}/unscored_share"] = max(
+                0, 1 - own["hours"] / own["hours_labelled"]
+            )
     return metrics
 
 

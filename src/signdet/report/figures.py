@@ -71,6 +71,7 @@ def _accuracy(study: Study, title: str) -> Figure:
         axes.plot(100 * (pooled.rates["accuracy"] or 0), y, "o", color=colour)
         axes.plot(100 * (pooled.rates["majority_baseline"] or 0), y, "|", color=GREY, markersize=9)
     names = [c.name if name == "test" else f"{c.name}, {name}" for c, name, _ in rows]
+    names = ["; ".join([name, *row[2].caveats]) for name, row in zip(names, rows, strict=True)]
     axes.set_yticks(range(len(rows)), [fill(name, 30) for name in names])
     axes.set(xlabel="accuracy, %", ylim=(len(rows) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.3)

@@ -22,6 +22,10 @@ _RATES = {
     "iou": "IoU",
 }
 _BOUNDS = ("95 % from", "to")
+_SHARES = {
+    "unscored": "Unscored is the share of the labelled time that has no decision.",
+    "nobody": "Nobody is the share of the scored time in which the poses show no person.",
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,14 @@ def _few_note(unit: str, lacking: bool) -> list[str]:
     return [f"An interval needs at least {MIN_SIGNERS} {unit}s; with fewer it is n/a."] * lacking
 
 
+def caveats_of(conditions: Sequence[Condition]) -> list[str]:
+    return [
+        f"{condition.name}, test: {' and '.join(pooled.caveats)}."
+        for condition in conditions
+        if (pooled := condition.pool("test")) and pooled.caveats
+    ]
+
+
 def accuracy_sheet(study: Study) -> Sheet:
     unit, parts = study.result["unit"], list(partitions_of(study))
     three = any(p and p.rates["accuracy_three_class"] is not None for _, _, p in parts)
@@ -66,19 +78,24 @@ def accuracy_sheet(study: Study) -> Sheet:
         "accuracy",
     ]
     header += [*_BOUNDS, *["3-class"] * three]
+    shares = [n for n in _SHARES if any(p and getattr(p, n) >= 0.005 for _, _, p in parts)]
+    header += shares
     rows = []
     for condition, partition, pooled in parts:
         row = [condition.name, partition, str(len(condition.runs))]
         if pooled is None:
-            rows.append([*row, "0", "0", "", "", "empty", *[""] * (2 + three)])
+            rows.append([*row, "0", "0", "", "", "empty", *[""] * (len(header) - 8)])
             continue
         row += [str(pooled.sample.signers), hours_text(pooled.hours)]
         row += [
             percent(pooled.rates[n]) for n in ("signing_share", "majority_baseline", "accuracy")
         ]
         row += _bounds(pooled.interval, 100)
-        rows.append(row + [percent(pooled.rates["accuracy_three_class"])] * three)
+        row += [percent(pooled.rates["accuracy_three_class"])] * three
+        rows.append(row + [percent(getattr(pooled, name)) for name in shares])
     notes = _few_note(unit, any(p and not p.interval for _, _, p in parts))
+    notes += [_SHARES[name] for name in shares]
+    notes += [f"{c.name}: {n}" for c in study.conditions for n in c.result.get("split_notes", ())]
     return Sheet("accuracy", "Accuracy by condition, %", header, rows, 2, notes)
 
 
@@ -88,9 +105,8 @@ def metrics_sheet(study: Study) -> Sheet:
         for condition, partition, pooled in partitions_of(study)
         if pooled
     ]
-    return Sheet(
-        "metrics", "Other metrics, %", ["condition", "partition", *_RATES.values()], rows, 2
-    )
+    header = ["condition", "partition", *_RATES.values()]
+    return Sheet("metrics", "Other metrics, %", header, rows, 2, caveats_of(study.conditions))
 
 
 def gaps_sheet(study: Study, gaps: Sequence[Gap]) -> Sheet:
@@ -105,6 +121,7 @@ def gaps_sheet(study: Study, gaps: Sequence[Gap]) -> Sheet:
         if gap.difference is None
     ]
     notes += _few_note(study.result["unit"], any(not own.points_ci for _, own in measured))
+    notes += caveats_of(study.conditions) if rows else []
     header = ["with", "without", "what it is", "points", *_BOUNDS, "relative %"]
     return Sheet("gaps", "Gaps", header, rows, 3, notes)
 
@@ -176,7 +193,8 @@ def published_sheet(study: Study) -> Sheet:
         "ids (for SiW: videos) and partitions. Ours are for the recordings under dataset.root, and "
         "compare with them only if those are that corpus."
     )
-    return Sheet("published", "Beside the published figures", header, rows, 2, [note] * bool(rows))
+    notes = [note, *caveats_of(study.conditions)] if rows else []
+    return Sheet("published", "Beside the published figures", header, rows, 2, notes)
 
 
 def signer_accuracies(condition: Condition) -> list[tuple[str, float, float]]:
@@ -201,8 +219,8 @@ def signers_sheet(study: Study) -> Sheet:
         for condition in study.conditions
         for name, hours, accuracy in signer_accuracies(condition)
     ]
-    header = ["condition", unit, "hours", "accuracy"]
-    return Sheet("signers", f"Test accuracy of each {unit}, %", header, rows, 2)
+    header, notes = ["condition", unit, "hours", "accuracy"], caveats_of(study.conditions)
+    return Sheet("signers", f"Test accuracy of each {unit}, %", header, rows, 2, notes)
 
 
 def left_out_sheet(study: Study) -> Sheet:

@@ -26,5 +26,8 @@ def describe(comparison: Comparison) -> str:
 
 
 def describe_run(folder: Path) -> str:
-    chapter = Chapter.of_run(Run.open(folder))
+    run = Run.open(folder)
+    if run.result["status"] == "debug":
+        return f"A trial of a few batches went through. It is no result.\nRun: {folder}\n"
+    chapter = Chapter.of_run(run)
     return "\n".join([chapter.study.name, *_text(chapter.sheets["accuracy"]), f"Run: {folder}\n"])

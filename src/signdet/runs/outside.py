@@ -1,95 +1,150 @@
 """A run made from other software's predictions."""
 
 import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 
 import numpy as np
 
 from signdet.corpora.base import Provenance
 from signdet.errors import SigndetError, some
-from signdet.evaluation.predictions import read_predictions, segment_scores
+from signdet.evaluation.predictions import (
+    one_rate,
+    read_predictions,
+    refuse_milliseconds,
+    segment_scores,
+)
 from signdet.evaluation.scores import Scores
 from signdet.formats.columns import partition_of, seconds_of
-from signdet.formats.labels import Labels, read_labels
+from signdet.formats.labels import lacking_labels, read_labels
 from signdet.limits import MAX_SCORED_HOURS
 from signdet.recordings import LeftOut, Recording, Span, fit_spans, read_recordings
 from signdet.runs.writing import Material
 from signdet.splits.any_table import Columns, RecordingTable
 from signdet.splits.base import Excerpt, Split, gather
-from signdet.splits.file import refuse_shared_time
+from signdet.splits.file import SAME_TIME
+from signdet.splits.leak_check import check_split
 
 log = logging.getLogger(__name__)
 
 
-def read_outside(
-    predictions: Path, labels: Path, table: Path, signers: Path | None, fps: float | None
-) -> tuple[Material, dict[str, Scores], list[str]]:
-    """The material, the scores, and the test recordings that have no predictions."""
-    source = RecordingTable(table, Columns(), signers, also=["split"])
-    if not source.timed:
-        raise SigndetError(
-            f"{table}: does not say how long recordings are. Add a column 'seconds'."
-        )
-    assigned, durations, rates = [], dict.fromkeys(source.signer_of, 0.0), {}
-    for row in source.rows:
-        name, (start, end) = row["recording"], source.stretch(row) or (0, 0)
-        stated = seconds_of(row, "seconds") if row["seconds"] else 0
-        durations[name] = max(durations[name], end, stated)
-        rates[name] = row.optional_number("fps") if fps is None else fps
-        if partition := partition_of(row):
-            assigned.append((Excerpt(name, start, end), partition))
-    if labels.suffix.lower() == ".jsonl":
-        stored = [recording for recording in read_recordings(labels) if recording.id in durations]
-        labelled = {recording.id: Labels(recording.spans, str(labels)) for recording in stored}
-        durations |= {recording.id: recording.duration for recording in stored}
-    else:
-        labelled = read_labels(labels, durations, table, wider=True)
-    recordings = {}
-    for name, seconds in sorted(durations.items()):
-        own = labelled.get(name) or Labels((Span(0, seconds, "unlabelled"),), "")
-        spans = fit_spans(own.spans, seconds, own.origin)
-        recordings[name] = Recording(name, source.signer_of[name], seconds, spans)
-    partitions = gather(assigned)
-    refuse_shared_time(table, partitions)
+@dataclass(frozen=True)
+class Outside:
+    """The files of `signdet score`."""
 
-    scored = {excerpt.recording for name in ("dev", "test") for excerpt in partitions[name]}
-    if (hours := sum(durations[name] for name in scored) / 3600) > MAX_SCORED_HOURS:
-        raise SigndetError(
-            f"{table}: dev and test last {hours:,.0f} hours, past the limit of "
-            f"{MAX_SCORED_HOURS:,}. Give times in seconds, or score it in parts."
-        )
+    predictions: Path
+    labels: Path
+    table: Path
+    signers: Path | None = None
+    fps: float | None = None
+    without_labels: str | None = None
+    split: str = "file"
+    synthetic: bool = False
 
-    scores, are_segments = read_predictions(predictions, recordings, rates)
-    scores = {name: own for name, own in scores.items() if not np.isnan(own.probabilities).all()}
-    left_out, notes, missing = [], [], []
-    for partition in ("test", "dev"):
-        names = sorted({excerpt.recording for excerpt in partitions[partition]})
-        lacking = [name for name in names if name in labelled and name not in scores]
-        dropped = {name: "no labels" for name in names if name not in labelled}
-        if partition == "dev" and scores.keys().isdisjoint(names):
-            continue
-        if partition == "test":
-            missing = lacking
-        if lacking:
-            outcome = "count as not signing" if are_segments else "are left out"
-            notes.append(
-                f"{len(lacking)} {partition} recording(s) have no predictions and {outcome}: "
-                f"{some(lacking, 50)}."
+    def read(self) -> tuple[Material, dict[str, Scores], list[str]]:
+        """The material, the scores, and the test recordings that have no predictions."""
+        source = RecordingTable(self.table, Columns(), self.signers, also=["split"])
+        partitions, durations = self._partitions(source)
+        recordings, unlabelled = self._recordings(source, durations)
+        scored = {excerpt.recording for name in ("dev", "test") for excerpt in partitions[name]}
+        if (hours := sum(recordings[name].duration for name in scored) / 3600) > MAX_SCORED_HOURS:
+            raise SigndetError(
+                f"{self.table}: dev and test last {hours:,.0f} hours, past the limit of "
+                f"{MAX_SCORED_HOURS:,}. Give times in seconds, or score it in parts."
             )
-            log.warning(notes[-1])
-        if are_segments:  # a list of segments cannot tell no signing from no answer
-            scores |= {name: segment_scores(recordings[name], ()) for name in lacking}
+        # Before anything is left out, since the model was tuned on dev whether or not it is scored.
+        check_split(Split(partitions), self.split, list(recordings.values()))
+        reaches = [r.spans[-1].end / r.duration for r in recordings.values() if r.spans]
+        refuse_milliseconds(self.labels, reaches)
+
+        rates = {row["recording"]: one_rate(row, self.fps) for row in source.rows}
+        scores, only_signing = read_predictions(self.predictions, recordings, rates)
+        scores = {n: own for n, own in scores.items() if not np.isnan(own.probabilities).all()}
+        left_out, notes, missing = [], [], {}
+        for partition in ("test", "dev"):
+            names = sorted({excerpt.recording for excerpt in partitions[partition]})
+            if partition == "dev" and scores.keys().isdisjoint(names):
+                continue
+            dropped = self._to_leave_out([name for name in names if name in unlabelled])
+            left_out += [LeftOut(name, "no labels", recordings[name].duration) for name in dropped]
+            kept = (e for e in partitions[partition] if e.recording not in dropped)
+            partitions[partition] = tuple(kept)
+            missing[partition] = lacking = [
+                n for n in names if n not in dropped and n not in scores
+            ]
+            if lacking:
+                outcome = "count as not signing" if only_signing else "are left out"
+                notes.append(
+                    f"{len(lacking)} {partition} recording(s) have no predictions and {outcome}: "
+                    f"{some(lacking, 50)}."
+                )
+                log.warning(notes[-1])
+            if only_signing:  # a list of segments cannot tell no signing from no answer
+                scores |= {name: segment_scores(recordings[name], ()) for name in lacking}
+        if not any(excerpt.recording in scores for excerpt in partitions["test"]):
+            raise SigndetError(
+                f"{self.table}: none of its test recordings has both labels and predictions in "
+                f"{self.predictions}. Check the ids and the column 'split'."
+            )
+        if self.without_labels != "not_signing":
+            for name in unlabelled:
+                unknown = fit_spans([Span(0, inf, "unlabelled")], recordings[name].duration, "")
+                recordings[name] = replace(recordings[name], spans=unknown)
+        split = Split(partitions, tuple(left_out), by_overlap=bool(partitions["train"]))
+        about = Provenance((self.signers or self.table).name, "signer", self.synthetic, (*notes,))
+        return (
+            Material(list(recordings.values()), split, self.split, about),
+            scores,
+            missing["test"],
+        )
+
+    def _partitions(
+        self, source: RecordingTable
+    ) -> tuple[dict[str, tuple[Excerpt, ...]], dict[str, float]]:
+        """With how long each recording lasts by the table."""
+        if not source.timed:
+            raise SigndetError(
+                f"{self.table}: does not say how long recordings are. Add a column 'seconds'."
+            )
+        assigned, durations = [], dict.fromkeys(source.signer_of, 0.0)
+        for row in source.rows:
+            name, (start, end) = row["recording"], source.stretch(row) or (0, 0)
+            stated = seconds_of(row, "seconds") if row["seconds"] else 0
+            durations[name] = max(durations[name], end, stated)
+            if partition := partition_of(row):
+                assigned.append((Excerpt(name, start, end), partition))
+        if len(assigned) < len(source.rows):
+            log.warning("%d row(s) are in no partition.", len(source.rows) - len(assigned))
+        return gather(assigned), durations
+
+    def _recordings(
+        self, source: RecordingTable, durations: Mapping[str, float]
+    ) -> tuple[dict[str, Recording], set[str]]:
+        """With the ids of those that the labels do not mention."""
+        if self.labels.suffix.lower() == ".jsonl":
+            found = {r.id: r for r in read_recordings(self.labels) if r.id in durations}
         else:
-            dropped |= dict.fromkeys(lacking, "no predictions")
-        left_out += [LeftOut(name, why, recordings[name].duration) for name, why in dropped.items()]
-        partitions[partition] = tuple(
-            e for e in partitions[partition] if e.recording not in dropped
-        )
-    if not partitions["test"]:
-        raise SigndetError(
-            f"{table}: none of its test recordings has both labels and predictions in "
-            f"{predictions}. Check the ids and the column 'split'."
-        )
-    split = Split(partitions, tuple(left_out), by_overlap=bool(partitions["train"]))
-    provenance = Provenance((signers or table).name, notes=tuple(notes))
-    return Material(list(recordings.values()), split, provenance), scores, missing
+            found = {}
+            for name, own in read_labels(self.labels, durations, self.table, wider=True).items():
+                spans = fit_spans(own.spans, durations[name], own.origin)
+                found[name] = Recording(name, None, durations[name], spans)
+        recordings = {}
+        for name, seconds in sorted(durations.items()):
+            recording = found.get(name) or Recording(name, None, seconds, ())
+            if seconds > recording.duration + SAME_TIME:
+                raise SigndetError(
+                    f"{self.table}: has {name} last {seconds:g} s, but by {self.labels} it lasts "
+                    f"{recording.duration:g} s. Give times in seconds."
+                )
+            footage = (*recording.footage, *source.footage.get(name, ()))
+            recordings[name] = replace(
+                recording, signer=source.signer_of[name], partition=None, footage=footage
+            )
+        return recordings, durations.keys() - found.keys()
+
+    def _to_leave_out(self, unlabelled: list[str]) -> set[str]:
+        if unlabelled and self.without_labels is None:
+            raise lacking_labels(self.labels, unlabelled, "--without-labels ")
+        return set(unlabelled) if self.without_labels == "leave_out" else set()

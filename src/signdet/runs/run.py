@@ -10,10 +10,12 @@ from signdet.errors import SigndetError, require_format
 from signdet.evaluation.scores import Scores, read_scores
 from signdet.files import read_json
 from signdet.recordings import Recording, read_recordings
+from signdet.runs.upgrade import upgrade_result
 from signdet.splits.base import Split
 from signdet.splits.file import FromFile
+from signdet.splits.leak_check import SignersLearnt, check_split, claims_independence
 
-FORMAT = 1
+FORMAT = 2
 RESULT = "result.json"
 CONFIG = "config.yaml"
 SPLIT = "split.csv"
@@ -22,11 +24,11 @@ SCORES = "scores.h5"
 RECIPE = "detector.json"
 BEST, LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
 
-DATA_KEYS = ("corpus_fingerprint", "weights_digest", "model_digest")
+DATA_KEYS = ("corpus_fingerprint", "weights_digest")
 
 
 def data_of(result: Mapping[str, Any]) -> list[str | None]:
-    """What a run's files held, which no setting tells: recordings, a backbone, a user's model."""
+    """What a run's files held, which no setting tells: the recordings and a backbone."""
     return [result.get(key) for key in DATA_KEYS]
 
 
@@ -48,11 +50,7 @@ class Run:
             lacking |= {"settings", "split_settings", "statistics", "fingerprint"} - result.keys()
         if lacking:
             raise SigndetError(f"{folder / RESULT}: lacks '{min(lacking)}'. Restore the file.")
-        if "weights_digest" not in result and (folder / RECIPE).is_file():
-            # Release 0.1.0 stored it only with the detector.
-            features = read_json(folder / RECIPE).get("features", {})
-            result["weights_digest"] = features.get("weights_digest")
-        return cls(folder, result)
+        return cls(folder, upgrade_result(result, folder / RECIPE))
 
     @classmethod
     def open_finished(cls, folder: Path) -> "Run":
@@ -75,6 +73,13 @@ class Run:
     @cached_property
     def split(self) -> Split:
         return FromFile(path=str(self.folder / SPLIT)).split(list(self.recordings.values()))
+
+    def refuse_false_independence(self) -> None:
+        """Format 1 let `score` and `evaluate` call a split independent without the leak check."""
+        if self.result["format"] == 1 and claims_independence(self.result["split"]):
+            recordings = list(self.recordings.values())
+            learnt: SignersLearnt | None = {} if self.result["kind"] == "evaluate" else None
+            check_split(self.split, self.result["split"], recordings, self.result["unit"], learnt)
 
     def scores(self, only: Collection[str] | None = None) -> dict[str, Scores]:
         return read_scores(self.folder / SCORES, only)

@@ -1,12 +1,12 @@
 """Writing a run folder. `result.json` says `finished` only once everything else is there."""
 
-import json
+import glob
 import uuid
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from signdet.errors import SigndetError
 from signdet.evaluation.counts import ratio
 from signdet.evaluation.metrics import summarise
 from signdet.evaluation.scores import Scores, write_scores
-from signdet.files import fingerprint, locked, slug, write_json, write_text
+from signdet.files import fingerprint, locked, write_json, write_text
 from signdet.recordings import (
     LeftOut,
     Recording,
@@ -27,51 +27,39 @@ from signdet.recordings import (
     recordings_fingerprint,
     write_recordings,
 )
+from signdet.runs.identity import Identity
 from signdet.runs.run import CONFIG, DATA_KEYS, FORMAT, RECORDINGS, RESULT, SCORES, SPLIT, Run
-from signdet.splits.audit import audit_split
+from signdet.splits.audit import Audit
 from signdet.splits.base import Split, seen_and_unseen
 from signdet.splits.file import write_split
-
-
-@dataclass(frozen=True)
-class Identity:
-    """What a run is, before it has read any data."""
-
-    kind: str  # train, evaluate or score
-    dataset: str
-    model: str
-    split: str
-    seed: int
-    corpus: str  # where the data lie, for people; reports compare `corpus_fingerprint`
-    settings: Mapping[str, Any]  # all that can change a number, but for the split and the seed
-    split_settings: Mapping[str, Any]
-    command: str = ""
-    job: str | None = None  # the same for a job and its requeued self
-
-    @property
-    def name(self) -> str:
-        extras = [f"{k}{v}" for k in ("overlap", "fold") if (v := self.split_settings.get(k))]
-        parts = [self.dataset, self.model, self.split, *extras, f"seed{self.seed}"]
-        what = {**asdict(self), "command": None, "job": None}
-        return "-".join([*map(slug, parts), fingerprint(what, 8)])
+from signdet.splits.leak_check import SignersLearnt, check_split
 
 
 @dataclass(frozen=True)
 class Material:
-    """The data of a run: what it trains and is scored on."""
+    """The data of a run: what it trains and is scored on. It cannot be made of a split that leaks."""
 
     recordings: Sequence[Recording]
     split: Split
+    split_name: str
     provenance: Provenance
     left_out: Sequence[LeftOut] = ()
-    seen: Collection[str | None] | None = None  # the training signers, if not those of `split`
+    learnt: SignersLearnt | None = None  # where the model comes from an earlier run
     weights_digest: str | None = None  # of a backbone's weights, if the user named a file
-    model_digest: str | None = None  # of the code, if the model is the user's
+    audit: Audit = field(init=False)
+
+    def __post_init__(self) -> None:
+        unit = self.provenance.unit
+        audit = check_split(self.split, self.split_name, self.recordings, unit, self.learnt)
+        object.__setattr__(self, "audit", audit)
 
     @classmethod
-    def of(cls, corpus: PreparedCorpus, split: Split) -> "Material":
+    def of(
+        cls, corpus: PreparedCorpus, split: Split, name: str, learnt: SignersLearnt | None = None
+    ) -> "Material":
         weights = corpus.settings["features"].get("weights_digest")
-        return cls(corpus.recordings, split, corpus.provenance, corpus.left_out, None, weights)
+        about = corpus.provenance
+        return cls(corpus.recordings, split, name, about, corpus.left_out, learnt, weights)
 
     @property
     def signer_of(self) -> dict[str, str | None]:
@@ -90,7 +78,7 @@ class Material:
 
     def description(self) -> dict[str, Any]:
         by_id = {recording.id: recording for recording in self.recordings}
-        statistics = audit_split(self.split, self.signer_of).to_json()
+        statistics = self.audit.to_json()
         for name, part in statistics["partitions"].items():
             if excerpts := self.split.partitions.get(name):
                 seconds = np.sum(
@@ -101,11 +89,11 @@ class Material:
         left_out = [*self.left_out, *self.split.left_out]
         return {
             **asdict(self.provenance),
+            "split_notes": self.split.notes,
             "overlap": self.split.overlap,
             "fingerprint": self.fingerprint,
             "corpus_fingerprint": recordings_fingerprint(self.recordings),
             "weights_digest": self.weights_digest,
-            "model_digest": self.model_digest,
             "hours_left_out": sum(item.seconds or 0 for item in left_out) / 3600,
             "left_out": [asdict(item) for item in left_out],
             "statistics": statistics,
@@ -134,7 +122,7 @@ class RunWriter:
         }
         if split.by_overlap:
             trained = {signer_of[excerpt.recording] for excerpt in split.partitions["train"]}
-            seen = trained if material.seen is None else material.seen
+            seen = trained.union((material.learnt or {}).get("train", ()))
             parts |= seen_and_unseen(parts["test"], signer_of, seen)
         by_id = {recording.id: recording for recording in material.recordings}
         unit = material.provenance.unit
@@ -157,16 +145,15 @@ def writing_run(
     An exception is recorded as the run's failure. `material` is None for a job that failed early.
     """
     described = material.description() if material else {}
-    with _claim(parent / (name or identity.name), identity, described, resume) as writer:
+    with _claim(parent, name, identity, described, resume) as writer:
         if writer.finished:
             yield writer
             return
         try:
-            start = {"id": uuid.uuid4().hex[:12], "started": _now()}
+            start: dict[str, Any] = {"id": uuid.uuid4().hex[:12], "started": _now()}
+            start["first_format"] = writer.result.get("format", FORMAT)
             kept = {key: writer.result.get(key, value) for key, value in start.items()}
-            # JSON has no inf or nan, which a setting may be.
-            asked = json.loads(json.dumps(asdict(identity)), parse_constant=str)
-            writer.result = {"format": FORMAT, "status": "running", **asked}
+            writer.result = {"format": FORMAT, "status": "running", **identity.to_json()}
             writer.update(version=__version__, **kept, partitions={}, **described)
             if config is not None:
                 write_text(writer.folder / CONFIG, config)
@@ -183,48 +170,55 @@ def writing_run(
             raise
 
 
+def earlier_runs(parent: Path, identity: Identity) -> list[Run]:
+    """Those with this identity. Their folders' names may come from another release."""
+    found = []
+    for folder in sorted(parent.glob(f"{glob.escape(identity.title)}-*")):
+        with suppress(SigndetError):  # a damaged run is the report's to list
+            found.append(Run.open(folder))
+    return [run for run in found if identity.matches(run.result)]
+
+
 @contextmanager
 def _claim(
-    first_choice: Path, identity: Identity, described: Mapping[str, Any], resume: bool
+    parent: Path, name: str | None, identity: Identity, described: Mapping[str, Any], resume: bool
 ) -> Iterator[RunWriter]:
-    with ExitStack() as stack:
-        for number in count(1):
-            suffix = f"-{number}" if number > 1 else ""
-            folder = first_choice.with_name(first_choice.name + suffix)
-            try:
-                folder.mkdir(parents=True)
-            except FileExistsError:
-                earlier = _resumable(folder, identity, described, resume)
-                if earlier is None:
-                    continue
-                if earlier.get("status") != "finished":
-                    if not stack.enter_context(locked(folder / ".lock", wait=False)):
-                        raise SigndetError(
-                            f"{folder}: another process is still training this run. "
-                            "Wait for it, or stop it first."
-                        ) from None
-                    for partial in folder.rglob(".*.partial"):
-                        partial.unlink()
-                yield RunWriter(folder, earlier)
-            else:
-                stack.enter_context(locked(folder / ".lock"))
-                yield RunWriter(folder)
+    def takeable(folder: Path, is_new: bool) -> dict[str, Any] | None:
+        """What the folder holds so far, if this job may take it: never a run of other data."""
+        if not (folder / RESULT).is_file():
+            return {} if is_new or resume else None
+        earlier = Run.open(folder).result
+        requeued = identity.job is not None and earlier.get("job") == identity.job
+        data = (key for key in ("fingerprint", *DATA_KEYS) if key in earlier)
+        same = identity.matches(earlier) and all(earlier[key] == described.get(key) for key in data)
+        return earlier if (resume or requeued) and same else None
+
+    first = name or identity.name
+    numbered = (parent / (f"{first}-{number}" if number > 1 else first) for number in count(1))
+    known = earlier_runs(parent, identity) if name is None and (resume or identity.job) else []
+    for folder in chain((run.folder for run in known), numbered):
+        try:
+            folder.mkdir(parents=True)
+            is_new = True
+        except FileExistsError:
+            is_new = False
+        if (earlier := takeable(folder, is_new)) is None:
+            continue
+        if earlier.get("status") == "finished":
+            yield RunWriter(folder, earlier)
             return
-
-
-def _resumable(
-    folder: Path, identity: Identity, described: Mapping[str, Any], resume: bool
-) -> dict[str, Any] | None:
-    """The earlier result, if this job may take the folder over: never one made from other data."""
-    if not (folder / RESULT).is_file():
-        return {} if resume else None
-    earlier = Run.open(folder).result
-    requeued = identity.job is not None and earlier.get("job") == identity.job
-    # A run that failed early names no data. What release 0.1.0 did not record cannot differ.
-    same_data = all(
-        earlier[key] == described.get(key) for key in ("fingerprint", *DATA_KEYS) if key in earlier
-    )
-    return earlier if (resume or requeued) and same_data else None
+        with locked(folder / ".lock", wait=False) as free:
+            if not free and (resume or not is_new):
+                raise SigndetError(
+                    f"{folder}: another process is still training this run. "
+                    "Wait for it, or stop it first."
+                )
+            # Read again: another job may have written here before this one had the lock.
+            if free and (earlier := takeable(folder, is_new)) is not None:
+                for partial in folder.rglob(".*.partial"):
+                    partial.unlink()
+                yield RunWriter(folder, earlier)
+                return
 
 
 def _now() -> str:

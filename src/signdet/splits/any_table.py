@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import isinf
 from pathlib import Path
 
 from signdet.errors import SigndetError
-from signdet.formats.columns import read_signers, signers_by_recording, stretch_of
+from signdet.footage import Footage
+from signdet.formats.columns import read_signers, seconds_of, signers_by_recording, stretch_of
 from signdet.formats.tables import Row, Table, column_key
+from signdet.memo import Memo
 from signdet.timeline import Stretch
 
 
@@ -58,8 +61,19 @@ class RecordingTable:
         names = self.names
         if self._excerpts and (row[names.start] or names.seconds not in self.table):
             start, end = stretch_of(row, names.start, names.end)
-            return start, row.number(names.seconds) if isinf(end) else end
-        return (0.0, row.number(names.seconds)) if self.timed else None
+            return start, seconds_of(row, names.seconds) if isinf(end) else end
+        return (0.0, seconds_of(row, names.seconds)) if self.timed else None
+
+    @cached_property
+    def footage(self) -> dict[str, tuple[Footage, ...]]:
+        """What the columns `pose`, `video` and `crop` show, if the table has them."""
+        if "pose" not in self.table and "video" not in self.table:
+            return {}
+        from signdet.formats.content import footage_in
+        from signdet.formats.recordings_table import files_of
+
+        media = {row[self.names.recording]: files_of(row) for row in self.rows}
+        return footage_in(media, self.signer_of, Memo(None))
 
     def groups(self, row: Row, together: Sequence[str]) -> tuple[tuple[str, str], ...]:
         """Letter case makes no difference, and an empty cell ties a row to nothing."""

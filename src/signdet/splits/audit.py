@@ -1,14 +1,18 @@
-"""How the partitions of a split share signers."""
+"""How the partitions of a split share signers and footage."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import reduce
 from itertools import combinations
 from math import fsum
 from typing import Any, NamedTuple
 
 from signdet.errors import some
+from signdet.footage import Footage, same_footage
 from signdet.formats.columns import PARTITIONS
+from signdet.formats.signer_ids import one_spelling
+from signdet.recordings import Recording
 from signdet.splits.base import Split
 from signdet.text import columns, hours_text
 from signdet.timeline import Stretch, intersect, total
@@ -22,6 +26,8 @@ class Item(NamedTuple):
     partition: str
     stretch: Stretch | None  # None where the table gives no times
     groups: tuple[tuple[str, str], ...] = ()  # column and value of what must stay together
+    footage: tuple[Footage, ...] = ()
+    duration: float | None = None  # of the whole recording, where it is known
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class Overlap:
     recordings: int  # that have the same time in all of these partitions
     hours: float | None  # how much time that is
     groups: Mapping[str, tuple[str, ...]]  # by column, the values that were pulled apart
+    copies: tuple[tuple[str, ...], ...]  # for each of `recordings`, its ids in these partitions
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,8 @@ class Audit:
             if overlap.recordings:
                 time = "" if overlap.hours is None else f" ({hours_text(overlap.hours)} hours)"
                 lines.append(
-                    f"{where} share the same time of {overlap.recordings} recording(s){time}"
+                    f"{where} share the same time of {overlap.recordings} recording(s){time}: "
+                    + some(map(" = ".join, overlap.copies), 5)
                 )
             lines += [
                 f"{where} share {len(values)} value(s) of {column}: {some(values, 5)}"
@@ -84,14 +92,19 @@ class Audit:
 
 
 def audit(items: Iterable[Item]) -> Audit:
+    items = list(items)
+    spelling = one_spelling(item.signer for item in items)
     rows: dict[str, list[Item]] = defaultdict(list)
     for item in items:
-        rows[item.partition].append(item)
+        signer = spelling[item.signer]
+        rows[item.partition].append(item if signer == item.signer else item._replace(signer=signer))
     names = [name for name in PARTITIONS if name in rows]
     timed = all(item.stretch is not None for name in names for item in rows[name])
     signers = {name: {i.signer for i in rows[name] if i.signer is not None} for name in names}
     groups = {name: {group for item in rows[name] for group in item.groups} for name in names}
     times = {name: _times(rows[name]) for name in names}
+    footage = _FootageTimes(items)
+    shown = {name: footage.times(times[name]) for name in names}
 
     def part(own: list[Item], stretches: dict[str, list[Stretch]] | None = None) -> Part:
         stretches = _times(own) if stretches is None else stretches
@@ -100,17 +113,19 @@ def audit(items: Iterable[Item]) -> Audit:
 
     def overlap(among: tuple[str, ...]) -> Overlap:
         shared = sorted(set.intersection(*(signers[name] for name in among)))
-        seconds = []
-        for recording in set.intersection(*(set(times[name]) for name in among)):
-            common = times[among[0]][recording]
-            for name in among[1:]:
-                common = intersect(common, times[name][recording])
-            if total(common) > 1e-5:
-                seconds.append(total(common))
+        seconds, copies = [], []
+        for first in sorted(set.intersection(*(set(shown[name]) for name in among))):
+            common = total(reduce(intersect, (shown[name][first] for name in among)))
+            if common > 1e-5:
+                seconds.append(common)
+                ids = footage.ids.get(first, [first])
+                copies.append(tuple(i for i in ids if any(i in times[name] for name in among)))
         apart = sorted(set.intersection(*(groups[name] for name in among)))
         by_column = {column: tuple(v for c, v in apart if c == column) for column in dict(apart)}
         hours = fsum(seconds) / 3600 if timed else None
-        return Overlap(among, len(shared), tuple(shared), len(seconds), hours, by_column)
+        return Overlap(
+            among, len(shared), tuple(shared), len(seconds), hours, by_column, tuple(copies)
+        )
 
     partitions = {name: part(rows[name], times[name]) for name in names}
     if "train" in names and "test" in names:
@@ -124,12 +139,37 @@ def audit(items: Iterable[Item]) -> Audit:
     )
 
 
-def audit_split(split: Split, signer_of: Mapping[str, str | None]) -> Audit:
+def audit_split(split: Split, recordings: Iterable[Recording]) -> Audit:
+    by_id = {recording.id: recording for recording in recordings}
     return audit(
-        Item(e.recording, signer_of[e.recording], partition, (e.start, e.end))
+        Item(own.id, own.signer, partition, (e.start, e.end), (), own.shows, own.duration)
         for partition, excerpts in split.partitions.items()
         for e in excerpts
+        for own in [by_id[e.recording]]
     )
+
+
+class _FootageTimes:
+    """Puts the time of recordings that show the same footage on the timeline of the first."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        known = {item.recording: item for item in items if item.footage}
+        first = same_footage({name: known[name].footage for name in sorted(known)})
+        self.ids: dict[str, list[str]] = defaultdict(list)
+        self._moves = {}
+        for name, original in first.items():
+            self.ids[original].append(name)
+            if name != original:  # a copy that is read at another rate has another duration
+                ours, theirs = known[name].duration, known[original].duration
+                self._moves[name] = original, theirs / ours if ours and theirs else 1.0
+
+    def times(self, by_recording: Mapping[str, list[Stretch]]) -> dict[str, list[Stretch]]:
+        moved = {name: own for name, own in by_recording.items() if name not in self._moves}
+        for name in by_recording.keys() & self._moves.keys():
+            original, scale = self._moves[name]
+            scaled = [(start * scale, end * scale) for start, end in by_recording[name]]
+            moved[original] = moved.get(original, []) + scaled
+        return moved
 
 
 def _times(items: Iterable[Item]) -> dict[str, list[Stretch]]:

@@ -48,7 +48,8 @@ def audit_table(
 
     def item(row: Row, partition: str) -> Item:
         name, groups = row[names.recording], source.groups(row, together)
-        return Item(name, source.signer_of[name], partition, source.stretch(row), groups)
+        footage = source.footage.get(name, ())
+        return Item(name, source.signer_of[name], partition, source.stretch(row), groups, footage)
 
     if lists:
         items = _listed(lists, source, item)

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from signdet.errors import SigndetError, require_whole
 from signdet.formats.columns import PARTITIONS
+from signdet.formats.signer_ids import signer_key
 from signdet.recordings import LeftOut, Recording
 from signdet.timeline import Stretch, union
 
@@ -25,6 +26,7 @@ class Split:
     apart: tuple[tuple[str, str], ...] = ()  # pairs of partitions that claim to share no signer
     by_overlap: bool = False  # whether test is also scored as seen and unseen signers
     overlap: float | None = None  # the share of test signers in train, where it was arranged
+    notes: tuple[str, ...] = ()  # what every output must say about how it was made
 
 
 ALL_APART = (("train", "dev"), ("train", "test"), ("dev", "test"))
@@ -75,10 +77,10 @@ def seen_and_unseen(
     test: Iterable[Excerpt], signer_of: Mapping[str, str | None], seen: Collection[str | None]
 ) -> dict[str, tuple[Excerpt, ...]]:
     """The two parts of a test set. A recording of an unknown signer is in neither."""
-    known = [excerpt for excerpt in test if signer_of[excerpt.recording] is not None]
+    keys, people = set(map(signer_key, seen)), {e: signer_key(signer_of[e.recording]) for e in test}
     return {
-        "test_seen": tuple(e for e in known if signer_of[e.recording] in seen),
-        "test_unseen": tuple(e for e in known if signer_of[e.recording] not in seen),
+        "test_seen": tuple(e for e, who in people.items() if who is not None and who in keys),
+        "test_unseen": tuple(e for e, who in people.items() if who is not None and who not in keys),
     }
 
 

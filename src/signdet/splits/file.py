@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from math import inf, isfinite
 from pathlib import Path
 
-from signdet.errors import SigndetError, some
-from signdet.formats.columns import PARTITIONS, partition_of, stretch_of, unknown_recording
+from signdet.formats.columns import partition_of, stretch_of, unknown_recording
 from signdet.formats.tables import Table, write_table
 from signdet.recordings import LeftOut, Recording
-from signdet.splits.base import ALL_APART, Excerpt, Split, by_recording, gather, whole
-from signdet.timeline import intersect, total
+from signdet.splits.base import ALL_APART, Excerpt, Split, gather, whole
 
 # A split made for poses must serve their videos, whose decoders find a few frames more or less.
 SAME_TIME = 0.25
@@ -45,7 +42,6 @@ class FromFile:
                 (Excerpt(name, start, duration if end > duration - 1e-5 else end), partition)
             )
         partitions = gather(assigned)
-        refuse_shared_time(path, partitions)
         listed = {excerpt.recording for excerpt, _ in assigned}
         unlisted = [r for r in recordings if r.id not in listed]
         left_out = tuple(LeftOut(r.id, f"not in {path.name}", r.duration) for r in unlisted)
@@ -58,21 +54,6 @@ class AllForTest:
 
     def split(self, recordings: Sequence[Recording]) -> Split:
         return Split(gather((whole(recording), "test") for recording in recordings))
-
-
-def refuse_shared_time(path: Path, partitions: Mapping[str, Sequence[Excerpt]]) -> None:
-    stretches = {name: by_recording(excerpts) for name, excerpts in partitions.items()}
-    for one, other in combinations(PARTITIONS, 2):
-        shared = [
-            name
-            for name, own in stretches[one].items()
-            if total(intersect(own, stretches[other].get(name, []))) > 1e-5
-        ]
-        if shared:
-            raise SigndetError(
-                f"{path}: puts the same time of {some(shared)} in both {one} and {other}. "
-                "Give each moment to one partition."
-            )
 
 
 def write_split(path: Path, split: Split, signer_of: Mapping[str, str | None]) -> None:

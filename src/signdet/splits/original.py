@@ -45,7 +45,9 @@ class Original(RandomScheme):
                 f"{len(self.shares)} partitions or folds. Add recordings."
             )
         names = map(self.partition_of, self._deal(classes))
-        return Split(gather(zip(excerpts, names, strict=True)), by_overlap=self.by_overlap)
+        note = f"The corpus names no partitions, so its {self.shuffle} were shuffled."
+        partitions = gather(zip(excerpts, names, strict=True))
+        return Split(partitions, by_overlap=self.by_overlap, notes=(note,))
 
     def _published(self, recordings: Sequence[Recording]) -> Split:
         if self.folds is not None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from signdet.errors import SigndetError, require_whole
 from signdet.files import File
+from signdet.footage import first_of_group, same_footage
 from signdet.formats.columns import PARTITIONS
-from signdet.formats.tables import column_key, write_table
+from signdet.formats.tables import Row, column_key, write_table
 from signdet.splits.any_table import Columns, RecordingTable
 from signdet.splits.balance import balance
 from signdet.splits.base import RandomScheme
@@ -69,10 +70,11 @@ def split_table(
     people = sorted({owner for owner in owners if owner is not None})
     number = {person: index for index, person in enumerate(people)}
     person_of = np.array([number[owner] for owner in owners if owner is not None], dtype=int)
-    group_of = _groups(source, owners, number, together)
+    group_of = _groups(source, owners, people, together)
     count = len(set(group_of.tolist()))
     if count < len(bins):
-        tied = f", which {' and '.join(together)} ties into {count} group(s)" if together else ""
+        cause = " and ".join(together) or "shared footage"
+        tied = f", which {cause} ties into {count} group(s)" if count < len(people) else ""
         raise SigndetError(
             f"{table}: has {len(people)} known signer(s){tied}: too few for {len(bins)} partitions "
             "or folds without overlap. Add signers, or ask for fewer parts."
@@ -139,22 +141,36 @@ def _bins(ratios: Sequence[float], folds: int | None) -> list[tuple[str, str, fl
 def _groups(
     source: RecordingTable,
     owners: Sequence[str | None],
-    number: Mapping[str, int],
+    people: list[str],
     together: Sequence[str],
 ) -> np.ndarray:
-    """A group for each signer: people who share a value of `together` are joined, in chains too."""
-    leader = list(range(len(number)))
+    """A group for each signer. Those who share footage or a value of `together` are joined."""
+    known = [(row, owner) for row, owner in zip(source.rows, owners, strict=True) if owner]
+    first_with: dict[tuple[str, str], str] = {}
+    ties = [
+        (owner, first_with.setdefault(value, owner))
+        for row, owner in (known if together else ())
+        for value in source.groups(row, together)
+    ]
+    first = first_of_group(people, ties + _sharing_footage(source, known))
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(first[person], len(numbers)) for person in people], int)
 
-    def find(person: int) -> int:
-        while leader[person] != person:
-            leader[person] = leader[leader[person]]
-            person = leader[person]
-        return person
 
-    first_with: dict[tuple[str, str], int] = {}
-    for row, owner in zip(source.rows if together else (), owners, strict=False):
-        if owner is not None:
-            for value in source.groups(row, together):
-                roots = find(number[owner]), find(first_with.setdefault(value, number[owner]))
-                leader[max(roots)] = min(roots)
-    return np.unique([find(person) for person in range(len(leader))], return_inverse=True)[1]
+def _sharing_footage(
+    source: RecordingTable, rows: Sequence[tuple[Row, str]]
+) -> list[tuple[str, str]]:
+    """Pairs of signers whose rows cover the same time of the same footage."""
+    if not source.footage:
+        return []
+    first, ties = same_footage(source.footage), []
+    furthest: dict[str, tuple[float, str]] = {}
+    for (start, end), footage, owner in sorted(
+        (source.stretch(row) or (0.0, inf), first[row[source.names.recording]], owner)
+        for row, owner in rows
+    ):
+        reach, earlier = furthest.get(footage, (0.0, owner))
+        if start < reach:
+            ties.append((owner, earlier))
+        furthest[footage] = max((reach, earlier), (end, owner))
+    return ties

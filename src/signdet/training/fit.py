@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,6 +32,12 @@ from signdet.training.loggers import log_earlier_epochs
 log = logging.getLogger(__name__)
 
 _OURS = {"logger", "callbacks", "plugins", "use_distributed_sampler", "enable_checkpointing"}
+_REFUSED = {
+    "overfit_batches": "would score the training set as dev",
+    "limit_test_batches": "has no effect, since the whole test set is always scored",
+    "limit_predict_batches": "has no effect, since the whole test set is always scored",
+    "default_root_dir": "has no effect, since output_dir says where runs go",
+}
 
 
 def make_trainer(
@@ -41,6 +48,8 @@ def make_trainer(
             f"trainer.{some(sorted(refused))} is no setting of Lightning's Trainer, or one that "
             "signdet makes itself. Correct it or leave it out."
         )
+    for name in options.keys() & _REFUSED.keys():
+        raise SigndetError(f"trainer.{name} {_REFUSED[name]}. Leave it out.")
     if options.get("num_nodes", 1) != 1:
         raise SigndetError("A run uses one node. Spread the sweep's jobs over nodes instead.")
     options = dict(options)
@@ -74,24 +83,44 @@ def fit(
 ) -> Progress:
     """Train, from the folder's last epoch if it has one, and leave the best checkpoint there."""
     keeper, last = BestOnDev(folder, stopping), folder / LAST
-    if last.exists():
-        log.info("Resuming after epoch %d.", keeper.restore(read_checkpoint(last)).epochs)
+    trainer, steps = make_trainer(options, logger, [ProcessSetup(), *callbacks, keeper]), 0
+    if checkpoint := _to_resume_from(folder):
+        log.info("Resuming after epoch %d.", keeper.restore(checkpoint).epochs)
         log_earlier_epochs(logger, keeper.curve)
-    trainer = make_trainer(options, logger, [ProcessSetup(), *callbacks, keeper])
-    if not keeper.out_of_patience:
+        steps = checkpoint["global_step"]
+    if not keeper.is_done(trainer, keeper.progress.epochs, steps):
         try:
             with _quiet(), _shared_cores(trainer.num_devices), _quick_collections():
-                trainer.fit(
-                    model, data, ckpt_path=last if last.exists() else None, weights_only=True
-                )
+                trainer.fit(model, data, ckpt_path=last if checkpoint else None, weights_only=True)
         except SIGTERMException:
             raise SystemExit(143) from None
+        except SystemExit as error:  # Lightning's answer to Ctrl-C, which says nothing
+            if isinstance(error.__context__, KeyboardInterrupt):
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+                raise KeyboardInterrupt from None
+            raise
     if not (folder / BEST).exists():
         raise SigndetError(
             "Training ended before the dev set was scored once, so there is no best checkpoint. "
             "Let it run for at least one whole epoch, with validation."
         )
     return keeper.restore(read_checkpoint(last))
+
+
+def _to_resume_from(folder: Path) -> dict[str, Any] | None:
+    """The last checkpoint. It is of no use without the best one so far."""
+    if not (folder / LAST).exists():
+        return None
+    try:
+        checkpoint = read_checkpoint(folder / LAST)
+        if checkpoint["callbacks"][BestOnDev.__qualname__]["best"] is not None:
+            read_checkpoint(folder / BEST)
+    except SigndetError:
+        log.warning("%s has a damaged checkpoint, so training starts again.", folder)
+        for name in (LAST, BEST):
+            (folder / name).unlink(missing_ok=True)
+        return None
+    return checkpoint
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """One training job: prepare, split, train, score the best checkpoint once, write the run."""
 
+import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from signdet.callbacks.best_on_dev import Stopping
-from signdet.callbacks.overlap_guard import OverlapGuard
-from signdet.callbacks.resumable import Resumable
+from signdet.callbacks.resumable import Resumable, seed_generators
 from signdet.corpora.prepare import Preparation
 from signdet.datamodules.base import Batches
 from signdet.errors import SigndetError, require_whole
@@ -16,7 +16,8 @@ from signdet.evaluation.metrics import judge
 from signdet.evaluation.segments import choose_segmenter
 from signdet.formats.columns import PARTITIONS
 from signdet.models.base import MakeOptimizer, Model
-from signdet.models.recipe import ModelSpec, Recipe, load_weights
+from signdet.models.recipe import Recipe, build_model, load_weights, model_class
+from signdet.parts import Part
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.writing import Material, RunWriter
 from signdet.splits.base import Scheme
@@ -24,13 +25,16 @@ from signdet.training.fit import fit, make_trainer
 from signdet.training.loggers import MakeLogger, log_result, logging_to
 from signdet.training.scoring import score_partitions
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Training:
     preparation: Preparation
     scheme: Scheme
+    split_name: str
     make_batches: Callable[..., Batches]
-    model: ModelSpec
+    model: Part
     make_optimizer: MakeOptimizer
     make_logger: MakeLogger
     trainer: Mapping[str, Any]
@@ -41,36 +45,43 @@ class Training:
         require_whole("seed", self.seed, 0)
         # A wrong setting shows now, not after hours of preparing.
         make_trainer(self.trainer)
+        model_class(self.model)
+        self.model.check("input_size")
         try:
             self.make_optimizer([torch.nn.Parameter(torch.zeros(1, 1))])
         except (TypeError, ValueError) as error:
             raise SigndetError(f"The optimizer settings do not work: {error}") from error
 
     def gather(self) -> tuple[Material, Batches]:
-        code = self.model.code_digest()
         corpus = self.preparation.run()
         split = self.scheme.split(corpus.recordings)
-        material = replace(Material.of(corpus, split), model_digest=code)
+        material = Material.of(corpus, split, self.split_name)
         return material, self.make_batches(corpus, split, self.seed)
 
     def run(
         self, writer: RunWriter, material: Material, data: Batches, config: Mapping[str, Any]
     ) -> None:
         folder, header = writer.folder, data.store.any_header
-        torch.manual_seed(self.seed)
-        model = self.model.build(header.width)
+        seed_generators(self.seed)
+        model = build_model(self.model, header.width)
         _rehearse(model, data)
         model.make_optimizer, model.class_weights = self.make_optimizer, data.class_weights()
-        callbacks = [OverlapGuard(material), Resumable(self.seed)]
+        callbacks = [Resumable(self.seed)]
+        unit, kind = material.provenance.unit, " (synthetic data)" * material.provenance.synthetic
+        log.info("Overlap of %ss%s:\n%s", unit, kind, material.audit.describe(unit))
         with logging_to(self.make_logger, Run(folder, writer.result), config) as logger:
             progress = fit(model, data, folder, self.trainer, self.stopping, logger, callbacks)
-            model = load_weights(self.model.build(header.width), folder / BEST)
+            if self.trainer.get("fast_dev_run"):
+                writer.update(status="debug")
+                return
+            seed_generators(self.seed)
+            model = load_weights(build_model(self.model, header.width), folder / BEST)
             device = make_trainer(self.trainer).strategy.root_device
             scores = score_partitions(model, data, ("dev", "test"), device)
             Recipe(
                 self.model,
                 header.width,
-                self.preparation.extractor.settings(),
+                self.preparation.features,
                 header.points,
                 data.segment_frames,
                 data.pace,

@@ -28,6 +28,8 @@ def wandb_logger(run: Run, **options: Any) -> Logger:
         logger.experiment  # noqa: B018 - starts the run
     except Error as error:
         raise wandb_refusal(error) from error
+    except TypeError as error:
+        raise SigndetError(f"The logger's settings do not work: wandb's {error}.") from error
     return logger
 
 
