@@ -5,6 +5,8 @@ from signdet.errors import SigndetError
 MAX_SECONDS = 24 * 3600
 MAX_FRAMES = 10_000_000
 MAX_FPS = 1000
+# For the rate that a file claims. Slow motion has 240; 1000 is a clock in milliseconds, misread.
+MAX_CAMERA_FPS = 300
 MAX_TABLE_ROWS = 5_000_000
 MAX_PREDICTION_ROWS = 50_000_000
 MAX_SCORED_HOURS = 2000  # of other software's predictions

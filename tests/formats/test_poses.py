@@ -167,3 +167,24 @@ def test_a_folder_with_two_videos_or_another_body_model_is_refused():
     del frame["people"][0]["pose_keypoints_2d"][54:]
     with pytest.raises(SigndetError, match="body has 54 numbers, not 75"):
         OpenPoseFolder(files.write_openpose("clip", [frame]), 25).open()
+
+
+def test_content_ignores_names_rates_and_stray_files():
+    points = skeleton(0.48, signing=[(0, 1)])
+    frames = [openpose_frame(one) for one in points]
+    for number, frame in enumerate(frames):  # without leading zeros, 10 sorts before 2
+        files.write(f"copy/other_{number}_keypoints.json", json.dumps(frame))
+    files.write("copy/notes.txt", "stray")
+    folders = files.write_openpose("a", frames), "copy", files.write_openpose("b", frames[::-1])
+    poses = [("a.pose", points, 25), ("copy.pose", points, 30), ("b.pose", points[::-1], 25)]
+
+    for one, copy, other in (
+        [OpenPoseFolder(Path(folder), 25).content() for folder in folders],
+        [PoseFile(files.write_pose(*pose)).content() for pose in poses],
+    ):
+        assert one == copy != other and len(one) == 32
+    assert PoseFile(Path("a.pose"), crop=Crop.parse("right", "")).region() == (640, 0, 1280, 720)
+    assert OpenPoseFolder(Path("a"), 25, Crop(10, 20, 30, 40)).region() == (10, 20, 40, 60)
+    for gone in (PoseFile(Path("gone")), OpenPoseFolder(Path("gone"), 25)):
+        with pytest.raises(SigndetError, match="gone: No such file"):
+            gone.content()

@@ -1,3 +1,7 @@
+from fractions import Fraction
+from pathlib import Path
+
+import av
 import numpy as np
 import pytest
 
@@ -79,3 +83,145 @@ def test_a_truncated_video_is_refused(suffix):
 
     with pytest.raises(SigndetError, match="not a whole video"):
         Video(path).timing()
+
+
+def remux(source, target, shift=0.0, sound=False, matrix=None, pixel_shape=None):
+    """The same coded pictures, `shift` seconds later, in another container."""
+    with av.open(str(source)) as old, av.open(target, "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        new.metadata["title"] = target
+        if matrix is not None:
+            a, b, c, d = (2**16 * factor for factor in matrix)
+            stream.set_display_matrix([a, b, 0, c, d, 0, 0, 0, 2**30])
+        if pixel_shape is not None:
+            stream.codec_context.sample_aspect_ratio = pixel_shape
+        if sound:
+            track = new.add_stream("aac", rate=48000, layout="mono")
+            silence = np.zeros((1, 48000), np.float32)
+            frame = av.AudioFrame.from_ndarray(silence, format="fltp", layout="mono")
+            frame.sample_rate, frame.pts = 48000, 0
+            new.mux([*track.encode(frame), *track.encode()])
+        for packet in old.demux(video=0):
+            if packet.size:
+                ticks = round(shift / packet.time_base)
+                packet.pts, packet.dts = packet.pts + ticks, packet.dts + ticks
+                packet.stream = stream
+                new.mux(packet)
+    return Path(target)
+
+
+def disc(width=128, height=96, x=32, y=24, radius=12, squeezed=1):
+    rows, columns = np.indices((height, width // squeezed)) + 0.5
+    inside = np.hypot(columns * squeezed - x, rows - y) < radius
+    return np.where(inside[..., None], plain(255, inside.shape), 0).astype(np.uint8)
+
+
+def extent(picture):
+    """The middle of what is bright, as x and y, and its width and height."""
+    rows, columns = np.nonzero(picture[..., 1] > 128)
+    return columns.mean() + 0.5, rows.mean() + 0.5, np.ptp(columns) + 1, np.ptp(rows) + 1
+
+
+@pytest.mark.parametrize(
+    ("matrix", "place", "mirrored"),
+    [  # The disc is stored at 32, 24 of 128 x 96. A matrix takes x, y to a x + c y, b x + d y.
+        ((1, 0, 0, 1), (32, 24), False),
+        ((-1, 0, 0, -1), (96, 72), False),
+        ((0, 1, -1, 0), (72, 32), False),
+        ((0, -1, 1, 0), (24, 96), False),
+        ((-1, 0, 0, 1), (96, 24), True),
+        ((1, 0, 0, -1), (32, 72), True),
+        ((0, 1, 1, 0), (24, 32), True),
+        ((0, -1, -1, 0), (72, 96), True),
+    ],
+)
+def test_all_eight_display_matrices_are_applied(matrix, place, mirrored):
+    video = Video(remux(write_video("a.mp4", [disc()] * 3), "b.mp4", matrix=matrix))
+
+    (whole,), (square,) = (video.frames(25, [(0, 1)], size) for size in (None, 64))
+
+    for picture in (whole, *video.gallery(1)):
+        assert extent(picture) == pytest.approx((*place, 24, 24), abs=1)
+    shares = np.divide(place, whole.shape[1::-1])
+    assert extent(square)[:2] == pytest.approx(64 * shares, abs=1)
+    assert video.corrections() == (("mirrored",) if mirrored else ())
+
+
+@pytest.mark.parametrize(("matrix", "place"), [(None, (32, 24)), ((0, 1, -1, 0), (72, 32))])
+def test_wide_pixels_are_made_square_before_turning_and_cropping(matrix, place):
+    stored = write_video("a.mp4", [disc(squeezed=2)] * 3)
+    path = remux(stored, "b.mp4", matrix=matrix, pixel_shape=Fraction(2))
+
+    (whole,) = Video(path).frames(25, [(0, 1)])
+    (part,) = Video(path, Crop(place[0] - 20, place[1] - 20, 40, 40)).gallery(1)
+
+    assert extent(whole) == pytest.approx((*place, 24, 24), abs=1)
+    assert extent(part) == pytest.approx((20, 20, 24, 24), abs=1)
+    assert Video(path).corrections() == ("pixel shape",)
+    assert Video(path, Crop.parse("top", "")).region() == (0, 0, whole.shape[1], len(whole) / 2)
+
+
+def joined(*parts, restart=False):
+    """One transport stream of videos of 2 s each."""
+    pieces = [
+        remux(
+            write_video("part.mp4", pictures), "part.ts", 1 if restart else 1 + 2 * number
+        ).read_bytes()
+        for number, pictures in enumerate(parts)
+    ]
+    return write("joined.ts", b"".join(pieces))
+
+
+def test_a_size_that_changes_midway_is_fitted_into_the_first():
+    twice, narrow = disc(256, 192, 64, 48, 24), disc(96, 96, 16)  # the bars are 16 wide
+    path = joined([disc()] * 50, [twice] * 50, [narrow] * 50)
+    cropped = Video(path, Crop(0, 0, 64, 48))
+
+    for video, shape in ((Video(path), (96, 128, 3)), (cropped, (48, 64, 3))):
+        for picture in video.frames(1, [(0, 6)]):
+            assert picture.shape == shape
+            assert extent(picture) == pytest.approx((32, 24, 24, 24), abs=1)
+    assert cropped.corrections() == ("size change",)
+
+
+def test_timestamps_that_start_again_are_refused():
+    with pytest.raises(SigndetError, match="timestamps start again"):
+        Video(joined(counting(50), counting(50), restart=True)).timing()
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_a_picture_that_starts_after_the_sound_keeps_its_time(suffix):
+    video = Video(remux(write_video("a.mp4", counting(50)), f"b.{suffix}", shift=1, sound=True))
+
+    timing, pictures = video.timing(), list(video.frames(5, [(0, 15)]))
+
+    assert (timing.times[0], timing.duration) == pytest.approx((1, 3), abs=0.025)
+    assert (timing.fps, len(timing.times)) == (25, 50)
+    assert not np.any(pictures[:5])
+    assert numbers(pictures[5:]) == pytest.approx(range(2, 50, 5), abs=1)
+    assert video.corrections() == ("late start",)
+
+
+@pytest.mark.parametrize(("shift", "sound"), [(0, True), (0.03, True), (1, False)])
+def test_a_start_that_nobody_would_notice_changes_nothing(shift, sound):
+    video = Video(remux(write_video("a.mp4", counting(9)), "b.mkv", shift, sound))
+
+    assert (video.timing().times[0], video.corrections()) == (0, ())
+    assert numbers(video.frames(25, [(0, 9)])) == list(range(9))
+
+
+def test_a_video_at_1000_fps_is_refused():
+    with pytest.raises(SigndetError, match="runs at 1000 fps"):
+        Video(write_video("a.mp4", counting(30), fps=1000)).timing()
+
+
+def test_content_is_the_coded_pictures_in_any_container():
+    path, other = write_video("a.mp4", counting(30)), write_video("c.mp4", counting(30)[::-1])
+    copies = [remux(path, f"b.{suffix}", 1, sound=True) for suffix in ("mov", "mkv", "ts")]
+
+    (content,) = {Video(copy).content() for copy in (path, *copies)}
+
+    assert len(content) == 32 and content != Video(other).content()
+    assert Video(path).region() is None
+    with pytest.raises(SigndetError, match=r"gone\.mp4"):
+        Video(Path("gone.mp4")).content()

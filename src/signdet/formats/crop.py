@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from signdet.errors import SigndetError
 
+Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 _HALVES = {
     "left": (0, 0, 0.5, 1),
     "right": (0.5, 0, 0.5, 1),
@@ -38,8 +39,8 @@ class Crop:
             "height' in pixels or in shares of the picture."
         )
 
-    def box(self, size: tuple[int, int] | None, origin: object) -> tuple[int, int, int, int]:
-        """Left, top, right and bottom in the pixels of a picture of this width and height."""
+    def box(self, size: tuple[int, int] | None, origin: object) -> Box:
+        """Its place in a picture of this width and height."""
         scale = (1, 1)
         if max(self.x, self.y, self.width, self.height) <= 1:
             if size is None:

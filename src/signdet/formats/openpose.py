@@ -11,7 +11,8 @@ from struct import Struct
 import msgspec
 
 from signdet.errors import SigndetError
-from signdet.formats.crop import Crop
+from signdet.formats.content import digest_of, reading
+from signdet.formats.crop import Box, Crop
 from signdet.formats.people import Detections
 from signdet.formats.poses import Poses
 from signdet.formats.skeleton import OPENPOSE
@@ -74,9 +75,8 @@ class OpenPoseFrames:
                 raise ValueError(f"the {part} has {len(values)} numbers, not {packer.size // 4}")
         return b"".join(packed)
 
-    def signer(self, fps: float, crop: Crop | None = None) -> Poses:
+    def signer(self, fps: float, box: Box | None = None) -> Poses:
         unseen = [name for name in OPENPOSE if name.partition("/")[0] not in self._parts_seen]
-        box = crop.box(None, self._detections.origin) if crop else None
         return self._detections.signer(fps, box, frozenset(unseen if self._parts_seen else ()))
 
 
@@ -99,26 +99,42 @@ class OpenPoseFolder:
 
     def open(self) -> Poses:
         frames = OpenPoseFrames(self.path)
-        videos = set()
-        for name in _frame_files(self.path):
-            videos.add(name[1])
-            if len(videos) > 1:
+        for number, file, text in self._files():
+            try:
+                frames.add(number, text)
+            except ValueError as error:
+                raise _not_openpose(file, error) from error
+        return frames.signer(self.fps, self.region())
+
+    def region(self) -> Box | None:
+        return self.crop.box(None, self.path) if self.crop else None
+
+    def content(self) -> str:
+        """A hash of the frames in their order, whatever their files are called."""
+        return digest_of(text for _, _, text in self._files())
+
+    def _files(self) -> Iterator[tuple[int, Path, bytes]]:
+        """Each frame's number, file and JSON, in order."""
+        with reading(self.path):
+            names = sorted((int(name[2]), name[0], name[1]) for name in _frame_files(self.path))
+            if not names:
+                raise SigndetError(
+                    f"{self.path}: has no files named <name>_<frame>_keypoints.json. "
+                    "Name the folder that OpenPose wrote with --write_json."
+                )
+            if len({video for _, _, video in names}) > 1:
                 raise SigndetError(
                     f"{self.path}: holds the frames of several videos. Give each its own folder."
                 )
-            file = self.path / name[0]
-            try:
+            for number, name, _ in names:
+                file = self.path / name
                 if file.stat().st_size > MAX_FRAME_BYTES:
-                    raise ValueError("it is past the limit of 1 MiB")
-                frames.add(int(name[2]), file.read_bytes().removeprefix(codecs.BOM_UTF8))
-            except ValueError as error:
-                raise SigndetError(
-                    f"{file}: is not OpenPose BODY_25 output in UTF-8 ({error}). "
-                    "Run OpenPose on that video again."
-                ) from error
-        if not videos:
-            raise SigndetError(
-                f"{self.path}: has no files named <name>_<frame>_keypoints.json. "
-                "Name the folder that OpenPose wrote with --write_json."
-            )
-        return frames.signer(self.fps, self.crop)
+                    raise _not_openpose(file, "it is past the limit of 1 MiB")
+                yield number, file, file.read_bytes().removeprefix(codecs.BOM_UTF8)
+
+
+def _not_openpose(file: Path, cause: object) -> SigndetError:
+    return SigndetError(
+        f"{file}: is not OpenPose BODY_25 output in UTF-8 ({cause}). "
+        "Run OpenPose on that video again."
+    )

@@ -11,11 +11,11 @@ from itertools import combinations, groupby
 import numpy as np
 
 from signdet.errors import SigndetError
+from signdet.formats.crop import Box
 from signdet.formats.poses import CHUNK, Poses, mark_missing
 from signdet.formats.skeleton import SHOULDERS, select
 from signdet.limits import check_length
 
-Box = tuple[int, int, int, int]
 _REACH = 0.75  # in shoulder widths: how far from their last place a person is looked for
 _COMPANY = 0.05  # seen together in more than this share of frames, two tracks are two people
 

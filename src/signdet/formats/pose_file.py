@@ -3,12 +3,14 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from signdet.errors import SigndetError
-from signdet.formats.crop import Crop
+from signdet.formats.content import digest_of, reading
+from signdet.formats.crop import Box, Crop
 from signdet.formats.people import Detections
 from signdet.formats.poses import CHUNK, Poses, mark_missing
 from signdet.formats.skeleton import point_names
@@ -55,13 +57,22 @@ class PoseFile:
             joined = np.concatenate([points[..., :2], confidence[..., None]], axis=-1)
             for number, people in enumerate(joined, start=first):
                 detections.add(number, [one.tobytes() for one in people if one[:, 2].any()])
-        return detections.signer(fps, self.crop.box(layout.size, self.path) if self.crop else None)
+        return detections.signer(fps, self.region())
+
+    def region(self) -> Box | None:
+        return self.crop.box(self._layout().size, self.path) if self.crop else None
+
+    def content(self) -> str:
+        """A hash of the points alone, without the header and its rate."""
+        with reading(self.path), self.path.open("rb") as file:
+            file.seek(self._layout().offset)
+            return digest_of(iter(partial(file.read, 2**20), b""))
 
     def _layout(self) -> _Layout:
         from pose_format.pose_header import PoseHeader
         from pose_format.utils.reader import BufferReader
 
-        with self.path.open("rb") as file:
+        with reading(self.path), self.path.open("rb") as file:
             start = file.read(_HEADER_BYTES)
         try:
             version = round(struct.unpack_from("<f", start)[0], 3)

@@ -1,4 +1,4 @@
-"""Video, decoded in a stream. Time counts from the first frame and comes from the timestamps."""
+"""Video, decoded in a stream. Its pictures and times are those that a player shows."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,14 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from signdet.errors import SigndetError
-from signdet.formats.crop import Crop
-from signdet.limits import check_length
+from signdet.formats.content import digest_of
+from signdet.formats.crop import Box, Crop
+from signdet.formats.display import Display, stretch
+from signdet.limits import MAX_CAMERA_FPS, check_length
 
 SUFFIXES = frozenset(
     f".{suffix}"
@@ -23,6 +26,10 @@ SUFFIXES = frozenset(
     )
 )
 _MISSING_TAIL = 0.5  # seconds; decoders commonly hold back a frame or three
+_ON_TIME = 0.025  # seconds, and a frame more; sound encoders begin this much early
+_REORDERED = 32  # frames; codecs store none further than this from its turn
+# Containers put these codecs' headers in different places, so only the slices are hashed.
+_SLICES = {"h264": "filter_units=pass_types=1-5", "hevc": "filter_units=pass_types=0-31"}
 
 
 def is_video(path: Path) -> bool:
@@ -49,9 +56,11 @@ class Video:
     def _open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
         try:
             with av.open(str(self.path.absolute()), metadata_errors="ignore") as container:
-                if not container.streams.video:
-                    raise self._unreadable("it has no picture")
-                yield container, container.streams.video[0]
+                for stream in container.streams.video:
+                    if not stream.disposition & Disposition.attached_pic:  # a cover
+                        yield container, stream
+                        return
+                raise self._unreadable("it has no picture")
         except av.FFmpegError as error:
             raise self._unreadable(error.strerror or "") from error
 
@@ -64,7 +73,7 @@ class Video:
         """Read from the packets, without decoding."""
         stamps = array("d")
         with self._open() as (container, stream):
-            declared = float(stream.average_rate or stream.guessed_rate or 25)
+            declared = _declared_fps(stream)
             unit = float(stream.time_base or 0)
             promised = (container.duration or 0) / av.time_base
             promised, reached = max(promised, stream.frames / declared), 0.0
@@ -76,14 +85,24 @@ class Video:
                     )
                 if packet.stream.index == stream.index and packet.size and not packet.is_discard:
                     stamps.append(len(stamps) / declared if stamp is None else stamp * unit)
-        if not stamps:
-            raise self._unreadable("it has no frames")
-        times = np.sort(stamps) - min(stamps)
+            if not stamps:
+                raise self._unreadable("it has no frames")
+            times = np.sort(stamps) - _zero(container, stream, min(stamps))
+        if np.any(np.less(stamps[_REORDERED:], stamps[:-_REORDERED])):
+            raise SigndetError(
+                f"{self.path}: its timestamps start again midway, as in files that were joined. "
+                "Convert it with ffmpeg, which renumbers them."
+            )
         steps = np.diff(times)
         steps = steps[steps > 0]
         # A mean, since stamps may be rounded to milliseconds; of usual steps, since frames drop.
         usual = steps[steps < 1.5 * np.median(steps)] if len(steps) else np.array([1 / declared])
         timing = Timing(times, round(1 / float(usual.mean()), 4), declared)
+        if len(steps) and timing.fps > MAX_CAMERA_FPS:
+            raise SigndetError(
+                f"{self.path}: runs at {timing.fps:g} fps, which is no camera's rate. Convert it "
+                "at the real one, as in: ffmpeg -r 25 -i VIDEO mended.mp4"
+            )
         check_length(self.path, round(timing.duration * timing.fps), timing.fps)
         if max(timing.duration, reached) < 0.98 * promised - 1:
             raise self._unreadable(f"it ends after {timing.duration:.1f} of {promised:.1f} s")
@@ -92,13 +111,12 @@ class Video:
     def frames(
         self, fps: float, ranges: Sequence[tuple[int, int]], size: int | None = None
     ) -> Iterator[np.ndarray]:
-        """Upright RGB pictures at a steady rate: what shows at the middle of each wanted frame."""
+        """RGB pictures at a steady rate: what shows at the middle of each wanted frame."""
+        display, start = self._first()
         with self._open() as (container, stream):
             stream.thread_type = "AUTO"
             decoded = _timed(container, stream)
-            shown_at, shown = next(decoded, (0.0, None))
-            if shown is None:
-                raise self._unreadable("no frame can be decoded")
+            shown_at, shown = next(decoded)
             coming = next(decoded, None)
             picture, step = None, 0.0
             for index in (index for first, stop in ranges for index in range(first, stop)):
@@ -109,11 +127,12 @@ class Video:
                 if coming is None and middle > shown_at + step + _MISSING_TAIL:
                     raise self._unreadable(f"decoding ends at {shown_at:.1f} s")
                 if picture is None:
-                    picture = self._picture(shown, size)
-                yield picture
+                    picture = self._picture(shown, display, size)
+                yield np.zeros_like(picture) if middle < start else picture
 
     def gallery(self, count: int) -> Iterator[np.ndarray]:
         """Up to `count` different pictures spread over the video, reached by seeking."""
+        display, _ = self._first()
         with self._open() as (container, stream):
             unit = float(stream.time_base or 0)
             duration = (stream.duration or 0) * unit or (container.duration or 0) / av.time_base
@@ -131,34 +150,73 @@ class Video:
                 if frame is None:
                     return
                 reached = max(target, frame.time or 0) + 1e-6
-                yield self._picture(frame, None)
+                yield self._picture(frame, display, None)
 
-    def _picture(self, frame: av.VideoFrame, size: int | None) -> np.ndarray:
-        turns = round(frame.rotation / 90)  # phones store a rotation that PyAV does not apply
+    def _first(self) -> tuple[Display, float]:
+        """How the first frame is shown, and when."""
+        with self._open() as (container, stream):
+            for time, frame in _timed(container, stream):
+                return Display.of(stream, frame), time
+        raise self._unreadable("no frame can be decoded")
+
+    def _picture(self, frame: av.VideoFrame, display: Display, size: int | None) -> np.ndarray:
         if self.crop is None:
-            return np.ascontiguousarray(np.rot90(_rgb(frame, size), turns))
-        picture = np.rot90(_rgb(frame, None), turns)
-        left, top, right, bottom = self.crop.box((picture.shape[1], picture.shape[0]), self.path)
-        part = np.ascontiguousarray(picture[top:bottom, left:right])
+            return display.picture(frame) if size is None else display.square(frame, size)
+        left, top, right, bottom = self.crop.box(display.size, self.path)
+        part = np.ascontiguousarray(display.picture(frame)[top:bottom, left:right])
         return part if size is None else stretch(part, size)
 
+    def region(self) -> Box | None:
+        """The crop, in the pixels that a player shows."""
+        return self.crop.box(self._first()[0].size, self.path) if self.crop else None
 
-def stretch(picture: np.ndarray, size: int) -> np.ndarray:
-    """An RGB picture as a square."""
-    return _rgb(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24"), size)
+    def content(self) -> str:
+        """A hash of the coded pictures, which stays when they are copied into another container."""
+        with self._open() as (container, stream):
+            slices = av.BitStreamFilterContext(_SLICES.get(stream.codec.name, "null"), stream)
+            packets = (packet for packet in container.demux(stream) if packet.size)
+            return digest_of(bytes(part) for packet in packets for part in slices.filter(packet))
+
+    def corrections(self) -> tuple[str, ...]:
+        """What release 0.2.0 misread in this video, so that features from then are not reused."""
+        display, start = self._first()
+        with self._open() as (container, stream):
+            stream.codec_context.skip_frame = "NONKEY"
+            sizes = ((frame.width, frame.height) for frame in container.decode(stream))
+            found = {
+                "cover picture": stream.index != container.streams.video[0].index,
+                "late start": start > 0,
+                "mirrored": display.mirrored,
+                "pixel shape": display.pixel_shape != 1,
+                # Without a crop, each frame is stretched to the same square whatever its size.
+                "size change": self.crop and any(size != display.stored for size in sizes),
+            }
+        return tuple(name for name, applies in found.items() if applies)
 
 
-def _rgb(frame: av.VideoFrame, size: int | None) -> np.ndarray:
-    return frame.to_ndarray(format="rgb24", width=size, height=size, interpolation="BILINEAR")
+def _declared_fps(stream: VideoStream) -> float:
+    return float(stream.average_rate or stream.guessed_rate or 25)
+
+
+def _zero(container: InputContainer, stream: VideoStream, first_picture: float) -> float:
+    """The timestamp at which a player's clock starts: the sound's, if that begins earlier."""
+    starts = [
+        float(sound.start_time * sound.time_base)
+        for sound in container.streams.audio
+        if sound.start_time is not None and sound.time_base
+    ]
+    start = min(starts, default=first_picture)
+    late = first_picture - start > _ON_TIME + 1 / _declared_fps(stream)
+    return start if late else first_picture
 
 
 def _timed(container: InputContainer, stream: VideoStream) -> Iterator[tuple[float, av.VideoFrame]]:
-    step = 1 / float(stream.average_rate or stream.guessed_rate or 25)
-    first, time = None, -step
+    step = 1 / _declared_fps(stream)
+    zero, time = None, -step
     for frame in container.decode(stream):
         if frame.time is None:
             time += step
         else:
-            first = frame.time if first is None else first
-            time = max(time, frame.time - first)
+            zero = _zero(container, stream, frame.time) if zero is None else zero
+            time = max(time, frame.time - zero)
         yield time, frame

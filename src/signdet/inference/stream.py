@@ -11,10 +11,10 @@ import torch
 from signdet.errors import SigndetError
 from signdet.features.backbone import Backbone
 from signdet.features.flow import relative_positions, speeds
+from signdet.formats.display import stretch
 from signdet.formats.holistic import Holistic
 from signdet.formats.poses import mark_missing
 from signdet.formats.skeleton import HOLISTIC, LAYOUTS, SHOULDERS, select
-from signdet.formats.video import stretch
 from signdet.models.base import Model
 from signdet.models.pace import repeats
 from signdet.models.recipe import Recipe
