@@ -16,7 +16,7 @@ from signdet.features.base import Extractor
 from signdet.features.store import Header, write_features
 from signdet.files import fingerprint, locked, remove_partials
 from signdet.footage import Footage
-from signdet.formats.content import source_settings
+from signdet.formats.media_footage import source_settings
 from signdet.formats.video import Video
 from signdet.memo import Memo
 from signdet.parallel import each

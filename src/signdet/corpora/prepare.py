@@ -17,7 +17,7 @@ from signdet.features.base import Extractor
 from signdet.features.store import FeatureStore
 from signdet.files import file_stems, fingerprint, slug
 from signdet.formats.columns import read_signers
-from signdet.formats.content import footage_in
+from signdet.formats.media_footage import footage_in
 from signdet.memo import Memo
 from signdet.recordings import LeftOut, announce_left_out, announce_nobody, labelled_stretches
 

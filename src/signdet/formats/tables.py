@@ -18,8 +18,8 @@ from signdet.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MAX_TABLE_ROWS
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_THOUSANDS_OR_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\u2019])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _DECIMAL = re.compile(r"[-+\d.,]*([.,])\d+")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")

@@ -37,7 +37,7 @@ from signdet.splits.leak_check import SignersLearnt, check_split
 
 @dataclass(frozen=True)
 class Material:
-    """The data of a run: what it trains and is scored on. It cannot be made of a split that leaks."""
+    """What a run trains and is scored on. It cannot be made of a split that leaks."""
 
     recordings: Sequence[Recording]
     split: Split

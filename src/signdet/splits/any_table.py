@@ -69,7 +69,7 @@ class RecordingTable:
         """What the columns `pose`, `video` and `crop` show, if the table has them."""
         if "pose" not in self.table and "video" not in self.table:
             return {}
-        from signdet.formats.content import footage_in
+        from signdet.formats.media_footage import footage_in
         from signdet.formats.recordings_table import files_of
 
         media = {row[self.names.recording]: files_of(row) for row in self.rows}

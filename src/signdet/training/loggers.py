@@ -6,6 +6,7 @@ from typing import Any
 
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
 
+from signdet.errors import SigndetError
 from signdet.report.dashboard import final_metrics, run_media, wandb_refusal
 from signdet.runs.run import Run
 
