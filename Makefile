@@ -19,8 +19,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# One or several: make bench ONLY="training vgg"
-bench: .venv/installed-dev .venv-keras/installed
+# One or several: make bench ONLY="training vgg". Three of them have a baseline in Keras.
+NEEDS_KERAS := $(if $(ONLY),$(filter training vgg inference,$(ONLY)),all)
+bench: .venv/installed-dev $(if $(NEEDS_KERAS),.venv-keras/installed)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/python:

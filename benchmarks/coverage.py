@@ -1,67 +1,163 @@
-"""How often the 95 % intervals cover a known truth, against resampling frames.
+"""How often the 95 % intervals cover a known truth in four simulated worlds, and their widths.
 
 Signers have lognormal amounts of time and accuracies of their own, and gain unevenly from overlap.
-Each frame is then right or wrong by chance.
+Each frame is then right or wrong by chance. The truth is the population's accuracy by time.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit, ndtri, stdtrit
 
 from signdet.evaluation.counts import Counts
 from signdet.evaluation.intervals import Sample, accuracy_interval, gap_interval
 
-SKILL, SKILL_SPREAD, GAIN, GAIN_SPREAD, SIZE_SPREAD = 1.9, 0.7, 0.4, 0.3, 0.8
+SIGNERS, TRIALS, SEED = (5, 8, 30, 120), 5000, 2023
+LEAST_COVERAGE = 0.94
+MOST_WIDTH = {8: 1.75, 120: 1.25}  # times the jackknife's, for an accuracy in the usual world
+GAIN = (0.4, 0.3)  # the mean and spread of what overlap adds to a signer's logit
+FAILED = (0.2, 0.6)  # the range of accuracies where the detector fails
 
 
-def _population(mean, spread):
+@dataclass(frozen=True)
+class World:
+    size_spread: float = 0.8
+    skill: tuple[float, float] = (1.9, 0.7)  # the mean and spread of the signers' logits
+    one_has_half: bool = False
+    failing: float = 0.0  # the share of signers on whom the detector fails, until overlap
+
+    def people(self, signers, random):
+        """Each signer's frames, accuracy without overlap, and accuracy with it."""
+        frames = np.ceil(random.lognormal(8, self.size_spread, signers)).astype(int)
+        if self.one_has_half:
+            frames[0] = frames[1:].sum()
+        skills = random.normal(*self.skill, signers)
+        fails = random.random(signers) < self.failing
+        without = np.where(fails, random.uniform(*FAILED, signers), expit(skills))
+        return frames, without, expit(skills + random.normal(*GAIN, signers))
+
+    def truth(self):
+        """The accuracy without overlap, and the gap."""
+        mean, spread = self.skill
+        without = (1 - self.failing) * _mean_accuracy(mean, spread) + self.failing * np.mean(FAILED)
+        return without, _mean_accuracy(mean + GAIN[0], np.hypot(spread, GAIN[1])) - without
+
+
+WORLDS = {
+    "usual": World(),
+    "uneven": World(size_spread=1.5),
+    "one has half": World(one_has_half=True),
+    "fails on some": World(skill=(2.8, 0.5), failing=0.1),
+}
+
+
+def _mean_accuracy(mean, spread):
     nodes, weights = np.polynomial.hermite_e.hermegauss(60)
     return expit(mean + spread * nodes) @ weights / weights.sum()
 
 
-def coverage(signers, trials, seed=0):
-    """By quantity: the coverage of our interval, and of a percentile bootstrap over frames."""
-    random = np.random.default_rng(seed)
-    without = _population(SKILL, SKILL_SPREAD)
-    gap = _population(SKILL + GAIN, np.hypot(SKILL_SPREAD, GAIN_SPREAD)) - without
+class Scored:
+    """A simulated test set. Its signers are numbered from `first`."""
 
-    def people():
-        frames = np.ceil(random.lognormal(8, SIZE_SPREAD, signers)).astype(int)
-        return frames, random.normal(SKILL, SKILL_SPREAD, signers)
+    def __init__(self, frames, accuracies, random, first=0):
+        right = random.binomial(frames, accuracies)
+        pairs = enumerate(zip(right.tolist(), frames.tolist(), strict=True), first)
+        self.sample = Sample({0: {str(who): Counts(r, n - r) for who, (r, n) in pairs}})
+        self.accuracy = right.sum() / frames.sum()
+        self.frame_variance = self.accuracy * (1 - self.accuracy) / frames.sum()
+        self.left_out = (right.sum() - right) / (frames.sum() - frames) - self.accuracy
 
-    def measure(prefix, frames, skills):
-        right = random.binomial(frames, expit(skills))
-        counts = {
-            f"{prefix}{i}": Counts(r, n - r)
-            for i, (r, n) in enumerate(zip(right, frames, strict=True))
-        }
-        resampled = random.binomial(frames.sum(), right.sum() / frames.sum(), 500) / frames.sum()
-        return Sample({0: counts}), resampled
 
-    hits = []
+def _jackknife_margin(left_out, signers):
+    return stdtrit(signers - 1, 0.975) * np.sqrt((len(left_out) - 1) * left_out.var())
+
+
+def _around(value, margin):
+    return value - margin, value + margin
+
+
+def accuracy_intervals(test):
+    """Ours, the jackknife of 0.2.0, and one that takes frames to be independent."""
+    accuracy = test.accuracy
+    margin = _jackknife_margin(test.left_out, len(test.left_out)) / (accuracy * (1 - accuracy))
+    return (
+        accuracy_interval(test.sample),
+        expit(_around(logit(accuracy), margin)),
+        _around(accuracy, ndtri(0.975) * np.sqrt(test.frame_variance)),
+    )
+
+
+def gap_intervals(first, second, paired):
+    """The same three for a gap."""
+    gap = first.accuracy - second.accuracy
+    if paired:
+        left_out = first.left_out - second.left_out
+    else:
+        left_out = np.concatenate([first.left_out, -second.left_out])
+    return (
+        gap_interval(first.sample, second.sample),
+        _around(gap, _jackknife_margin(left_out, len(first.left_out))),
+        _around(gap, ndtri(0.975) * np.sqrt(first.frame_variance + second.frame_variance)),
+    )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    coverage: float
+    width: float  # the median
+
+    @classmethod
+    def of(cls, intervals, truth):
+        low, high = np.transpose(intervals)
+        return cls(np.mean((low <= truth) & (truth <= high)), np.median(high - low))
+
+
+def simulate(world, signers, trials, random):
+    """By quantity: the outcomes of our interval, of the jackknife and of independent frames."""
+    accuracies, same, others = [], [], []
     for _ in range(trials):
-        (frames, skills), (other_frames, other_skills) = people(), people()
-        gains = random.normal(GAIN, GAIN_SPREAD, signers)
-        base, base_draws = measure("a", frames, skills)
-        paired, paired_draws = measure("a", frames, skills + gains)
-        other, other_draws = measure("b", other_frames, other_skills + gains)
-        cases = [
-            (without, accuracy_interval(base), base_draws),
-            (gap, gap_interval(paired, base), paired_draws - base_draws),
-            (gap, gap_interval(other, base), other_draws - base_draws),
-        ]
-        hits.append(
-            [
-                [low <= truth <= high for low, high in (ours, np.quantile(draws, [0.025, 0.975]))]
-                for truth, ours, draws in cases
-            ]
+        frames, without, with_overlap = world.people(signers, random)
+        other_frames, _, other_with_overlap = world.people(signers, random)
+        base, seen = Scored(frames, without, random), Scored(frames, with_overlap, random)
+        other = Scored(other_frames, other_with_overlap, random, first=signers)
+        accuracies.append(accuracy_intervals(base))
+        same.append(gap_intervals(seen, base, paired=True))
+        others.append(gap_intervals(other, base, paired=False))
+    accuracy, gap = world.truth()
+    return {
+        quantity: [Outcome.of(intervals, truth) for intervals in zip(*found, strict=True)]
+        for quantity, found, truth in (
+            ("accuracy", accuracies, accuracy),
+            ("gap, same signers", same, gap),
+            ("gap, other signers", others, gap),
         )
-    names = ("accuracy", "gap, same signers", "gap, other signers")
-    return dict(zip(names, np.mean(hits, axis=0).tolist(), strict=True))
+    }
+
+
+def _verdict(target, measured, met):
+    print(f"{target}: {measured}: {'met' if met else 'MISSED'}")
 
 
 def run(folder):
-    for signers in (8, 30):
-        for name, (ours, frames) in coverage(signers, 4000).items():
-            print(
-                f"{signers} simulated signers, {name}: {ours:.1%}; resampling frames {frames:.1%}"
-            )
+    random, coverages, widths = np.random.default_rng(SEED), [], {}
+    error = np.sqrt(LEAST_COVERAGE * (1 - LEAST_COVERAGE) / TRIALS)
+    print(f"{TRIALS:,} simulated studies a row; the standard error at the target is {error:.1%}.")
+    print(f"{'':43}{'coverage, %':>30}{'median width, points':>24}")
+    row = "{:<14}{:>7}  {:<20}{:>10}{:>10}{:>10}{:>12}{:>12}".format
+    print(row("world", "signers", "of", "ours", "jackknife", "by frames", "ours", "jackknife"))
+    for name, world in WORLDS.items():
+        for signers in SIGNERS:
+            outcomes = simulate(world, signers, TRIALS, random)
+            for quantity, (ours, jackknife, frames) in outcomes.items():
+                cells = ours.coverage, jackknife.coverage, frames.coverage
+                cells += ours.width, jackknife.width
+                print(row(name, signers, quantity, *(f"{100 * c:.1f}" for c in cells)), flush=True)
+                coverages.append(ours.coverage)
+                widths[name, signers, quantity] = ours.width / jackknife.width
+    lowest = min(coverages)
+    target = f"Coverage of at least {LEAST_COVERAGE:.0%} in all {len(coverages)} rows"
+    _verdict(target, f"the lowest is {lowest:.1%}", lowest >= LEAST_COVERAGE)
+    for signers, most in MOST_WIDTH.items():
+        times = widths["usual", signers, "accuracy"]
+        target = f"An accuracy's width at most {most} times the jackknife's, usual world"
+        _verdict(f"{target}, {signers} signers", f"{times:.2f}", times <= most)

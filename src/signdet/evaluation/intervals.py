@@ -1,18 +1,26 @@
-"""95 % intervals that resample signers, since one person's frames are not independent.
+"""95 % intervals over signers, since one person's frames are not independent.
 
-The variance is a leave-one-signer-out jackknife, plus the variance of the mean over training
-seeds. Quantiles are Student's, and an accuracy's interval is taken on the logit scale.
+A bound is that of a Bayesian bootstrap over the signers and one pseudo-signer, who stands for the
+people that the test set happened to miss. It is read from a beta distribution with the bootstrap's
+mean and variance, so nothing is drawn at random. docs/intervals.md has the formulas.
+
+Sums use `fsum`, whose result does not depend on the order of signers or seeds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from math import fsum, hypot, sqrt
+from statistics import fmean, stdev
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from signdet.evaluation.counts import Counts
 
 MIN_SIGNERS = 5
+MIN_REACH = 0.35  # from the estimate to the pseudo-signer: from a good detector to about chance
+TAIL = 0.025
 Interval = tuple[float, float]
 BySigner = Mapping[str | None, Counts]  # None holds all unknown signers, as one block
 
@@ -24,24 +32,25 @@ class Sample:
     seeds: Mapping[object, BySigner]
 
     @property
-    def groups(self) -> set[str | None]:
-        return {who for own in self.seeds.values() for who, c in own.items() if c.seconds > 0}
-
-    @property
     def signers(self) -> int:
-        return len(self.groups - {None})
+        scored = {who for own in self.seeds.values() for who, c in own.items() if c.seconds > 0}
+        return len(scored - {None})
 
     def accuracies(self) -> np.ndarray:
-        totals = [sum(own.values(), Counts()) for own in self.seeds.values()]
-        return np.array([counts.correct / counts.seconds for counts in totals])
+        return np.array(
+            [fsum(c.correct for c in own.values()) / _seconds(own) for own in self.seeds.values()]
+        )
 
-    def leaving_out(self, groups: Sequence[str | None]) -> np.ndarray:
-        """The mean accuracy over seeds without each of `groups` in turn."""
-        counts = [[own.get(who, Counts()) for who in groups] for own in self.seeds.values()]
-        correct = np.array([[c.correct for c in row] for row in counts])
-        seconds = np.array([[c.seconds for c in row] for row in counts])
-        kept = seconds.sum(axis=1, keepdims=True) - seconds
-        return ((correct.sum(axis=1, keepdims=True) - correct) / kept).mean(axis=0)
+
+@dataclass(frozen=True)
+class _Estimate:
+    """An accuracy or a gap, and how the signers spread around it."""
+
+    value: float
+    deviations: Mapping[str | None, float]  # a signer's own value minus the estimate
+    influences: Mapping[str | None, float]  # the deviation times the signer's share of the time
+    pseudo_share: float
+    min_reach: float
 
 
 def too_few(signers: int, unit: str = "signer") -> str:
@@ -51,49 +60,94 @@ def too_few(signers: int, unit: str = "signer") -> str:
 def accuracy_interval(sample: Sample) -> Interval | None:
     if sample.signers < MIN_SIGNERS:
         return None
-    accuracies = sample.accuracies()
-    accuracy = float(accuracies.mean())
-    if not 1e-12 < accuracy < 1 - 1e-12:
-        # No spread to go by: bound the share of people who could differ, as Clopper and Pearson do.
-        bound = 0.025 ** (1 / sample.signers)
-        return (bound, 1.0) if accuracy > 0.5 else (0.0, 1 - bound)
-    signers = _jackknife(sample.leaving_out(sorted(sample.groups, key=repr)))
-    margin = _margin([(signers, sample.signers - 1), _of_mean(accuracies)])
-    margin /= accuracy * (1 - accuracy)
-    return float(expit(logit(accuracy) - margin)), float(expit(logit(accuracy) + margin))
+    return _interval(_accuracy(sample), _seed_margin(sample.accuracies()), floor=0.0)
 
 
 def gap_interval(first: Sample, second: Sample) -> Interval | None:
-    """For the first accuracy minus the second. A signer in both is left out of both at once."""
-    fewest = min(first.signers, second.signers)
-    if fewest < MIN_SIGNERS:
+    """For the first accuracy minus the second. A signer who is in both is paired."""
+    if min(first.signers, second.signers) < MIN_SIGNERS:
         return None
-    groups = sorted(first.groups | second.groups, key=repr)
-    parts = [(_jackknife(first.leaving_out(groups) - second.leaving_out(groups)), fewest - 1)]
-    one, other = first.accuracies(), second.accuracies()
-    if list(first.seeds) == list(second.seeds):
-        parts.append(_of_mean(one - other))
+    one, other = _accuracy(first), _accuracy(second)
+    gap = _Estimate(
+        one.value - other.value,
+        _minus(one.deviations, other.deviations),
+        _minus(one.influences, other.influences),
+        max(one.pseudo_share, other.pseudo_share),
+        max(one.min_reach, other.min_reach),
+    )
+    if first.seeds.keys() == second.seeds.keys():
+        aligned = Sample({seed: second.seeds[seed] for seed in first.seeds})
+        seed_margin = _seed_margin(first.accuracies() - aligned.accuracies())
     else:
-        parts += [_of_mean(one), _of_mean(other)]
-    gap, margin = float(one.mean() - other.mean()), _margin(parts)
-    return max(gap - margin, -1.0), min(gap + margin, 1.0)
+        seed_margin = hypot(_seed_margin(first.accuracies()), _seed_margin(second.accuracies()))
+    return _interval(gap, seed_margin, floor=-1.0)
 
 
-def _jackknife(estimates: np.ndarray) -> float:
-    return float((len(estimates) - 1) * estimates.var())
+def _seconds(by_signer: BySigner) -> float:
+    return fsum(counts.seconds for counts in by_signer.values())
 
 
-def _of_mean(values: np.ndarray) -> tuple[float, int]:
-    """The variance of a mean, with its degrees of freedom."""
+def _accuracy(sample: Sample) -> _Estimate:
+    accuracies = sample.accuracies().tolist()
+    seed_shares, seed_influences = defaultdict(list), defaultdict(list)
+    for by_signer, accuracy in zip(sample.seeds.values(), accuracies, strict=True):
+        total = _seconds(by_signer) * len(sample.seeds)  # so that sums over seeds are means
+        for who, counts in by_signer.items():
+            if (seconds := counts.seconds) > 0:
+                seed_shares[who].append(seconds / total)
+                seed_influences[who].append((counts.correct - accuracy * seconds) / total)
+    shares = {who: fsum(own) for who, own in seed_shares.items()}
+    influences = {who: fsum(own) for who, own in seed_influences.items()}
+    value = fmean(accuracies)
+    # The pseudo-signer is as large as the signer whom a random second belongs to, on average.
+    size = fsum(share**2 for share in shares.values())
+    return _Estimate(
+        value,
+        {who: influences[who] / share for who, share in shares.items()},
+        influences,
+        pseudo_share=size / (1 + size),
+        # Without one error, or one success, nothing shows how far people differ.
+        min_reach=1.0 if value in (0, 1) else MIN_REACH,
+    )
+
+
+def _minus(
+    first: Mapping[str | None, float], second: Mapping[str | None, float]
+) -> dict[str | None, float]:
+    return {who: first.get(who, 0) - second.get(who, 0) for who in first.keys() | second.keys()}
+
+
+def _seed_margin(values: np.ndarray) -> float:
+    """Half of Student's interval for the mean over training seeds."""
     if len(values) < 2:
-        return 0.0, 1
-    return float(values.var(ddof=1) / len(values)), len(values) - 1
-
-
-def _margin(parts: Sequence[tuple[float, int]]) -> float:
-    variance = sum(part for part, _ in parts)
-    if variance < 1e-24:
         return 0.0
-    # Satterthwaite's degrees of freedom, never above those of the signers.
-    freedom = min(variance**2 / sum(part**2 / df for part, df in parts), parts[0][1])
-    return float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+    return float(stdtrit(len(values) - 1, 1 - TAIL) * stdev(values.tolist()) / sqrt(len(values)))
+
+
+def _interval(estimate: _Estimate, seed_margin: float, floor: float) -> Interval:
+    """For an estimate that can lie between `floor` and 1."""
+    value, deviations = estimate.value, estimate.deviations.values()
+    below = _signer_margin(estimate, -min(deviations), room=value - floor, span=1 - floor)
+    above = _signer_margin(estimate, max(deviations), room=1 - value, span=1 - floor)
+    return (
+        max(value - hypot(below, seed_margin), floor),
+        min(value + hypot(above, seed_margin), 1.0),
+    )
+
+
+def _signer_margin(estimate: _Estimate, farthest: float, room: float, span: float) -> float:
+    """From the estimate to its bound on one side, where the range ends `room` away."""
+    if room < 1e-12:
+        return room
+    reach = min(max(farthest, estimate.min_reach), room)
+    share = estimate.pseudo_share
+    shift = share * reach
+    spread = fsum(influence**2 for influence in estimate.influences.values())
+    variance = ((1 - share) * spread + shift**2) * (1 - share) / (1 + share)
+    return room - span * _beta_bound((room - shift) / span, variance / span**2)
+
+
+def _beta_bound(mean: float, variance: float) -> float:
+    """The lower quantile of the beta distribution with these moments."""
+    concentration = mean * (1 - mean) / variance - 1
+    return float(betaincinv(mean * concentration, (1 - mean) * concentration, TAIL))
