@@ -69,6 +69,11 @@ def refuse_overwrite(path: Path, force: bool) -> None:
         raise SigndetError(f"{path}: exists already. Choose another name, or pass --force.")
 
 
+def is_ours(path: Path) -> bool:
+    receipt = path.with_name(f".{path.name}.written")
+    return receipt.exists() and receipt.read_text() == content_digest(path)
+
+
 @contextmanager
 def keeping_edits(path: Path, force: bool) -> Iterator[Path]:
     """Like `atomic`, but it replaces only what it wrote itself: never a corrected file."""

@@ -9,12 +9,13 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from signdet.cli.main import COMMANDS
 from signdet.cli.overrides import adapt
 from tests.support.files import write
-from tests.support.running import REPOSITORY, imported_by
+from tests.support.running import REPOSITORY, finish, imported_by, start
 
 HEAVY = {"torch", "pytorch_lightning", "hydra"}
 # A module imports only from its own layer and from those before it.
 LAYERS = [
-    "errors text limits logs files memo parallel timeline recordings pages plots",
+    "errors text limits logs files code_digest parts devices footage memo parallel timeline "
+    "recordings pages plots",
     *("formats", "features", "corpora", "downloads", "splits", "evaluation", "signers", "runs"),
     *("report", "models", "datamodules", "callbacks", "training", "inference", "cli __main__"),
 ]
@@ -39,6 +40,24 @@ def test_any_path_survives_the_override_grammar(path):
     (override,) = OverridesParser.create().parse_overrides([adapt(f"dataset.root={path}", False)])
 
     assert override.value() == path
+
+
+def test_an_option_that_takes_one_value_is_not_given_two(signdet):
+    command = ("predict", "run", "a.pose", "--out", "a.json", "--crop", "right", "--crop", "left")
+
+    assert "--crop is given twice" in signdet.fails(*command)
+
+
+def test_any_name_can_be_printed_to_a_pipe_of_windows(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    write("t.csv", "recording,signer,split\na,Łukasz,train\nb,Łukasz,test\n")
+
+    assert "share 1 signer(s): \\u0141ukasz" in finish(start("audit", "t.csv"))
+
+
+@pytest.mark.parametrize("flag", [["--info"], ["--info", "defaults"], ["--cfg", "job"]])
+def test_hydras_own_flags_answer(signdet, flag):
+    assert "pose_lstm" in signdet("train", *flag)
 
 
 def test_imports_run_one_way_and_hydra_stays_in_the_command_layer():

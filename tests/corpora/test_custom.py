@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -7,15 +10,10 @@ import pytest
 
 from tests.support import files
 from tests.support.corpora import custom_corpus, prepared_recordings, stretches
+from tests.support.files import edit
 from tests.support.running import BRIEF, finish, json_of, only_run, result_of, runs_in, start
 
 CUSTOM = ("dataset=custom", "dataset.root=corpus")
-
-
-def edit(path, old, new):
-    path = Path(path)
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def feature_files():
@@ -43,7 +41,7 @@ def test_pose_files_openpose_folders_and_elan_tiers_make_one_corpus(signdet, dat
         "corpus/labels.csv", "recording,start,end,label\nfile,0,2.05,Speaking\nmp,0,1,other\n"
     )
 
-    signdet("prepare", *CUSTOM)
+    signdet("prepare", *CUSTOM, "dataset.without_labels=leave_out")
 
     prepared = prepared_recordings()
     assert stretches(prepared["folder"]) == [(0.4, 1.2)]  # moved by the media's TIME_ORIGIN
@@ -52,7 +50,9 @@ def test_pose_files_openpose_folders_and_elan_tiers_make_one_corpus(signdet, dat
     np.testing.assert_allclose(features_of("folder"), features_of("file"), atol=1e-3)
     assert features_of("mp").shape == (41, 48)
     assert "Left out 1 recording(s) (bare): no labels" in signdet.err
-    assert "different skeletons" in signdet.fails("prepare", *CUSTOM, "features.points=all")
+    assert "different skeletons" in signdet.fails(
+        "prepare", *CUSTOM, "features.points=all", "dataset.exclude=[bare]"
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,7 @@ def test_pose_files_openpose_folders_and_elan_tiers_make_one_corpus(signdet, dat
         ),
         ("labels", "b,0.4,1.2", "b,1.2,0.4", "labels.csv, row 3: ends at 0.4, before its start"),
         ("labels", "b,0.4,1.2", "b,400,1200", "labels.csv, row 3: a label ends at 1200 s"),
+        ("labels", "b,0.4,1.2", "b,500,inf", "labels.csv, row 3: a label starts at 500 s"),
         ("labels", "b,0.4", "z,0.4", "labels.csv, row 3: recording 'z' is not in"),
         ("labels", "b,0.4,1.2,signing", "a,0,2,other", "'signing' overlaps 'other' in row 3"),
         ("recordings", "poses/1.pose", "poses/gone.pose", "row 3: "),
@@ -148,7 +149,7 @@ def test_what_a_newer_version_stored_is_refused_by_name(signdet):
         file.attrs["format"] = 2
     assert "a.h5: is in format 2, from a newer signdet" in signdet.fails("prepare", *CUSTOM)
 
-    edit(next(Path("data").rglob("corpus.json")), '"format": 1', '"format": 7')
+    edit(next(Path("data").rglob("corpus.json")), '"format": 2', '"format": 7')
     assert "corpus.json: is in format 7" in signdet.fails("prepare", *CUSTOM)
 
 
@@ -213,12 +214,94 @@ def test_time_beside_an_unlabelled_row_counts_and_a_wholly_unlabelled_recording_
     assert "(b): no labels" in signdet.err
 
 
-def test_a_signer_table_that_was_corrected_in_place_is_kept(signdet):
+def test_a_signer_table_that_was_corrected_in_place_is_kept_and_never_ignored(signdet):
     custom_corpus()
     signdet("prepare", *CUSTOM)
-    (table,) = Path("data").rglob("signers.csv")
+    (table,) = Path("data").resolve().rglob("signers.csv")
     edit(table, "b,s1", "b,s0")
 
-    signdet("prepare", *CUSTOM)
+    for features in ("features.positions=false", "features.positions=true"):
+        assert f"Add dataset.signers={table}" in signdet.fails("prepare", *CUSTOM, features)
 
     assert "5 signers" in signdet("prepare", *CUSTOM, f"dataset.signers={table}")
+
+
+def test_a_recording_without_labels_stops_until_the_user_says_what_it_is(signdet):
+    edit(custom_corpus() / "labels.csv", "b,0.4,1.2,signing\n", "")
+
+    message = signdet.fails("prepare", *CUSTOM)
+    assert "(b)" in message and "dataset.without_labels=not_signing" in message
+
+    assert "6 recordings" in signdet("prepare", *CUSTOM, "dataset.without_labels=not_signing")
+    assert prepared_recordings()["b"]["spans"] == []
+    assert "5 recordings" in signdet("prepare", *CUSTOM, "dataset.without_labels=leave_out")
+
+
+@pytest.mark.parametrize("name", ["1_2", "20240105_093000", "2.10", "007", "1e3", "true", "a b"])
+@pytest.mark.parametrize("form", ["[{}]", "{}", "['{}']"])
+def test_an_excluded_id_is_the_id_as_typed(signdet, name, form):
+    custom_corpus(names=[name, "12", "2.1", "7"])
+
+    signdet("prepare", *CUSTOM, f"dataset.exclude={form.format(name)}", "workers=1")
+
+    assert f"({name}): dataset.exclude" in signdet.err
+
+
+def test_an_excluded_id_that_yaml_has_made_a_number_is_refused(signdet):
+    custom_corpus(names=["1_2", "12"])
+    files.write("mine/dataset/own.yaml", "defaults: [custom, _self_]\nexclude: [1_2]")
+
+    message = signdet.fails("prepare", "--config-dir", "mine", "dataset=own", "dataset.root=corpus")
+
+    assert "Put each id in quotes" in message
+
+
+def everything_in(folder):
+    return {p: p.stat().st_mtime_ns for p in Path(folder).glob("*/*/**/*") if p.is_file()}
+
+
+def test_a_job_changes_nothing_in_a_prepared_corpus_that_is_current(signdet):
+    edit(custom_corpus() / "labels.csv", "f,0.4,1.2,signing\n", "")
+    files.write("who.csv", "recording,signer\na,x\nb,x\n")
+    job = ("prepare", *CUSTOM, "dataset.without_labels=leave_out")
+    signdet(*job)
+    before = everything_in("data")
+
+    assert "4 recordings, 0.0022 hours, 1 signers" in signdet(
+        *job, "dataset.signers=who.csv", "dataset.exclude=[c]"
+    )
+    assert everything_in("data") == before
+    signdet(*job, "dataset.without_labels=not_signing")
+    assert everything_in("data").items() > before.items()
+
+    shutil.rmtree("corpus")
+    assert "5 recordings, 0.0028 hours, 5 signers" in signdet(*job)
+    assert "6 recordings" in signdet(*job, "dataset.without_labels=not_signing")
+
+
+def test_a_data_dir_that_cannot_be_written_to_serves_for_training(signdet):
+    custom_corpus()
+    signdet("prepare", *CUSTOM)
+    shutil.rmtree("data/.memo")
+    subprocess.run(["chmod", "-R", "a-w", "data"], check=True)
+    obey = (
+        ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.getuid() == 0 else []
+    )
+
+    subprocess.run([*obey, sys.executable, "-m", "signdet", "train", *CUSTOM, *BRIEF], check=True)
+
+    assert result_of(only_run())["status"] == "finished" and not Path("data/.memo").exists()
+
+
+def test_time_with_nobody_in_it_stands_beside_every_number(signdet, demo_run):
+    points = files.skeleton()
+    points[10:] = 0
+    files.write_pose(custom_corpus(names="ab") / "poses/0.pose", points)
+
+    signdet("prepare", *CUSTOM)
+    assert "Nobody is found in 40.0 % of the time: a (80.0 %)" in signdet.err
+    *_, header, _, row = signdet("evaluate", demo_run, *CUSTOM).partition("\nAn in")[0].splitlines()
+    signdet("report", "runs")
+
+    assert (header.split()[-1], row.split()[-1]) == ("nobody", "40.0")
+    assert "40.0 % of the time shows nobody" in json_of("runs/report.json")["answers"][0]

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -92,7 +93,12 @@ def test_frames_without_a_probability_are_never_dropped_silently(signdet):
     signdet(*SCORE, "--fps", 2)
 
     assert result_of("runs/theirs")["missing_predictions"] == ["a"]
-    assert "50.0 % of the labelled test time has no decision" in signdet("report", "runs")
+    # Of 8 labelled seconds in a and 10 in b, 5 have a decision.
+    assert "unscored" in signdet.out and " 72.2\n" in signdet.out
+    signdet("report", "runs")
+    assert "72.2 % of the time is not scored" in json_of("runs/report.json")["answers"][0]
+    for name in ("accuracy.tex", "accuracy.csv", "metrics.tex", "signers.tex"):
+        assert "72.2" in Path("runs/report-files", name).read_text()
 
 
 @pytest.mark.parametrize(
@@ -115,3 +121,80 @@ def test_labels_in_a_recordings_jsonl_are_never_dropped_quietly(signdet, wrong, 
     )
 
     assert "l.jsonl, line 1" in said and message in said
+
+
+def accuracy():
+    return result_of("runs/theirs")["partitions"]["test"]["accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [
+        ("probability", 0.99, 0.01),
+        ("prediction", 1, 0),
+        ("is_signing", "TRUE", "FALSE"),
+        ("label", 1, 0),
+        ("label", "signing", "other"),
+    ],
+)
+def test_windows_count_by_what_was_decided_about_them(signdet, column, yes, no):
+    rows = f"a,0,2,{no}\na,2,6,{yes}\na,6,10,{no}\nb,0,5,{yes}\nb,5,10,{no}\n"
+    write("p.csv", f"recording,start,end,{column}\n{rows}")
+
+    signdet(*SCORE)
+
+    assert accuracy() == 1
+
+
+def test_overlapping_windows_are_averaged_and_time_between_them_is_not_scored(signdet):
+    write("p.csv", "recording,start,end,probability\nb,0,6,0.7\nb,4,8,0.1\n")
+
+    signdet(*SCORE)
+
+    # From 4 to 6 the mean is 0.4, which misses the second from 4 to 5.
+    assert accuracy() == pytest.approx(7 / 8)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("recording,start,end,score\nb,0,5,0.9\nb,5,10,0.1", "'score' may say which rows"),
+        ("recording,start,end,label,prob\nb,0,5,other,0.9", "disagree"),
+        ("recording,start,end\nb,500,inf", "starts at 500 s"),
+        ("recording,start,end\nb,0,0.005", "seems to be in milliseconds"),
+        ("recording,frame,probability,fps\nb,0,1,0.1", "--fps or the table says 2"),
+    ],
+)
+def test_predictions_that_can_be_read_in_two_ways_are_refused(signdet, rows, message):
+    write("p.csv", rows)
+
+    assert message in signdet.fails(*SCORE, "--fps", 2)
+
+
+def test_a_table_in_milliseconds_beside_labels_in_seconds_is_refused(signdet):
+    write("table.csv", "recording,signer,seconds,split\na,x,10000,test\nb,y,10000,test\n")
+    write("p.csv", "recording,start,end\nb,0,5000\n")
+
+    assert "labels.csv: all its rows lie in the first thousandth" in signdet.fails(*SCORE)
+
+
+@pytest.mark.parametrize(("meaning", "expected"), [("not_signing", 0.5), ("leave_out", 1)])
+def test_a_recording_without_labels_is_what_the_user_says(signdet, meaning, expected):
+    write("labels.csv", "recording,start,end,label\na,0,10,signing\n")
+    write("p.csv", "recording,start,end\na,0,10\nb,0,10\n")
+    assert "(b). If nobody signs in them, add --without-labels" in signdet.fails(*SCORE)
+
+    signdet(*SCORE, "--without-labels", meaning)
+
+    assert accuracy() == expected
+
+
+def test_two_systems_whose_files_have_one_name_are_two_rows(signdet):
+    for system, end in (("one", 5), ("two", 4)):
+        path = write(f"{system}/predictions.csv", f"recording,start,end\nb,0,{end}\n")
+        signdet("score", path, *SCORE[2:-1], f"runs/{system}")
+
+    signdet("report", "runs")
+
+    report = json_of("runs/report.json")
+    assert len({row["study"] for row in report["conditions"]}) == 2 and not report["unused"]

@@ -49,6 +49,7 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
         ("recording,seconds\na,1_0\n", "'seconds' is '1_0'"),
         ("recording,seconds\na,-1\n", "from 0 up"),
         ('recording,seconds\n"a,1\nb,2\n', "stray quotation mark"),
+        ('recording,seconds\n"a,1\nb,2\nc",3\n', "row 2: a quotation mark there takes the next"),
         ("recording,length\n", "columns recording, seconds, but it has 'recording', 'length'"),
         ("recording,seconds,Seconds\n", "two columns named seconds"),
         ("", "it is empty"),
@@ -76,7 +77,24 @@ def test_spellings_of_one_name_are_one_signer_and_noise_is_nobody():
 
     signers = signers_by_recording(Table(write("t.csv", text), ["recording"]))
 
-    assert signers == {"a": "Jörg", "b": "Jörg", "c": "NA", "d": None, "e": None, "f": None}
+    assert signers == {"a": "Jörg", "b": "Jörg", "c": None, "d": None, "e": None, "f": None}
+
+
+@pytest.mark.parametrize("separator", ["\t", "|"])
+@pytest.mark.parametrize(
+    ("lines", "sentences"),
+    [
+        (['a,"Wait here.', 'b,I will be back."'], ['"Wait here.', 'I will be back."']),
+        (['a,"Wait" is one sign.', 'b,"a ""b"""'], ['"Wait" is one sign.', 'a "b"']),
+        (['a,"two', 'lines"', '"b",c'], ["two\nlines", "c"]),
+    ],
+)
+def test_quotation_marks_in_a_table_of_tabs_lose_no_row(separator, lines, sentences):
+    text = "\n".join(["recording,sentence", *lines]).replace(",", separator)
+
+    rows = Table(write("t.tsv", text), ["recording"])
+
+    assert [row.cells for row in rows] == [["a", sentences[0]], ["b", sentences[1]]]
 
 
 def test_an_id_that_lost_its_zero_in_a_spreadsheet_is_named():

@@ -16,13 +16,18 @@ def test_with_nothing_said_a_run_scores_as_it_did(signdet, demo_run):
 
 
 def test_another_split_of_its_corpus_never_tests_on_what_the_run_learnt_from(signdet, demo_run):
-    signdet("evaluate", demo_run, "split=signer_independent")
+    signdet("evaluate", demo_run, "split=original", "split.seed=1")
 
     def part(run, name):
         return {row["recording"] for row in rows_of(run / "split.csv") if row["split"] == name}
 
     assert set() < part(only_run(), "test") <= part(demo_run, "test")
     assert "trained or tuned on it" in signdet.err
+
+
+@pytest.mark.parametrize("override", ["model=vgg_rnn", "trainer.precision=16", "+seed=1"])
+def test_a_setting_that_evaluate_would_not_read_is_refused(signdet, demo_run, override):
+    assert "no effect" in signdet.fails("evaluate", demo_run, override)
 
 
 def test_models_cross_between_openpose_and_mediapipe_with_the_common_points(

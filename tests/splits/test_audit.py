@@ -87,6 +87,12 @@ def test_a_runs_split_is_audited_as_the_run_recorded_it(signdet, demo_run):
     assert audit["partitions"]["test"]["hours"] == pytest.approx(14 * 6 / 3600)
 
 
+def test_times_in_milliseconds_are_refused(signdet):
+    write("t.csv", "recording,signer,seconds,split\na,x,336800,train\nb,y,9000000,test\n")
+
+    assert "Give times in seconds" in signdet.fails("audit", "t.csv")
+
+
 def test_lists_alone_show_shared_recordings_and_cannot_tell_about_signers(signdet):
     lists = ("--train", write("a.txt", "1\n2\n"), "--test", write("b.txt", "3\n"))
     assert "Cannot tell" in signdet.fails("audit", *lists, "--strict")

@@ -9,6 +9,7 @@ from signdet.recordings import Recording, Span
 from signdet.splits.base import seen_and_unseen, whole
 from signdet.splits.file import FromFile, write_split
 from signdet.splits.independent import SignerIndependent
+from signdet.splits.leak_check import check_split
 from signdet.splits.matched import Matched
 from signdet.splits.original import Original
 from tests.support.corpora import random_recordings
@@ -158,7 +159,6 @@ def test_a_written_split_reads_back(scheme, tmp_path):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("a,train,0,6\na,Val,5,9", "same time of a in both train and dev"),
         ("a,train,0,600", "row 2: reaches past the end"),
         ("b,train", "row 2: recording 'b' is not in"),
     ],
@@ -168,3 +168,11 @@ def test_a_bad_split_file_is_named(rows, message):
 
     with pytest.raises(SigndetError, match=message):
         FromFile(path=path).split([Recording("a", None, 10, ())])
+
+
+def test_no_moment_may_be_in_two_partitions():
+    path = write("split.csv", "recording,split,start,end\na,train,0,6\na,Val,5,9\n")
+    recordings = [Recording("a", None, 10, ())]
+
+    with pytest.raises(SigndetError, match="same time of a in both train and dev"):
+        check_split(FromFile(path=path).split(recordings), "file", recordings)

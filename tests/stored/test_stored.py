@@ -9,13 +9,12 @@ import pytest
 from signdet import load
 from signdet.evaluation.scores import read_scores
 from tests.support.files import skeleton, write_pose
-from tests.support.running import json_of, only_run, result_of, runs_in
+from tests.support.running import json_of, only_run, result_of, rows_of, runs_in
 
 
-@pytest.fixture(params=["format-1"])
+@pytest.fixture(params=["format-1", "release-0.2.0"])
 def settings(request):
-    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
-        archive.extractall(filter="data")
+    unpack(request.param)
     return Path("settings.txt").read_text().split()
 
 
@@ -70,3 +69,67 @@ def test_a_killed_run_resumes_on_the_features_that_are_there(signdet, settings):
         == expected["partitions"]["test"]["by_signer"]
     )
     assert [path.stat().st_mtime_ns for path in sorted(Path("data").rglob("*.h5"))] == stamps
+
+
+def unpack(release):
+    with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as archive:
+        archive.extractall(filter="data")
+
+
+def test_a_run_of_0_2_0_resumes_with_epochs_still_to_train(signdet):
+    unpack("release-0.2.0")
+    assert result_of(only_run("killed"))["status"] == "running"
+
+    signdet("train", *Path("longer.txt").read_text().split(), "output_dir=killed", "resume=true")
+
+    assert "Resuming after epoch 1" in signdet.err and "Epoch 4" in signdet.err
+    then, now = (read_scores(only_run(folder) / "scores.h5") for folder in ("whole", "killed"))
+    for name, scores in then.items():  # another processor may round otherwise
+        np.testing.assert_allclose(now[name].probabilities, scores.probabilities, atol=2e-3)
+    signdet("train", *Path("longer.txt").read_text().split(), "output_dir=killed", "resume=true")
+    assert "finished already" in signdet.err
+
+
+def test_a_run_of_0_2_0_keeps_its_features_where_new_runs_have_others(signdet):
+    unpack("release-0.2.0")
+    settings = Path("own/settings.txt").read_text().split()
+
+    probabilities = load(only_run("own/runs"))("own/corpus/0.pose").probabilities
+    signdet("train", *settings, "dataset.root=own/corpus", "output_dir=new")
+
+    np.testing.assert_allclose(probabilities, json_of("own/0.json")["probabilities"], atol=1e-6)
+    assert (
+        np.abs(load(only_run("new"))("own/corpus/0.pose").probabilities - probabilities).max()
+        > 0.01
+    )
+
+
+def test_a_prepared_corpus_of_0_2_0_trains_alone_with_the_command_of_that_time(signdet):
+    unpack("release-0.2.0")
+    (prepared,) = Path("own/data").glob("custom-*/flow-*")
+
+    signdet(
+        "train",
+        *Path("own/settings.txt").read_text().split(),
+        f"dataset.root={prepared}",
+        "output_dir=new",
+    )
+
+    then, now = (read_scores(only_run(folder) / "scores.h5") for folder in ("own/runs", "new"))
+    for name, scores in then.items():
+        np.testing.assert_allclose(now[name].probabilities, scores.probabilities, atol=1e-4)
+
+
+@pytest.mark.parametrize(("column", "value"), [("fps", 10), ("fps", 5), ("crop", "0 0 1 1")])
+def test_a_run_of_0_2_0_knows_its_training_files_in_another_table(signdet, column, value):
+    unpack("release-0.2.0")
+    header, *rows = Path("own/corpus/recordings.csv").read_text().splitlines()
+    lines = [f"{header},{column}", *(f"{row},{value}" for row in rows)]
+    Path("own/corpus/recordings.csv").write_text("\n".join(lines))
+    run = only_run("own/runs")
+
+    signdet("evaluate", run, "dataset=custom", "dataset.root=own/corpus", "output_dir=again")
+
+    assert read_scores(only_run("again") / "scores.h5").keys() == {
+        row["recording"] for row in rows_of(run / "split.csv") if row["split"] == "test"
+    }

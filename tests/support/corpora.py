@@ -87,6 +87,9 @@ def siw_video(root, name, labels, fps=25, labelled_at=None, suffix="mp4", extra=
         return (labels + "?" * 99)[int(time / 0.8 + 1e-6)]
 
     pictures = [files.plain(colours[label(i / fps)]) for i in range(round((seconds + extra) * fps))]
+    own = np.random.default_rng(list(name.encode())).integers(0, 255, (4, 4, 3))
+    for picture in pictures:  # or videos with the same labels would be copies of each other
+        picture[:4, :4] = own
     files.write_video(Path(root) / f"videos/{name}.{suffix}", pictures, fps)
     rows = range(0, round(seconds * rate), math.ceil(rate / 5))
     return [f"{name} {frame} {label(frame / rate)}" for frame in rows]

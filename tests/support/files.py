@@ -135,3 +135,9 @@ def write_eaf(path, tiers, media=()):
         f"<TIME_ORDER>{''.join(slots)}</TIME_ORDER>{''.join(body)}</ANNOTATION_DOCUMENT>"
     )
     return write(path, text.encode("ascii", "xmlcharrefreplace"))
+
+
+def edit(path, old, new):
+    path = Path(path)
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))

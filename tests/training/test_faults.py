@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import tempfile
 import time
@@ -12,7 +13,11 @@ import numpy as np
 import psutil
 import pytest
 
+from signdet import load
+from signdet.callbacks.best_on_dev import BestOnDev
+from signdet.errors import SigndetError
 from signdet.evaluation.scores import read_scores
+from signdet.runs import writing
 from tests.support.running import (
     SMALL_DEMO,
     TINY,
@@ -104,6 +109,93 @@ def test_a_run_that_had_stopped_early_trains_no_further_when_resumed(signdet):
     signdet(*command)
 
     assert outcome(only_run()) == expected and "Epoch" not in signdet.err
+
+
+def kill_after(epochs, monkeypatch):
+    write_last = BestOnDev.on_train_epoch_end
+
+    def then_die(self, trainer, module):
+        write_last(self, trainer, module)
+        if self.progress.epochs == epochs:
+            monkeypatch.undo()
+            raise SigndetError("killed")
+
+    monkeypatch.setattr(BestOnDev, "on_train_epoch_end", then_die)
+
+
+def test_a_run_that_is_out_of_patience_resumes_up_to_its_least_epochs(signdet):
+    command = ("train", *SMALL_DEMO, "datamodule.min_steps=4", "optimizer.lr=0", "resume=true")
+    command += ("early_stopping.patience=1", "trainer.min_epochs=5")
+    signdet(*command, "output_dir=whole")
+    kill_after(3, pytest.MonkeyPatch())
+    signdet.fails(*command)
+
+    signdet(*command)
+
+    assert outcome(only_run()) == outcome(only_run("whole")) and outcome(only_run())[1] == 5
+
+
+def zero_the_middle(path):
+    content = bytearray(path.read_bytes())
+    content[8192 : 8192 + 32768] = bytes(32768)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [("last", lambda path: os.truncate(path, 5000)), ("best", zero_the_middle)],
+)
+def test_a_job_with_a_damaged_checkpoint_starts_again(signdet, undisturbed, name, damage):
+    kill_after(2, pytest.MonkeyPatch())
+    signdet.fails("train", *LONGER)
+    damage(only_run() / f"checkpoints/{name}.ckpt")
+
+    signdet("train", *LONGER, "resume=true")
+
+    assert "starts again" in signdet.err and outcome(only_run()) == undisturbed[0]
+
+
+def test_a_checkpoint_with_zeroed_weights_does_not_load(demo_run):
+    zero_the_middle(Path(shutil.copytree(demo_run, "run"), "checkpoints/best.ckpt"))
+
+    with pytest.raises(SigndetError, match="damaged"):
+        load("run")
+
+
+def test_a_job_that_finishes_just_before_another_gets_its_lock_is_not_trained_again(
+    signdet, monkeypatch
+):
+    kill_after(1, pytest.MonkeyPatch())
+    signdet.fails("train", *TINY)
+    real = writing.locked
+
+    def after_the_other_job(*arguments, **options):
+        monkeypatch.setattr(writing, "locked", real)
+        succeed("train", *TINY, "resume=true")
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(writing, "locked", after_the_other_job)
+
+    signdet("train", *TINY, "resume=true")
+
+    assert signdet.err.count("Resuming") == signdet.err.count("finished already") == 1
+
+
+@pytest.mark.parametrize("launcher", ["basic", "joblib"])
+def test_ctrl_c_ends_a_sweep_with_one_line(launcher):
+    def as_in_a_terminal():
+        os.setsid()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    sweep = ("train", "-m", *LONGER, "seed=0,1,2", f"hydra/launcher={launcher}")
+    process = start(*sweep, preexec_fn=as_in_a_terminal)
+    wait_for(exists("runs/*/checkpoints/last.ckpt"), process)
+
+    os.killpg(process.pid, signal.SIGINT)
+
+    output = finish(process, 130)
+    assert "Traceback" not in output and output.count("Interrupted") == 1
+    assert len(runs_in("runs")) < 3
 
 
 def test_resume_never_takes_a_run_of_other_data_for_done(signdet):

@@ -1,7 +1,6 @@
 """Runs whose settings agree but whose files differ are different runs."""
 
 import json
-import shutil
 from pathlib import Path
 
 import timm
@@ -12,13 +11,9 @@ from tests.support import files
 from tests.support.corpora import custom_corpus, siw_video
 from tests.support.running import (
     BRIEF,
-    REPOSITORY,
-    TINY,
-    finish,
     json_of,
     result_of,
     runs_in,
-    start,
 )
 
 
@@ -38,6 +33,7 @@ def test_other_backbone_weights_are_neither_resumed_nor_pooled(signdet):
     for as_in_the_first_release in (False, True):
         for run in runs_in("runs") * as_in_the_first_release:
             result = {k: v for k, v in result_of(run).items() if k != "weights_digest"}
+            result["format"] = 1
             files.write(run / "result.json", json.dumps(result))
         signdet(*command, "resume=true")
         assert "finished already" in signdet.err
@@ -58,16 +54,3 @@ def test_models_from_other_poses_with_the_same_labels_are_evaluated_apart(signde
 
     report = json_of("runs/report.json")
     assert len({one["study"] for one in report["conditions"]}) == 2 and not report["unused"]
-
-
-def test_a_users_model_is_another_once_its_code_has_changed_but_not_its_comments(signdet):
-    module = Path(shutil.copytree(REPOSITORY / "examples/own_model", "mine")) / "conv_detector.py"
-    command = ("train", "--config-dir", "mine", "model=conv", *TINY, "resume=true")
-    finish(start(*command))
-
-    module.write_text(module.read_text().replace("# Zeroing", "# Here, zeroing"))
-    assert "finished already" in finish(start(*command))
-    module.write_text(module.read_text().replace(".relu()", ".sigmoid()"))
-    assert "Epoch 1" in finish(start(*command))
-
-    assert signdet("report", "runs").count("== demo (synthetic), conv, code ") == 2

@@ -33,7 +33,7 @@ def test_a_run_holds_its_config_split_scores_and_result(demo_run):
     assert [
         result[key]
         for key in ("format", "status", "dataset", "split", "model", "seed", "synthetic")
-    ] == [*(1, "finished", "demo", "overlap_subset", "pose_lstm", 0, True)]
+    ] == [*(2, "finished", "demo", "overlap_subset", "pose_lstm", 0, True)]
     assert list(result["partitions"]) == ["dev", "test", "test_seen", "test_unseen"]
     assert list(split[0]) == ["recording", "signer", "start", "end", "split"]
     assert set(read_scores(demo_run / "scores.h5")) == {
@@ -170,6 +170,17 @@ def test_weights_that_turn_nan_do_not_finish(signdet):
         ("features.points=hand", "features.points is"),
         ("datamodule=segments", "Add datamodule=frames"),
         ("+dataset.colour=1", "colour"),
+        *((f"+{key}=1", key.split(".")[0]) for key in ("scheduler.gamma", "callbacks.a", "loss.b")),
+        ("+ckpt_path=a", "Nothing reads the setting ckpt_path"),
+        ("+lr=0.1", "Nothing reads the setting lr"),
+        ("+dataset.protocol.folds=3", "Nothing reads the setting dataset.protocol.folds"),
+        ("+dataset.root=corpus", "Add dataset=custom"),
+        ("+optimizer.name=sgd", "'name'"),
+        ("+model.protocol=1", "'protocol'"),
+        ("+model.input_size=1", "gets 'input_size' from signdet"),
+        ("+datamodule.seed=1", "gets 'seed' from signdet"),
+        ("+trainer.overfit_batches=1", "would score the training set as dev"),
+        ("+trainer.limit_test_batches=1", "has no effect"),
         ("+early_stopping.delta=1", "delta"),
         ("optimizer.lr=-1", "learning rate"),
         ("optimizer.lr=nan", "learning rate"),
@@ -180,6 +191,22 @@ def test_weights_that_turn_nan_do_not_finish(signdet):
 )
 def test_a_wrong_setting_gets_a_message(signdet, override, message):
     assert message in signdet.fails("train", *SMALL_DEMO, override)
+
+
+def test_a_key_of_the_users_own_is_read_if_another_refers_to_it(signdet):
+    signdet("train", *TINY, "+lr=0.02", "optimizer.lr=${lr}")
+
+    assert result_of(only_run())["settings"]["optimizer.lr"] == 0.02
+    assert "no effect" in signdet.fails("train", "split.folds=3", "split.ratios=[8,1,1]")
+
+
+def test_a_trial_of_one_batch_is_no_result(signdet):
+    assert "no result" in signdet("train", *TINY, "trainer.fast_dev_run=true")
+
+    signdet("report", "runs")
+
+    report = json_of("runs/report.json")
+    assert report["conditions"] == [] and report["unused"][0]["status"] == "debug"
 
 
 def test_each_job_of_a_sweep_is_one_wandb_run_with_nested_config_and_the_same_metrics(signdet):

@@ -1,0 +1,36 @@
+import pytest
+
+from tests.support.running import json_of
+from tests.support.runs import make_run
+
+
+def test_only_seeds_with_every_fold_are_pooled_and_the_rest_are_listed(signdet):
+    for fold, names in enumerate(("ab", "cd", "ef")):
+        make_run((60 + 10 * fold,) * 2, seed=1, names=names, folds=3, fold=fold)
+    lone = make_run((100, 100), seed=0, names="ab", folds=3, fold=0)
+
+    signdet("report", "runs")
+
+    report = json_of("runs/report.json")
+    (pooled,), (unused,) = report["conditions"], report["unused"]
+    assert (pooled["condition"], pooled["accuracy"]) == ("original, 3 folds", pytest.approx(0.7))
+    assert (unused["folder"], unused["status"]) == (lone.name, "incomplete")
+
+
+@pytest.mark.parametrize(
+    ("settings", "names"),
+    [
+        (
+            [{"optimizer._target_": f"torch.optim.{name}"} for name in ("Adam", "SGD")],
+            ["custom, m, optimizer=torch.optim.Adam", "custom, m, optimizer=torch.optim.SGD"],
+        ),
+        ([{}, {"trainer.max_time": None}], ["custom, m", "custom, m, trainer.max_time=None"]),
+    ],
+)
+def test_different_studies_have_different_names(signdet, settings, names):
+    for own in settings:
+        make_run(settings=own)
+
+    signdet("report", "runs")
+
+    assert [row["study"] for row in json_of("runs/report.json")["conditions"]] == names
