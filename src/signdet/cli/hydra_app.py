@@ -42,12 +42,12 @@ def plain_config_errors() -> Iterator[None]:
 
 def run_hydra(config_name: str, job: Callable[[DictConfig], None], arguments: Sequence[str]) -> int:
     multirun = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(arguments)
-    flags, overrides = _flags_first([adapt(argument, multirun) for argument in arguments])
+    flags, overrides = _flags_and_overrides([adapt(argument, multirun) for argument in arguments])
     _refuse_shadowed(flags)
     if not any(override.startswith("sweep=") for override in overrides):
         overrides.append(f"sweep={_new_sweep_name()}")
     argv, full_error = sys.argv, os.environ.get("HYDRA_FULL_ERROR", "0")
-    sys.argv, os.environ["HYDRA_FULL_ERROR"] = ["signdet", *flags, *overrides], "1"
+    sys.argv, os.environ["HYDRA_FULL_ERROR"] = ["signdet", *overrides, *flags], "1"
 
     mistakes: list[SigndetError | OSError] = []
 
@@ -88,8 +88,8 @@ def _new_sweep_name() -> str:
     return f"sweep-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
 
 
-def _flags_first(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Hydra's parser wants the overrides in one stretch."""
+def _flags_and_overrides(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Hydra's parser wants the overrides in one stretch, and before --info, which takes a value."""
     flags: list[str] = []
     overrides: list[str] = []
     for before, argument in zip(["", *arguments], arguments, strict=False):

@@ -90,7 +90,7 @@ class Condition:
         sample = Sample(seeds)
         scored = sum(part["hours"] for part in parts.values())
         labelled = sum(part["hours_labelled"] for part in found.values() if part)
-        nobody = sum(part["hours_nobody"] or 0 for part in parts.values()) / scored
+        nobody = sum(part.get("hours_nobody", 0) for part in parts.values()) / scored
         unscored = max(0.0, 1 - scored / labelled)
         interval = accuracy_interval(sample)
         return Pooled(sample, rates, interval, scored / len(seeds), unscored, nobody)

@@ -6,6 +6,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from signdet.evaluation.intervals import Sample, accuracy_interval
+from signdet.evaluation.metrics import stored_counts
 from signdet.files import fingerprint, read_json
 from signdet.parts import Part
 from signdet.recordings import Recording
@@ -45,8 +47,8 @@ def upgrade_result(result: dict[str, Any], detector: Path) -> dict[str, Any]:
         result["weights_digest"] = read_json(detector).get("features", {}).get("weights_digest")
     if settings.get("trainer.fast_dev_run") and result["status"] == "finished":
         result["status"] = "debug"
-    for partition in result["partitions"].values():
-        partition["hours_nobody"] = None
+    for partition in result["partitions"].values():  # its intervals covered the truth too rarely
+        partition["accuracy_ci"] = accuracy_interval(Sample({0: stored_counts(partition)}))
     return {**result, "settings": settings}
 
 
