@@ -1,16 +1,25 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+from pose_format import Pose
 from pose_format.utils.openpose import load_openpose_directory
 
 from signdet.corpora.dgs import DgsCamera
 from signdet.errors import SigndetError
-from signdet.features.flow import Flow
+from signdet.features.flow import Flow, speeds
 from signdet.formats.media import Media
 from signdet.formats.openpose import OpenPoseFolder
 from signdet.formats.pose_file import PoseFile
-from tests.support.files import skeleton, write_archive, write_pose
+from tests.support.files import (
+    openpose_frame,
+    skeleton,
+    write,
+    write_archive,
+    write_openpose,
+    write_pose,
+)
 
 
 def flow(source, *settings, **named):
@@ -28,7 +37,7 @@ def test_a_worked_example():
     points[1, 5, 0], points[2, 5] = 180, 0  # widths 40, 80, unknown, 40, 40: the mean is 50
     points[:, 7] = [(10, 10, 1), (13, 14, 1), (0, 0, 0), (19, 22, 1), (19, 32, 1)]
 
-    values = flow_of(points, "body/left_wrist", fps=10, positions=True)
+    values = flow_of(points, "body/left_wrist", fps=10, positions=True, max_jump=None)
 
     # Steps of 5 and 10 pixels are 0.1 and 0.2 widths, ten times a second. Row i is frame i.
     np.testing.assert_allclose(values[:, 0], [0, 1, 0, 0, 2], atol=1e-5)
@@ -93,3 +102,111 @@ def test_real_openpose_flow_matches_pose_format_also_when_wrapped_for_dgs(data, 
 
     np.testing.assert_allclose(ours[1:], expected, atol=1e-4)
     np.testing.assert_array_equal(flow(DgsCamera(archive, "a1", 24), "all"), ours)
+
+
+CIRCLING = 2 * np.pi * 0.3  # the hands of `skeleton`, in shoulder widths a second
+
+
+def features_of(source, **named):
+    return Flow("hands", **named).extract(Media(source), [])
+
+
+def numbered(points, numbers):
+    for number in numbers:
+        write(f"clip/a_{number}_keypoints.json", json.dumps(openpose_frame(points[number])))
+    return OpenPoseFolder(Path("clip"), 50)
+
+
+@pytest.mark.parametrize(("first", "step"), [(0, 2), (1, 2), (0, 3)])
+def test_frames_that_openpose_skipped_are_no_gaps(first, step):
+    folder = numbered(skeleton(1.2, 50, [(0, 2)]), range(first, 60, step))
+
+    features = features_of(folder)
+
+    assert (features.fps, features.duration) == pytest.approx((50 / step, 1.2))
+    assert features.nobody == ()
+    np.testing.assert_allclose(flow(folder, "hands")[1:], CIRCLING, rtol=0.01)
+
+
+def test_a_lost_file_among_skipped_frames_is_a_gap():
+    folder = numbered(skeleton(1, 50), [0, 2, 4, 8, 10, 12])
+
+    assert features_of(folder).nobody == ((3, 4),)
+
+
+def test_frames_that_skip_unevenly_are_refused():
+    with pytest.raises(SigndetError, match="frame numbers skip, and unevenly"):
+        features_of(numbered(skeleton(1, 50), [0, 2, 5, 7, 10, 12]))
+
+
+def test_frames_with_nobody_are_named_but_not_those_that_only_lack_a_shoulder():
+    points = skeleton(100)
+    points[:10] = points[2000:2100] = points[2490:] = points[50:60, 2] = 0
+
+    found = features_of(PoseFile(write_pose("a.pose", points))).nobody
+
+    assert found == ((0, 10), (2000, 2100), (2490, 2500))
+
+
+@pytest.mark.parametrize(("x", "size"), [(700, 100), (700, 50), (300, 250)])
+def test_a_change_of_person_or_shot_is_no_movement_and_each_has_its_own_scale(x, size):
+    one, other = skeleton(2, 25, [(0, 2)]), skeleton(2, 25, [(0, 2)], x, size)
+    folder = write_openpose("clip", map(openpose_frame, [*one, *other]))
+
+    values = flow(OpenPoseFolder(folder, 25), "hands")
+
+    assert not values[[0, 50]].any()
+    np.testing.assert_allclose(np.delete(values, [0, 50], axis=0), CIRCLING, rtol=0.004)
+
+
+def test_without_max_jump_a_jump_is_a_step_like_any_other():
+    points = np.concatenate([skeleton(), skeleton(x=700)])
+
+    np.testing.assert_allclose(flow_of(points, max_jump=None)[50], 4 * 25, rtol=1e-5)
+
+
+@pytest.mark.parametrize("fps", [5, 25, 100])
+def test_walking_is_no_jump_at_any_rate(fps):
+    points = skeleton(2, fps)
+    points[..., 0] += 400 * np.arange(2 * fps)[:, None] / fps
+
+    np.testing.assert_allclose(flow_of(points, fps=fps)[1:], 4, rtol=1e-3)
+
+
+def test_a_jump_stays_out_when_speeds_are_retaken_from_fewer_frames():
+    points = np.concatenate([skeleton(81.92), skeleton(x=700)])  # it jumps between two pieces
+    blocks = list(features_of(PoseFile(write_pose("a.pose", points)), keep_points=True).blocks)
+
+    kept = np.concatenate([block.points for block in blocks])[1::3]
+
+    assert not any(block.values.any() for block in blocks)
+    assert not speeds(kept[:-1], kept[1:], 25 / 3).any()
+
+
+def test_what_mediapipe_only_guessed_is_missing(data):
+    path = data / "sample/poses/bbaf2n.pose"  # a speaker, whose wrists are below the picture
+    body = Pose.read(path.read_bytes()).get_components(["POSE_LANDMARKS"]).body
+    assert 0 < body.confidence[:, 0, 15].min() <= body.confidence[:, 0, 15].max() < 0.5
+    points = ["body/left_wrist", "body/left_shoulder"]
+
+    seen, guessed = flow(PoseFile(path), points), flow(PoseFile(path), points, min_visibility=0)
+
+    assert not seen[:, 0].any() and guessed[1:].all()
+    np.testing.assert_array_equal(seen[:, 1], guessed[:, 1])
+
+
+def test_a_low_confidence_of_openpose_still_counts():
+    points = skeleton(signing=[(0, 2)])
+    points[..., 2] = 0.1
+
+    np.testing.assert_allclose(flow_of(points, "hands")[1:], CIRCLING, rtol=0.003)
+
+
+def test_settings_leave_out_what_is_off():
+    always = {"kind": "flow", "points": ["common"], "positions": False, "keep_points": False}
+
+    assert Flow(min_visibility=0, max_jump=None).settings() == always
+    assert Flow().settings() == {**always, "min_visibility": 0.5, "max_jump": 0.3}
+    for name in ("min_visibility", "max_jump"):
+        with pytest.raises(SigndetError, match=f"features.{name} is -1"):
+            Flow(**{name: -1})

@@ -1,6 +1,7 @@
 import gzip
 import json
 import struct
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,7 @@ def test_an_empty_face_list_leaves_the_hands_in_their_place():
 
 
 def test_the_signer_is_followed_whoever_is_listed_first():
-    signer, other = skeleton(signing=[(0, 2)]), skeleton(x=800, size=70)
+    signer, other = skeleton(signing=[(0, 2)]), skeleton(x=800, size=50)
     people = [
         [a, b] if n % 3 else [b, a] for n, (a, b) in enumerate(zip(signer, other, strict=True))
     ]
@@ -103,7 +104,7 @@ def test_the_signer_is_followed_whoever_is_listed_first():
 
 
 def test_a_crop_picks_a_person_from_a_pose_file():
-    large, small = skeleton(), skeleton(x=900, size=60)
+    large, small = skeleton(), skeleton(x=900, size=50)
     path = files.write_pose("two.pose", np.stack([small, large], axis=1))
 
     for crop, expected in (("", large), ("right", small), ("0 0 640 720", large)):
@@ -188,3 +189,41 @@ def test_content_ignores_names_rates_and_stray_files():
     for gone in (PoseFile(Path("gone")), OpenPoseFolder(Path("gone"), 25)):
         with pytest.raises(SigndetError, match="gone: No such file"):
             gone.content()
+
+
+@pytest.mark.parametrize("fps", [1000, 0.04, 0, float("nan")])
+def test_a_rate_that_no_camera_has_is_refused_until_the_real_one_is_given(fps):
+    path = files.write_pose("a.pose", skeleton(), fps)
+
+    with pytest.raises(SigndetError, match=r"a\.pose: claims .* Give the real one with --fps"):
+        PoseFile(path).open()
+    assert PoseFile(path, 25).open().fps == 25
+
+
+def test_two_people_of_one_size_need_a_crop_that_parts_them():
+    one, other = skeleton(), skeleton(x=900, size=80)
+    path = files.write_pose("two.pose", np.stack([one, other], axis=1))
+    frames = list(map(openpose_frame, one, other))
+    folder = files.write_openpose("clip", frames)
+
+    for source in (partial(PoseFile, path), partial(OpenPoseFolder, folder)):
+        for crop in (None, Crop(0, 0, 1280, 360)):
+            with pytest.raises(SigndetError, match=r"several people.*Give a crop"):
+                source(25, crop).open()
+        read = points_of(source(25, Crop(640, 0, 640, 720)).open())
+        np.testing.assert_allclose(read, other[..., :2], atol=1e-3)
+    # A camera of the DGS Corpus is aimed at its signer.
+    archive = files.write_archive("a.json.gz", {"a1": dict(enumerate(frames))})
+    read = points_of(read_cameras(archive, ["a1"])["a1"].signer(50))
+    np.testing.assert_allclose(read, one[..., :2], atol=1e-3)
+
+
+def test_somebody_may_pass_by_but_not_stay():
+    def visit(seconds):
+        people = np.stack([skeleton(300, 5), skeleton(300, 5, x=900)], axis=1)
+        people[5 * seconds :, 1] = 0
+        return PoseFile(files.write_pose("a.pose", people, 5))
+
+    assert visit(9).open().length == 1500
+    with pytest.raises(SigndetError, match="several people"):
+        visit(11).open()

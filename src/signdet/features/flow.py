@@ -1,13 +1,14 @@
 """Landmark flow (Moryossef et al. 2020): each point's speed, in shoulder widths a second."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from signdet.errors import SigndetError
+from signdet.errors import SigndetError, require_between
 from signdet.features.base import Block, Features
+from signdet.features.shots import Shots
 from signdet.formats.holistic import EstimatedPoses, require_mediapipe
 from signdet.formats.media import Media
 from signdet.formats.poses import Poses, PoseSource
@@ -16,10 +17,16 @@ from signdet.timeline import Stretch
 
 
 def speeds(before: np.ndarray, after: np.ndarray, rate: float) -> np.ndarray:
-    """The length of each point's step times `rate`; 0 where it is missing in either frame."""
+    """The length of each point's step times `rate`; 0 where it is missing in either frame.
+
+    A point may have the number of its shot after x and y. A step into another shot is 0 too.
+    """
     step = after - before
     step *= step
-    return np.fmax(np.sqrt(step[..., 0] + step[..., 1]) * np.float32(rate), 0)
+    values = np.fmax(np.sqrt(step[..., 0] + step[..., 1]) * np.float32(rate), 0)
+    if step.shape[-1] == 3:
+        values[step[..., 2] > 0] = 0
+    return values
 
 
 def relative_positions(points: np.ndarray, shoulders: np.ndarray) -> np.ndarray:
@@ -29,21 +36,6 @@ def relative_positions(points: np.ndarray, shoulders: np.ndarray) -> np.ndarray:
     return relative.reshape(*points.shape[:-2], -1)
 
 
-def shoulder_width(poses: Poses) -> float:
-    """The mean over the frames in which both shoulders were found."""
-    total, count = 0.0, 0
-    for pair in poses.chunks(select(SHOULDERS, poses.names, poses.origin)):
-        widths = np.linalg.norm(pair[:, 0] - pair[:, 1], axis=1)
-        total += float(np.nansum(widths, dtype=np.float64))
-        count += int(np.count_nonzero(~np.isnan(widths)))
-    if not total > 0:
-        raise SigndetError(
-            f"{poses.origin}: no frame shows a person with both shoulders, so movement has no "
-            "scale. Use a recording that shows the upper body."
-        )
-    return total / count
-
-
 @dataclass(frozen=True)
 class Flow:
     """A row holds a speed for each point and then, with `positions`, x and y for each point."""
@@ -51,12 +43,17 @@ class Flow:
     points: str | Sequence[str] = "common"
     positions: bool = False
     keep_points: bool = False
+    min_visibility: float = 0.5  # MediaPipe's body points at or below it are missing
+    max_jump: float | None = 0.3  # in shoulder widths a frame; a longer step starts a new shot
 
     parallel = True
     needs = "poses (or a video to estimate them from)"
 
     def __post_init__(self) -> None:
         check_choice(self._choice)
+        require_between("features.min_visibility", self.min_visibility, 0, 0.99)
+        if self.max_jump is not None:
+            require_between("features.max_jump", self.max_jump, 0.01, 100)
 
     @property
     def _choice(self) -> list[str]:
@@ -64,15 +61,22 @@ class Flow:
 
     @property
     def name(self) -> str:
-        return "-".join(["flow", *self._choice[:2], *["positions"] * self.positions])
+        name = "-".join(["flow", *self._choice[:2]])
+        return f"{name}-positions" if self.positions else name
 
     def settings(self) -> dict[str, Any]:
-        return {
+        """Leaves out what is off, so that a run stored without a setting has it off."""
+        settings = {
             "kind": "flow",
             "points": self._choice,
             "positions": self.positions,
             "keep_points": bool(self.keep_points),
         }
+        if self.min_visibility > 0:
+            settings["min_visibility"] = float(self.min_visibility)
+        if self.max_jump is not None:
+            settings["max_jump"] = float(self.max_jump)
+        return settings
 
     def source(self, media: Media) -> PoseSource | None:
         if media.pose is None and media.video is not None:
@@ -84,19 +88,25 @@ class Flow:
         source = self.source(media)
         if source is None:
             raise SigndetError(f"Landmark flow needs {self.needs}.")
-        poses = source.open()
-        width = shoulder_width(poses)
+        poses = replace(source.open(), min_visibility=self.min_visibility)
+        shots = Shots.of(poses, self.max_jump)
         names = select(self._choice, poses.names, poses.origin, poses.switched_off)
-        blocks = self._blocks(poses, names, width)
-        return Features(poses.fps, poses.length / poses.fps, poses.length, names, blocks)
+        duration, blocks = poses.length / poses.fps, self._blocks(poses, names, shots)
+        return Features(poses.fps, duration, poses.length, names, blocks, shots.nobody)
 
-    def _blocks(self, poses: Poses, names: Sequence[str], width: float) -> Iterator[Block]:
-        first, previous = 0, np.full((1, len(names), 2), np.nan, dtype=np.float32)
+    def _blocks(self, poses: Poses, names: Sequence[str], shots: Shots) -> Iterator[Block]:
+        first, previous = 0, None
         for chunk in poses.chunks([*names, *SHOULDERS]):
-            chunk /= np.float32(width)
+            shot = shots.numbers(first, first + len(chunk))[:, None, None]
+            chunk /= shots.widths[shot]
             points, shoulders = chunk[:, :-2], chunk[:, -2:]
-            values = speeds(np.concatenate([previous, points[:-1]]), points, poses.fps)
+            kept = points
+            if len(shots.starts) > 1:
+                kept = np.dstack([points, np.broadcast_to(shot, points[..., :1].shape)])
+                kept = kept.astype(np.float32)
+            before = np.concatenate([kept[:1] if previous is None else previous, kept[:-1]])
+            values = speeds(before, kept, poses.fps)
             if self.positions:
                 values = np.concatenate([values, relative_positions(points, shoulders)], axis=1)
-            yield Block(first, values, points if self.keep_points else None)
-            first, previous = first + len(points), points[-1:]
+            yield Block(first, values, kept if self.keep_points else None)
+            first, previous = first + len(kept), kept[-1:]

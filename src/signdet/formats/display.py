@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import av
 import numpy as np
 from av.video.stream import VideoStream
+from PIL import Image, ImageOps
 
 _SQUARE = 0.01  # encoders that round a size make up for it with pixels such as 1280:1281
 
 
 @dataclass(frozen=True)
 class Display:
-    """The first frame decides. A later frame of another size is fitted into it, between bars."""
+    """The first frame decides. A later frame of another size is fitted into it."""
 
     stored: tuple[int, int]  # width and height
     pixel_shape: float  # a pixel's width over its height
@@ -41,15 +42,8 @@ class Display:
         return (height, width) if self.transposed else (width, height)
 
     def picture(self, frame: av.VideoFrame) -> np.ndarray:
-        width, height = self._widened(*self.stored)
-        own = self._widened(frame.width, frame.height)
-        zoom = min(width / own[0], height / own[1])
-        picture = _rgb(frame, round(own[0] * zoom), round(own[1] * zoom))
-        rows, columns = height - picture.shape[0], width - picture.shape[1]
-        if rows or columns:
-            bars = [(spare // 2, spare - spare // 2) for spare in (rows, columns, 0)]
-            picture = np.pad(picture, bars)
-        return self._upright(picture)
+        picture = _rgb(frame, *self._widened(frame.width, frame.height))
+        return fit(self._upright(picture), self.size)
 
     def square(self, frame: av.VideoFrame, size: int) -> np.ndarray:
         return self._upright(_rgb(frame, size, size))
@@ -60,6 +54,13 @@ class Display:
     def _upright(self, picture: np.ndarray) -> np.ndarray:
         picture = picture.swapaxes(0, 1) if self.transposed else picture
         return np.ascontiguousarray(picture[:: self.down, :: self.across])
+
+
+def fit(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """An RGB picture at this width and height, between black bars if its shape is another."""
+    if picture.shape[1::-1] == size:
+        return picture
+    return np.array(ImageOps.pad(Image.fromarray(picture), size))
 
 
 def stretch(picture: np.ndarray, size: int) -> np.ndarray:

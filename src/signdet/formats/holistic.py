@@ -1,20 +1,32 @@
 """Poses estimated from video with MediaPipe Holistic (extra `pose`)."""
 
+import math
 import sys
 import warnings
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from signdet.errors import SetupError, require_extra
+from signdet.formats.company import AS_LARGE, WINDOW, require_alone
 from signdet.formats.crop import Crop
 from signdet.formats.people import Detections
 from signdet.formats.poses import Poses
-from signdet.formats.skeleton import HOLISTIC
+from signdet.formats.skeleton import HOLISTIC, SHOULDERS
 from signdet.formats.video import Video
 from signdet.timeline import frames_in
+
+LOOKS_A_SECOND = 4  # for a second person
+_SHOULDERS = [HOLISTIC.index(name) for name in SHOULDERS]
+_HEAD_AND_TRUNK = [
+    *range(11),
+    *_SHOULDERS,
+    *(HOLISTIC.index(f"body/{s}_hip") for s in ("left", "right")),
+]
+_MARGIN = 0.4  # in shoulder widths, around those points
 
 
 def require_mediapipe() -> None:
@@ -31,13 +43,14 @@ class Holistic:
 
     def __init__(self) -> None:
         require_mediapipe()
-        from mediapipe.python.solutions import holistic
+        from mediapipe.python.solutions import holistic, pose
 
         warnings.filterwarnings("ignore", message="SymbolDatabase.GetPrototype")
         self._model = holistic.Holistic(model_complexity=1)
+        self._search = pose.Pose(static_image_mode=True, model_complexity=1)
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
-        """x and y in pixels, and a confidence, for each point of `HOLISTIC`."""
+        """For each point of `HOLISTIC`: x and y in pixels, and its visibility."""
         found = self._model.process(np.ascontiguousarray(picture))
         parts = [
             (found.pose_landmarks, 33),
@@ -45,16 +58,36 @@ class Holistic:
             (found.left_hand_landmarks, 21),
             (found.right_hand_landmarks, 21),
         ]
-        points = np.concatenate(
-            [
-                [(point.x, point.y, 1.0) for point in part.landmark] if part else np.zeros((n, 3))
-                for part, n in parts
-            ]
-        )
-        return (points * (picture.shape[1], picture.shape[0], 1)).astype(np.float32)
+        return np.concatenate([_points(part, count, picture) for part, count in parts])
+
+    def has_company(self, picture: np.ndarray, points: np.ndarray) -> bool:
+        """Whether somebody as large is beside the person at `points`.
+
+        MediaPipe finds one person in a picture, so that one is painted over for a second search.
+        """
+        width = math.dist(*points[_SHOULDERS, :2])
+        trunk = points[_HEAD_AND_TRUNK, :2]
+        corners = [trunk.min(axis=0) - _MARGIN * width, trunk.max(axis=0) + _MARGIN * width]
+        (left, top), (right, bottom) = np.maximum(corners, 0).astype(int)
+        rest = picture.copy()
+        rest[top:bottom, left:right] = 0
+        other = _points(self._search.process(rest).pose_landmarks, 33, picture)[_SHOULDERS]
+        x, y, _ = other.mean(axis=0)
+        apart = not (left <= x < right and top <= y < bottom)
+        seen = bool(other[:, 2].min() > 0.5)
+        return apart and seen and math.dist(*other[:, :2]) > AS_LARGE * width
 
     def close(self) -> None:
         self._model.close()
+        self._search.close()
+
+
+def _points(part: Any, count: int, picture: np.ndarray) -> np.ndarray:
+    if not part:
+        return np.zeros((count, 3), dtype=np.float32)
+    # Only the body's points have a visibility.
+    points = [(p.x, p.y, p.visibility if p.HasField("visibility") else 1) for p in part.landmark]
+    return (np.array(points) * (picture.shape[1], picture.shape[0], 1)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -66,8 +99,16 @@ class EstimatedPoses:
         video = Video(self.path, self.crop)
         timing = video.timing()
         pictures = video.frames(timing.fps, [frames_in(0, timing.duration, timing.fps)])
+        detections, company = Detections(self.path, HOLISTIC), []
+        between_looks = math.ceil(timing.fps / LOOKS_A_SECOND)
+        rate = timing.fps / between_looks
         with closing(Holistic()) as holistic:
-            detections = Detections(self.path, HOLISTIC)
             for number, picture in enumerate(pictures):
-                detections.add(number, [holistic(picture).tobytes()])
-        return detections.signer(timing.fps)
+                points = holistic(picture)
+                detections.add(number, [points.tobytes()])
+                if number % between_looks == 0 and points.any():
+                    company.append(holistic.has_company(picture, points))
+                    if company[-1] and len(company) > WINDOW * rate:  # spare a long wait
+                        require_alone(self.path, company, rate)
+        require_alone(self.path, company, rate)
+        return replace(detections.signer(timing.fps), from_mediapipe=True)

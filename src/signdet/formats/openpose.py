@@ -4,11 +4,12 @@ import codecs
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from struct import Struct
 
 import msgspec
+import numpy as np
 
 from signdet.errors import SigndetError
 from signdet.formats.content import digest_of, reading
@@ -75,9 +76,24 @@ class OpenPoseFrames:
                 raise ValueError(f"the {part} has {len(values)} numbers, not {packer.size // 4}")
         return b"".join(packed)
 
-    def signer(self, fps: float, box: Box | None = None) -> Poses:
+    def signer(self, fps: float, box: Box | None = None, alone: bool = False) -> Poses:
+        """Without `alone`, the camera is known to be aimed at its signer."""
+        poses = self._detections.signer(fps, box, alone, self._step())
         unseen = [name for name in OPENPOSE if name.partition("/")[0] not in self._parts_seen]
-        return self._detections.signer(fps, box, frozenset(unseen if self._parts_seen else ()))
+        return replace(poses, switched_off=frozenset(unseen if self._parts_seen else ()))
+
+    def _step(self) -> int:
+        """OpenPose's --frame_step leaves frames out, and the rest keep their numbers."""
+        steps = np.diff(np.flatnonzero(self._numbers_seen))
+        if len(steps) < 2:
+            return 1
+        step = int(np.gcd.reduce(steps))
+        if np.mean(steps == step) <= 0.5:
+            raise SigndetError(
+                f"{self._detections.origin}: most of its frame numbers skip, and unevenly, so "
+                "movement cannot be measured. Run OpenPose on every frame, or with --frame_step."
+            )
+        return step
 
 
 def _frame_files(folder: Path) -> Iterator[re.Match[str]]:
@@ -104,7 +120,7 @@ class OpenPoseFolder:
                 frames.add(number, text)
             except ValueError as error:
                 raise _not_openpose(file, error) from error
-        return frames.signer(self.fps, self.region())
+        return frames.signer(self.fps, self.region(), alone=True)
 
     def region(self) -> Box | None:
         return self.crop.box(None, self.path) if self.crop else None

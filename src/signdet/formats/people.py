@@ -11,6 +11,7 @@ from itertools import combinations, groupby
 import numpy as np
 
 from signdet.errors import SigndetError
+from signdet.formats.company import AS_LARGE, require_alone
 from signdet.formats.crop import Box
 from signdet.formats.poses import CHUNK, Poses, mark_missing
 from signdet.formats.skeleton import SHOULDERS, select
@@ -38,20 +39,26 @@ class Detections:
             self._file.write(person)
 
     def signer(
-        self, fps: float, box: Box | None = None, switched_off: frozenset[str] = frozenset()
+        self, fps: float, box: Box | None = None, alone: bool = True, step: int = 1
     ) -> Poses:
+        """The most prominent person in the box. If `alone`, nobody there may be as large.
+
+        `step` says that only every so many frames were looked at. They then count as one.
+        """
         check_length(self.origin, self.length, fps)
-        frames = np.array(self._frames, dtype=np.int32)
-        rows = np.full(self.length, -1, dtype=np.int32)
+        length, fps = math.ceil(self.length / step), fps / step
+        frames = np.array(self._frames, dtype=np.int32) // step
+        rows = np.full(length, -1, dtype=np.int32)
         rows[frames] = np.arange(len(frames), dtype=np.int32)
         if box is not None or np.count_nonzero(rows >= 0) < len(frames):
-            rows = self._choose(frames, box)
+            rows, company = self._choose(frames, length, box)
+            if alone:
+                require_alone(self.origin, company, fps)
 
         def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
-            people = self._load(rows[first:stop]).take(columns, axis=1)
-            return mark_missing(people, people[..., 2])
+            return self._load(rows[first:stop]).take(columns, axis=1)
 
-        return Poses(self.origin, self.names, fps, self.length, read, switched_off)
+        return Poses(self.origin, self.names, fps, length, read)
 
     def _load(self, rows: np.ndarray) -> np.ndarray:
         people = np.zeros((len(rows), len(self.names), 3), dtype=np.float32)
@@ -74,7 +81,10 @@ class Detections:
             places.append(np.column_stack([pair.mean(axis=1), width, people[..., 2].sum(axis=1)]))
         return np.concatenate(places)
 
-    def _choose(self, frames: np.ndarray, box: Box | None) -> np.ndarray:
+    def _choose(
+        self, frames: np.ndarray, length: int, box: Box | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The signer's detection in each frame, and for each that has one: is there company?"""
         places = self._places()
         x, y, width, confidence = places.T
         usable = ~np.isnan(x)
@@ -87,13 +97,17 @@ class Detections:
         order = order[usable[order]]
         tracks, together = _link(frames[order], places[order])
         wanted = _signer_tracks(tracks, prominence[order], together)
-        order, tracks = order[wanted], tracks[wanted]
+        others, order, tracks = order[~wanted], order[wanted], tracks[wanted]
         chosen, first = np.unique(frames[order], return_index=True)
-        rows = np.full(self.length, -1, dtype=np.int32)
+        rows = np.full(length, -1, dtype=np.int32)
         rows[chosen] = order[first]
+        largest_other = np.zeros(length, dtype=np.float32)
+        np.maximum.at(largest_other, frames[others], width[others])
+        usual = np.median(width[order]) if len(order) else 0  # a signer who turns looks narrow
+        company = largest_other[chosen] > AS_LARGE * np.fmax(width[rows[chosen]], usual)
         # A jump from one track to another is no movement.
         rows[chosen[1:][np.diff(tracks[first]) != 0]] = -1
-        return rows
+        return rows, company
 
 
 def _link(frames: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, Counter[tuple[int, int]]]:

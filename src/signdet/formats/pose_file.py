@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from signdet.errors import SigndetError
 from signdet.formats.content import digest_of, reading
 from signdet.formats.crop import Box, Crop
 from signdet.formats.people import Detections
-from signdet.formats.poses import CHUNK, Poses, mark_missing
+from signdet.formats.poses import CHUNK, Poses
 from signdet.formats.skeleton import point_names
-from signdet.limits import check_length
+from signdet.limits import MAX_CAMERA_FPS, check_length
 
 _HEADER_BYTES = 2**20
 # Frame rate, frames and people. Version 0.1 cuts the rate to a whole number.
@@ -31,6 +31,7 @@ class _Layout:
     people: int
     axes: int
     offset: int
+    from_mediapipe: bool
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,21 @@ class PoseFile:
 
     def open(self) -> Poses:
         layout = self._layout()
-        fps = layout.fps if self.fps is None else self.fps
+        if self.fps is None and not 1 <= layout.fps <= MAX_CAMERA_FPS:
+            raise SigndetError(
+                f"{self.path}: claims {layout.fps:g} fps, which is no camera's frame rate. Give "
+                "the real one with --fps, or in a column 'fps' of recordings.csv."
+            )
+        poses = self._signer(layout, layout.fps if self.fps is None else self.fps)
+        return replace(poses, from_mediapipe=layout.from_mediapipe)
+
+    def _signer(self, layout: _Layout, fps: float) -> Poses:
         check_length(self.path, layout.frames, fps)
         if layout.people == 1 and self.crop is None:
 
             def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
                 points, confidence = self._frames(layout, first, stop)
-                return mark_missing(points[:, 0, columns], confidence[:, 0, columns])
+                return np.dstack([points[:, 0, columns, :2], confidence[:, 0, columns]])
 
             return Poses(str(self.path), layout.names, fps, layout.frames, read)
 
@@ -95,7 +104,9 @@ class PoseFile:
             ) from error
         fps = _CUT_RATES.get(fps, fps) if version == 0.1 else round(fps, 4)
         size = (header.dimensions.width, header.dimensions.height)
-        return _Layout(tuple(names), size, float(fps), frames, people, axes, reader.read_offset)
+        mediapipe = any(c.name.upper() == "POSE_LANDMARKS" for c in header.components)
+        offset = reader.read_offset
+        return _Layout(tuple(names), size, float(fps), frames, people, axes, offset, mediapipe)
 
     def _frames(self, layout: _Layout, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """All frames' coordinates come first in the file, then all confidences."""

@@ -14,7 +14,7 @@ CHUNK = 2048  # frames held in memory at a time
 
 @dataclass(frozen=True)
 class Poses:
-    """`read(first, stop, columns)` gives frames x points x (x, y); NaN where one is missing."""
+    """`read(first, stop, columns)` gives frames x points x (x, y) or (x, y, confidence)."""
 
     origin: str
     names: tuple[str, ...]
@@ -22,14 +22,19 @@ class Poses:
     length: int
     read: Callable[[int, int, Sequence[int]], np.ndarray]
     switched_off: frozenset[str] = frozenset()  # points that the estimator was told to skip
+    from_mediapipe: bool = False  # then the confidence of a body point is its visibility
+    min_visibility: float = 0
 
     def __post_init__(self) -> None:
         check_length(self.origin, self.length, self.fps)
 
     def chunks(self, names: Sequence[str]) -> Iterator[np.ndarray]:
+        """Frames x points x (x, y), with NaN where a point is missing."""
         columns = [self.names.index(name) for name in names]
+        floors = confidence_floors(names, self.min_visibility if self.from_mediapipe else 0)
         for first in range(0, self.length, CHUNK):
-            yield self.read(first, min(first + CHUNK, self.length), columns)
+            points = self.read(first, min(first + CHUNK, self.length), columns)
+            yield points if points.shape[-1] == 2 else mark_missing(points, points[..., 2] > floors)
 
 
 class PoseSource(Protocol):
@@ -39,6 +44,11 @@ class PoseSource(Protocol):
     def path(self) -> Path | None: ...
 
     def open(self) -> Poses: ...
+
+
+def confidence_floors(names: Sequence[str], min_visibility: float) -> np.ndarray:
+    """What each confidence must exceed. MediaPipe guesses the body points it cannot see."""
+    return np.array([min_visibility if name.startswith("body/") else 0 for name in names])
 
 
 def mark_missing(points: np.ndarray, confidence: np.ndarray | np.bool_) -> np.ndarray:

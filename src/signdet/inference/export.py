@@ -19,7 +19,10 @@ _HOW = {
     "flow": "Divide x and y by the mean distance between the shoulders. A value is the length of a "
     "point's step since the previous frame, times fps; 0 where the point is missing in either. "
     "With positions, x and y of each point from the middle of the shoulders follow; 0 if missing. "
-    "For input slower than the recipe's pace, feed each row round(pace / fps) times.",
+    "For input slower than the recipe's pace, feed each row round(pace / fps) times. "
+    "If the recipe has min_visibility, MediaPipe's body points at or below it are missing. If it "
+    "has max_jump, a shoulder's step of more than max_jump * max(1, 25 / fps) shoulder widths "
+    "starts a new shot: that frame's speeds are 0, and the mean distance is taken anew.",
     "backbone": "RGB frames at fps, stretched to size x size, normalised as the timm backbone "
     "expects. The values are its pooled output; for VGG, the first dense layer after its ReLU. "
     "Reset the state every segment_frames frames, and read the last probability.",

@@ -11,10 +11,13 @@ import torch
 from signdet.errors import SigndetError
 from signdet.features.backbone import Backbone
 from signdet.features.flow import relative_positions, speeds
-from signdet.formats.display import stretch
-from signdet.formats.holistic import Holistic
-from signdet.formats.poses import mark_missing
-from signdet.formats.skeleton import HOLISTIC, LAYOUTS, SHOULDERS, select
+from signdet.features.shots import is_jump
+from signdet.formats.company import WINDOW, require_alone
+from signdet.formats.display import fit, stretch
+from signdet.formats.holistic import LOOKS_A_SECOND, Holistic
+from signdet.formats.poses import confidence_floors, mark_missing
+from signdet.formats.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, select
+from signdet.limits import MAX_CAMERA_FPS
 from signdet.models.base import Model
 from signdet.models.pace import repeats
 from signdet.models.recipe import Recipe
@@ -22,6 +25,8 @@ from signdet.models.recurrent import Recurrent
 
 _WIDTH_MEMORY = 30.0  # seconds over which the shoulder width follows a person who moves
 _LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no speed
+_ODD_STEPS = 25  # so many in a row are no hiccup of the camera
+_MEDIAPIPE_ONLY = frozenset(HOLISTIC) - frozenset(OPENPOSE)
 
 
 def stream_points(recipe: Recipe) -> tuple[str, ...]:
@@ -29,21 +34,49 @@ def stream_points(recipe: Recipe) -> tuple[str, ...]:
 
 
 class _Clock:
-    def __init__(self) -> None:
-        self.now = -math.inf
+    def __init__(self, longest_step: float) -> None:
+        self.now, self._longest, self._odd = -math.inf, longest_step, 0
 
-    def step(self, time: float) -> float:
+    def step(self, time: float, empty: bool) -> float:
         """The seconds since the frame before."""
         if not math.isfinite(time) or time < self.now:
             raise SigndetError(
                 f"A frame at {time} s follows one at {self.now} s. Give them in order."
             )
         step, self.now = time - self.now, time
+        usual = empty or 1 / MAX_CAMERA_FPS <= step < self._longest
+        self._odd = 0 if usual else self._odd + 1
+        if self._odd > _ODD_STEPS:
+            raise SigndetError(
+                f"Frames keep coming {step:g} s apart, which is no camera's rate. Give their times "
+                "in seconds."
+            )
         return step
 
 
 def _is_picture(frame: Any) -> bool:
     return isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
+
+
+class _Camera:
+    """Poses from the pictures of a stream, in the pixels of the first."""
+
+    def __init__(self, first: np.ndarray) -> None:
+        self._size, self._holistic = (first.shape[1], first.shape[0]), Holistic()
+        self._company: deque[bool] = deque(maxlen=WINDOW * LOOKS_A_SECOND)
+        self._looked_at = -math.inf
+
+    def __call__(self, picture: np.ndarray, time: float) -> np.ndarray:
+        picture = fit(picture, self._size)
+        points = self._holistic(picture)
+        if time - self._looked_at >= 1 / LOOKS_A_SECOND and points.any():
+            self._looked_at = time
+            self._company.append(self._holistic.has_company(picture, points))
+        # A second's worth, so that one false alarm at the start does not end the stream.
+        if self._company and self._company[-1] and sum(self._company) >= LOOKS_A_SECOND:
+            remedy = "Crop the pictures to one of them."
+            require_alone("The stream", list(self._company), LOOKS_A_SECOND, remedy)
+        return points
 
 
 class PoseStream:
@@ -62,21 +95,45 @@ class PoseStream:
         self._model, self._signing, self._state = model, model.signing, model.initial_state(1)
         self._names, self._count = stream_points(recipe), len(recipe.points)
         self._positions, self._pace = recipe.features["positions"], recipe.pace
+        self._min_visibility = recipe.features.get("min_visibility", 0)
+        self._max_jump = recipe.features.get("max_jump")
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
         given = [self._names, *LAYOUTS] if names is None else [names]
         self._layouts = {len(layout): layout for layout in reversed(given)}
-        self._rows: dict[int, np.ndarray] = {}
+        self._rows: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # with their least confidence
         self._nobody = np.full((len(self._names), 2), np.nan, dtype=np.float32)
-        self._previous, self._clock, self._probability = self._nobody, _Clock(), 0.0
+        self._clock, self._probability = _Clock(_LONGEST_STEP), 0.0
+        self._camera: _Camera | None = None
+        self._start_shot()
+
+    def _start_shot(self) -> None:
+        """Forget where the person was, and how large."""
+        self._previous, self._place = self._nobody, self._nobody[self._shoulders]
         self._width_sum = self._width_count = 0.0
-        self._holistic: Holistic | None = None
 
     def __call__(self, frame: Any, time: float) -> float:
-        points = self._points(frame)
-        step = self._clock.step(time)
+        points = self._points(self._estimate(frame, time) if _is_picture(frame) else frame)
+        empty = bool(np.isnan(points).all())
+        step = self._clock.step(time, empty)
         if step == 0:
             return self._probability
+        values = self._features(points, step)
+        rows = values[None, None].repeat(
+            repeats(self._pace, step) if step < math.inf else 1, axis=1
+        )
+        with torch.inference_mode():
+            logits, self._state = self._model.advance(torch.from_numpy(rows), self._state)
+            self._probability = 0.0 if empty else self._signing(logits[0, -1]).item()
+        return self._probability
+
+    def _features(self, points: np.ndarray, step: float) -> np.ndarray:
         shoulders = points[self._shoulders]
+        if self._max_jump is not None and self._width_sum:
+            mean = self._width_sum / self._width_count
+            if is_jump(self._place, shoulders, mean, min(step, _LONGEST_STEP), self._max_jump):
+                self._start_shot()
+        if not np.isnan(shoulders).all():
+            self._place = shoulders
         width = math.dist(*shoulders.tolist())
         if width > 0:
             kept = math.exp(-step / _WIDTH_MEMORY)
@@ -84,20 +141,21 @@ class PoseStream:
             self._width_count = self._width_count * kept + 1
         scale = self._width_count / self._width_sum if self._width_sum else 0.0
         own = points[: self._count]
-        values = speeds(self._previous[: self._count], own, scale / step * (step <= _LONGEST_STEP))
+        values = speeds(
+            self._previous[: self._count], own, scale / step if step <= _LONGEST_STEP else 0
+        )
         if self._positions:
             values = np.concatenate(
                 [values, relative_positions(own, shoulders) * np.float32(scale)]
             )
         self._previous = points
-        rows = values[None, None].repeat(
-            repeats(self._pace, step) if step < math.inf else 1, axis=1
-        )
-        with torch.inference_mode():
-            logits, self._state = self._model.advance(torch.from_numpy(rows), self._state)
-            present = width > 0 or not np.isnan(points).all()
-            self._probability = self._signing(logits[0, -1]).item() if present else 0.0
-        return self._probability
+        return values
+
+    def _estimate(self, picture: np.ndarray, time: float) -> np.ndarray:
+        if self._camera is None:
+            self._camera = _Camera(picture)
+            self._layouts.setdefault(len(HOLISTIC), HOLISTIC)
+        return self._camera(picture, time)
 
     def _points(self, frame: Any) -> np.ndarray:
         if frame is None:
@@ -107,10 +165,6 @@ class PoseStream:
                 raise SigndetError("The frame names none of the points in detector.points.")
             frame = [frame.get(name, (math.nan, math.nan))[:2] for name in self._names]
             return mark_missing(np.array(frame, dtype=np.float32), np.True_)
-        if _is_picture(frame):
-            self._holistic = self._holistic or Holistic()
-            self._layouts.setdefault(len(HOLISTIC), HOLISTIC)
-            frame = self._holistic(frame)
         array = np.ma.filled(frame, 0) if np.ma.isMaskedArray(frame) else np.asarray(frame)
         if array.ndim != 2 or array.shape[1] not in (2, 3) or len(array) not in self._layouts:
             raise SigndetError(
@@ -120,15 +174,18 @@ class PoseStream:
         if len(array) not in self._rows:
             layout = list(self._layouts[len(array)])
             wanted = select(self._names, layout, "The frame")
-            self._rows[len(array)] = np.array([layout.index(name) for name in wanted])
-        array = array.take(self._rows[len(array)], axis=0)
+            least = 0 if _MEDIAPIPE_ONLY.isdisjoint(layout) else self._min_visibility
+            rows = np.array([layout.index(name) for name in wanted])
+            self._rows[len(array)] = rows, confidence_floors(wanted, least)
+        rows, floors = self._rows[len(array)]
+        array = array.take(rows, axis=0)
         if array.shape[1] == 2:
             return mark_missing(array, np.True_)
         if array[:, 2].min() < 0:
             raise SigndetError(
                 "The frame's third column is no confidence. If it is depth, drop it."
             )
-        return mark_missing(array, array[:, 2])
+        return mark_missing(array, array[:, 2] > floors)
 
 
 class PictureStream:
@@ -139,12 +196,13 @@ class PictureStream:
             raise SigndetError("A stream of pictures needs a model that decides about segments.")
         self._model, self._backbone, self._length = model, backbone, recipe.segment_frames
         self._window: deque[np.ndarray] = deque(maxlen=self._length)
-        self._clock, self._slot, self._probability = _Clock(), -math.inf, 0.0
+        self._clock = _Clock(max(_LONGEST_STEP, 2 / backbone.fps))
+        self._slot, self._probability = -math.inf, 0.0
 
     def __call__(self, picture: np.ndarray | None, time: float) -> float:
         if picture is not None and not _is_picture(picture):
             raise SigndetError("This run needs RGB pictures: height x width x 3, as uint8.")
-        self._clock.step(time)
+        self._clock.step(time, picture is None)
         slot = math.floor(time * self._backbone.fps + 1e-6)
         if picture is None:
             self._window.clear()

@@ -27,6 +27,17 @@ def _images(folder: Path) -> list[Path]:
     return sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in _IMAGE_SUFFIXES)
 
 
+def _rgb(image: Image.Image) -> np.ndarray:
+    if image.mode == "F":
+        raise ValueError("its floating-point levels have no fixed white")
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+        levels = np.array(image)
+        if levels.min() < 0 or levels.max() >= 2**16:
+            raise ValueError("its levels have more than 16 bits")
+        image = Image.fromarray((levels >> 8).astype(np.uint8))
+    return np.array(image.convert("RGB"))
+
+
 @dataclass(frozen=True)
 class ImageFolder:
     path: Path
@@ -36,10 +47,10 @@ class ImageFolder:
         for path in spread(_images(self.path), count):
             try:
                 with Image.open(path) as image:
-                    yield np.array((ImageOps.exif_transpose(image) or image).convert("RGB"))
+                    yield _rgb(ImageOps.exif_transpose(image) or image)
             except (OSError, ValueError, Image.DecompressionBombError) as error:
                 raise SigndetError(
-                    f"{path}: is not a usable image ({error}). Remove it."
+                    f"{path}: is not a usable image ({error}). Convert it to PNG, or remove it."
                 ) from error
 
 

@@ -1,0 +1,83 @@
+"""What a stream hands to its model. Streams of trained runs are in test_predict.py."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from pose_format import Pose
+
+from signdet.errors import SigndetError
+from signdet.features.flow import Flow
+from signdet.formats.display import fit
+from signdet.formats.skeleton import COMMON
+from signdet.formats.video import Video
+from signdet.inference.stream import PoseStream
+from signdet.models.pose_lstm import PoseLSTM
+from tests.support.files import skeleton
+from tests.support.running import needs_mediapipe
+
+WRIST, HAND = COMMON.index("body/left_wrist"), COMMON.index("left_hand/0")
+OFF = {"min_visibility": 0, "max_jump": None}
+
+
+class Listening(PoseLSTM):
+    def advance(self, features, state):
+        self.rows.append(features[0, 0].numpy())
+        return super().advance(features, state)
+
+
+def streamed(frames, fps=25, **settings):
+    model = Listening(len(COMMON))
+    model.rows, features = [], Flow(**settings).settings()
+    recipe = SimpleNamespace(features=features, points=COMMON, pace=None, segment_frames=None)
+    stream = PoseStream(recipe, model, None)
+    for number, frame in enumerate(frames):
+        stream(frame, number / fps)
+    return np.array(model.rows)
+
+
+def test_a_jump_is_no_movement_unless_the_run_was_trained_so():
+    frames = [*skeleton(1, 25, [(0, 1)]), *skeleton(1, 25, [(0, 1)], x=700, size=50)]
+
+    values = streamed(frames)
+
+    assert not values[25].any()
+    np.testing.assert_allclose(values[26:, HAND], 2 * np.pi * 0.3, rtol=0.004)
+    assert streamed(frames, **OFF)[25].min() > 90
+
+
+def test_visibility_counts_for_mediapipe_alone_and_as_in_training(data):
+    pose = Pose.read((data / "sample/poses/bbaf2n.pose").read_bytes())
+    parts = ["POSE_LANDMARKS", "LEFT_HAND_LANDMARKS", "RIGHT_HAND_LANDMARKS"]
+    body = pose.get_components(parts).body
+    speaker = np.dstack([body.data[:, 0, :, :2].filled(0), body.confidence[:, 0]])
+    unsure = skeleton(0.2) * (1, 1, 0.1)
+    unsure[..., 0] += np.arange(5)[:, None]
+
+    assert not streamed(speaker)[:, WRIST].any()
+    assert streamed(speaker, **OFF)[1:, WRIST].all()
+    np.testing.assert_allclose(streamed(unsure)[1:], 25 / 100, rtol=1e-3)
+
+
+@pytest.mark.parametrize("fps", [25 / 1000, 1, 1000], ids=["milliseconds", "numbers", "too fast"])
+def test_times_that_are_not_seconds_are_refused(fps):
+    with pytest.raises(SigndetError, match="Give their times in seconds"):
+        streamed(skeleton(), fps)
+
+
+@pytest.fixture
+def picture(data):
+    return fit(next(Video(data / "sample/videos/01422.mp4").gallery(1)), (480, 360))
+
+
+@needs_mediapipe
+def test_a_picture_that_changes_size_does_not_move(picture):
+    values = streamed([picture] * 4 + [fit(picture, (960, 720))] * 2, **OFF)
+
+    assert values[1:, :2].any() and values[4:, :2].max() < 0.5  # the shoulders
+
+
+@needs_mediapipe
+def test_pictures_of_two_people_are_refused(picture):
+    with pytest.raises(SigndetError, match=r"several people.*Crop the pictures"):
+        streamed([np.hstack([picture, picture])] * 6, fps=4)
