@@ -4,6 +4,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from av.stream import Disposition
 
 from signdet.errors import SigndetError
 from signdet.formats.crop import Crop
@@ -225,3 +226,29 @@ def test_content_is_the_coded_pictures_in_any_container():
     assert Video(path).region() is None
     with pytest.raises(SigndetError, match=r"gone\.mp4"):
         Video(Path("gone.mp4")).content()
+
+
+def test_a_cover_picture_is_not_the_film():
+    with av.open("a.mp4", "w") as container:
+        streams = [
+            container.add_stream(codec, 25, width=64, height=48) for codec in ("png", "libx264")
+        ]
+        streams[0].pix_fmt, streams[0].disposition = "rgb24", Disposition.attached_pic
+        for stream, pictures in zip(streams, ([plain(255)], counting(9)), strict=True):
+            for picture in pictures:
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+            container.mux(stream.encode())
+    # FFmpeg stores the cover after the film. Other programs store it before.
+    content = Path("a.mp4").read_bytes()
+    film, cover = (content.rindex(box) - 4 for box in (b"trak", b"udta"))
+    video = Video(write("b.mp4", content[:film] + content[cover:] + content[film:cover]))
+
+    assert numbers(video.frames(25, [(0, 9)])) == list(range(9))
+    assert video.corrections() == ("cover picture",)
+
+
+def test_a_video_that_was_trimmed_without_encoding_starts_at_the_cut():
+    video = Video(remux(write_video("a.mp4", counting(50)), "b.mp4", shift=-1.6))
+
+    assert video.timing().duration == pytest.approx(0.4)
+    assert numbers(video.frames(25, [(0, 10)])) == list(range(40, 50))

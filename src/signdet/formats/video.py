@@ -75,18 +75,23 @@ class Video:
         with self._open() as (container, stream):
             declared = _declared_fps(stream)
             unit = float(stream.time_base or 0)
-            promised = (container.duration or 0) / av.time_base
-            promised, reached = max(promised, stream.frames / declared), 0.0
+            reached, trimmed = 0.0, 0
             for packet in container.demux():
                 stamp = packet.dts if packet.pts is None else packet.pts
                 if stamp is not None:  # the sound may outlast the picture
                     reached = max(
                         reached, float((stamp + (packet.duration or 0)) * packet.time_base)
                     )
-                if packet.stream.index == stream.index and packet.size and not packet.is_discard:
+                if packet.stream.index != stream.index or not packet.size:
+                    continue
+                if packet.is_discard:  # a video that was cut without encoding keeps such frames
+                    trimmed += 1
+                else:
                     stamps.append(len(stamps) / declared if stamp is None else stamp * unit)
             if not stamps:
                 raise self._unreadable("it has no frames")
+            promised = (container.duration or 0) / av.time_base
+            promised = max(promised, (stream.frames - trimmed) / declared)
             times = np.sort(stamps) - _zero(container, stream, min(stamps))
         if np.any(np.less(stamps[_REORDERED:], stamps[:-_REORDERED])):
             raise SigndetError(
