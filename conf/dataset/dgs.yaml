@@ -5,7 +5,7 @@ defaults:
 _target_: signdet.corpora.dgs.DgsCorpus
 root: null
 labels: translations  # or glosses
-fps: {}  # the pose frame rate by document, where it is not the known one
+fps: {}  # the pose frame rate by document, where the transcript does not tell it
 
 protocol:
   shuffle: nothing  # `original` is the official lists

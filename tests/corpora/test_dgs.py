@@ -1,15 +1,39 @@
+import gzip
+import json
 import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+from pympi import Eaf
 
+from signdet.corpora.dgs import DgsCorpus
+from signdet.memo import Memo
 from tests.support import files
 from tests.support.corpora import dgs_corpus, dgs_document, prepared_recordings, stretches
 from tests.support.running import json_of, result_of, rows_of, runs_in
 
 DGS = ("dataset=dgs", "dataset.root=dgs")
+PICTURES = ("model=vgg_rnn", "features.backbone=resnet18.a1_in1k", "features.size=32")
+
+
+def keep_frames(document, **counts):
+    """Cut each named camera to so many frames. None takes the camera out."""
+    path = Path(f"dgs/openpose/{document}_openpose.json.gz")
+    cameras = {
+        one["camera"]: one["frames"] for one in json.loads(gzip.decompress(path.read_bytes()))
+    }
+    for camera, count in counts.items():
+        frames = cameras.pop(camera)
+        if count is not None:
+            cameras[camera] = {number: one for number, one in frames.items() if int(number) < count}
+    files.write_archive(path, cameras)
+
+
+def rate_of(recording):
+    with h5py.File(next(Path("data").rglob(f"{recording}.h5"))) as file:
+        return file.attrs["fps"]
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +91,7 @@ def test_each_oddity_of_the_corpus_is_read_rightly_without_the_lists(signdet, ro
 
 def test_the_papers_study_runs_to_a_report(signdet, root):
     signdet("prepare", "-m", "experiment=paper_dgs", "dataset.root=dgs")
-    signdet("train", "-m", "experiment=paper_dgs", "dataset.root=dgs", "trainer.max_epochs=3")
+    signdet("train", "-m", "experiment=paper_dgs", "dataset.root=dgs", "trainer.max_epochs=1")
     assert len(list(Path("data").rglob("corpus.json"))) == 1
 
     report = signdet("report", "runs")
@@ -97,7 +121,7 @@ def test_the_papers_study_runs_to_a_report(signdet, root):
 def test_a_bad_document_is_named_and_can_be_skipped(signdet, fault):
     root = Path("dgs")
     dgs_document(root, "1", "a", "b")
-    dgs_document(root, "2", "c", "d", seconds=1.5 if fault == "too short" else 3)
+    dgs_document(root, "2", "c", "d", seconds=1.7 if fault == "too short" else 3)
     archive = root / "openpose/2_openpose.json.gz"
     if fault == "truncated":
         archive.write_bytes(archive.read_bytes()[:-50])
@@ -117,24 +141,138 @@ def test_a_bad_document_is_named_and_can_be_skipped(signdet, fault):
     assert list(prepared_recordings()) == ["1_1a1", "1_1b1"]
 
 
-def test_a_documents_rate_can_be_corrected(signdet):
-    dgs_document(Path("dgs"), "7", "a", "b", rates=(25, 25))
+def test_a_documents_rate_can_be_given(signdet):
+    dgs_document(Path("dgs"), "7", "a", "b", rates=(20, 20))
 
-    signdet("prepare", *DGS, "+dataset.fps.7=25")
+    assert "+dataset.fps.DOCUMENT=RATE" in signdet.fails("prepare", *DGS)
+    signdet("prepare", *DGS, "+dataset.fps.7=20")
 
     assert prepared_recordings()["7_1a1"]["duration"] == 3
 
 
+@pytest.mark.parametrize("document", ["1432043", "1177918", "7"])
+@pytest.mark.parametrize("rates", [(50, 50), (25, 25), (50, 25), (25, 50)])
+def test_each_cameras_rate_follows_the_transcript(signdet, document, rates):
+    dgs_document(Path("dgs"), document, "a", "b", rates)
+
+    signdet("prepare", *DGS)
+
+    assert (rate_of(f"{document}_1a1"), rate_of(f"{document}_1b1")) == rates
+    assert [side["duration"] for side in prepared_recordings().values()] == [3, 3]
+
+
+def test_a_camera_that_ends_early_beside_a_whole_one_is_not_taken_for_a_slow_one(signdet):
+    dgs_document(Path("dgs"), "7", "a", "b")
+    keep_frames("7", b1=70)  # at 25 fps, just the transcript's 2.8 s
+
+    assert "7_1b1 lasts 1.4 s at 50 fps" in signdet.fails("prepare", *DGS)
+
+
+def test_a_label_is_clipped_where_the_poses_lack_their_last_frames(signdet):
+    dgs_document(Path("dgs"), "7", "a", "b", seconds=15)
+    files.write_eaf("dgs/eaf/7.eaf", {"Deutsche_Übersetzung_B": ("b", [(1.8, 15)])})
+    keep_frames("7", b1=740)
+
+    signdet("prepare", *DGS)
+
+    assert stretches(prepared_recordings()["7_1b1"]) == [(1.8, 14.8)]
+
+
+@pytest.mark.parametrize("document", ["1429709-16344227-16451821", "7"])
+@pytest.mark.parametrize(("frames", "features"), [(None, ()), (0, ()), (None, PICTURES)])
+def test_a_document_with_one_camera_gives_the_side_that_is_there(
+    signdet, document, frames, features
+):
+    dgs_document(Path("dgs"), document, "a", None)
+    keep_frames(document, b1=frames)
+    if features:
+        files.write_video(f"dgs/videos/{document}/{document}_1a1.mp4", [files.plain(9)] * 150, 50)
+
+    signdet("prepare", *DGS, *features)
+
+    assert list(prepared_recordings()) == [f"{document}_1a1"]
+    assert f"Left out 1 recording(s) ({document}_1b1)" in signdet.err
+
+
+def test_a_video_that_was_filmed_but_not_fetched_stops_picture_features(signdet):
+    dgs_document(Path("dgs"), "7", "a", None)
+    files.write_video("dgs/videos/7/7_1a1.mp4", [files.plain(9)] * 150, fps=50)
+
+    assert "7_1b1.mp4 does not exist" in signdet.fails("prepare", *DGS, *PICTURES)
+
+
+def test_an_archive_with_neither_camera_is_a_fault(signdet):
+    dgs_document(Path("dgs"), "7", "a", "b")
+    keep_frames("7", a1=None, b1=None)
+
+    assert "2 recording(s) cannot be used" in signdet.fails("prepare", *DGS)
+
+
+def test_a_known_bad_document_with_an_unreadable_transcript_is_named_and_passed_over(signdet):
+    for name in ("1", "1245887"):
+        dgs_document(Path("dgs"), name, f"a{name}", f"b{name}")
+    files.write("dgs/eaf/1245887.eaf", "<ANNOTATION_DOCUMENT>")
+
+    signdet("prepare", *DGS)
+
+    assert list(prepared_recordings()) == ["1_1a1", "1_1b1"]
+    assert "(1245887_1a1, 1245887_1b1)" in signdet.err and "not a whole ELAN file" in signdet.err
+
+
+@pytest.mark.parametrize(
+    ("labels", "tiers"),
+    [
+        ("translations", ["Deutsche_Übersetzung_"]),
+        ("glosses", ["Lexem_Gebärde_r_", "Lexem_Gebärde_l_"]),
+    ],
+)
+def test_real_transcripts_give_their_signers_and_the_labels_that_pympi_reads(data, labels, tiers):
+    Path("dgs").mkdir()
+    Path("dgs/eaf").symlink_to(data / "dgs/eaf")
+
+    catalogue = DgsCorpus(root="dgs", labels=labels).scan(Memo(Path("memo")))
+
+    assert (catalogue.faults, catalogue.left_out) == ([], [])
+    signers = ["ber-36", None, "ber-12", "ber-13", "ber-54", "ber-15"]
+    assert [entry.signer for entry in catalogue.entries] == signers
+    for entry in catalogue.entries:
+        transcript, side = Eaf(entry.origin, suppress_version_warning=True), entry.id[-2].upper()
+        expected, found = np.zeros((2, 700_000), dtype=bool)  # by the millisecond
+        for tier in {tier + side for tier in tiers} & set(transcript.get_tier_names()):
+            for start, end, _ in transcript.get_annotation_data_for_tier(tier):
+                expected[start:end] = True
+        for span in entry.spans:
+            found[round(1000 * span.start) : round(1000 * span.end)] = span.label == "signing"
+        assert np.array_equal(found, expected) and found.any() == (entry.signer is not None)
+
+
+def test_real_transcripts_fit_poses_of_their_videos_lengths(signdet, data):
+    Path("dgs").mkdir()
+    Path("dgs/eaf").symlink_to(data / "dgs/eaf")
+    seconds = {row["recording"]: float(row["seconds"]) for row in rows_of(data / "dgs/videos.csv")}
+    person, nobody = files.openpose_frame(files.skeleton()[0]), files.openpose_frame()
+    for path in Path("dgs/eaf").iterdir():
+        frames = {str(n): nobody for n in range(round(50 * seconds[f"{path.stem}_1a1"]))}
+        frames |= {"0": person, "1": person}
+        files.write_archive(
+            f"dgs/openpose/{path.stem}_openpose.json.gz", {"a1": frames, "b1": frames}
+        )
+
+    signdet("prepare", *DGS, "features.points=body")
+
+    durations = {name: one["duration"] for name, one in prepared_recordings().items()}
+    assert len(durations) == 6 and durations.items() <= seconds.items()
+
+
 def test_videos_serve_the_picture_model_and_are_asked_for_by_name(signdet):
     dgs_document(Path("dgs"), "1", "a", "b")
-    pictures = ("model=vgg_rnn", "features.backbone=resnet18.a1_in1k", "features.size=32")
     assert "1_1a1.mp4 does not exist, and these features need video" in signdet.fails(
-        "prepare", *DGS, *pictures
+        "prepare", *DGS, *PICTURES
     )
     for side in ("1a1", "1b1"):
         files.write_video(f"dgs/videos/1/1_{side}.mp4", [files.plain(9)] * 150, fps=50)
 
-    signdet("prepare", *DGS, *pictures)
+    signdet("prepare", *DGS, *PICTURES)
 
     with h5py.File(next(Path("data").rglob("1_1b1.h5"))) as file:
         assert file["features"].shape == (75, 512)
@@ -148,10 +286,11 @@ def test_an_empty_or_unset_root_is_named(signdet, dataset):
     assert "dataset.root is not set" in signdet.fails("prepare", f"dataset={dataset}")
 
 
-def test_a_side_with_glosses_but_no_translation_tier_is_unlabelled_and_not_silent(signdet):
+@pytest.mark.parametrize("empty", [{}, {"Deutsche_Übersetzung_B": ("b", [])}])
+def test_a_side_with_glosses_but_no_translations_is_unlabelled_and_not_silent(signdet, empty):
     dgs_document(Path("dgs"), "1", "a", "b")
     tiers = {"Deutsche_Übersetzung_A": ("a", [(0, 1)]), "Lexem_Gebärde_r_B": ("b", [(1, 2)])}
-    files.write_eaf("dgs/eaf/1.eaf", tiers)
+    files.write_eaf("dgs/eaf/1.eaf", tiers | empty)
 
     signdet("prepare", *DGS)
 

@@ -7,9 +7,10 @@ from signdet.corpora.base import Entry
 from signdet.corpora.extraction import Target
 from signdet.errors import SigndetError, some
 from signdet.features.store import Header
-from signdet.recordings import LeftOut, Recording, fit_spans
+from signdet.recordings import LeftOut, Recording, Span, fit_spans
 
-_TRANSCRIPT_OVERHANG = 1.0  # seconds that another tier may run past a side's last frame
+_TRANSCRIPT_OVERHANG = 1.0  # seconds that a transcript may run past a side's last frame
+_MISSING_END = 0.02  # of the transcript; if more is missing, the rate may be wrong
 _UNANNOTATED_TAIL = 120.0  # or half the transcript's length, if that is more
 
 
@@ -21,10 +22,14 @@ def checked_recording(target: Target, header: Header) -> Recording:
     ):
         raise SigndetError(
             f"{target.source_path}: {entry.id} lasts {duration:.1f} s at {header.fps:g} fps, which "
-            f"does not fit its transcript of {end:.1f} s. Download it again; or, if the rate is "
-            "wrong, set +dataset.fps.DOCUMENT=RATE."
+            f"does not fit its transcript of {end:.1f} s. If the rate is wrong, set "
+            "+dataset.fps.DOCUMENT=RATE; otherwise leave the recording out with dataset.exclude."
         )
-    spans = fit_spans(entry.spans, duration, entry.labels_origin)
+    spans = entry.spans
+    # Annotations run to the video's last frame, and the poses may lack the last few.
+    if end is not None and duration >= (1 - _MISSING_END) * end:
+        spans = tuple(Span(span.start, min(span.end, duration), span.label) for span in spans)
+    spans = fit_spans(spans, duration, entry.labels_origin)
     return Recording(entry.id, entry.signer, duration, spans, entry.partition, target.source)
 
 

@@ -7,54 +7,36 @@ The root holds `eaf/<id>.eaf`, `openpose/<id>_openpose.json.gz` and, optionally,
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
+from signdet.corpora.dgs_camera import ARCHIVE_SUFFIX, CAMERAS, USUAL_FPS, DgsCamera, filmed_cameras
 from signdet.errors import SigndetError, require_between, some
+from signdet.files import read_json
 from signdet.formats.columns import PARTITIONS, read_list
 from signdet.formats.elan import read_eaf, signing_spans
 from signdet.formats.media import Media
-from signdet.formats.openpose import OpenPoseFrames
-from signdet.formats.openpose_archive import read_cameras
-from signdet.formats.poses import Poses
 from signdet.formats.video import Video
 from signdet.limits import MAX_FPS
 from signdet.memo import Memo
 from signdet.recordings import LeftOut
 
-_CAMERAS = {"A": "a1", "B": "b1"}
 _TIERS = {
     "translations": ("Deutsche_Übersetzung_{side}",),
     "glosses": ("Lexem_Gebärde_r_{side}", "Lexem_Gebärde_l_{side}"),
 }
-_AT_25_FPS = {"1177918", "1432043"}
+_NEVER_FILMED = {  # the corpus's index has no video of these sides
+    "1429709-16344227-16451821_1b1",
+    *("1984189_1a1", "1984202_1a1", "1984210_1a1", "1984213_1a1", "1431488_1a1", "1431490_1a1"),
+    "1431486-12361845-12371628_1a1",
+    "1431642-17445220-17471818_1a1",
+    "1210156-17573900-18041027_1a1",
+}
 _KNOWN_BAD = {"1289910", "1245887", "1289868", "1246064", "1584617"}  # public loaders skip them
-_ARCHIVE_SUFFIX = "_openpose.json.gz"
-
-
-@lru_cache(maxsize=1)
-def _both_cameras(path: Path, changed: int) -> dict[str, OpenPoseFrames]:
-    """The two sides are prepared one after the other, and share one pass over the archive."""
-    return read_cameras(path, _CAMERAS.values())
-
-
-@dataclass(frozen=True)
-class DgsCamera:
-    path: Path
-    camera: str
-    fps: float
-
-    def open(self) -> Poses:
-        cameras = _both_cameras(self.path, self.path.stat().st_ctime_ns)
-        if self.camera not in cameras:
-            raise SigndetError(f"{self.path}: has no camera {self.camera}. Download it again.")
-        own = len(cameras[self.camera])
-        shortest = min(len(frames) for frames in cameras.values())
-        # Both cameras filmed the same time, so twice the frames are twice the rate.
-        doubled = self.fps == 25 and abs(own - 2 * shortest) <= 0.02 * own
-        return cameras[self.camera].signer(50 if doubled else self.fps)
+_UNLISTED_SIDES = {"1248400_1b1", "1184756_1a1"}  # the official lists have only their partners
+RELEASE_FILE = "release.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,33 +61,62 @@ class DgsCorpus(Corpus):
 
     def scan(self, memo: Memo) -> Catalogue:
         paths = {path.stem: path for path in sorted(self.folder.glob("eaf/[!.]*.eaf"))}
-        documents, faults = {}, []
+        documents = {}
+        left_out: list[LeftOut] = []
+        faults: list[LeftOut] = []
         for name, path in paths.items():
             try:
                 documents[name] = memo.about(path, "dgs", partial(_summarise, path))
             except SigndetError as error:
-                faults += [LeftOut(side, str(error)) for side in _sides(name)]
-        archives = self.folder.glob(f"openpose/[!.]*{_ARCHIVE_SUFFIX}")
-        orphans = sorted({path.name.removesuffix(_ARCHIVE_SUFFIX) for path in archives} - {*paths})
-        left_out = [LeftOut(side, "no transcript") for name in orphans for side in _sides(name)]
+                unread = left_out if name in _KNOWN_BAD else faults
+                unread += [LeftOut(side, str(error)) for side in _sides(name)]
+        archives = self.folder.glob(f"openpose/[!.]*{ARCHIVE_SUFFIX}")
+        orphans = sorted({path.name.removesuffix(ARCHIVE_SUFFIX) for path in archives} - {*paths})
+        left_out += [LeftOut(side, "no transcript") for name in orphans for side in _sides(name)]
 
         partners, partitions = _partners(documents.values()), self._official_lists()
         entries = []
         for name, document in documents.items():
-            for side, recording in zip(_CAMERAS, _sides(name), strict=True):
-                if self._is_labelled(document, side):
+            for side, recording in zip(CAMERAS, _sides(name), strict=True):
+                if not self._was_filmed(name, side, memo):
+                    left_out.append(LeftOut(recording, "this side was never filmed"))
+                elif self._is_labelled(document, side):
                     entries.append(self._entry(paths[name], document, side, partners, partitions))
                 else:
                     reason = f"unlabelled: the transcript has no {self.labels}"
                     left_out.append(LeftOut(recording, reason, document["end"]))
         provenance = Provenance("PARTICIPANT in the transcripts")
-        return Catalogue(provenance, entries, left_out, faults, expected=partitions)
+        return Catalogue(provenance, entries, left_out, faults, partitions, self._remarks())
+
+    def _remarks(self) -> list[str]:
+        path = self.folder / RELEASE_FILE
+        release = read_json(path).get("release") if path.exists() else None
+        return [f"This is Release {release} of the Public DGS Corpus."] if release else []
+
+    def _archive(self, name: str) -> Path:
+        return self.folder / "openpose" / f"{name}{ARCHIVE_SUFFIX}"
+
+    def _video(self, name: str, side: str) -> Path:
+        return self.folder / "videos" / name / f"{_recording(name, side)}.mp4"
+
+    def _was_filmed(self, name: str, side: str, memo: Memo) -> bool:
+        """Where only the other side has a video, the pose archive tells whether one is lacking."""
+        if _recording(name, side) in _NEVER_FILMED:
+            return False
+        if self._video(name, side).exists() or not self._video(name, _other(side)).exists():
+            return True
+        archive = self._archive(name)
+        try:
+            filmed = memo.about(archive, "cameras", lambda: list(filmed_cameras(archive)))
+        except (SigndetError, OSError):  # whatever needs the archive reports that
+            return True
+        return CAMERAS[side] in filmed
 
     def _is_labelled(self, document: Mapping[str, Any], side: str) -> bool:
-        """A side without the chosen tier is listening, unless the other kind shows it signing."""
+        """A side without the chosen labels is listening, unless the other kind shows it signing."""
         own = document[side]
-        signs_unlabelled = own[self.labels] is None and any(own[source] for source in _TIERS)
-        return any(document[one][self.labels] for one in _CAMERAS) and not signs_unlabelled
+        signs_unlabelled = not own[self.labels] and any(own[source] for source in _TIERS)
+        return any(document[one][self.labels] for one in CAMERAS) and not signs_unlabelled
 
     def _entry(
         self,
@@ -115,26 +126,23 @@ class DgsCorpus(Corpus):
         partners: Mapping[str, str],
         partitions: Mapping[str, str],
     ) -> Entry:
-        own, other = document[side], document["B" if side == "A" else "A"]
-        name = f"{path.stem}_1{_CAMERAS[side]}"
-        rates = {str(key): rate for key, rate in self.fps.items()}
-        fps = rates.get(path.stem, 25 if path.stem in _AT_25_FPS else 50)
-        media = Media(
-            DgsCamera(
-                self.folder / "openpose" / f"{path.stem}{_ARCHIVE_SUFFIX}", _CAMERAS[side], fps
-            ),
-            Video(self.folder / "videos" / path.stem / f"{name}.mp4"),
-        )
+        own, other = document[side], document[_other(side)]
+        name, end = _recording(path.stem, side), document["end"] + own["offset"]
+        archive, rates = self._archive(path.stem), {str(key): n for key, n in self.fps.items()}
+        if path.stem in rates:
+            camera = DgsCamera(archive, CAMERAS[side], rates[path.stem])
+        else:
+            camera = DgsCamera(archive, CAMERAS[side], USUAL_FPS, end)
         return Entry(
             name,
             own["signer"] or partners.get(other["signer"]),
             signing_spans(own[self.labels] or (), own["offset"]),
-            media,
+            Media(camera, Video(self._video(path.stem, side))),
             origin=str(path),
             labels_origin=str(path),
             partition=partitions.get(name),
-            transcript_end=document["end"] + own["offset"],
-            known_bad=path.stem in _KNOWN_BAD,
+            transcript_end=end,
+            known_bad=path.stem in _KNOWN_BAD or name in _UNLISTED_SIDES,
         )
 
     def _official_lists(self) -> dict[str, str]:
@@ -152,14 +160,22 @@ class DgsCorpus(Corpus):
         return partitions
 
 
+def _recording(document: str, side: str) -> str:
+    return f"{document}_1{CAMERAS[side]}"
+
+
 def _sides(document: str) -> list[str]:
-    return [f"{document}_1{camera}" for camera in _CAMERAS.values()]
+    return [_recording(document, side) for side in CAMERAS]
+
+
+def _other(side: str) -> str:
+    return "B" if side == "A" else "A"
 
 
 def _summarise(path: Path) -> dict[str, Any]:
     transcript = read_eaf(path)
     summary: dict[str, Any] = {"end": transcript.end}
-    for side, camera in _CAMERAS.items():
+    for side in CAMERAS:
         own = {name: tier for name, tier in transcript.tiers.items() if name.endswith(f"_{side}")}
         people = {tier.participant.casefold() for tier in own.values()} - {""}
         if len(people) > 1:
@@ -169,12 +185,11 @@ def _summarise(path: Path) -> dict[str, Any]:
             )
         summary[side] = {
             "signer": people.pop() if people else None,
-            "offset": transcript.offset_of(f"{path.stem}_1{camera}"),
+            "offset": transcript.offset_of(_recording(path.stem, side)),
         }
         for source, patterns in _TIERS.items():
             tiers = [own[name] for p in patterns if (name := p.format(side=side)) in own]
-            stretches = [stretch for tier in tiers for stretch in tier.stretches]
-            summary[side][source] = stretches if tiers else None
+            summary[side][source] = [stretch for tier in tiers for stretch in tier.stretches]
     return summary
 
 
@@ -182,7 +197,7 @@ def _partners(documents: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     """People were recorded in fixed pairs, which names a listener who has no tiers."""
     seen_with: dict[str, set[str]] = defaultdict(set)
     for document in documents:
-        one, other = (document[side]["signer"] for side in _CAMERAS)
+        one, other = (document[side]["signer"] for side in CAMERAS)
         if one and other:
             seen_with[one].add(other)
             seen_with[other].add(one)
