@@ -53,10 +53,36 @@ def test_every_real_video_fits_its_rows(data):
     assert (len(catalogue.entries), catalogue.remarks) == (127, [])
 
 
-def test_a_bad_row_is_named(signdet):
-    files.write("siw/groundtruth.txt", "a 0 S\na five S\n")
+@pytest.mark.parametrize("short", [["a 10"], ["a"], ["a n"], ["10 n"], ["a 10", "a"]], ids=str)
+def test_the_time_of_a_short_row_is_unlabelled_and_the_row_is_named(short):
+    lines = siw_video("siw", "a", "SS")
+    lines[2 : 2 + len(short)] = short
 
-    assert "groundtruth.txt, row 2" in signdet.fails("prepare", "dataset=siw", "dataset.root=siw")
+    catalogue = scan(lines)
+
+    recording = Recording("a", None, 1.6, fit_spans(catalogue.entries[0].spans, 1.6, ""))
+    lost = 5 * len(short)
+    assert recording.frame_labels(25, 0, 40).tolist() == [0] * 10 + [-1] * lost + [0] * (30 - lost)
+    (remark,) = catalogue.remarks
+    assert "groundtruth.txt lacks a field in row 3" in remark
+
+
+def test_a_short_row_between_two_videos_costs_neither_of_them_a_label():
+    catalogue = scan([*siw_video("siw", "a", "S"), "a 2000", "b", *siw_video("siw", "b", "S")])
+
+    for entry in catalogue.entries:
+        assert stretches_of(entry.spans, "signing") == [(0, pytest.approx(0.8))]
+    assert len(catalogue.entries) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a 0 S\na five S\n", "groundtruth.txt, row 2"), ("a,0,S\n", "no row of three fields")],
+)
+def test_a_bad_row_is_named(signdet, text, message):
+    files.write("siw/groundtruth.txt", text)
+
+    assert message in signdet.fails("prepare", "dataset=siw", "dataset.root=siw")
 
 
 def test_the_papers_study_runs_to_a_report(signdet):

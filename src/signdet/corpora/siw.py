@@ -14,16 +14,14 @@ from pathlib import Path
 import numpy as np
 
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
+from signdet.corpora.siw_groundtruth import read_groundtruth
 from signdet.errors import SigndetError, some
 from signdet.files import fingerprint
 from signdet.formats.media import Media
-from signdet.formats.tables import clean, open_text
 from signdet.formats.video import Timing, Video, is_video
-from signdet.limits import MAX_FRAMES
 from signdet.memo import Memo
 from signdet.recordings import LeftOut, Span
 
-_LABELS = {"s": "signing", "p": "speaking", "n": "other", "?": "unlabelled"}
 _ROWS_A_SECOND = 5
 _MOST_ROWS = 2001
 _RATE_TOLERANCE = 0.02
@@ -40,8 +38,14 @@ class SiwCorpus(Corpus):
 
     def scan(self, memo: Memo) -> Catalogue:
         truth = self.folder / "groundtruth.txt"
-        labelled, videos = _read_groundtruth(truth), self._videos()
+        groundtruth, videos = read_groundtruth(truth), self._videos()
+        labelled = groundtruth.labels
         catalogue = Catalogue(Provenance("one for each video", unit="video"), expected=labelled)
+        if groundtruth.short_rows:
+            catalogue.remarks.append(
+                f"{truth.name} lacks a field in row {some(groundtruth.short_rows)}. The time of "
+                "such a row is unlabelled."
+            )
         catalogue.left_out += [
             LeftOut(name, "no labels") for name in videos if name not in labelled
         ]
@@ -85,31 +89,6 @@ def _only(paths: list[Path]) -> Path:
     if len(paths) > 1:
         raise SigndetError(f"{some(paths)}: are videos of one id. Keep one of them.")
     return paths[0]
-
-
-def _read_groundtruth(path: Path) -> dict[str, dict[int, str]]:
-    videos: dict[str, dict[int, str]] = defaultdict(dict)
-    with open_text(path) as file:
-        for number, line in enumerate(file, start=1):
-            cells = clean(line).split()
-            if not cells:
-                continue
-            if len(cells) != 3 or not cells[1].isdecimal() or cells[2].lower() not in _LABELS:
-                raise SigndetError(
-                    f"{path}, row {number}: is {line.strip()[:60]!r}. Write `<id> <frame> <label>` "
-                    "with a label of S, P, n or ?."
-                )
-            if len(cells[1]) > 12 or (frame := int(cells[1])) >= MAX_FRAMES:
-                raise SigndetError(
-                    f"{path}, row {number}: the frame is past the limit of {MAX_FRAMES:,}. Mend it."
-                )
-            label = _LABELS[cells[2].lower()]
-            if videos[cells[0]].setdefault(frame, label) != label:
-                raise SigndetError(
-                    f"{path}, row {number}: gives frame {frame} of {cells[0]} a second label. "
-                    "Keep one."
-                )
-    return {name: dict(sorted(rows.items())) for name, rows in sorted(videos.items())}
 
 
 def _spans(path: Path, rows: dict[int, str]) -> dict[str, object] | None:

@@ -1,0 +1,66 @@
+"""The `groundtruth.txt` of Signing in the Wild, whose rows are `<id> <frame> <label>`."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from signdet.errors import SigndetError
+from signdet.formats.tables import clean, open_text
+from signdet.limits import MAX_FRAMES
+
+_LABELS = {"s": "signing", "p": "speaking", "n": "other", "?": "unlabelled"}
+_REMEDY = "Write `<id> <frame> <label>` with a label of S, P, n or ?."
+
+
+@dataclass(frozen=True)
+class Groundtruth:
+    labels: dict[str, dict[int, str]]  # by video and frame, both sorted
+    short_rows: list[int]  # the numbers of those that lack a field; their time is unlabelled
+
+
+def read_groundtruth(path: Path) -> Groundtruth:
+    videos: dict[str, dict[int, str]] = defaultdict(dict)
+    short_rows: list[int] = []
+    lost: list[tuple[str, int]] = []  # the videos and frames that short rows stood for
+    last_name, last_frame, skipped = "", 0, 0
+    with open_text(path) as file:
+        for number, line in enumerate(file, start=1):
+            cells, origin = clean(line).split(), f"{path}, row {number}"
+            if not cells:
+                continue
+            if len(cells) < 3:
+                short_rows.append(number)
+                skipped += 1
+                if len(cells) == 2 and cells[1].isdecimal():
+                    lost.append((cells[0], _frame(cells[1], origin)))
+                continue
+            name, frame, label = _parse(cells, origin)
+            if videos[name].setdefault(frame, label) != label:
+                raise SigndetError(
+                    f"{origin}: gives frame {frame} of {name} a second label. Keep one."
+                )
+            if skipped and name == last_name:  # rows are evenly spaced, which places the short ones
+                places = np.linspace(last_frame, frame, skipped + 2)[1:-1]
+                lost += [(name, round(place)) for place in places]
+            last_name, last_frame, skipped = name, frame, 0
+    if not videos:
+        raise SigndetError(f"{path}: has no row of three fields. {_REMEDY}")
+    for name, frame in lost:
+        if name in videos and min(videos[name]) < frame < max(videos[name]):
+            videos[name].setdefault(frame, "unlabelled")
+    labels = {name: dict(sorted(rows.items())) for name, rows in sorted(videos.items())}
+    return Groundtruth(labels, short_rows)
+
+
+def _parse(cells: list[str], origin: str) -> tuple[str, int, str]:
+    if len(cells) != 3 or not cells[1].isdecimal() or cells[2].lower() not in _LABELS:
+        raise SigndetError(f"{origin}: is {' '.join(cells)[:60]!r}. {_REMEDY}")
+    return cells[0], _frame(cells[1], origin), _LABELS[cells[2].lower()]
+
+
+def _frame(digits: str, origin: str) -> int:
+    if len(digits) > 12 or int(digits) >= MAX_FRAMES:
+        raise SigndetError(f"{origin}: the frame is past the limit of {MAX_FRAMES:,}. Mend it.")
+    return int(digits)
