@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from signdet.corpora.dgs import DgsCorpus
 from signdet.downloads.siw import video_urls
+from signdet.memo import Memo
 from tests.support import files
-from tests.support.running import rows_of
+from tests.support.running import json_of, rows_of
 
 ARCHIVE, PATH = gzip.compress(os.urandom(400_000)), "/openpose/1_openpose.json.gz"
 
@@ -26,7 +28,7 @@ class Handler(BaseHTTPRequestHandler):
         trouble, etag = waiting.pop(0) if waiting else None, f'"{hash(content)}"'
         server.asked.append((self.command, self.path, self.headers["Range"]))
         if content is None or isinstance(trouble, int):
-            self.send_response(trouble or 404)
+            self.send_response(trouble or 404, server.reasons.get(self.path))
             self.send_header("Retry-After", "7")
             self.end_headers()
             return
@@ -61,6 +63,7 @@ def server(monkeypatch):
         [],
         [],
     )
+    server.reasons, server.pauses = {}, []  # yt-dlp quotes a refusal's reason, as it does YouTube's
     links = (
         "eaf/{}.eaf",
         "videos/{0}/{0}_1a1.mp4",
@@ -74,6 +77,8 @@ def server(monkeypatch):
     server.files |= {f"/lists/{name}.txt": b"1_1a1\n" for name in ("train", "dev", "test")}
     server.files["/ling/license_en.html"] = b"<style>p{}</style><p>For research only.</p>"
     server.files["/ling/start-name_en.html"] = "".join(f"<tr>{row}</tr>" for row in rows).encode()
+    server.files["/ling/start_en.html"] = b"<p>DOI: /10.25592/dgs.corpus-3.0</p>"
+    server.siw = ("download", "siw", "siw", "--base-url", server.url, "--accept-terms")
     server.dgs = (
         "download",
         "dgs",
@@ -85,6 +90,7 @@ def server(monkeypatch):
     )
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("signdet.downloads.http.sleep", server.waits.append)
+    monkeypatch.setattr("signdet.downloads.plan.sleep", server.pauses.append)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield server
     server.shutdown()
@@ -104,7 +110,14 @@ def test_terms_and_size_come_first_and_nothing_without_a_yes(signdet, server, mo
 
     signdet(*server.dgs, "--limit", 1, "--videos")
     assert visible("dgs") == [
-        *("eaf/1.eaf", PATH[1:], "split/dev.txt", "split/test.txt", "split/train.txt"),
+        *(
+            "eaf/1.eaf",
+            PATH[1:],
+            "release.json",
+            "split/dev.txt",
+            "split/test.txt",
+            "split/train.txt",
+        ),
         *("unavailable.csv", "videos/1/1_1a1.mp4"),
     ]
 
@@ -139,7 +152,7 @@ def test_what_fails_is_listed_looks_unfinished_and_is_resumed(signdet, server, c
     server.asked.clear()
     server.files[PATH] = ARCHIVE[::-1] if changed else ARCHIVE
     assert "Unavailable: eaf/2.eaf" in signdet(*server.dgs, "--accept-terms")
-    fetched = [(path, bool(asked)) for method, path, asked in server.asked if method == "GET"][2:]
+    fetched = [(path, bool(asked)) for method, path, asked in server.asked if method == "GET"][3:]
     assert fetched == [(PATH, True), ("/eaf/2.eaf", False)]
     assert Path(f"dgs{PATH}").read_bytes() == server.files[PATH]
 
@@ -156,13 +169,111 @@ def test_siw_videos_come_through_yt_dlp(signdet, server, data):
     server.troubles |= {"/-a.mp4": [None, "drop"], "/b.mp4": [429]}
     files.write("siw/videos/notes.txt", "")
 
-    output = signdet(
-        "download", "siw", "siw", "--base-url", server.url, "--accept-terms", "--limit", 3
-    )
+    output = signdet(*server.siw, "--limit", 3)
 
     assert "3 of 4 videos" in output and "Unavailable: gone" in output
     assert [Path(f"siw/videos/{name}.mp4").read_bytes() for name in ("-a", "b")] == [video] * 2
     assert visible("siw/videos") == ["-a.mp4", "b.mp4", "notes.txt"]
+
+
+@pytest.fixture
+def three_videos(server):
+    video = files.write_video("clip.mp4", [files.plain(9)] * 10).read_bytes()
+    server.files |= {f"/{name}.mp4": video for name in "abc"} | {"/groundtruth.txt": b"a 0 S\n"}
+    urls = "".join(f"{server.url}/{name}.mp4\n" for name in ("gone", *"abc"))
+    server.files["/Signing_in_the_Wild_video_urls.txt"] = urls.encode()
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"),
+    [
+        (403, "Video unavailable. This content isn't available, try again later."),
+        (403, "Sign in to confirm you're not a bot."),
+        (429, "Too Many Requests"),
+    ],
+)
+def test_a_rate_limit_stops_the_download_and_it_resumes(
+    signdet, server, three_videos, status, reason
+):
+    server.troubles["/b.mp4"], server.reasons["/b.mp4"] = [status] * 99, reason
+
+    message = signdet.fails(*server.siw)
+
+    assert "limiting downloads" in message and "2 file(s) are still to come" in message
+    assert visible("siw") == ["groundtruth.txt", "videos/a.mp4"]
+    assert "/c.mp4" not in [path for _, path, _ in server.asked]
+    assert server.pauses == [5, 5, 5]
+
+    server.troubles.clear()
+    server.asked.clear()
+    signdet(*server.siw)
+    assert visible("siw/videos") == ["a.mp4", "b.mp4", "c.mp4"]
+    assert [row["file"] for row in rows_of("siw/unavailable.csv")] == ["gone"]
+    assert "/gone.mp4" not in [path for _, path, _ in server.asked]
+
+    server.files["/gone.mp4"] = server.files["/a.mp4"]  # a new download asks for it again
+    signdet(*server.siw)
+    assert "gone.mp4" in visible("siw/videos") and rows_of("siw/unavailable.csv") == []
+
+
+@pytest.mark.parametrize(
+    ("reason", "code"),
+    [
+        ("Sign in to confirm your age. This video may be inappropriate for some users.", 0),
+        ("Join this channel to get access to members-only content like this video.", 0),
+        ("The uploader has not made this video available in your country", 0),
+        ("Video unavailable", 0),
+        ("Video unavailable. This content isn't available.", 1),
+        ("Forbidden", 1),
+    ],
+)
+def test_only_a_refusal_that_may_pass_asks_for_another_try(
+    signdet, server, three_videos, reason, code
+):
+    server.troubles["/b.mp4"], server.reasons["/b.mp4"] = [403] * 99, reason
+
+    assert signdet.run(*server.siw) == code
+
+    assert visible("siw/videos") == ["a.mp4", "c.mp4"]
+    assert reason[:20] in rows_of("siw/unavailable.csv")[1]["reason"]
+
+
+def test_the_dgs_site_is_left_alone_once_it_keeps_asking_for_fewer_requests(signdet, server):
+    server.troubles[PATH] = [429] * 5
+
+    assert "limiting downloads" in signdet.fails(*server.dgs, "--accept-terms")
+    assert "eaf/2.eaf" not in visible("dgs")
+
+
+def test_the_release_is_recorded_and_never_mixed_with_another(signdet, server):
+    assert "Release 3.0" in signdet(*server.dgs, "--accept-terms", "--limit", 1)
+    assert json_of("dgs/release.json") == {"release": "3.0", "address": f"{server.url}/"}
+    for name in ("dev", "test"):
+        files.write(f"dgs/split/{name}.txt", f"{name}_1a1\n")
+    assert "Release 3.0" in DgsCorpus(root="dgs").scan(Memo(Path("memo"))).remarks[0]
+
+    server.files["/ling/start_en.html"] = b"<p>DOI: 10.25592/dgs.corpus-4.0</p>"
+
+    assert "holds Release 3.0" in signdet.fails(*server.dgs, "--accept-terms")
+    assert "eaf/2.eaf" not in visible("dgs")
+
+
+def test_a_mirror_that_names_no_release_is_recorded_by_its_address(signdet, server):
+    del server.files["/ling/start_en.html"]
+
+    signdet(*server.dgs, "--accept-terms", "--limit", 1)
+
+    assert json_of("dgs/release.json") == {"release": None, "address": f"{server.url}/"}
+
+
+def test_a_users_own_list_of_unavailable_files_is_kept(signdet, server):
+    own = files.write("dgs/unavailable.csv", "my notes\n")
+    del server.files["/eaf/1.eaf"]
+
+    output = signdet(*server.dgs, "--accept-terms", "--limit", 1)
+
+    assert own.read_text() == "my notes\n" and "unavailable.csv is kept" in signdet.err
+    assert "Unavailable: eaf/1.eaf" in output
 
 
 def test_the_published_list_has_its_known_videos(data):

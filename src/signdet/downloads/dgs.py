@@ -6,9 +6,11 @@ from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import urljoin
 
+from signdet.corpora.dgs import RELEASE_FILE
 from signdet.downloads.http import Client
 from signdet.downloads.plan import Item, Plan
 from signdet.errors import SigndetError
+from signdet.files import read_json, write_json
 from signdet.formats.columns import PARTITIONS
 
 SITE = "https://www.sign-lang.uni-hamburg.de/meinedgs/"
@@ -48,6 +50,13 @@ def plan(
     terms = "\n".join(
         [f"The licence of the Public DGS Corpus ({licence}):\n", *_Page(client.text(licence)).lines]
     )
+    release, record = _release(client, site), folder / RELEASE_FILE
+    earlier = read_json(record).get("release") if record.exists() else None
+    if release and earlier and release != earlier:
+        raise SigndetError(
+            f"{folder}: holds Release {earlier}, but {site} has Release {release}. Download into "
+            f"another folder, or give the address of Release {earlier} with --base-url."
+        )
     documents: dict[str, dict[str, str]] = {}
     for url in (urljoin(index, link) for link in _Page(client.text(index)).links):
         for pattern in _FILES if videos else _FILES[:2]:
@@ -65,8 +74,21 @@ def plan(
     )
     urls = {f"split/{name}.txt": f"{lists}/{name}.txt" for name in PARTITIONS}
     urls |= {name: url for own in chosen for name, url in own.items()}
-    items = [
+    note = partial(write_json, record, {"release": release, "address": site})
+    items = [Item(record.name, record.exists(), note)]
+    items += [
         Item(name, (folder / name).exists(), partial(client.fetch, url, folder / name))
         for name, url in urls.items()
     ]
-    return Plan(terms, f"{len(chosen)} of {len(documents)} documents, {estimate}.", items)
+    title = f"Release {release}" if release else "The site names no release"
+    return Plan(terms, f"{title}: {len(chosen)} of {len(documents)} documents, {estimate}.", items)
+
+
+def _release(client: Client, site: str) -> str | None:
+    """Such as "3.0", from the DOI on the start page. A mirror may lack that page."""
+    try:
+        page = client.text(site + "ling/start_en.html")
+    except SigndetError:
+        return None
+    found = re.search(r"10\.25592/dgs\.corpus-(\d+\.\d+)", page)
+    return found[1] if found else None

@@ -30,6 +30,10 @@ class Unavailable(SigndetError):
         self.gone, self.wait = gone, wait  # for good; seconds that the server asked for
 
 
+class RateLimited(Unavailable):
+    """The site wants fewer requests, so the next file would fail too."""
+
+
 def retrying(attempt: Callable[[], Outcome], progress: Callable[[], int] = int) -> Outcome:
     """Waits twice as long each time, or as the server says. A try that got further is free."""
     failures, furthest = 0, progress()
@@ -61,7 +65,8 @@ class Client:
         status = response.status_code
         if status >= 400 and status != 416:
             response.close()
-            raise Unavailable(f"HTTP {status}", status not in _PASSING, _asked_wait(response))
+            failure = RateLimited if status == 429 else Unavailable
+            raise failure(f"HTTP {status}", status not in _PASSING, _asked_wait(response))
         return response
 
     def text(self, url: str) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from signdet.downloads.http import Client, Unavailable, retrying
+from signdet.downloads.http import Client, RateLimited, Unavailable, retrying
 from signdet.downloads.plan import Item, Plan
 from signdet.errors import SigndetError, require_extra
 from signdet.formats.video import Video, is_video
@@ -18,7 +18,15 @@ _TERMS = (
     "videos belong to those who uploaded them and show people who were not asked. YouTube's terms\n"
     "(https://www.youtube.com/t/terms) and your local law decide what you may download and keep."
 )
-_GONE = re.compile(r"HTTP Error 4(04|10)|Video unavailable|Private video|removed|terminated", re.I)
+_PAUSE = 5  # seconds between videos, as in the authors' code
+_BLOCKED = re.compile(r"try again later|rate.limit|not a bot|captcha", re.I)
+_GONE = re.compile(
+    # "This content isn't available" can be the rate limit too, so it does not count as gone.
+    r"HTTP Error 4(04|10)|Video unavailable(?!\. This content)|Private video|video is private"
+    r"|removed|terminated|video is (not |no longer |un)available|in your country"
+    r"|confirm your age|age.restricted|members",
+    re.I,
+)
 _SILENT = logging.Logger("yt-dlp", logging.CRITICAL)
 
 
@@ -49,7 +57,8 @@ def plan(folder: Path, limit: int | None, site: str | None) -> Plan:
     ]
     gigabytes = len(chosen) * _GIGABYTES_A_VIDEO
     size = f"{len(chosen)} of {len(urls)} videos, up to about {gigabytes:.1f} GB."
-    return Plan(_TERMS, f"{size} Many are gone from YouTube; those are listed and skipped.", items)
+    size += " Many are gone from YouTube; those are listed and skipped."
+    return Plan(_TERMS, size, items, _PAUSE)
 
 
 def _fetch_video(url: str, name: str, folder: Path) -> None:
@@ -72,8 +81,7 @@ def _fetch_video(url: str, name: str, folder: Path) -> None:
         with YoutubeDL(options) as downloader:
             path = Path(downloader.extract_info(url)["requested_downloads"][0]["filepath"])
     except DownloadError as error:
-        message = " ".join(str(error).removeprefix("ERROR: ").split())[:200]
-        raise Unavailable(message, gone=bool(_GONE.search(message))) from error
+        raise _failure(str(error)) from error
     try:
         Video(path).timing()
     except SigndetError as error:
@@ -81,3 +89,13 @@ def _fetch_video(url: str, name: str, folder: Path) -> None:
         raise Unavailable("what arrived is not a whole video") from error
     (folder / "videos").mkdir(exist_ok=True)
     path.replace(folder / "videos" / path.name)
+
+
+def _failure(text: str) -> Unavailable:
+    """What an error of yt-dlp means. The rate limit, too, is worded as "Video unavailable"."""
+    message = " ".join(text.removeprefix("ERROR: ").split())[:200]
+    if _BLOCKED.search(text):
+        return RateLimited(message, wait=3600)
+    if "HTTP Error 429" in text:
+        return RateLimited(message)
+    return Unavailable(message, gone=bool(_GONE.search(text)))
