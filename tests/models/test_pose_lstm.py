@@ -1,7 +1,10 @@
 """Long recordings go through the LSTM in slices, which must change no number."""
 
+from functools import partial
+
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 from signdet.models.pose_lstm import PoseLSTM
 
@@ -33,7 +36,10 @@ def test_logits_and_gradients_are_those_of_one_pass(lengths, frames, training):
     )
 
 
-def test_the_backward_pass_drops_the_inputs_that_the_forward_pass_dropped():
+def test_the_backward_pass_drops_the_inputs_that_the_forward_pass_dropped(monkeypatch):
+    # As on Apple's MPS, where torch does not restore its random state.
+    forgetful = partial(checkpoint, preserve_rng_state=False)
+    monkeypatch.setattr("signdet.models.pose_lstm.checkpoint", forgetful)
     model, (features, mask) = PoseLSTM(2, hidden_size=3).double(), batch((6, 12, 3), 12, width=2)
 
     def logits(values):
@@ -41,6 +47,20 @@ def test_the_backward_pass_drops_the_inputs_that_the_forward_pass_dropped():
         return model(values, mask)[mask]
 
     assert torch.autograd.gradcheck(logits, features.double().requires_grad_())
+
+
+def test_slices_draw_the_dropout_and_leave_the_random_state_of_plain_calls():
+    model, (features, mask) = PoseLSTM(4), batch((10, 10, 10), 10)
+    torch.manual_seed(1)
+    dropped = torch.cat([model.dropout(part) for part in features.split(5, 1)], dim=1)
+    expected, after = model.head(model.lstm(dropped)[0])[..., 0], torch.get_rng_state()
+
+    torch.manual_seed(1)
+    logits = model(features, mask)
+    logits.sum().backward()
+
+    torch.testing.assert_close(logits, expected)
+    assert torch.equal(torch.get_rng_state(), after)
 
 
 def test_no_gates_are_kept_for_the_backward_pass():
