@@ -1,5 +1,6 @@
 """The pretrained network behind picture features."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,11 @@ import torch
 from timm.models.vgg import VGG
 from torchvision.transforms.v2.functional import normalize
 
+from signdet.devices import check_device
 from signdet.errors import SetupError
 from signdet.features.vgg import Vgg
+
+log = logging.getLogger(__name__)
 
 
 class Encoder:
@@ -23,6 +27,8 @@ class Encoder:
                 f"features.backbone is {name!r}, which timm does not know. Give a name from "
                 "timm.list_pretrained(), such as vgg16.tv_in1k or resnet18.a1_in1k."
             )
+        self._device = _named_device(device)
+        log.info("Picture features run on %s.", check_device(self._device, "features.device"))
         overlay = {"file": str(weights)} if weights else None
         try:
             model: Any = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
@@ -31,14 +37,6 @@ class Encoder:
                 f"The weights of {name} could not be loaded from {weights or 'huggingface.co'} "
                 f"({str(error).strip().splitlines()[0]}). Where there is internet, run "
                 f"`hf download timm/{name} --local-dir DIR`, and set features.weights=DIR."
-            ) from error
-        if device == "auto":
-            device = str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
-        try:
-            self._device = torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError) as error:
-            raise SetupError(
-                f"features.device={device} is not available. Give auto or cpu."
             ) from error
         self._mean, self._std = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
         model.reset_classifier(0)
@@ -51,3 +49,14 @@ class Encoder:
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
         batch = torch.from_numpy(pictures).to(self._device).permute(0, 3, 1, 2) / 255
         return self._model(normalize(batch, self._mean, self._std)).half().cpu().numpy()
+
+
+def _named_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.device(name)
+    except (RuntimeError, TypeError) as error:
+        raise SetupError(
+            f"features.device={name} is not available. Give auto, cpu or a GPU such as cuda:0."
+        ) from error
