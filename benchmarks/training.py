@@ -11,10 +11,10 @@ from benchmarks.measure import DATA, keras, ratio, signdet
 
 SECONDS, FPS = 560, 50  # the mean DGS video
 LIKE_DGS = f"dataset.fps={FPS}", "dataset.skeleton=openpose", "features.points=all"
-PAPERS = (
+PAPERS = (  # its batches, for one pass over the corpus
     "datamodule.window=null",
     "datamodule.batch_size=8",
-    "datamodule.frame_dropout=0.3",
+    "datamodule.frame_dropout=[0,0.8]",
     "datamodule.min_steps=1",
 )
 
@@ -67,7 +67,8 @@ def run(folder):
         "Dev accuracy, our default:",
         curve(signdet(folder, "train", *CORPUS, "trainer.max_epochs=6")),
     )
+    preset = "experiment=paper_dgs", "dataset=demo"
     print(
         "Dev accuracy, the paper's recipe:",
-        curve(signdet(folder, "train", *CORPUS, *PAPERS, "trainer.max_epochs=6")),
+        curve(signdet(folder, "train", *preset, *CORPUS, "trainer.max_epochs=3")),
     )

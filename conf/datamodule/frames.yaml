@@ -1,6 +1,9 @@
 _target_: signdet.datamodules.frames.FrameBatches
 window: 250  # frames; null trains on whole recordings
 batch_size: null  # null follows the corpus's size, from 8 to 64
-frame_dropout: 0  # standard deviation of the share of frames dropped; the paper has 0.3
+# The share of frames dropped from each training sequence. A range such as the paper's [0, 0.8]
+# draws it uniformly; a number is the standard deviation of a half-normal draw.
+frame_dropout: 0
 min_steps: 100  # a small corpus is repeated until an epoch has this many batches
+max_steps: null  # an epoch ends after this many batches; null sets no limit
 num_workers: 0

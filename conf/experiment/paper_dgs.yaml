@@ -7,8 +7,9 @@ defaults:
 datamodule:
   window: null
   batch_size: 8
-  frame_dropout: 0.3
-  min_steps: 1
+  frame_dropout: [0, 0.8]  # each video keeps from 20 to 100 % of its frames
+  min_steps: 128
+  max_steps: 128
 early_stopping:
   monitor: accuracy
   patience: 3

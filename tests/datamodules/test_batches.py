@@ -9,6 +9,7 @@ from signdet.corpora.custom import CustomCorpus
 from signdet.corpora.prepare import Preparation
 from signdet.datamodules.frames import FrameBatches
 from signdet.datamodules.segments import SegmentBatches
+from signdet.errors import SigndetError
 from signdet.evaluation.metrics import summarise
 from signdet.features.flow import Flow
 from signdet.models.dropout import InputDropout
@@ -74,6 +75,33 @@ def test_labels_stay_with_their_frames_in_joined_windows_and_under_augmentation(
     else:
         assert len(speed) == 40 * 100 and speed[~signing].max() == 0
     assert all((batch["labels"][~batch["mask"]] == -1).all() for batch in batches)
+
+
+@pytest.mark.parametrize(("least", "most", "steps"), [(128, 128, 128), (1, 2, 2), (1, 99, 4)])
+def test_an_epoch_ends_at_its_most_steps_within_a_pass(corpus, least, most, steps):
+    data = FrameBatches(corpus, SPLIT, 0, None, batch_size=1, min_steps=least, max_steps=most)
+
+    assert len(data.epoch(0)) == len(data.epoch(1)) == 2 * len(data.epoch(0, 1, 2)) == steps
+
+
+@pytest.mark.parametrize(
+    ("dropout", "quartiles"),
+    # Uniform from 0.2 to 1; and 1 - 0.3 z, where |z| has the quartiles 1.150, 0.674 and 0.319.
+    [([0, 0.8], [0.4, 0.6, 0.8]), (0.3, [0.655, 0.798, 0.904])],
+)
+def test_frame_dropout_keeps_the_share_that_its_setting_says(corpus, dropout, quartiles):
+    split = Split({**SPLIT.partitions, "train": (Excerpt("b", 0, 2),)})
+    data = FrameBatches(corpus, split, 0, None, frame_dropout=dropout, min_steps=800)
+
+    kept = [data.load(pieces)["mask"].sum().item() / 50 for pieces in data.epoch(0)]
+
+    assert np.quantile(kept, [0.25, 0.5, 0.75]) == pytest.approx(quartiles, abs=0.04)
+
+
+@pytest.mark.parametrize("dropout", [[0.8, 0], [0.5], [0, 2], "much"], ids=str)
+def test_an_impossible_frame_dropout_is_refused(corpus, dropout):
+    with pytest.raises(SigndetError, match=r"datamodule\.frame_dropout"):
+        FrameBatches(corpus, SPLIT, 0, frame_dropout=dropout)
 
 
 def test_padding_and_unlabelled_frames_count_in_no_loss():

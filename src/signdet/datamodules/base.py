@@ -35,6 +35,7 @@ class Batches(LightningDataModule):
 
     decides: ClassVar[str]
     segment_frames: int | None = None
+    max_steps: int | None = None
     pace: float | None = None  # see `signdet.models.pace`
 
     def __init__(
@@ -70,6 +71,8 @@ class Batches(LightningDataModule):
         batches = self.training_pass(random)
         while len(batches) < max(self.min_steps, processes):
             batches += self.training_pass(random)
+        if self.max_steps is not None:
+            batches = batches[: max(self.max_steps, processes)]
         return batches[rank : len(batches) - len(batches) % processes : processes]
 
     def setup(self, stage: str) -> None:

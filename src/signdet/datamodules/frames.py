@@ -30,19 +30,22 @@ class FrameBatches(Batches):
         seed: int,
         window: int | None = 250,
         batch_size: int | None = None,
-        frame_dropout: float = 0,
+        frame_dropout: float | Sequence[float] = 0,
         min_steps: int = 100,
         num_workers: int = 0,
         pace: float | None = None,
+        max_steps: int | None = None,
     ) -> None:
         super().__init__(corpus, split, seed, min_steps, num_workers)
-        for name, value in (("window", window), ("batch_size", batch_size)):
+        counts = {"window": window, "batch_size": batch_size, "max_steps": max_steps}
+        for name, value in counts.items():
             if value is not None:
                 require_whole(f"datamodule.{name}", value, 1)
-        require_between("datamodule.frame_dropout", frame_dropout, 0, 1)
+        _check_frame_dropout(frame_dropout)
         if frame_dropout and not corpus.settings["features"].get("keep_points"):
             raise SigndetError("datamodule.frame_dropout needs landmark flow with keep_points.")
         self.window, self.batch_size, self.frame_dropout = window, batch_size, frame_dropout
+        self.max_steps = max_steps
         if pace is None:
             pieces = self._training_pieces
             rates = [self.store.headers[piece.recording].fps for piece in pieces]
@@ -120,8 +123,11 @@ class FrameBatches(Batches):
         if piece.augment_seed is None:
             return None
         random = np.random.default_rng(piece.augment_seed)
-        dropped = min(abs(random.normal(0, self.frame_dropout)), 0.99)
-        count = piece.frames - int(dropped * piece.frames)
+        if isinstance(self.frame_dropout, Sequence):
+            dropped = random.uniform(self.frame_dropout[0], self.frame_dropout[1])
+        else:
+            dropped = abs(random.normal(0, self.frame_dropout))
+        count = piece.frames - int(min(dropped, 0.99) * piece.frames)
         return np.sort(random.choice(piece.frames, count, replace=False))
 
     def _fill(
@@ -140,6 +146,18 @@ class FrameBatches(Batches):
             values[:] = self.store.read(name, first, stop).repeat(shown, axis=0)
         else:
             self.store.read(name, first, stop, out=values)
+
+
+def _check_frame_dropout(value: float | Sequence[float]) -> None:
+    """A standard deviation of the share of frames that is dropped, or that share's range."""
+    name = "datamodule.frame_dropout"
+    if not isinstance(value, list | tuple):
+        require_between(name, value, 0, 1)
+    elif len(value) == 2:
+        require_between(f"{name}[0]", value[0], 0, 1)
+        require_between(f"{name}[1]", value[1], value[0], 1)
+    else:
+        raise SigndetError(f"{name} is {value}. Give a number, or a range such as [0,0.8].")
 
 
 def _windows(piece: Piece, window: int, random: np.random.Generator) -> list[Piece]:
