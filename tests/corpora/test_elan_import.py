@@ -3,10 +3,12 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pytest
 from PIL import Image
 
 from tests.support import files
 from tests.support.corpora import prepared_recordings, stretches
+from tests.support.outputs import contents, on_different_drives
 from tests.support.running import needs_mediapipe, rows_of
 
 IMPORT = ("import-eaf", "elan", "--tiers", "Gloss*", "--out", "corpus")
@@ -113,3 +115,79 @@ def test_two_people_in_one_picture_become_two_recordings(signdet, data):
     assert features("data", "Anna")[:, 6:].mean() > 10 * features("data", "Ben")[:, 6:].mean()
     anna, ben = features("pictures", "Anna"), features("pictures", "Ben")
     assert np.linalg.norm(anna[0] - ben[0]) > 2 * np.linalg.norm(ben[0] - ben[1])
+
+
+def test_empty_tiers_and_files_without_the_tiers_are_the_users_to_explain(signdet):
+    files.write_eaf("elan/a.eaf", {"Gloss A": ("Anna", [(1, 2)]), "Gloss B": ("Ben", [])})
+    files.write_eaf("elan/b.eaf", {"Gloss": ("Cem", [])})
+    anna = [("a_Anna", "1.0", "2.0", "signing"), ("a_Anna", "2.0", "inf", "unlabelled")]
+
+    assert "a_Ben, b_Cem are empty" in signdet.fails(*IMPORT)
+    assert "of b_Cem are empty" in signdet.fails(*IMPORT, "--complete")
+    signdet(*IMPORT, "--without-labels", "not_signing")
+    assert labels() == [
+        *anna,
+        ("a_Ben", "0.0", "2.0", "other"),
+        ("a_Ben", "2.0", "inf", "unlabelled"),
+        ("b_Cem", "0.0", "inf", "other"),
+    ]
+
+    files.write_eaf("elan/c.eaf", {"Glos": ("Dora", [(0, 1)])})
+    refusal = signdet.fails(*IMPORT, "--force", "--without-labels", "not_signing")
+    assert "c.eaf. The first has the tiers Glos" in refusal
+    signdet(*IMPORT, "--force", "--without-labels", "leave_out")
+    assert "c.eaf, a_Ben, b_Cem" in signdet.err
+    assert labels() == [*anna, ("a_Ben", "0.0", "inf", "unlabelled")]
+
+
+def test_tiers_without_a_participant_are_one_persons_only_if_they_are_hands(signdet):
+    files.write_eaf("elan/a.eaf", {"GlossL": ("", [(0, 1)]), "GlossR": ("", [(1, 2)])})
+    signdet(*IMPORT)
+    files.write_eaf("elan/a.eaf", {"Gloss_A": ("", [(0, 1)]), "Gloss_B": ("", [(1, 2)])})
+
+    assert "--one-signer" in signdet.fails(*IMPORT, "--force")
+    signdet(*IMPORT, "--force", "--one-signer")
+    assert labels()[0] == ("a", "0.0", "2.0", "signing")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--crop Anna=left --crop anna=right", "--crop gives 'Anna' left and right"),
+        ("--crop A*=left --crop *a=right", "--crop gives 'Anna' left and right"),
+        ("--video Anna=a* --video Anna=b*", "--video gives 'Anna' a* and b*"),
+        ("--crop Ana=left", "no participant 'Ana'"),
+        ("--media nowhere", "no such folder"),
+    ],
+)
+def test_options_that_clash_or_do_nothing_are_refused(signdet, options, message):
+    files.write_eaf("elan/a.eaf", {"Gloss": ("Anna", [(0, 1)])})
+
+    assert message in signdet.fails(*IMPORT, *options.split())
+    assert not Path("corpus").exists()
+
+
+def test_a_name_counts_before_a_pattern(signdet):
+    files.write_eaf("elan/a.eaf", {"Gloss 1": ("Anna", [(0, 1)]), "Gloss 2": ("Ben", [(0, 1)])})
+
+    signdet(*IMPORT, "--crop", "*=left", "--crop", "ben=right")
+
+    assert [row["crop"] for row in rows_of("corpus/recordings.csv")] == ["left", "right"]
+
+
+def test_a_table_of_the_users_stays_and_no_half_corpus_appears(signdet):
+    files.write_eaf("elan/a.eaf", {"Gloss": ("Anna", [(0, 1)])})
+    files.write("corpus/labels.csv", "mine")
+
+    assert "labels.csv" in signdet.fails(*IMPORT)
+    assert contents("corpus") == {"labels.csv": b"mine"}
+
+
+def test_a_video_on_another_drive_gets_its_whole_path(signdet, monkeypatch):
+    video = files.write_video("elan/a.mp4", [files.plain(9)] * 25)
+    files.write_eaf("elan/a.eaf", {"Gloss": ("Anna", [(0, 1)])}, [("a.mp4", 0)])
+    on_different_drives(monkeypatch)
+
+    signdet(*IMPORT)
+
+    assert rows_of("corpus/recordings.csv")[0]["video"] == video.resolve().as_posix()

@@ -1,10 +1,7 @@
-from pathlib import Path
-
-import pympi
 import pytest
 
 from signdet.errors import SigndetError
-from signdet.formats.elan import read_eaf, write_eaf
+from signdet.formats.elan import read_eaf
 from tests.support import files
 
 NOTE = '<ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="{}" TIME_SLOT_REF1="{}" TIME_SLOT_REF2="{}"/></ANNOTATION>'  # noqa: E501
@@ -30,6 +27,7 @@ def test_slots_without_values_and_chains_of_references_get_their_times(encoding)
     ("text", "message"),
     [
         (AWKWARD[:200], "not a whole ELAN file"),
+        (AWKWARD.replace('"child"', '"words"'), "two tiers are named 'words'"),
         ("<html/>", "its root is html"),
         (AWKWARD.replace('"3000"', '"500"'), "ends before it starts"),
         (AWKWARD.replace('"3000"', '"9000000000"'), "limit of 24 hours"),
@@ -41,21 +39,20 @@ def test_a_bad_file_is_named(text, message):
         read_eaf(files.write("a.eaf", text))
 
 
-def test_a_written_file_has_what_elan_needs():
-    video = files.write("videos/ü 1.mp4", "")
-    awkward = [(0.0004, 1.0004), (0.9, 2.0), (2.5, 2.5002), (3.0, 4.0)]
+def test_a_child_tier_is_its_parents_participants():
+    text = AWKWARD.replace('"words"', '"words" PARTICIPANT="Anna"')
+    text = text.replace('"child"', '"child" PARENT_REF="words"')
 
-    write_eaf(Path("out/a.eaf"), "signing", awkward, video)
+    tiers = read_eaf(files.write("a.eaf", text)).tiers
 
-    document = pympi.Eaf("out/a.eaf")
-    assert [a[:2] for a in document.get_annotation_data_for_tier("signing")] == [
-        (0, 2000),
-        (3000, 4000),
-    ]
-    kind = document.get_parameters_for_tier("signing")["LINGUISTIC_TYPE_REF"]
-    assert document.linguistic_types[kind]["TIME_ALIGNABLE"] == "true"
-    (link,) = document.media_descriptors
-    assert (link["MEDIA_URL"], link["RELATIVE_MEDIA_URL"]) == (
-        video.resolve().as_uri(),
-        "../videos/ü 1.mp4",
+    assert [tier.participant for tier in tiers.values()] == ["Anna", "Anna", ""]
+
+
+def test_linked_poses_and_sound_do_not_count_as_videos():
+    links = "".join(
+        f'<MEDIA_DESCRIPTOR MEDIA_URL="{name}" MIME_TYPE="unknown" TIME_ORIGIN="{origin}"/>'
+        for name, origin in (("a.pose", 0), ("a.mp4", 1000), ("a.m4a", 0))
     )
+    text = AWKWARD.replace("<TIME_ORDER>", f"<HEADER>{links}</HEADER><TIME_ORDER>")
+
+    assert read_eaf(files.write("a.eaf", text)).offset_of("a") == 1

@@ -1,8 +1,11 @@
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.support.files import write
+from tests.support.outputs import contents, forget_receipts
 from tests.support.running import imported_by, json_of, rows_of
 from tests.support.runs import SIX, make_run
 
@@ -44,6 +47,52 @@ def test_every_output_of_the_demo_says_synthetic_and_none_needs_torch(demo_run):
 
     assert imported_by("report", "runs", "--figures", "svg").isdisjoint({"torch", "hydra"})
 
-    outputs = list(Path("runs").glob("report*/*")) + list(Path("runs").glob("report.*"))
+    outputs = list(Path("runs").glob("report*/[!.]*")) + list(Path("runs").glob("report.*"))
     assert len(outputs) > 10
     assert [path for path in outputs if "synthetic" not in path.read_text()] == []
+
+
+@pytest.mark.parametrize("force", [(), ("--force",)])
+def test_a_file_of_the_users_beside_the_page_stops_the_report_before_any_change(signdet, force):
+    make_run()
+    write("paper/results.json", '{"mine": 1}')
+
+    assert "results.json" in signdet.fails("report", "runs", "--out", "paper/results.html", *force)
+    assert contents("paper") == {"results.json": b'{"mine": 1}'}
+
+
+@pytest.mark.parametrize("release", ["this", "0.2.0"])
+def test_a_report_replaces_its_own_files_and_keeps_the_users(signdet, release):
+    make_run()
+    signdet("report", "runs", "--out", "paper/r.html")
+    if release == "0.2.0":
+        forget_receipts("paper")
+    write("paper/r-files/notes.txt", "mine")
+    edited = write("paper/r-files/venn-1.pdf", "redrawn by hand")
+    os.utime(edited, (0, edited.stat().st_mtime + 3600))
+    make_run([right + 1 for right in SIX], model="another")
+
+    signdet("report", "runs", "--out", "paper/r.html", "--figures", "svg")
+
+    assert len(json_of("paper/r.json")["runs"]) == 2
+    kept = {
+        path.name for path in Path("paper/r-files").glob("*") if path.suffix in (".pdf", ".txt")
+    }
+    assert kept == {"notes.txt", "venn-1.pdf"}
+
+
+def test_an_edited_table_is_replaced_only_with_force(signdet):
+    make_run()
+    signdet("report", "runs", "--out", "paper/r.html")
+    write("paper/r-files/accuracy.tex", "with my caption")
+    make_run([right + 1 for right in SIX], seed=1)
+    before = contents("paper")
+
+    assert "accuracy.tex: was edited" in signdet.fails("report", "runs", "--out", "paper/r.html")
+    assert contents("paper") == before
+    signdet("report", "runs", "--out", "paper/r.html", "--force")
+    assert "tabular" in Path("paper/r-files/accuracy.tex").read_text()
+
+
+def test_wandb_options_without_wandb_are_refused(signdet):
+    assert "--wandb" in signdet.fails("report", "runs", "--group", "g")

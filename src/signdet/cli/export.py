@@ -6,7 +6,7 @@ from pathlib import Path
 from signdet.cli.main import command_parser
 from signdet.cli.run_options import add_run_options, load_detector
 from signdet.errors import SigndetError
-from signdet.files import refuse_overwrite
+from signdet.files import Outputs
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -18,18 +18,24 @@ def main(arguments: Sequence[str]) -> int:
     kind = options.out.suffix.lower()
     if kind not in (".onnx", ".csv"):
         raise SigndetError(f"{options.out}: is no kind of export. End its name in .onnx or .csv.")
-    refuse_overwrite(options.out, options.force)
+    if kind == ".csv" and (options.trust or options.config_dir or options.weights):
+        raise SigndetError("A CSV needs no model. Leave --trust, --config-dir and --weights out.")
+
+    from signdet.inference.inputs import run_files
     from signdet.runs.run import Run
 
+    out, inputs = options.out, run_files(options.run)
+    outputs = Outputs("export", options.force, named=[out], inputs=inputs, renew=False)
+    outputs.check(out)
     run = Run.open_finished(options.run)
     if kind == ".csv":
         from signdet.evaluation.predictions import write_predictions
 
-        write_predictions(options.out, run.scores(), run.recordings)
+        outputs.write({out: lambda path: write_predictions(path, run.scores(), run.recordings)})
     else:
         detector = load_detector(run, options)
         from signdet.inference.export import export_onnx
 
-        export_onnx(detector, options.out)
-    print(options.out)
+        outputs.write({out: lambda path: export_onnx(detector, path)})
+    print(out)
     return 0

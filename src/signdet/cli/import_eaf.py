@@ -1,6 +1,7 @@
 """Make a custom corpus from a folder of ELAN files: one recording for each participant.
 
-A participant signs wherever one of their matching tiers has an annotation.
+A participant signs wherever one of their matching tiers has an annotation. Where a tier's values
+are signing, not signing or speaking, they are the labels.
 """
 
 from argparse import ArgumentTypeError
@@ -8,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from signdet.cli.main import command_parser
-from signdet.files import refuse_overwrite
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -32,6 +32,13 @@ def main(arguments: Sequence[str]) -> int:
     add("--out", metavar="CORPUS", type=Path, required=True)
     add("--complete", action="store_true", help="time after the last annotation is not signing")
     add(
+        "--without-labels",
+        choices=["not_signing", "leave_out"],
+        help="what it means if a participant's tiers are empty",
+    )
+    add("--values", choices=["labels", "glosses"], help="what they are, where that is not clear")
+    add("--one-signer", action="store_true", help="tiers without a PARTICIPANT are one person's")
+    add(
         "--crop",
         metavar="PARTICIPANT=CROP",
         type=_assignment,
@@ -50,16 +57,20 @@ def main(arguments: Sequence[str]) -> int:
     add("--media", metavar="DIR", type=Path, help="where to look for videos that have moved")
     add("--force", action="store_true", help="replace the tables if they exist")
     options = parser.parse_args(arguments)
-    for name in ("recordings.csv", "labels.csv"):
-        refuse_overwrite(options.out / name, options.force)
 
-    from signdet.corpora.elan_import import ElanImport, write_corpus
+    from signdet.corpora.elan_import import ElanImport
 
-    crops, videos = dict(options.crop), dict(options.video)
     imported = ElanImport(
-        options.folder, options.tiers, options.complete, crops, videos, options.media
-    ).read()
-    write_corpus(options.out, imported)
+        options.folder,
+        options.tiers,
+        complete=options.complete,
+        crops=options.crop,
+        videos=options.video,
+        media=options.media,
+        values=options.values or "",
+        without_labels=options.without_labels or "",
+        one_signer=options.one_signer,
+    ).write(options.out, options.force)
     signers = len({one.signer.casefold() for one in imported} - {""})
     print(f"{len(imported)} recording(s) of {signers} signer(s): {options.out / 'recordings.csv'}")
     return 0

@@ -24,23 +24,24 @@ def main(arguments: Sequence[str]) -> int:
         help="compare every other run with these, as in model=pose_lstm; may be repeated",
     )
     parser.add_argument("--wandb", action="store_true", help="also log one summary run to wandb")
-    parser.add_argument(
-        "--project", default=os.environ.get("WANDB_PROJECT", "signdet"), help="of that run"
-    )
+    parser.add_argument("--project", help="of that run")
     parser.add_argument("--group", help="of that run")
+    parser.add_argument("--force", action="store_true", help="replace files that were edited")
     options = parser.parse_args(arguments)
     page = options.out or options.folder / "report.html"
-    if page.suffix.lower() != ".html" or page.stem in ("result", "detector"):
-        raise SigndetError(f"{page}: cannot be the report. Give a name such as report.html.")
+    if (options.project or options.group) and not options.wandb:
+        raise SigndetError("--project and --group belong to --wandb. Add that, or leave them out.")
 
     from signdet.report.comparison import compare
     from signdet.report.dashboard import log_comparison
     from signdet.report.terminal import describe
-    from signdet.report.write import write_report
+    from signdet.report.write import check_report, write_report
 
+    check_report(page, options.force)
     comparison = compare(options.folder, options.baseline)
-    write_report(comparison, page, options.figures)
+    write_report(comparison, page, options.figures, options.force)
     if options.wandb:
-        log_comparison(comparison, options.project, options.group)
+        project = options.project or os.environ.get("WANDB_PROJECT", "signdet")
+        log_comparison(comparison, project, options.group)
     print(f"{describe(comparison)}\n\nReport: {page}")
     return 0

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from signdet.cli.main import command_parser
 from signdet.errors import SigndetError, some
-from signdet.files import keeping_edits
 from signdet.text import percent
 
 if TYPE_CHECKING:
@@ -28,21 +27,26 @@ def main(arguments: Sequence[str]) -> int:
     add("--gallery", type=int, help="pictures from each video; default 8, or 20 for dbscan")
     add("--detector", choices=["hog", "cnn"], default="hog", help="the paper's is cnn")
     add("--eps", type=float, help="for dbscan; default 0.36")
-    add("--min-samples", type=int, default=5, help="for dbscan; default 5")
+    add("--min-samples", type=int, help="for dbscan; default 5")
     add("--truth", metavar="FILE.csv", type=Path, help="known signers to score against")
     add("--sweep", action="store_true", help="print the paper's Tables 5 and 6")
     add("--sheet", metavar="FILE.html", type=Path, help="a page of each signer's faces")
     add("--cache", metavar="DIR", type=Path, help="default: .signdet-faces beside the table")
     add("--workers", type=int, help="default: all cores")
-    add("--force", action="store_true", help="replace a table that was edited")
+    add("--force", action="store_true", help="replace a table or a sheet that was edited")
     options = parser.parse_args(arguments)
     if options.eps is not None and options.method != "dbscan":
         raise SigndetError("--eps belongs to --method dbscan. Add that, or leave --eps out.")
+    if options.min_samples is not None and options.method != "dbscan" and not options.sweep:
+        raise SigndetError("--min-samples belongs to --method dbscan or --sweep. Add one of them.")
 
-    from signdet.signers.find import CACHE, GALLERIES, find_signers
-    from signdet.signers.sheet import write_sheet
+    from signdet.signers.find import CACHE, GALLERIES, MIN_SAMPLES, find_signers
+    from signdet.signers.sheet import SignerFiles
     from signdet.signers.sweep import sweep
 
+    files = SignerFiles(options.out, options.sheet, options.source, options.truth, options.force)
+    files.check()
+    min_samples = MIN_SAMPLES if options.min_samples is None else options.min_samples
     gallery = options.gallery
     if gallery is None:
         gallery = GALLERIES["dbscan" if options.sweep else options.method]
@@ -51,7 +55,7 @@ def main(arguments: Sequence[str]) -> int:
         method=options.method,
         gallery=gallery,
         detector=options.detector,
-        min_samples=options.min_samples,
+        min_samples=min_samples,
         truth=options.truth,
         cache=options.cache or options.out.parent / CACHE,
         workers=options.workers,
@@ -59,11 +63,8 @@ def main(arguments: Sequence[str]) -> int:
     )
     print(_describe(found))
     if options.sweep:
-        print(f"\n{sweep(found, gallery, options.min_samples)}")
-    if options.sheet:
-        write_sheet(options.sheet, found)
-    with keeping_edits(options.out, options.force) as path:
-        found.write(path)
+        print(f"\n{sweep(found, gallery, min_samples)}")
+    files.write(found)
     print(f"Table: {options.out}")
     return int(any(gallery.error for gallery in found.galleries.values()))
 

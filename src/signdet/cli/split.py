@@ -10,7 +10,7 @@ from pathlib import Path
 
 from signdet.cli.main import command_parser
 from signdet.cli.table_options import add_table_options, column_names
-from signdet.files import keeping_edits
+from signdet.files import Outputs
 from signdet.splits.split_table import split_table
 from signdet.text import columns, percent
 
@@ -46,8 +46,8 @@ def main(arguments: Sequence[str]) -> int:
         signers=options.signers,
         columns=column_names(options),
     )
-    with keeping_edits(options.out, options.force) as path:
-        split.write(path)
+    out, inputs = options.out, [options.table, options.signers]
+    Outputs("split", options.force, named=[out], inputs=inputs).write({out: split.write})
     rows = [
         (name, share.rows, share.signers, percent(share.reached, 2), percent(share.wanted, 2))
         for name, share in split.shares.items()

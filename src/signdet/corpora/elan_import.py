@@ -1,27 +1,30 @@
 """The two tables of a custom corpus, from a folder of ELAN files."""
 
 import logging
-import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from math import inf
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from signdet.corpora.elan_tiers import HANDS, TierReading, words_of
 from signdet.errors import SigndetError, some
+from signdet.files import Outputs, path_from
 from signdet.formats import labels
 from signdet.formats.crop import Crop
-from signdet.formats.elan import MediaLink, Tier, Transcript, read_eaf, signing_spans
-from signdet.formats.tables import write_table
+from signdet.formats.elan import MediaLink, Tier, Transcript, read_eaf
+from signdet.formats.tables import clean, write_table
 from signdet.formats.video import Video, is_video
-from signdet.recordings import Span, fit_spans, flatten
+from signdet.recordings import Span, fit_spans
 from signdet.text import hours_text
 
 log = logging.getLogger(__name__)
+
+ByParticipant = Sequence[tuple[str, str]]  # a name or a pattern, and its value
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,12 @@ class Imported:
     video: Path | None
     crop: str
     spans: tuple[Span, ...]
-    unlabelled_tail: float | None  # seconds, where the video tells
+
+    @property
+    def unlabelled_tail(self) -> float:
+        """Seconds, where the video tells."""
+        tail = self.spans[-1:] if self.video else ()
+        return sum(span.end - span.start for span in tail if span.label == "unlabelled")
 
 
 @dataclass(frozen=True)
@@ -39,83 +47,124 @@ class ElanImport:
     folder: Path
     patterns: Sequence[str]
     complete: bool = False  # whether every file is annotated to its end
-    crops: Mapping[str, str] = field(default_factory=dict)  # by participant
-    videos: Mapping[str, str] = field(default_factory=dict)  # a name pattern, by participant
+    crops: ByParticipant = ()
+    videos: ByParticipant = ()  # a pattern for the video's name
     media: Path | None = None  # where else to look for the videos
+    values: str = ""  # labels or glosses, where the values themselves do not tell
+    without_labels: str = ""  # not_signing or leave_out: what empty tiers mean
+    one_signer: bool = False  # whether a file's tiers without a PARTICIPANT are one person's
+
+    def write(self, folder: Path, force: bool) -> list[Imported]:
+        tables = recordings_table, labels_table = folder / "recordings.csv", folder / "labels.csv"
+        outputs = Outputs("import-eaf", force, named=tables, renew=False)
+        outputs.check(*tables)
+        imported = self.read()
+        rows = [
+            (one.id, one.signer, one.video and path_from(folder, one.video).as_posix(), one.crop)
+            for one in imported
+        ]
+        spans = [(one.id, s.start, s.end, s.label) for one in imported for s in one.spans]
+        header = ("recording", "signer", "video", "crop")
+        outputs.write(
+            {
+                recordings_table: lambda path: write_table(path, header, rows),
+                labels_table: lambda path: write_table(path, labels.COLUMNS, spans),
+            }
+        )
+        return imported
 
     def read(self) -> list[Imported]:
+        if self.media is not None and not self.media.is_dir():
+            raise SigndetError(f"{self.media}: no such folder. Check the path after --media.")
+        readings = self._readings()
+        self._account_for_empty_tiers(readings)
+        imported = [
+            self._recording(name, reading, own)
+            for name, reading in readings.items()
+            if not reading.is_empty or self.without_labels == "not_signing"
+            for own in reading.people(self.one_signer).values()
+        ]
+        self._check(imported)
+        return imported
+
+    def _readings(self) -> dict[str, TierReading]:
+        """Each file's matching tiers, by the name that its recordings get."""
         paths = sorted(p for p in self.folder.rglob("[!.]*") if p.suffix.lower() == ".eaf")
         if not paths:
             raise SigndetError(f"{self.folder}: holds no .eaf file. Check the path.")
         stems = [path.stem.casefold() for path in paths]
-        existing: set[str] = set()
-        imported, unmatched, used = [], [], set()
+        readings: dict[str, TierReading] = {}
         for path in paths:
             transcript = read_eaf(path)
-            existing |= transcript.tiers.keys()
-            matches = {pattern: transcript.matching(pattern) for pattern in self.patterns}
-            used |= {pattern for pattern, own in matches.items() if own}
-            tiers = list({tier.name: tier for own in matches.values() for tier in own}.values())
+            tiers = {t.name: t for pattern in self.patterns for t in transcript.matching(pattern)}
             parts = path.relative_to(self.folder).with_suffix("").parts
             name = path.stem if stems.count(path.stem.casefold()) == 1 else "_".join(parts)
-            if any(tier.stretches for tier in tiers):
-                imported += self._recordings(transcript, tiers, name)
-            else:
-                unmatched.append(path.name)
-        if unused := [pattern for pattern in self.patterns if pattern not in used]:
+            if name in readings:
+                raise SigndetError(
+                    f"{readings[name].transcript.path} and {path} would both be {name!r}. Rename "
+                    "one."
+                )
+            readings[name] = TierReading(
+                transcript, list(tiers.values()), self.complete, self.values, "--values"
+            )
+        transcripts = [reading.transcript for reading in readings.values()]
+        if unused := [p for p in self.patterns if not any(t.matching(p) for t in transcripts)]:
+            existing = sorted({name for transcript in transcripts for name in transcript.tiers})
             raise SigndetError(
                 f"{self.folder}: no tier matches {some(map(repr, unused))}. Its tiers are "
-                f"{some(sorted(existing), 60)}. Give names, or patterns such as 'Gloss*'."
+                f"{some(existing, 60)}. Give names, or patterns such as 'Gloss*'."
             )
-        if not imported:
-            raise SigndetError(f"{self.folder}: the matching tiers are all empty. Choose others.")
-        if unmatched:
-            log.warning("Left out, as no matching tier has annotations: %s", some(unmatched, 50))
-        self._check(imported)
-        return imported
+        return readings
 
-    def _recordings(self, transcript: Transcript, tiers: list[Tier], name: str) -> list[Imported]:
-        people: dict[str, list[Tier]] = defaultdict(list)
-        for tier in tiers:
-            people[tier.participant.casefold()].append(tier)
-        if "" in people and len(people) > 1:
+    def _account_for_empty_tiers(self, readings: dict[str, TierReading]) -> None:
+        """Leaving out those who never sign would flatter a detector, so the user decides."""
+        lacking = [reading.transcript for reading in readings.values() if not reading.tiers]
+        if lacking and self.without_labels != "leave_out":
             raise SigndetError(
-                f"{transcript.path}: the tier {some(tier.name for tier in people[''])} has no "
-                "PARTICIPANT, while others have. Set it in ELAN, or narrow --tiers."
+                f"No tier matches in {some(one.path for one in lacking)}. The first has the tiers "
+                f"{some(lacking[0].tiers, 40)}. Add a pattern with --tiers, or pass "
+                "--without-labels leave_out."
             )
-        if "" in people:
-            names = some(tier.name for tier in tiers)
-            log.warning(
-                "%s: no PARTICIPANT, so %s are one unknown signer's.", transcript.path, names
+        empty = [
+            _id(name, own[0].participant)
+            for name, reading in readings.items()
+            for own in reading.people(self.one_signer).values()
+            if not reading.has_labels(own)
+        ]
+        if empty and not self.without_labels:
+            raise SigndetError(
+                f"The matching tiers of {some(empty)} are empty. If these people do not sign, pass "
+                "--without-labels not_signing. If they are not annotated yet, pass "
+                "--without-labels leave_out."
             )
-        annotated = max(end for tier in tiers for _, end in tier.stretches)
-        return [self._recording(transcript, own, name, annotated) for own in people.values()]
+        if self.without_labels == "leave_out" and (lacking or empty):
+            names = [*(one.path.name for one in lacking), *empty]
+            log.info("Left out, as no matching tier has annotations: %s", some(names, 50))
+        bystanders = {
+            _id(name, tier.participant)
+            for name, reading in readings.items()
+            for tier in reading.transcript.tiers.values()
+            if reading.tiers
+            and tier.participant.casefold() not in ("", *reading.people(self.one_signer))
+        }
+        if bystanders:
+            log.info("None of their tiers was asked for: %s", some(sorted(bystanders), 50))
 
-    def _recording(
-        self, transcript: Transcript, tiers: list[Tier], name: str, annotated: float
-    ) -> Imported:
-        signer, link = tiers[0].participant, self._link(transcript, tiers)
-        name = f"{name}_{signer}" if signer else name
+    def _recording(self, name: str, reading: TierReading, own: list[Tier]) -> Imported:
+        transcript, signer = reading.transcript, own[0].participant
+        link = self._link(transcript, own)
         video = self._locate(transcript.path, link) if link else None
-        offset, end = link.offset if link else 0.0, Video(video).timing().duration if video else inf
-        signing = signing_spans([stretch for tier in tiers for stretch in tier.stretches], offset)
-        # Empty tiers are as likely not yet annotated as those of somebody who only listens.
-        until = round(annotated + offset, 6) if any(tier.stretches for tier in tiers) else 0.0
-        end = round(end, 3)
-        rest = Span(0, end, "other") if self.complete else Span(min(until, end), end, "unlabelled")
-        spans = fit_spans([*signing, rest], end, str(transcript.path))
-        if any(span.label == "signing" for span in spans):
-            spans = flatten([span for span in spans if span.label != "other"])
-        tail = None if self.complete or video is None else rest.end - rest.start
-        return Imported(name, signer, video, _for(signer, self.crops), spans, tail)
+        end = round(Video(video).timing().duration, 3) if video else inf
+        spans: Sequence[Span] = [Span(0.0, inf, "unlabelled")]
+        if reading.has_labels(own) or self.without_labels == "not_signing":
+            spans = reading.spans(own, link.offset if link else 0.0)
+        spans = fit_spans(spans, end, str(transcript.path))
+        return Imported(_id(name, signer), signer, video, _for(signer, self.crops, "--crop"), spans)
 
     def _link(self, transcript: Transcript, tiers: list[Tier]) -> MediaLink | None:
         """The participant's video: the only one, the one asked for, or the one named like them."""
-        links, signer = (
-            [link for link in transcript.media if not link.is_audio],
-            tiers[0].participant,
-        )
-        pattern = _for(signer, self.videos).casefold()
+        links, signer = transcript.videos, tiers[0].participant
+        pattern = _for(signer, self.videos, "--video").casefold()
         if len(links) <= 1 and not pattern:
             return links[0] if links else None
         # Tiers that all end in _A go with the camera 1a1; but _l and _r are hands.
@@ -123,11 +172,7 @@ class ElanImport:
         named = re.compile(rf"(?<![^\W_]){re.escape(signer)}(?![^\W_])", re.IGNORECASE)
         choices = [
             [link for link in links if signer and named.search(link.name)],
-            [
-                link
-                for link in links
-                if sides - {"l", "r", "left", "right", ""} == {_last_word(Path(link.name).stem)}
-            ],
+            [link for link in links if sides - {*HANDS, ""} == {_last_word(Path(link.name).stem)}],
         ]
         if pattern:
             choices = [[link for link in links if fnmatchcase(link.name.casefold(), pattern)]]
@@ -147,9 +192,9 @@ class ElanImport:
             eaf.parent / link.name,
         ]
         elsewhere = self._videos_by_name.get(link.name.casefold(), [])
-        return next(
-            (path for path in guesses + elsewhere * (len(elsewhere) == 1) if path.is_file()), None
-        )
+        if len(elsewhere) == 1:
+            guesses += elsewhere
+        return next((path for path in guesses if path.is_file()), None)
 
     @cached_property
     def _videos_by_name(self) -> dict[str, list[Path]]:
@@ -159,8 +204,10 @@ class ElanImport:
         return found
 
     def _check(self, imported: Sequence[Imported]) -> None:
-        for participant in (*self.crops, *self.videos):
-            if not any(_for(one.signer, {participant: "yes"}) for one in imported):
+        if not imported:
+            raise SigndetError(f"{self.folder}: the matching tiers are all empty. Choose others.")
+        for participant, _ in (*self.crops, *self.videos):
+            if not any(_means(participant, one.signer) for one in imported):
                 signers = some(sorted({one.signer for one in imported}))
                 raise SigndetError(
                     f"There is no participant {participant!r}. Name one of {signers}."
@@ -173,6 +220,8 @@ class ElanImport:
             log.warning(
                 "No video found for %s. Try --media DIR, or fill in the table.", some(lacking)
             )
+        if nameless := [one.id for one in imported if not one.signer]:
+            log.warning("No PARTICIPANT for %s. Fill in the column 'signer'.", some(nameless))
         for (video, _), sharing in pictures.items():
             if video and len({one.signer.casefold() for one in sharing}) > 1:
                 log.warning(
@@ -180,7 +229,7 @@ class ElanImport:
                     some(one.id for one in sharing),
                 )
         if not self.complete:
-            hours = hours_text(sum(one.unlabelled_tail or 0 for one in imported) / 3600)
+            hours = hours_text(sum(one.unlabelled_tail for one in imported) / 3600)
             log.warning(
                 "Time after each file's last annotation is unlabelled (%s hours of the videos "
                 "found). If the files are annotated to their end, pass --complete.",
@@ -188,20 +237,23 @@ class ElanImport:
             )
 
 
-def _for(signer: str, by_participant: Mapping[str, str]) -> str:
-    matches = (v for k, v in by_participant.items() if fnmatchcase(signer.casefold(), k.casefold()))
-    return by_participant.get(signer) or next(matches, "")
+def _id(file: str, signer: str) -> str:
+    return f"{file}_{signer}" if signer else file
+
+
+def _means(participant: str, signer: str) -> bool:
+    given, signer = clean(participant).casefold(), signer.casefold()
+    return given == signer or fnmatchcase(signer, given)
+
+
+def _for(signer: str, given: ByParticipant, option: str) -> str:
+    """The value for this signer. Their own name counts before a pattern."""
+    named = {value for name, value in given if clean(name).casefold() == signer.casefold()}
+    values = named or {value for name, value in given if _means(name, signer)}
+    if len(values) > 1:
+        raise SigndetError(f"{option} gives {signer!r} {' and '.join(sorted(values))}. Keep one.")
+    return values.pop() if values else ""
 
 
 def _last_word(name: str) -> str:
-    return re.split(r"[\W_]+", name.casefold())[-1].strip("0123456789")
-
-
-def write_corpus(folder: Path, imported: Sequence[Imported]) -> None:
-    def relative(video: Path | None) -> str:
-        return Path(os.path.relpath(video.resolve(), folder.resolve())).as_posix() if video else ""
-
-    spans = [(one.id, span.start, span.end, span.label) for one in imported for span in one.spans]
-    write_table(folder / "labels.csv", labels.COLUMNS, spans)
-    rows = [(one.id, one.signer, relative(one.video), one.crop) for one in imported]
-    write_table(folder / "recordings.csv", ("recording", "signer", "video", "crop"), rows)
+    return words_of(name)[-1].strip("0123456789")

@@ -1,34 +1,42 @@
-"""Labels from the columns `eaf` and `tier` of a custom corpus."""
+"""Labels from the columns `eaf`, `tier` and `tier_values` of a custom corpus."""
 
+from dataclasses import astuple
 from pathlib import Path
 
+from signdet.corpora.elan_tiers import VALUES, TierReading
 from signdet.errors import SigndetError, some
-from signdet.formats.elan import read_eaf, signing_spans
+from signdet.formats.elan import Tier, read_eaf
 from signdet.formats.labels import Labels
 from signdet.formats.recordings_table import path_of
 from signdet.formats.tables import Row
 from signdet.memo import Memo
+from signdet.recordings import Span
 
 
 def labels_of(row: Row, listed: Labels | None, complete: bool, memo: Memo) -> Labels | None:
-    """Beside an ELAN tier, `labels.csv` can still mark time as unlabelled."""
+    """None where the tiers are empty. Beside them, `labels.csv` can mark time as unlabelled."""
     eaf = path_of(row, "eaf")
     if eaf is None:
+        if row["tier"] or row["tier_values"]:
+            raise SigndetError("names a tier but no ELAN file. Fill in 'eaf', or empty the cell.")
         return listed
     extra = listed.spans if listed else ()
     if any(span.label != "unlabelled" for span in extra):
         raise SigndetError("has labels both in labels.csv and in an ELAN file. Keep one of them.")
     if not eaf.is_file():
         raise SigndetError(f"{eaf}: no such file. Paths count from the table's folder.")
+    values = row["tier_values"].casefold()
+    if values not in ("", *VALUES):
+        raise SigndetError(f"'tier_values' is {values!r}. Write labels or glosses, or nothing.")
     stems = [path.stem for column in ("video", "pose") if (path := path_of(row, column))]
-    question = ["tier", row["tier"], stems]
-    stretches, offset = memo.about(eaf, question, lambda: _read_tier(eaf, row["tier"], stems))
-    if not stretches:
-        return None
-    return Labels(signing_spans(stretches, offset) + extra, str(eaf))
+    asked = row["tier"], row["signer"], stems, complete, values
+    spans = memo.about(eaf, ["spans", *asked], lambda: list(map(astuple, _read(eaf, *asked))))
+    return Labels((*(Span(*span) for span in spans), *extra), str(eaf)) if spans else None
 
 
-def _read_tier(eaf: Path, pattern: str, stems: list[str]) -> object:
+def _read(
+    eaf: Path, pattern: str, signer: str, stems: list[str], complete: bool, values: str
+) -> tuple[Span, ...]:
     transcript = read_eaf(eaf)
     tiers = transcript.matching(pattern)
     if not tiers:
@@ -36,4 +44,21 @@ def _read_tier(eaf: Path, pattern: str, stems: list[str]) -> object:
             f"{eaf}: has no tier {pattern!r}. In the column 'tier', name one of "
             f"{some(transcript.tiers, 40)}."
         )
-    return [s for tier in tiers for s in tier.stretches], transcript.offset_of(*stems)
+    reading = TierReading(transcript, tiers, complete, values, "the column 'tier_values'")
+    own = _tiers_of(signer.casefold(), reading)
+    return reading.spans(own, transcript.offset_of(*stems)) if reading.has_labels(own) else ()
+
+
+def _tiers_of(signer: str, reading: TierReading) -> list[Tier]:
+    people, transcript = reading.people(), reading.transcript
+    if signer in people:
+        return people[signer]
+    # A table may have its own ids for signers. But one person's tiers are not another's labels.
+    participants = {tier.participant.casefold() for tier in transcript.tiers.values()} - {""}
+    if "" in people or (len(people) == 1 and signer not in participants):
+        return list(reading.tiers)
+    owners = some(f"{own[0].participant} ({some(t.name for t in own)})" for own in people.values())
+    raise SigndetError(
+        f"{transcript.path}: the matching tiers belong to {owners}. Name one of these people in "
+        "the column 'signer', or only this signer's tiers in the column 'tier'."
+    )

@@ -1,13 +1,11 @@
-"""ELAN files.
+"""Reading ELAN files.
 
-Reading is ours, because pympi needs a schema location, expands entities, and fails on time slots
-without a value and on chains of reference tiers. Writing is pympi's.
+pympi will not do: it needs a schema location, expands entities, and fails on time slots without a
+value and on chains of reference tiers.
 """
 
-import mimetypes
-import os
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -17,17 +15,36 @@ from xml.etree.ElementTree import Element
 from defusedxml import DefusedXmlException, ElementTree
 
 from signdet.errors import SigndetError, some
-from signdet.files import atomic
+from signdet.formats.video import SUFFIXES
 from signdet.limits import MAX_EAF_BYTES, MAX_SECONDS
 from signdet.recordings import Span
 from signdet.timeline import Stretch, union
+
+ANNOTATOR = "signdet"  # how the ANNOTATOR of a predicted tier begins
+
+
+@dataclass(frozen=True)
+class Annotation:
+    start: float
+    end: float
+    value: str
 
 
 @dataclass(frozen=True)
 class Tier:
     name: str
-    participant: str
-    stretches: tuple[Stretch, ...]
+    participant: str  # its own, or else its parent's
+    annotations: tuple[Annotation, ...]
+    annotator: str
+    parent: str
+
+    @property
+    def stretches(self) -> tuple[Stretch, ...]:
+        return tuple(union((note.start, note.end) for note in self.annotations))
+
+    @property
+    def is_predicted(self) -> bool:
+        return self.annotator.startswith(f"{ANNOTATOR} ")
 
 
 @dataclass(frozen=True)
@@ -35,7 +52,7 @@ class MediaLink:
     url: str
     relative_url: str
     offset: float  # where in the media the transcript's time 0 lies
-    is_audio: bool
+    mime_type: str
 
     @property
     def name(self) -> str:
@@ -53,6 +70,16 @@ class Transcript:
         """Where the last annotation of any tier ends."""
         return max((end for tier in self.tiers.values() for _, end in tier.stretches), default=0.0)
 
+    @property
+    def videos(self) -> list[MediaLink]:
+        """The linked videos. Without any, what else is linked and is no sound, such as poses."""
+        silent = [link for link in self.media if not link.mime_type.startswith("audio")]
+        return [
+            link
+            for link in silent
+            if link.mime_type.startswith("video") or Path(link.name).suffix.lower() in SUFFIXES
+        ] or silent
+
     def matching(self, pattern: str) -> list[Tier]:
         """The tier of that name, or those that match it as a shell pattern, in any letter case."""
         pattern = unicodedata.normalize("NFC", pattern)
@@ -63,7 +90,7 @@ class Transcript:
 
     def offset_of(self, *stems: str) -> float:
         """The offset of the linked video with one of these names, or the one that all share."""
-        videos = [link for link in self.media if not link.is_audio]
+        videos = self.videos
         named = [link for link in videos if Path(link.name).stem in stems]
         offsets = {link.offset for link in named or videos}
         if len(offsets) > 1:
@@ -75,11 +102,15 @@ class Transcript:
         return offsets.pop() if offsets else 0.0
 
 
-def signing_spans(stretches: Iterable[Stretch], offset: float) -> tuple[Span, ...]:
-    """Annotations in the media's own time. Nobody annotated what precedes the offset."""
+def in_media_time(spans: Iterable[Span], offset: float) -> tuple[Span, ...]:
+    """Nobody annotated what precedes the offset."""
     before = (Span(0.0, offset, "unlabelled"),) if offset > 0 else ()
-    shifted = ((round(start + offset, 6), round(end + offset, 6)) for start, end in stretches)
-    return (*before, *(Span(start, end, "signing") for start, end in union(shifted)))
+    shifted = (Span(round(s.start + offset, 6), round(s.end + offset, 6), s.label) for s in spans)
+    return (*before, *shifted)
+
+
+def signing_spans(stretches: Iterable[Stretch], offset: float) -> tuple[Span, ...]:
+    return in_media_time((Span(start, end, "signing") for start, end in union(stretches)), offset)
 
 
 def read_eaf(path: Path) -> Transcript:
@@ -112,7 +143,7 @@ def _media(root: Element) -> tuple[MediaLink, ...]:
             link.get("MEDIA_URL", ""),
             link.get("RELATIVE_MEDIA_URL", ""),
             int(link.get("TIME_ORIGIN") or 0) / 1000,
-            link.get("MIME_TYPE", "").startswith("audio"),
+            link.get("MIME_TYPE", ""),
         )
         for link in root.iter("MEDIA_DESCRIPTOR")
     )
@@ -134,6 +165,7 @@ def _tiers(root: Element) -> dict[str, Tier]:
         for note in root.iter("REF_ANNOTATION")
     }
     tiers = list(root.iter("TIER"))
+    by_id = {tier.get("TIER_ID"): tier for tier in tiers}
 
     def stretch(name: str) -> Stretch | None:
         for _ in tiers:  # no chain of references is longer than the number of tiers
@@ -142,14 +174,29 @@ def _tiers(root: Element) -> dict[str, Tier]:
             name = parents[name]
         return aligned.get(name)  # the DGS Corpus has references to deleted annotations
 
+    def participant(tier: Element | None) -> str:
+        for _ in tiers:
+            if tier is None:
+                break
+            if own := tier.get("PARTICIPANT", "").strip():
+                return unicodedata.normalize("NFC", own)
+            tier = by_id.get(tier.get("PARENT_REF"))
+        return ""
+
     found = {}
     for tier in tiers:
         name = unicodedata.normalize("NFC", tier.attrib["TIER_ID"])
-        notes = [stretch(note.attrib["ANNOTATION_ID"]) for note in tier.iterfind("ANNOTATION/*")]
-        stretches = [note for note in notes if note is not None]
-        if any(not 0 <= start <= end for start, end in stretches):
+        if name in found:
+            raise ValueError(f"two tiers are named {name!r}")
+        notes = tuple(
+            Annotation(*when, note.findtext("ANNOTATION_VALUE", "").strip())
+            for note in tier.iterfind("ANNOTATION/*")
+            if (when := stretch(note.attrib["ANNOTATION_ID"]))
+        )
+        if any(not 0 <= note.start <= note.end for note in notes):
             raise ValueError(f"an annotation of tier {name!r} ends before it starts")
-        found[name] = Tier(name, tier.get("PARTICIPANT", "").strip(), tuple(union(stretches)))
+        annotator, parent = tier.get("ANNOTATOR", ""), tier.get("PARENT_REF", "")
+        found[name] = Tier(name, participant(tier), notes, annotator, parent)
     return found
 
 
@@ -174,22 +221,3 @@ def _slot_times(root: Element) -> dict[str, float]:
     for name in slots:
         latest = times.setdefault(name, latest)
     return times
-
-
-def write_eaf(path: Path, tier: str, stretches: Sequence[Stretch], video: Path | None) -> None:
-    from pympi import Eaf
-
-    document = Eaf(author="signdet")
-    document.add_tier(tier, ling="default-lt")
-    document.remove_tier("default")
-    if video is not None:
-        relative = Path(os.path.relpath(video.resolve(), path.resolve().parent)).as_posix()
-        document.add_linked_file(
-            video.resolve().as_uri(),
-            relpath=relative if relative.startswith("..") else f"./{relative}",
-            mimetype=mimetypes.guess_type(video)[0] or "video/*",
-        )
-    for start, end in union((round(start * 1000), round(end * 1000)) for start, end in stretches):
-        document.add_annotation(tier, start, end, "signing")
-    with atomic(path) as partial:
-        document.to_file(str(partial))

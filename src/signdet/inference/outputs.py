@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from signdet.errors import SigndetError
-from signdet.files import atomic
-from signdet.formats.elan import write_eaf
+from signdet.files import write_text
 from signdet.formats.tables import write_table
+from signdet.text import percent
 from signdet.timeline import Stretch, total
 
 FORMAT = 1
 KINDS = ("json", "csv", "eaf")
-TIER = "signing"
 
 
 def output_kind(path: Path) -> str:
@@ -30,6 +29,7 @@ class Prediction:
     segments: list[Stretch]  # start and end, in seconds
     video: Path | None = None
     synthetic: bool = False  # whether the model was trained on synthetic data
+    nobody_seconds: float = 0.0  # time without a person in the poses, so without any evidence
 
     @property
     def seconds(self) -> float:
@@ -39,31 +39,49 @@ class Prediction:
     def signing_seconds(self) -> float:
         return total(self.segments)
 
-    def write(self, path: Path, recording: str) -> None:
-        """JSON, CSV or ELAN, by the suffix. The CSV is what `signdet score` reads."""
-        kind = output_kind(path)
-        # Rounded down, so that the last end never lies past the recording.
-        segments = [
-            (round(a, 3), min(round(b, 3), int(self.seconds * 1000 + 1e-6) / 1000))
-            for a, b in self.segments
-        ]
-        if kind == "eaf":
-            write_eaf(path, TIER, segments, self.video)
-        elif kind == "csv":
-            write_table(path, ("recording", "start", "end"), [(recording, *s) for s in segments])
-        else:
-            content = {
-                "format": FORMAT,
-                "fps": self.fps,
-                "trained_on_synthetic_data": self.synthetic,
-                "segments": [{"start": start, "end": end} for start, end in segments],
-                "probabilities": self.probabilities.astype(float).round(7).tolist(),
-            }
-            with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
-                json.dump(content, file)
+    @property
+    def rounded_segments(self) -> list[Stretch]:
+        """In whole milliseconds. The last end is rounded down, or it could pass the recording's."""
+        last = int(self.seconds * 1000 + 1e-6) / 1000
+        return [(round(start, 3), min(round(end, 3), last)) for start, end in self.segments]
 
-    def plot(self, path: Path, title: str) -> None:
-        from signdet.plots import save, timeline
+    def describe(self) -> str:
+        shares = describe_shares(self.seconds, self.signing_seconds, self.nobody_seconds)
+        return f"{len(self.segments)} segment(s), {shares}"
 
-        title += " (model trained on synthetic data)" * self.synthetic
-        save(timeline(self.probabilities, self.fps, self.segments, title, "found signing"), path)
+    def write_csv(self, path: Path, recording: str) -> None:
+        """As `signdet score` reads it. A row without times says that nobody signs."""
+        rows = [(recording, *times) for times in self.rounded_segments or [("", "")]]
+        write_table(path, ("recording", "start", "end"), rows)
+
+    def write_json(self, path: Path) -> None:
+        content = {
+            "format": FORMAT,
+            "fps": self.fps,
+            "trained_on_synthetic_data": self.synthetic,
+            "nobody_seconds": round(self.nobody_seconds, 3),
+            "nobody_share": round(self.nobody_seconds / self.seconds, 4),
+            "segments": [{"start": start, "end": end} for start, end in self.rounded_segments],
+            "probabilities": self.probabilities.astype(float).round(7).tolist(),
+        }
+        write_text(path, json.dumps(content))
+
+    def picture(self, title: str, kind: str) -> bytes:
+        """The timeline, as a PDF, an SVG or a PNG."""
+        from signdet.plots import render, timeline
+
+        if self.synthetic:
+            title += " (model trained on synthetic data)"
+        if self.nobody_seconds:
+            title += f"\n{_nobody(self.nobody_seconds / self.seconds)}"
+        figure = timeline(self.probabilities, self.fps, self.segments, title, "found signing")
+        return render(figure, kind)
+
+
+def describe_shares(seconds: float, signing: float, nobody: float) -> str:
+    text = f"signing {percent(signing / seconds)} % of the time"
+    return f"{text}, {_nobody(nobody / seconds)}" if nobody else text
+
+
+def _nobody(share: float) -> str:
+    return f"nobody in the picture {percent(share)} % of the time"

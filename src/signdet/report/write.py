@@ -1,14 +1,16 @@
 """The report's files: one page, its JSON, and a folder of tables and figures."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from markupsafe import Markup
 
-from signdet.files import write_json, write_text
+from signdet.errors import SigndetError
+from signdet.files import Outputs, Writer, last_written, receipt_of, write_json, write_text
 from signdet.formats.tables import write_table
-from signdet.pages import write_page
-from signdet.plots import render, save
+from signdet.pages import is_older_page, write_page
+from signdet.plots import render
 from signdet.report.comparison import Comparison
 from signdet.report.figures import draw
 from signdet.report.latex import to_latex
@@ -18,33 +20,75 @@ _OUR_FILES = re.compile(
     r"(study\d+-)?((accuracy|gaps|published|statistics|metrics|signers|left_out|baseline|unused)"
     r"\.(csv|tex)|(accuracy|overlap|venn|signers|timeline)-\d+\.(pdf|svg))"
 )
+_JSON_START = re.compile(rb'\{\s*"format": 1,\s*"answers"')
+_COPYING = 60  # seconds by which the dates of files that were copied together may differ
 
 
-def write_report(comparison: Comparison, page: Path, figures: str = "pdf") -> None:
-    folder = page.with_name(f"{page.stem}-files")
-    for stale in folder.glob("*"):  # or an earlier report's numbers would lie among these
-        if _OUR_FILES.fullmatch(stale.name):
-            stale.unlink()
+def check_report(page: Path, force: bool) -> None:
+    """Refuse before the runs are compared."""
+    if page.suffix.lower() != ".html" or page.stem.casefold() in ("result", "detector"):
+        raise SigndetError(f"{page}: cannot be the report. Give a name such as report.html.")
+    _outputs(page, force).check(page, page.with_suffix(".json"))
+
+
+def write_report(
+    comparison: Comparison, page: Path, figures: str = "pdf", force: bool = False
+) -> None:
+    folder, outputs = _folder_of(page), _outputs(page, force)
+    writers: dict[Path, Writer] = {}
     pictures: list[list[dict[str, str]]] = []
     for number, chapter in enumerate(comparison.chapters, start=1):
         prefix = f"study{number}-" if len(comparison.chapters) > 1 else ""
         for sheet in chapter.sheets.values():
-            _write_sheet(folder, prefix, sheet, chapter.study.name)
+            writers |= _sheet_writers(folder, prefix, sheet, chapter.study.name)
         pictures.append([])
         for name, drawing in draw(chapter.study):
-            save(drawing.figure, folder / f"{prefix}{name}.{figures}")
+            write = partial(Path.write_bytes, data=render(drawing.figure, figures))
+            writers[folder / f"{prefix}{name}.{figures}"] = write
             svg = render(drawing.figure, "svg").decode()
             inline = Markup(svg[svg.index("<svg") :])  # matplotlib has escaped its text
             pictures[-1].append({"kind": drawing.kind, "caption": drawing.caption, "svg": inline})
     for sheet in comparison.shared_sheets:
-        _write_sheet(folder, "", sheet, "")
-    write_json(page.with_suffix(".json"), comparison.to_json())
-    write_page(page, "report/page.html", report=comparison, pictures=pictures)
+        writers |= _sheet_writers(folder, "", sheet, "")
+    writers[page.with_suffix(".json")] = partial(write_json, value=comparison.to_json())
+    writers[page] = partial(
+        write_page, template="report/page.html", report=comparison, pictures=pictures
+    )
+    outputs.write(writers)
+    for stale in _tables_and_figures(page):  # or an earlier report's numbers would lie among these
+        if stale not in writers and outputs.owns(stale):
+            receipt_of(stale).unlink(missing_ok=True)
+            stale.unlink()
 
 
-def _write_sheet(folder: Path, prefix: str, sheet: Sheet, study: str) -> None:
-    if sheet.rows:
-        write_text(folder / f"{prefix}{sheet.name}.tex", to_latex(sheet, study))
-        header, about = (["study"], [study]) if study else ([], [])
-        rows = [[*about, *row] for row in sheet.rows]
-        write_table(folder / f"{prefix}{sheet.name}.csv", [*header, *sheet.header], rows)
+def _sheet_writers(folder: Path, prefix: str, sheet: Sheet, study: str) -> dict[Path, Writer]:
+    if not sheet.rows:
+        return {}
+    header, about = (["study", *sheet.header], [study]) if study else (sheet.header, [])
+    rows = [[*about, *row] for row in sheet.rows]
+    return {
+        folder / f"{prefix}{sheet.name}.tex": partial(write_text, text=to_latex(sheet, study)),
+        folder / f"{prefix}{sheet.name}.csv": partial(write_table, header=header, rows=rows),
+    }
+
+
+def _folder_of(page: Path) -> Path:
+    return page.with_name(f"{page.stem}-files")
+
+
+def _tables_and_figures(page: Path) -> list[Path]:
+    return [path for path in _folder_of(page).glob("*") if _OUR_FILES.fullmatch(path.name)]
+
+
+def _outputs(page: Path, force: bool) -> Outputs:
+    """A report from 0.2.0 has no receipts. We know it by its text, and its edits by their dates."""
+    data, files = page.with_suffix(".json"), _tables_and_figures(page)
+    known = [page] if is_older_page(page, "report") else []
+    if data.is_file() and not last_written(data) and _JSON_START.match(data.read_bytes()):
+        known.append(data)
+    older = []
+    if known:
+        written = min(path.stat().st_mtime for path in known) + _COPYING
+        unreceipted = (path for path in (*known, *files) if not last_written(path))
+        older = [path for path in unreceipted if path.stat().st_mtime < written]
+    return Outputs("report", force, named=[page, *known, *files], older=older)

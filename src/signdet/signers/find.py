@@ -17,6 +17,7 @@ from signdet.signers.sources import find_sources
 from signdet.signers.truth import Agreement, agreement
 
 GALLERIES = {"auto": 8, "dbscan": 20}
+MIN_SAMPLES = 5
 CACHE = ".signdet-faces"
 
 
@@ -42,7 +43,7 @@ def find_signers(
     gallery: int | None = None,
     detector: str = "hog",
     eps: float = 0.36,
-    min_samples: int = 5,
+    min_samples: int = MIN_SAMPLES,
     truth: File | None = None,
     cache: File = CACHE,
     workers: int | None = None,

@@ -1,10 +1,38 @@
-"""A page of each signer's faces, for review."""
+"""What `signdet signers` writes: the table, and a page of each signer's faces for review."""
 
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
-from signdet.pages import write_page
+from signdet.files import Outputs, Writer
+from signdet.pages import is_older_page, write_page
 from signdet.signers.find import Signers
-from signdet.signers.sources import spread
+from signdet.signers.sources import find_sources, spread
+
+
+@dataclass(frozen=True)
+class SignerFiles:
+    table: Path
+    sheet: Path | None
+    source: Path
+    truth: Path | None
+    force: bool
+
+    def check(self) -> None:
+        self._outputs.check(self.table, self.sheet)
+
+    def write(self, found: Signers) -> None:
+        writers: dict[Path, Writer] = {self.table: found.write}
+        if self.sheet:
+            writers[self.sheet] = partial(write_sheet, found=found)
+        self._outputs.write(writers)
+
+    @cached_property
+    def _outputs(self) -> Outputs:
+        older = [self.sheet] if self.sheet and is_older_page(self.sheet, "signers") else []
+        videos = [own.path for own in find_sources(self.source).values() if own]
+        inputs = [self.source, self.truth, *videos]
+        return Outputs("signers", self.force, [self.table, self.sheet], inputs, older)
 
 
 def write_sheet(path: Path, found: Signers) -> None:

@@ -1,0 +1,51 @@
+"""What `signdet predict` reads, and what the output for each input is called."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from signdet.errors import SigndetError
+from signdet.files import fingerprint
+from signdet.formats.openpose import is_openpose_folder
+from signdet.formats.video import is_video
+from signdet.runs.run import RECIPE, RESULT, SPLIT
+
+SUMMARY = "summary.csv"
+
+
+def run_files(run: Path) -> list[Path]:
+    """The files of a run that have a name which an output could have."""
+    return [run / name for name in (RESULT, RECIPE, SPLIT)]
+
+
+def is_folder_of_inputs(path: Path) -> bool:
+    return path.is_dir() and not is_openpose_folder(path)
+
+
+def name_of(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else path.stem
+
+
+def _inside(folder: Path, poses: bool) -> Iterator[Path]:
+    for path in sorted(folder.glob("[!.]*")):
+        if is_folder_of_inputs(path):
+            yield from () if path.is_symlink() else _inside(path, poses)
+        elif is_video(path) or (poses and (path.is_dir() or path.suffix.lower() == ".pose")):
+            yield path
+
+
+def find_inputs(paths: Sequence[Path], poses: bool) -> dict[str, Path]:
+    """By the name of their output, which mirrors the folders below what was given."""
+    found: dict[Path, Path] = {}
+    for given in paths:
+        inside = list(_inside(given, poses)) if is_folder_of_inputs(given) else [given]
+        if not inside:
+            kinds = "videos, .pose files or OpenPose folders" if poses else "videos"
+            raise SigndetError(f"{given}: holds no {kinds}. Check the path.")
+        for path in inside:
+            found.setdefault(path, path.parent.relative_to(given) if path != given else Path())
+    names = {path: (folder / name_of(path)).as_posix() for path, folder in found.items()}
+    for longer in (lambda path: path.suffix, lambda path: f"-{fingerprint(path.resolve(), 6)}"):
+        uses = Counter(name.casefold() for name in [*names.values(), Path(SUMMARY).stem])
+        names |= {p: name + longer(p) for p, name in names.items() if uses[name.casefold()] > 1}
+    return {name: path for path, name in names.items()}
