@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from signdet.errors import SigndetError
-from signdet.files import atomic
+from signdet.files import keeping_edits
 from signdet.timeline import Stretch
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73")  # told apart with any colour vision
@@ -71,9 +71,10 @@ def kind_of(path: Path) -> str:
     return path.suffix.lower()[1:]
 
 
-def save(figure: Figure, path: Path) -> None:
-    with atomic(path) as partial:
-        partial.write_bytes(render(figure, kind_of(path)))
+def save(figure: Figure, path: Path, force: bool = False) -> None:
+    drawn = render(figure, kind_of(path))
+    with keeping_edits(path, force) as partial:
+        partial.write_bytes(drawn)
 
 
 @styled()

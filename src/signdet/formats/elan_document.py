@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from io import BytesIO
 from pathlib import Path
-from xml.dom.minidom import Element, Node
+from typing import Any
+from xml.dom.minidom import Element, Node, Text
 
 from defusedxml import minidom
 
@@ -29,7 +31,8 @@ class ElanDocument:
     def __init__(self, path: Path) -> None:
         self.path = path
         empty = _EMPTY.format(date=datetime.now(UTC).isoformat(timespec="seconds"))
-        self._xml = minidom.parseString(path.read_bytes().lstrip() if path.exists() else empty)
+        content = path.read_bytes().lstrip() if path.exists() else empty.encode()
+        self._xml = minidom.parse(BytesIO(content))
         assert self._xml.documentElement is not None
         self.root: Element = self._xml.documentElement
 
@@ -44,7 +47,7 @@ class ElanDocument:
         return next(iter(self.all(tag)), None) or self.add(self.root, tag)
 
     def add(
-        self, parent: Element, tag: str, before: Node | None = None, **attributes: str
+        self, parent: Element, tag: str, before: Element | None = None, **attributes: str
     ) -> Element:
         """A new element on a line of its own: ahead of `before`, or where the schema wants it."""
         element = self._xml.createElement(tag)
@@ -52,6 +55,7 @@ class ElanDocument:
             element.setAttribute(name, value)
         if not parent.childNodes:
             parent.appendChild(self._xml.createTextNode(_line_start(parent)))
+        place: Any
         if before is None and tag in _ORDER:
             ahead = _ORDER[: _ORDER.index(tag) + 1]
             earlier = [node for node in parent.childNodes if node.nodeName in ahead]
@@ -68,8 +72,11 @@ class ElanDocument:
         element.appendChild(self._xml.createTextNode(text))
 
     def remove(self, element: Element) -> None:
-        for node in filter(None, (_blank(element.previousSibling), element)):
-            node.parentNode.removeChild(node)
+        parent = element.parentNode
+        assert isinstance(parent, Element)
+        if blank := _blank(element.previousSibling):
+            parent.removeChild(blank)
+        parent.removeChild(element)
 
     def save(self) -> None:
         def escaped(markup: re.Match[str]) -> str:
@@ -91,9 +98,8 @@ def attribute_words(elements: Iterable[Element]) -> set[str]:
     }
 
 
-def _blank(node: Node | None) -> Node | None:
-    is_text = node is not None and node.nodeType == Node.TEXT_NODE
-    return node if is_text and not node.data.strip() else None
+def _blank(node: Node | None) -> Text | None:
+    return node if isinstance(node, Text) and not node.data.strip() else None
 
 
 def _line_start(element: Node) -> str:

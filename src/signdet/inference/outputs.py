@@ -51,8 +51,8 @@ class Prediction:
 
     def write_csv(self, path: Path, recording: str) -> None:
         """As `signdet score` reads it. A row without times says that nobody signs."""
-        rows = [(recording, *times) for times in self.rounded_segments or [("", "")]]
-        write_table(path, ("recording", "start", "end"), rows)
+        rows = [(recording, *times) for times in self.rounded_segments]
+        write_table(path, ("recording", "start", "end"), rows or [(recording, "", "")])
 
     def write_json(self, path: Path) -> None:
         content = {
