@@ -194,11 +194,6 @@ class Outputs:
             )
 
 
-def is_ours(path: Path) -> bool:
-    receipt = path.with_name(f".{path.name}.written")
-    return receipt.exists() and receipt.read_text() == content_digest(path)
-
-
 @contextmanager
 def keeping_edits(path: Path, force: bool) -> Iterator[Path]:
     """`Outputs` for a single file that the user named, in the form of `atomic`."""

@@ -37,7 +37,8 @@ TRAINING_FRAMES = {"a": range(25), "b": range(50), "c": range(40, 50), "d": rang
 @pytest.fixture
 def corpus():
     source = CustomCorpus(root=str(custom_corpus()))
-    return Preparation("custom", source, Flow(keep_points=True), Path("data")).run()
+    flow = Flow(keep_points=True)
+    return Preparation("custom", source, flow, flow.settings(), Path("data")).run()
 
 
 @pytest.mark.parametrize("window", [7, 20, 250, None])

@@ -47,7 +47,7 @@ def evaluate(run: Run, options: Namespace, typed: Sequence[str], composed: DictC
     detector = load_detector(run, options)
     from signdet.callbacks.resumable import seed_generators
     from signdet.inference.transfer import batches_for, transfer
-    from signdet.training.fit import make_trainer
+    from signdet.training.fit import checked_device
     from signdet.training.scoring import score_partitions
 
     config, keys = (
@@ -57,6 +57,7 @@ def evaluate(run: Run, options: Namespace, typed: Sequence[str], composed: DictC
     for unused in ("model", "features", "datamodule"):
         config.pop(unused, None)
     building.refuse_unset(config)
+    device, device_name = checked_device(config["trainer"])
     if "dataset" not in keys:
         stored = _stored_config(run.folder / CONFIG)
         own = building.arguments_of(config, "dataset")  # values only: a run names no code to run
@@ -96,9 +97,10 @@ def evaluate(run: Run, options: Namespace, typed: Sequence[str], composed: DictC
     output, text = Path(config["output_dir"]), OmegaConf.to_yaml(config)
     with writing_run(output, identity, material, text) as writer:
         scored = [name for name in ("dev", "test") if material.split.partitions[name]]
-        device = make_trainer(config["trainer"]).strategy.root_device
         seed_generators(result["seed"])
-        writer.finish(material, score_partitions(detector.model, data, scored, device))
+        writer.finish(
+            material, score_partitions(detector.model, data, scored, device), device=device_name
+        )
     print(describe_run(writer.folder))
 
 

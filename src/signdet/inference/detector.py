@@ -25,6 +25,7 @@ from signdet.models.recurrent import Recurrent
 from signdet.parts import Part
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.upgrade import upgrade_features
+from signdet.timeline import total
 
 
 def load(run: File, *, trust: Collection[str] = (), weights: File | None = None) -> "Detector":
@@ -105,7 +106,10 @@ class Detector:
             raise SigndetError(f"{path}: gives features that are not finite. Check the file.")
         segments = self.recipe.segmenter(probabilities, features.fps)
         video = media.video.path if media.video else None
-        return Prediction(features.fps, probabilities, segments, video, self.recipe.synthetic)
+        nobody = total(features.nobody) / features.fps
+        return Prediction(
+            features.fps, probabilities, segments, video, self.recipe.synthetic, nobody
+        )
 
     __call__ = predict
 

@@ -28,7 +28,10 @@ _FORMAT_1_TARGETS = {
 }
 # The settings that came later, at the values that do what format 1 did.
 _FORMAT_1_FLOW = {"min_visibility": 0, "max_jump": None}
-_LATER_SETTINGS: dict[str, dict[str, Any]] = {"Flow": _FORMAT_1_FLOW}
+_LATER_SETTINGS: dict[str, dict[str, Any]] = {
+    "Flow": _FORMAT_1_FLOW,
+    "FrameBatches": {"max_steps": None},
+}
 
 
 def upgrade_result(result: dict[str, Any], detector: Path) -> dict[str, Any]:

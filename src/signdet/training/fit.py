@@ -22,6 +22,7 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from signdet.callbacks.best_on_dev import BestOnDev, Progress, Stopping
 from signdet.callbacks.process import ProcessSetup, quieten_lightning
 from signdet.datamodules.base import Batches
+from signdet.devices import check_device
 from signdet.errors import SigndetError, some
 from signdet.models.base import Model
 from signdet.models.recipe import read_checkpoint
@@ -70,6 +71,12 @@ def make_trainer(
             )
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise SigndetError(f"The trainer settings do not work: {error}") from error
+
+
+def checked_device(options: Mapping[str, Any]) -> tuple[torch.device, str]:
+    """With its name. A GPU that torch cannot use shows now, not after hours of preparing."""
+    device = make_trainer(options).strategy.root_device
+    return device, check_device(device, "trainer.accelerator")
 
 
 def fit(

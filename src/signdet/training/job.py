@@ -21,7 +21,7 @@ from signdet.parts import Part
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.writing import Material, RunWriter
 from signdet.splits.base import Scheme
-from signdet.training.fit import fit, make_trainer
+from signdet.training.fit import checked_device, fit
 from signdet.training.loggers import MakeLogger, log_result, logging_to
 from signdet.training.scoring import score_partitions
 
@@ -44,7 +44,7 @@ class Training:
     def __post_init__(self) -> None:
         require_whole("seed", self.seed, 0)
         # A wrong setting shows now, not after hours of preparing.
-        make_trainer(self.trainer)
+        log.info("Device: %s", checked_device(self.trainer)[1])
         model_class(self.model)
         self.model.check("input_size")
         try:
@@ -76,7 +76,7 @@ class Training:
                 return
             seed_generators(self.seed)
             model = load_weights(build_model(self.model, header.width), folder / BEST)
-            device = make_trainer(self.trainer).strategy.root_device
+            device, device_name = checked_device(self.trainer)
             scores = score_partitions(model, data, ("dev", "test"), device)
             Recipe(
                 self.model,
@@ -92,6 +92,7 @@ class Training:
             writer.finish(
                 material,
                 scores,
+                device=device_name,
                 threads=torch.get_num_threads(),
                 epochs=progress.epochs,
                 best_epoch=progress.best_epoch,
