@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, ndtri, stdtrit
 
+from benchmarks.measure import verdict
 from signdet.evaluation.counts import Counts
 from signdet.evaluation.intervals import Sample, accuracy_interval, gap_interval
 
-SIGNERS, TRIALS, SEED = (5, 8, 30, 120), 5000, 2023
+SIGNERS, TRIALS, SEED = (5, 8, 30, 120), 5000, 0
 LEAST_COVERAGE = 0.94
 MOST_WIDTH = {8: 1.75, 120: 1.25}  # times the jackknife's, for an accuracy in the usual world
 GAIN = (0.4, 0.3)  # the mean and spread of what overlap adds to a signer's logit
@@ -134,10 +135,6 @@ def simulate(world, signers, trials, random):
     }
 
 
-def _verdict(target, measured, met):
-    print(f"{target}: {measured}: {'met' if met else 'MISSED'}")
-
-
 def run(folder):
     random, coverages, widths = np.random.default_rng(SEED), [], {}
     error = np.sqrt(LEAST_COVERAGE * (1 - LEAST_COVERAGE) / TRIALS)
@@ -156,8 +153,8 @@ def run(folder):
                 widths[name, signers, quantity] = ours.width / jackknife.width
     lowest = min(coverages)
     target = f"Coverage of at least {LEAST_COVERAGE:.0%} in all {len(coverages)} rows"
-    _verdict(target, f"the lowest is {lowest:.1%}", lowest >= LEAST_COVERAGE)
+    verdict(target, f"the lowest is {lowest:.1%}", lowest >= LEAST_COVERAGE)
     for signers, most in MOST_WIDTH.items():
         times = widths["usual", signers, "accuracy"]
         target = f"An accuracy's width at most {most} times the jackknife's, usual world"
-        _verdict(f"{target}, {signers} signers", f"{times:.2f}", times <= most)
+        verdict(f"{target}, {signers} signers", f"{times:.2f}", times <= most)

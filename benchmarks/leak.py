@@ -2,7 +2,7 @@
 
 import json
 
-from benchmarks.measure import signdet
+from benchmarks.measure import signdet, verdict
 
 STUDY = ("train", "-m", "hydra/launcher=joblib", "split=matched", "split.overlap=0,1", "seed=0,1,2")
 
@@ -22,7 +22,9 @@ def gaps(folder, name, *overrides):
 
 
 def run(folder):
-    gaps(folder, "habits")
+    ((low, _),) = gaps(folder, "habits")
+    verdict("The planted leak is found", f"its interval starts at {low:+.2f}", low > 0)
     intervals = gaps(folder, "alike", "dataset.signer_effect=0", "split.seed=range(0,10)")
     with_zero = sum(low <= 0 <= high for low, high in intervals)
-    print(f"{with_zero} of {len(intervals)} intervals include zero")
+    measured = f"{with_zero} of {len(intervals)} intervals include zero"
+    verdict("None is found without it", measured, with_zero == len(intervals))

@@ -84,3 +84,7 @@ def keras(name, *arguments):
 def ratio(title, ours, baseline, unit, less_is_better=False):
     factor = baseline / ours if less_is_better else ours / baseline
     print(f"{title}: {ours:,.4g} against {baseline:,.4g} {unit}: {factor:.1f}x", flush=True)
+
+
+def verdict(target, measured, met):
+    print(f"{target}: {'met' if met else 'MISSED'} ({measured})", flush=True)

@@ -1,12 +1,23 @@
 import numpy as np
 import pytest
-from scipy import stats
 
+from signdet.evaluation.counts import Counts
+from signdet.evaluation.intervals import Sample, gap_interval
 from tests.support.files import write
 from tests.support.running import json_of
 from tests.support.runs import SIX, make_run
 
 BETTER = (66, 74, 85, 95, 81, 89)  # 5 more on average
+WORSE = (36, 44, 55, 65, 51, 59)  # 30 less than BETTER, which six signers are enough to show
+
+
+def paired_interval(first, second):
+    """In points, for the same signers with these percentages right."""
+    first, second = (
+        Sample({0: {str(who): Counts(right, 100 - right) for who, right in enumerate(side)}})
+        for side in (first, second)
+    )
+    return [100 * bound for bound in gap_interval(first, second)]
 
 
 @pytest.fixture
@@ -19,24 +30,25 @@ def report(signdet):
 
 
 def test_the_effect_of_overlap_is_between_the_ends_and_paired(report):
-    for overlap, right in ((0, SIX), (0.5, SIX), (1, BETTER)):
+    for overlap, right in ((0, WORSE), (0.5, SIX), (1, BETTER)):
         make_run(right, "matched", overlap=overlap)
 
     found = report()
 
     (gap,) = found["gaps"]
     assert (gap["with"], gap["without"]) == ("matched, overlap 1", "matched, overlap 0")
-    assert (gap["points"], gap["relative"]) == pytest.approx((5, 5 / np.mean(BETTER)))
-    assert gap["points_ci"] == pytest.approx(stats.ttest_rel(BETTER, SIX).confidence_interval())
+    assert (gap["points"], gap["relative"]) == pytest.approx((30, 30 / np.mean(BETTER)))
+    low, high = paired_interval(BETTER, WORSE)
+    assert gap["points_ci"] == pytest.approx([low, high])
     assert (
-        "effect of signer overlap on accuracy is +5.0 points (95 % interval +4.1 to +5.9)"
-        in found["answers"][0]
+        "effect of signer overlap on accuracy is +30.0 points "
+        f"(95 % interval +{low:.1f} to +{high:.1f})" in found["answers"][0]
     )
 
 
 def test_a_difference_between_protocols_is_not_called_the_effect(report):
     make_run(BETTER)
-    make_run(SIX, "signer_independent")
+    make_run(WORSE, "signer_independent")
 
     assert "a difference between two protocols, not the effect of overlap" in report()["answers"][0]
 
@@ -112,13 +124,15 @@ def test_a_damaged_run_is_listed_and_a_newer_one_refused(report, signdet):
 
 
 def test_a_model_is_paired_with_the_baseline(report, tmp_path):
-    make_run(SIX, model="old")
+    make_run(WORSE, model="old")
     make_run(BETTER, model="new")
 
     (contest,) = report("--baseline", "model=old")["baseline"]
 
-    assert contest["points_ci"] == pytest.approx(stats.ttest_rel(BETTER, SIX).confidence_interval())
-    assert "+5.0 & +4.1 & +5.9" in (tmp_path / "runs/report-files/baseline.tex").read_text()
+    low, high = paired_interval(BETTER, WORSE)
+    assert contest["points_ci"] == pytest.approx([low, high])
+    table = (tmp_path / "runs/report-files/baseline.tex").read_text()
+    assert f"+30.0 & +{low:.1f} & +{high:.1f}" in table
 
 
 def test_a_frame_model_meets_a_segment_model_on_the_time_that_both_scored(report):
