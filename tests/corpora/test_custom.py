@@ -45,7 +45,7 @@ def test_pose_files_openpose_folders_and_elan_tiers_make_one_corpus(signdet, dat
 
     prepared = prepared_recordings()
     assert stretches(prepared["folder"]) == [(0.4, 1.2)]  # moved by the media's TIME_ORIGIN
-    assert stretches(prepared["folder"], "unlabelled") == [(0, 0.3)]
+    assert stretches(prepared["folder"], "unlabelled") == [(0, 0.3), (1.2, 2)]
     assert stretches(prepared["file"], "speaking") == [(0, 2)]
     np.testing.assert_allclose(features_of("folder"), features_of("file"), atol=1e-3)
     assert features_of("mp").shape == (41, 48)
@@ -304,4 +304,5 @@ def test_time_with_nobody_in_it_stands_beside_every_number(signdet, demo_run):
     signdet("report", "runs")
 
     assert (header.split()[-1], row.split()[-1]) == ("nobody", "40.0")
-    assert "40.0 % of the time shows nobody" in json_of("runs/report.json")["answers"][0]
+    assert json_of("runs/report.json")["conditions"][0]["nobody_share"] == pytest.approx(0.4)
+    assert "40.0 \\% of the time shows nobody" in Path("runs/report-files/metrics.tex").read_text()

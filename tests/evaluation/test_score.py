@@ -96,7 +96,6 @@ def test_frames_without_a_probability_are_never_dropped_silently(signdet):
     # Of 8 labelled seconds in a and 10 in b, 5 have a decision.
     assert "unscored" in signdet.out and " 72.2\n" in signdet.out
     signdet("report", "runs")
-    assert "72.2 % of the time is not scored" in json_of("runs/report.json")["answers"][0]
     for name in ("accuracy.tex", "accuracy.csv", "metrics.tex", "signers.tex"):
         assert "72.2" in Path("runs/report-files", name).read_text()
 

@@ -34,3 +34,12 @@ def test_different_studies_have_different_names(signdet, settings, names):
     signdet("report", "runs")
 
     assert [row["study"] for row in json_of("runs/report.json")["conditions"]] == names
+
+
+def test_the_answer_names_the_time_that_was_not_scored(signdet):
+    for overlap in (0, 1):
+        make_run(split="matched", overlap=overlap, undecided=20)
+
+    signdet("report", "runs")
+
+    assert "20.0 % of the time is not scored" in json_of("runs/report.json")["answers"][0]

@@ -27,6 +27,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--plot", metavar="FILE", type=Path, help="a Venn diagram: .pdf, .svg or .png"
     )
+    parser.add_argument("--force", action="store_true", help="replace a plot that is not ours")
     add_table_options(parser)
     options = parser.parse_args(arguments)
 
@@ -40,7 +41,7 @@ def main(arguments: Sequence[str]) -> int:
     if options.plot:
         from signdet.plots import save, venn
 
-        save(venn(audit.to_json(), "Signers in each partition"), options.plot)
+        save(venn(audit.to_json(), "Signers in each partition"), options.plot, options.force)
     if audit.leaks:
         verdict = "The partitions overlap."
     elif audit.undecided:

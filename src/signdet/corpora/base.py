@@ -81,7 +81,7 @@ class Corpus(ABC):
                 f"dataset.exclude has {some(numbers)}, which is no text: YAML reads an id such as "
                 "1_2 or 2.10 as a number. Put each id in quotes."
             )
-        return sorted({clean(name) for name in names})
+        return sorted({clean(str(name)) for name in names})
 
     @property
     def folder(self) -> Path:

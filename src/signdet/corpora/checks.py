@@ -1,7 +1,6 @@
 """Whether recordings fit their labels and each other."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 from signdet.corpora.base import Entry
 from signdet.corpora.extraction import Target
@@ -33,21 +32,7 @@ def checked_recording(target: Target, header: Header) -> Recording:
     return Recording(entry.id, entry.signer, duration, spans, entry.partition, target.source)
 
 
-def refuse_twins(targets: Sequence[Target]) -> None:
-    """Two people in one picture need a crop each, or both get the movements of one."""
-    first: dict[tuple[Path, str], Entry] = {}
-    for target in targets:
-        if target.source_path is not None:
-            entry = target.entry
-            other = first.setdefault((target.source_path, target.source), entry)
-            if other.signer != entry.signer:
-                raise SigndetError(
-                    f"{entry.origin}: {entry.id} and {other.id} are different signers in the same "
-                    f"picture, {target.source_path}. Give each a crop, such as left or right."
-                )
-
-
-def refuse_mixed_skeletons(headers: dict[str, Header]) -> None:
+def refuse_mixed_skeletons(headers: Mapping[str, Header]) -> None:
     examples = {header.points: name for name, header in headers.items()}
     if len(examples) > 1:
         kinds = some(f"{name} has {len(points)} points" for points, name in examples.items())

@@ -17,6 +17,7 @@ from signdet.files import Outputs, path_from
 from signdet.formats import labels
 from signdet.formats.crop import Crop
 from signdet.formats.elan import MediaLink, Tier, Transcript, read_eaf
+from signdet.formats.signer_ids import signer_key
 from signdet.formats.tables import clean, write_table
 from signdet.formats.video import Video, is_video
 from signdet.recordings import Span, fit_spans
@@ -145,7 +146,7 @@ class ElanImport:
             for name, reading in readings.items()
             for tier in reading.transcript.tiers.values()
             if reading.tiers
-            and tier.participant.casefold() not in ("", *reading.people(self.one_signer))
+            and signer_key(tier.participant) not in (None, *reading.people(self.one_signer))
         }
         if bystanders:
             log.info("None of their tiers was asked for: %s", some(sorted(bystanders), 50))

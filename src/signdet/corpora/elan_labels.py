@@ -8,6 +8,7 @@ from signdet.errors import SigndetError, some
 from signdet.formats.elan import Tier, read_eaf
 from signdet.formats.labels import Labels
 from signdet.formats.recordings_table import path_of
+from signdet.formats.signer_ids import signer_key
 from signdet.formats.tables import Row
 from signdet.memo import Memo
 from signdet.recordings import Span
@@ -45,7 +46,7 @@ def _read(
             f"{some(transcript.tiers, 40)}."
         )
     reading = TierReading(transcript, tiers, complete, values, "the column 'tier_values'")
-    own = _tiers_of(signer.casefold(), reading)
+    own = _tiers_of(signer_key(signer) or "", reading)
     return reading.spans(own, transcript.offset_of(*stems)) if reading.has_labels(own) else ()
 
 
@@ -54,7 +55,7 @@ def _tiers_of(signer: str, reading: TierReading) -> list[Tier]:
     if signer in people:
         return people[signer]
     # A table may have its own ids for signers. But one person's tiers are not another's labels.
-    participants = {tier.participant.casefold() for tier in transcript.tiers.values()} - {""}
+    participants = {signer_key(tier.participant) for tier in transcript.tiers.values()}
     if "" in people or (len(people) == 1 and signer not in participants):
         return list(reading.tiers)
     owners = some(f"{own[0].participant} ({some(t.name for t in own)})" for own in people.values())

@@ -8,6 +8,7 @@ from math import inf
 
 from signdet.errors import SigndetError, some
 from signdet.formats.elan import Tier, Transcript, in_media_time
+from signdet.formats.signer_ids import signer_key
 from signdet.recordings import LABELS, Span
 
 VALUES = ("labels", "glosses")
@@ -34,10 +35,10 @@ class TierReading:
         return not any(tier.stretches or tier.is_predicted for tier in self.tiers)
 
     def people(self, one_signer: bool = False) -> dict[str, list[Tier]]:
-        """The tiers of each participant, whose name is in lower case and may be ''."""
+        """The tiers of each participant, by `signer_key`; '' where none is named."""
         people: dict[str, list[Tier]] = defaultdict(list)
         for tier in self.tiers:
-            people[tier.participant.casefold()].append(tier)
+            people[signer_key(tier.participant) or ""].append(tier)
         path, nameless = self.transcript.path, people.get("", [])
         if nameless and len(people) > 1:
             raise SigndetError(

@@ -85,7 +85,7 @@ def _from_segments(
     if column is None:
         _refuse_unread_decisions(table)
     windows: dict[str, list[Window]] = defaultdict(list)
-    reach = {}
+    reach: dict[str, float] = {}
     for name, row in _named(table, recordings):
         own, label = windows[name], row["label"].casefold()
         if label not in _WORDS:

@@ -112,7 +112,8 @@ class FolderPrediction:
         note = read_json(note_path) if note_path.exists() else {}
         try:
             origin: dict[str, Any] = {
-                "made": [self._made_with, Memo(note_path.parent).digest(source)]
+                "made": [self._made_with, Memo(note_path.parent).digest(source)],
+                "detector": self.predictor.detector.fingerprint,
             }
         except OSError as error:
             raise SigndetError(f"{source}: {error.strerror}. Check the path.") from error

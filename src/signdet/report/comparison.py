@@ -40,7 +40,8 @@ class Chapter:
             sheets.signers_sheet(study),
             sheets.left_out_sheet(study),
         ]
-        sentence = " ".join([answer(study, gaps), *sheets.caveats_of(study.conditions)])
+        caveats = sheets.caveats_of(study.conditions) if any(g.difference for g in gaps) else []
+        sentence = " ".join([answer(study, gaps), *caveats])
         return cls(study, gaps, sentence, {sheet.name: sheet for sheet in tables})
 
     @classmethod
