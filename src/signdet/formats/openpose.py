@@ -84,7 +84,7 @@ class OpenPoseFrames:
 
     def _step(self) -> int:
         """OpenPose's --frame_step leaves frames out, and the rest keep their numbers."""
-        steps = np.diff(np.flatnonzero(self._numbers_seen))
+        steps = np.diff(np.flatnonzero(np.frombuffer(self._numbers_seen, np.uint8)))
         if len(steps) < 2:
             return 1
         step = int(np.gcd.reduce(steps))
