@@ -101,7 +101,7 @@ def _spans(path: Path, rows: dict[int, str]) -> dict[str, object] | None:
     if _fits(frames, step, timing):
         times = np.append(timing.times, timing.duration)[np.minimum(edges, len(timing.times))]
     elif rate := _labelled_rate(frames, step, timing):
-        times = np.minimum(edges / rate, timing.duration)
+        times = np.minimum(timing.times[0] + edges / rate, timing.duration)
     else:
         return None
     labels = list(rows.values())
@@ -133,13 +133,13 @@ def _labelled_rate(frames: np.ndarray, step: int, timing: Timing) -> float | Non
     """The rate of the copy that was labelled, if the rows tell it."""
     # Rows that stop short of the most that were made run to the video's end.
     count = frames[-1] + step / 2
-    capped = len(frames) >= _MOST_ROWS
+    capped, seconds = len(frames) >= _MOST_ROWS, timing.duration - timing.times[0]
     # YouTube offers a video of 50 or 60 fps at half that rate too.
     for rate in (timing.fps * 2, timing.fps / 2):
-        if _step_at(rate) == step and count <= rate * timing.duration + step:
+        if _step_at(rate) == step and count <= rate * seconds + step:
             return rate
     if capped:
         return None
     rates = [rate for rate in _USUAL_RATES if _step_at(rate) == step]
-    best = min(rates, key=lambda rate: abs(rate * timing.duration - count), default=None)
-    return best if best and abs(best * timing.duration - count) <= 1.5 * step else None
+    best = min(rates, key=lambda rate: abs(rate * seconds - count), default=None)
+    return best if best and abs(best * seconds - count) <= 1.5 * step else None

@@ -42,7 +42,8 @@ class FrameBatches(Batches):
             if value is not None:
                 require_whole(f"datamodule.{name}", value, 1)
         _check_frame_dropout(frame_dropout)
-        if frame_dropout and not corpus.settings["features"].get("keep_points"):
+        features = corpus.settings["features"]  # the augmentation takes our own flow anew
+        if frame_dropout and not (features["kind"] == "flow" and features["keep_points"]):
             raise SigndetError("datamodule.frame_dropout needs landmark flow with keep_points.")
         self.window, self.batch_size, self.frame_dropout = window, batch_size, frame_dropout
         self.max_steps = max_steps

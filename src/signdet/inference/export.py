@@ -71,7 +71,9 @@ def export_onnx(detector: Detector, path: Path) -> None:
     metadata = {
         "signdet_version": __version__,
         "recipe": json.dumps(recipe.to_json()),
-        "features": _HOW[recipe.features["kind"]],
+        "features": _HOW.get(
+            recipe.features["kind"], "As the extractor in the recipe computes them."
+        ),
         "initial_state": json.dumps(
             {"shape": list(state.shape), "values": state.flatten().tolist()}
         ),
