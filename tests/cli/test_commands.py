@@ -56,8 +56,8 @@ def test_any_name_can_be_printed_to_a_pipe_of_windows(monkeypatch):
 
 
 @pytest.mark.parametrize("flag", [["--info"], ["--info", "defaults"], ["--cfg", "job"]])
-def test_hydras_own_flags_answer(signdet, flag):
-    assert "pose_lstm" in signdet("train", *flag)
+def test_hydras_own_flags_answer(flag):
+    assert "pose_lstm" in finish(start("train", *flag))
 
 
 def test_imports_run_one_way_and_hydra_stays_in_the_command_layer():
@@ -71,7 +71,11 @@ def test_imports_run_one_way_and_hydra_stays_in_the_command_layer():
                 top, inner, *_ = [*name.split("."), "errors"]
                 upward = top == "signdet" and rank[inner] > rank[own]
                 hydra = top in ("hydra", "omegaconf") and own != "cli"
-                torch = top == "torch" and rank[own] < rank["models"] and own != "features"
+                torch = (
+                    top == "torch"
+                    and rank[own] < rank["models"]
+                    and own not in ("features", "devices")
+                )
                 wrong += [(path.name, name)] * (upward or hydra or torch)
 
     assert wrong == []

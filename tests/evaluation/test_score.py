@@ -83,6 +83,8 @@ def test_a_runs_own_scores_reproduce_its_metrics(signdet, sample_run, data, labe
     ours, again = (result_of(run)["partitions"] for run in (sample_run, "again"))
     for name in ("dev", "test"):
         assert again[name].pop("hours_labelled") == pytest.approx(ours[name].pop("hours_labelled"))
+        if labels == "the corpus's":  # they do not say when nobody is there
+            ours[name]["hours_nobody"] = 0
         assert again[name] == ours[name]
 
 

@@ -118,8 +118,8 @@ def test_a_damaged_run_is_listed_and_a_newer_one_refused(report, signdet):
     assert [(one["folder"], one["status"]) for one in report()["unused"]] == [
         ("broken", "unreadable")
     ]
-    path.write_text('{"format": 2}')
-    assert "broken/result.json: is in format 2" in signdet.fails("report", "runs")
+    path.write_text('{"format": 3}')
+    assert "broken/result.json: is in format 3" in signdet.fails("report", "runs")
     assert "holds no run" in signdet.fails("report", "elsewhere")
 
 

@@ -171,14 +171,14 @@ def test_a_job_that_finishes_just_before_another_gets_its_lock_is_not_trained_ag
 
     def after_the_other_job(*arguments, **options):
         monkeypatch.setattr(writing, "locked", real)
-        succeed("train", *TINY, "resume=true")
+        assert "Resuming" in finish(start("train", *TINY, "resume=true"))
         return real(*arguments, **options)
 
     monkeypatch.setattr(writing, "locked", after_the_other_job)
 
     signdet("train", *TINY, "resume=true")
 
-    assert signdet.err.count("Resuming") == signdet.err.count("finished already") == 1
+    assert "finished already" in signdet.err and "Epoch" not in signdet.err
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib"])

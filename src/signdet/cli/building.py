@@ -31,7 +31,7 @@ def resolve(config: DictConfig, choices: Mapping[str, str], job: str) -> dict[st
     """Plain values, with the choice made in each group as its `name`."""
     plain: Any = OmegaConf.to_container(config, resolve=True)
     _refuse_unread(plain, _READ[job], OmegaConf.to_yaml(config))
-    for group in _PARTS:
+    for group in _PARTS if job == "train" else _NAMED:
         if group in plain and not (isinstance(plain[group], dict) and "_target_" in plain[group]):
             raise SigndetError(f"The {group} config has no _target_. Name its class there.")
     for group in _NAMED:
