@@ -18,6 +18,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 # One or several: make bench ONLY="training vgg". Three of them have a baseline in Keras.
 NEEDS_KERAS := $(if $(ONLY),$(filter training vgg inference,$(ONLY)),all)

@@ -22,7 +22,7 @@ def step(run):
 def accuracies(run):
     """Whole files and streams, on the run's test set."""
     import signdet
-    from signdet.formats.pose_file import PoseFile
+    from signdet.poses.pose_file import PoseFile
     from signdet.runs.run import Run
 
     detector, stored, right = signdet.load(run), Run.open(Path(run)), []

@@ -12,8 +12,8 @@ from benchmarks.measure import DATA, call, ratio
 
 def ours(path):
     from signdet.corpora.dgs import DgsCamera
+    from signdet.corpora.media import Media
     from signdet.features.flow import Flow
-    from signdet.formats.media import Media
 
     began, total = time.perf_counter(), 0.0
     for camera in ("a1", "b1"):

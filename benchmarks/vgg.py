@@ -9,8 +9,8 @@ VIDEO, FRAMES = DATA / "sample/videos/bbaf2n.mpg", 64
 
 
 def ours():
+    from signdet.corpora.media import Media
     from signdet.features.backbone import Backbone
-    from signdet.formats.media import Media
     from signdet.formats.video import Video
 
     backbone, media = Backbone(device="cpu"), Media(video=Video(VIDEO))

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from signdet.devices import check_device
-from signdet.errors import SetupError
+from signdet.core.errors import SetupError
+from signdet.system.devices import check_device
 from tests.support.corpora import siw_corpus
 
 

@@ -6,7 +6,9 @@ import shlex
 import shutil
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 from tests.support import files
 from tests.support.corpora import custom_corpus, dgs_document
@@ -79,6 +81,34 @@ def test_their_predictions(follow):
     follow("their-predictions")
 
     assert json_of("runs/report.json")["conditions"][0]["accuracy"] == pytest.approx(0.9)
+
+
+def test_the_python_page():
+    text = (REPOSITORY / "docs/python.md").read_text()
+    custom_corpus()
+    names = {}
+
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
+
+    assert len(names["results"].query("partition == 'test'")) == 2 and Path("worst.pdf").exists()
+
+
+def test_the_notebook():
+    notebook = nbformat.read(REPOSITORY / "examples/study.ipynb", as_version=4)
+
+    NotebookClient(notebook, timeout=600).execute()
+
+    shown = [one.get("data", {}) for cell in notebook.cells for one in cell.get("outputs", ())]
+    assert sum("image/png" in one for one in shown) == 2
+    assert any("accuracy_ci_low" in one.get("text/html", "") for one in shown)
+
+
+def test_the_readmes_tree_shows_every_entry_of_the_package():
+    tree = (REPOSITORY / "README.md").read_text().partition("\nsrc/signdet/")[2].partition("```")[0]
+
+    entries = {path.name for path in (REPOSITORY / "src/signdet").iterdir()} - {"__pycache__"}
+
+    assert {name.rstrip("/") for name in re.findall(r"^  (\S+)", tree, re.MULTILINE)} == entries
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

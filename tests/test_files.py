@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from signdet.errors import SigndetError
-from signdet.files import Outputs, atomic, file_stems, is_ours, keeping_edits, locked
-from signdet.memo import Memo
+from signdet.core.errors import SigndetError
+from signdet.system.file_cache import FileCache
+from signdet.system.files import atomic, file_stems, locked
+from signdet.system.outputs import Outputs, is_ours, keeping_edits
 from tests.support.files import plain, write, write_video
 from tests.support.outputs import contents, full_disk
 
@@ -39,15 +40,15 @@ def test_no_id_leaves_its_folder_and_no_two_share_a_file():
 
 
 def test_an_edit_that_keeps_size_and_date_is_noticed():
-    path, memo = Path("source"), Memo(Path("memo"))
+    path, cache = Path("source"), FileCache(Path("cache"))
     path.write_text("one")
-    before, dates = memo.digest(path), path.stat()
+    before, dates = cache.digest(path), path.stat()
 
     while path.stat().st_ctime_ns == dates.st_ctime_ns:
         path.write_text("two")
         os.utime(path, ns=(dates.st_atime_ns, dates.st_mtime_ns))
 
-    assert memo.digest(path) != before
+    assert cache.digest(path) != before
 
 
 def test_a_lock_is_exclusive():

@@ -9,14 +9,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from signdet.parallel import each
+from signdet.system.workers import each
 from tests.support import files
 from tests.support.running import finish, start, wait_for
 
 SCRIPT = """
 import os, pathlib, time
-from signdet.errors import SigndetError
-from signdet.parallel import each
+from signdet.core.errors import SigndetError
+from signdet.system.workers import each
 
 def work(job):
     pathlib.Path(f"{job}.started").touch()

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from signdet.errors import SigndetError
-from signdet.recordings import LABELS, Recording, Span, fit_spans, flatten
-from signdet.timeline import frames_in, intersect, subtract, total, union
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import LABELS, Recording, Span, fit_spans, flatten
+from signdet.core.timeline import frames_in, intersect, subtract, total, union
 
 
 def cells(stretches):

@@ -1,4 +1,4 @@
-_target_: signdet.datamodules.frames.FrameBatches
+_target_: signdet.datamodules.frames.FrameDataModule
 window: 250  # frames; null trains on whole recordings
 batch_size: null  # null follows the corpus's size, from 8 to 64
 # The share of frames dropped from each training sequence. A range such as the paper's [0, 0.8]

@@ -1,4 +1,4 @@
-_target_: signdet.datamodules.segments.SegmentBatches
+_target_: signdet.datamodules.segments.SegmentDataModule
 segment_frames: 20
 batch_size: 32
 balance_classes: true

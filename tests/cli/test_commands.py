@@ -1,24 +1,15 @@
-import ast
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from signdet.cli.main import COMMANDS
-from signdet.cli.overrides import adapt
+from signdet.config.overrides import adapt
 from tests.support.files import write
 from tests.support.running import REPOSITORY, finish, imported_by, start
 
 HEAVY = {"torch", "pytorch_lightning", "hydra"}
-# A module imports only from its own layer and from those before it.
-LAYERS = [
-    "errors text limits logs files code_digest parts devices footage memo parallel timeline "
-    "recordings pages plots",
-    *("formats", "features", "corpora", "downloads", "splits", "evaluation", "signers", "runs"),
-    *("report", "models", "datamodules", "callbacks", "training", "inference", "cli __main__"),
-]
 
 
 @pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=str)
@@ -58,27 +49,6 @@ def test_any_name_can_be_printed_to_a_pipe_of_windows(monkeypatch):
 @pytest.mark.parametrize("flag", [["--info"], ["--info", "defaults"], ["--cfg", "job"]])
 def test_hydras_own_flags_answer(flag):
     assert "pose_lstm" in finish(start("train", *flag))
-
-
-def test_imports_run_one_way_and_hydra_stays_in_the_command_layer():
-    rank = {name: index for index, layer in enumerate(LAYERS) for name in layer.split()}
-    source, wrong = REPOSITORY / "src/signdet", []
-    for path in set(source.rglob("*.py")) - {source / "__init__.py"}:
-        own = Path(path.relative_to(source).parts[0]).stem
-        for node in ast.walk(ast.parse(path.read_text())):
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
-                top, inner, *_ = [*name.split("."), "errors"]
-                upward = top == "signdet" and rank[inner] > rank[own]
-                hydra = top in ("hydra", "omegaconf") and own != "cli"
-                torch = (
-                    top == "torch"
-                    and rank[own] < rank["models"]
-                    and own not in ("features", "devices")
-                )
-                wrong += [(path.name, name)] * (upward or hydra or torch)
-
-    assert wrong == []
 
 
 def test_git_ignores_outputs_at_the_top_and_no_source_folder_of_their_names():

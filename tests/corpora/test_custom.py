@@ -282,7 +282,7 @@ def test_a_job_changes_nothing_in_a_prepared_corpus_that_is_current(signdet):
 def test_a_data_dir_that_cannot_be_written_to_serves_for_training(signdet):
     custom_corpus()
     signdet("prepare", *CUSTOM)
-    shutil.rmtree("data/.memo")
+    shutil.rmtree("data/.cache")
     subprocess.run(["chmod", "-R", "a-w", "data"], check=True)
     obey = (
         ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.getuid() == 0 else []
@@ -290,7 +290,7 @@ def test_a_data_dir_that_cannot_be_written_to_serves_for_training(signdet):
 
     subprocess.run([*obey, sys.executable, "-m", "signdet", "train", *CUSTOM, *BRIEF], check=True)
 
-    assert result_of(only_run())["status"] == "finished" and not Path("data/.memo").exists()
+    assert result_of(only_run())["status"] == "finished" and not Path("data/.cache").exists()
 
 
 def test_time_with_nobody_in_it_stands_beside_every_number(signdet, demo_run):

@@ -1,9 +1,9 @@
 import numpy as np
 
+from signdet.core.recordings import Recording
 from signdet.corpora.demo import DemoPoses
+from signdet.corpora.media import Media
 from signdet.features.flow import Flow
-from signdet.formats.media import Media
-from signdet.recordings import Recording
 
 
 def spread_between_signers(effect):

@@ -9,7 +9,7 @@ import pytest
 from pympi import Eaf
 
 from signdet.corpora.dgs import DgsCorpus
-from signdet.memo import Memo
+from signdet.system.file_cache import FileCache
 from tests.support import files
 from tests.support.corpora import dgs_corpus, dgs_document, prepared_recordings, stretches
 from tests.support.running import json_of, result_of, rows_of, runs_in
@@ -230,7 +230,7 @@ def test_real_transcripts_give_their_signers_and_the_labels_that_pympi_reads(dat
     Path("dgs").mkdir()
     Path("dgs/eaf").symlink_to(data / "dgs/eaf")
 
-    catalogue = DgsCorpus(root="dgs", labels=labels).scan(Memo(Path("memo")))
+    catalogue = DgsCorpus(root="dgs", labels=labels).scan(FileCache(Path("cache")))
 
     assert (catalogue.faults, catalogue.left_out) == ([], [])
     signers = ["ber-36", None, "ber-12", "ber-13", "ber-54", "ber-15"]

@@ -6,13 +6,13 @@ from pathlib import Path
 import pympi
 import pytest
 
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import Recording, fit_spans
 from signdet.corpora.elan_import import ElanImport
 from signdet.corpora.elan_labels import labels_of
-from signdet.errors import SigndetError
+from signdet.corpora.recordings_table import read_rows
 from signdet.formats.elan_writing import write_tier
-from signdet.formats.recordings_table import read_rows
-from signdet.memo import Memo
-from signdet.recordings import Recording, fit_spans
+from signdet.system.file_cache import FileCache
 from tests.support import files
 
 TWO_PEOPLE = {"Gloss_A": ("Anna", [(0, 1)]), "Gloss_B": ("Ben", [(2, 3)])}
@@ -36,7 +36,7 @@ def by_second(spans):
 def from_columns(signer="anna", tier="Gloss*", complete=False, values="", eaf="a.eaf"):
     text = f"recording,signer,eaf,tier,tier_values\na,{signer},{eaf},{tier},{values}\n"
     row = read_rows(files.write("recordings.csv", text))["a"]
-    labels = labels_of(row, None, complete, Memo(Path(".memo")))
+    labels = labels_of(row, None, complete, FileCache(Path(".cache")))
     return labels and by_second(labels.spans)
 
 

@@ -4,9 +4,9 @@ import h5py
 import numpy as np
 import pytest
 
+from signdet.core.recordings import Recording, fit_spans, stretches_of
 from signdet.corpora.siw import SiwCorpus
-from signdet.memo import Memo
-from signdet.recordings import Recording, fit_spans, stretches_of
+from signdet.system.file_cache import FileCache
 from tests.support import files
 from tests.support.corpora import siw_corpus, siw_video
 from tests.support.running import json_of, result_of, rows_of, runs_in
@@ -16,7 +16,7 @@ SMALL = ("features.backbone=resnet18.a1_in1k", "features.size=32")
 
 def scan(lines):
     files.write("siw/groundtruth.txt", "\r\n".join(lines))
-    return SiwCorpus(root="siw").scan(Memo(Path("memo")))
+    return SiwCorpus(root="siw").scan(FileCache(Path("cache")))
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_the_last_label_holds_for_one_step_and_the_rest_is_unlabelled():
 
 
 def test_every_real_video_fits_its_rows(data):
-    catalogue = SiwCorpus(root=str(data / "sample")).scan(Memo(Path("memo")))
+    catalogue = SiwCorpus(root=str(data / "sample")).scan(FileCache(Path("cache")))
 
     assert (len(catalogue.entries), catalogue.remarks) == (127, [])
 

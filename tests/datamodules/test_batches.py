@@ -5,19 +5,24 @@ import numpy as np
 import pytest
 import torch
 
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import Span
 from signdet.corpora.custom import CustomCorpus
-from signdet.corpora.prepare import Preparation
-from signdet.datamodules.frames import FrameBatches
-from signdet.datamodules.segments import SegmentBatches
-from signdet.errors import SigndetError
+from signdet.datamodules import frames, segments
 from signdet.evaluation.metrics import summarise
 from signdet.features.flow import Flow
+from signdet.models import pose_lstm
 from signdet.models.dropout import InputDropout
-from signdet.models.pose_lstm import PoseLSTM
-from signdet.recordings import Span
+from signdet.preparation.prepare import Preparation
 from signdet.splits.base import Excerpt, Split
 from signdet.training.scoring import score_partitions
+from signdet.training.task import DetectionTask
 from tests.support.corpora import custom_corpus
+from tests.support.defaults import with_defaults
+
+PoseLSTM = with_defaults(pose_lstm.PoseLSTM, "model=pose_lstm")
+FrameDataModule = with_defaults(frames.FrameDataModule, "datamodule=frames")
+SegmentDataModule = with_defaults(segments.SegmentDataModule, "datamodule=segments")
 
 SPLIT = Split(
     {
@@ -43,7 +48,7 @@ def corpus():
 
 @pytest.mark.parametrize("window", [7, 20, 250, None])
 def test_training_sees_all_of_its_own_frames_and_none_across_a_partitions_edge(corpus, window):
-    data = FrameBatches(corpus, SPLIT, 0, window, min_steps=30)
+    data = FrameDataModule(corpus, SPLIT, 0, window, min_steps=30)
 
     pieces = [piece for batch in data.epoch(0) for piece in batch]
 
@@ -54,7 +59,7 @@ def test_training_sees_all_of_its_own_frames_and_none_across_a_partitions_edge(c
 
 
 def test_processes_share_an_epoch_evenly(corpus):
-    data = FrameBatches(corpus, SPLIT, 0, 7, min_steps=5)
+    data = FrameDataModule(corpus, SPLIT, 0, 7, min_steps=5)
 
     first, second = (data.epoch(0, rank, 2) for rank in range(2))
 
@@ -63,7 +68,7 @@ def test_processes_share_an_epoch_evenly(corpus):
 
 @pytest.mark.parametrize("dropped", [0, 0.3])
 def test_labels_stay_with_their_frames_in_joined_windows_and_under_augmentation(corpus, dropped):
-    data = FrameBatches(corpus, SPLIT, 0, 60, frame_dropout=dropped, min_steps=40)
+    data = FrameDataModule(corpus, SPLIT, 0, 60, frame_dropout=dropped, min_steps=40)
 
     batches = [data.load(pieces) for pieces in data.epoch(0)]
 
@@ -80,7 +85,7 @@ def test_labels_stay_with_their_frames_in_joined_windows_and_under_augmentation(
 
 @pytest.mark.parametrize(("least", "most", "steps"), [(128, 128, 128), (1, 2, 2), (1, 99, 4)])
 def test_an_epoch_ends_at_its_most_steps_within_a_pass(corpus, least, most, steps):
-    data = FrameBatches(corpus, SPLIT, 0, None, batch_size=1, min_steps=least, max_steps=most)
+    data = FrameDataModule(corpus, SPLIT, 0, None, batch_size=1, min_steps=least, max_steps=most)
 
     assert len(data.epoch(0)) == len(data.epoch(1)) == 2 * len(data.epoch(0, 1, 2)) == steps
 
@@ -92,7 +97,7 @@ def test_an_epoch_ends_at_its_most_steps_within_a_pass(corpus, least, most, step
 )
 def test_frame_dropout_keeps_the_share_that_its_setting_says(corpus, dropout, quartiles):
     split = Split({**SPLIT.partitions, "train": (Excerpt("b", 0, 2),)})
-    data = FrameBatches(corpus, split, 0, None, frame_dropout=dropout, min_steps=800)
+    data = FrameDataModule(corpus, split, 0, None, frame_dropout=dropout, min_steps=800)
 
     kept = [data.load(pieces)["mask"].sum().item() / 50 for pieces in data.epoch(0)]
 
@@ -102,34 +107,39 @@ def test_frame_dropout_keeps_the_share_that_its_setting_says(corpus, dropout, qu
 @pytest.mark.parametrize("dropout", [[0.8, 0], [0.5], [0, 2], "much"], ids=str)
 def test_an_impossible_frame_dropout_is_refused(corpus, dropout):
     with pytest.raises(SigndetError, match=r"datamodule\.frame_dropout"):
-        FrameBatches(corpus, SPLIT, 0, frame_dropout=dropout)
+        FrameDataModule(corpus, SPLIT, 0, frame_dropout=dropout)
 
 
 def test_padding_and_unlabelled_frames_count_in_no_loss():
     torch.manual_seed(0)
     model, features = PoseLSTM(3).eval(), torch.rand(2, 6, 3)
     labels = torch.tensor([[0, 2, -1, 0, 1, 2], [0, 0, -1, -1, -1, -1]])
-    model.on_train_epoch_start()
+    task = DetectionTask(model, None, None)
+    task.on_train_epoch_start()
 
-    loss = model.training_step({"features": features, "mask": labels > -2, "labels": labels}, 0)
+    loss = task.training_step({"features": features, "mask": labels > -2, "labels": labels}, 0)
 
     p = model(features, None).sigmoid()
     right = torch.stack([p[0, 0], 1 - p[0, 1], p[0, 3], 1 - p[0, 4], 1 - p[0, 5], p[1, 0], p[1, 1]])
     assert loss.item() == pytest.approx(-right.log().mean().item())
 
 
-@pytest.mark.parametrize("pace", [25, 50])
-def test_metrics_do_not_depend_on_the_batch_size(corpus, monkeypatch, pace):
+@pytest.mark.parametrize("training_fps", [25, 50])
+def test_metrics_do_not_depend_on_the_batch_size(corpus, monkeypatch, training_fps):
     torch.manual_seed(0)
-    model, data, found = PoseLSTM(48), FrameBatches(corpus, SPLIT, 0, pace=pace), []
+    model, data, found = (
+        PoseLSTM(48),
+        FrameDataModule(corpus, SPLIT, 0, training_fps=training_fps),
+        [],
+    )
     for values, batches in ((2**24, 1), (1, 2)):
         monkeypatch.setattr("signdet.datamodules.frames._SCORING_VALUES", values)
         assert len(data.scoring_batches("test")) == batches
         scores = score_partitions(model, data, ["test"], torch.device("cpu"))
         found.append(summarise(SPLIT.partitions["test"], data.recordings, scores))
 
-    assert found[0]["by_signer"] == found[1]["by_signer"]
-    assert found[0]["decisions"] == 40 + 50
+    assert found[0].by_signer == found[1].by_signer
+    assert found[0].decisions == 40 + 50
 
 
 def test_segments_are_unmixed_inside_their_partition_and_weighted_by_train_alone(corpus):
@@ -137,7 +147,9 @@ def test_segments_are_unmixed_inside_their_partition_and_weighted_by_train_alone
         replace(r, spans=(Span(0, 2, "speaking"),)) if r.id in "ef" else r
         for r in corpus.recordings
     ]
-    data = SegmentBatches(replace(corpus, recordings=tuple(speaking)), SPLIT, 0, segment_frames=10)
+    data = SegmentDataModule(
+        replace(corpus, recordings=tuple(speaking)), SPLIT, 0, segment_frames=10
+    )
 
     segments = [piece[:2] for batch in data.scoring_batches("train") for piece in batch]
 
@@ -151,7 +163,7 @@ def test_segments_are_unmixed_inside_their_partition_and_weighted_by_train_alone
     weights = data.class_weights()  # 3 signing and 6 other
     assert (weights[0], weights[2]) == (9 / (2 * 3), 9 / (2 * 6))
     assert {
-        len(batch) for batch in SegmentBatches(corpus, SPLIT, 0, 10, batch_size=2).epoch(0)
+        len(batch) for batch in SegmentDataModule(corpus, SPLIT, 0, 10, batch_size=2).epoch(0)
     } == {2, 3}
 
 
@@ -169,7 +181,7 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
 @pytest.mark.parametrize("window", [20, None])
 def test_worker_processes_load_the_same_batches_and_padding_is_zero(corpus, window):
     alone, helped = (
-        FrameBatches(corpus, SPLIT, 0, window, min_steps=4, num_workers=n) for n in (0, 2)
+        FrameDataModule(corpus, SPLIT, 0, window, min_steps=4, num_workers=n) for n in (0, 2)
     )
     helped.setup("fit")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from signdet.corpora.dgs import DgsCorpus
-from signdet.downloads.siw import video_urls
-from signdet.memo import Memo
+from signdet.corpora.downloads.siw import video_urls
+from signdet.system.file_cache import FileCache
 from tests.support import files
 from tests.support.running import json_of, rows_of
 
@@ -89,8 +89,8 @@ def server(monkeypatch):
         f"{server.url}/lists",
     )
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("signdet.downloads.http.sleep", server.waits.append)
-    monkeypatch.setattr("signdet.downloads.plan.sleep", server.pauses.append)
+    monkeypatch.setattr("signdet.corpora.downloads.http.sleep", server.waits.append)
+    monkeypatch.setattr("signdet.corpora.downloads.plan.sleep", server.pauses.append)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield server
     server.shutdown()
@@ -250,7 +250,7 @@ def test_the_release_is_recorded_and_never_mixed_with_another(signdet, server):
     assert json_of("dgs/release.json") == {"release": "3.0", "address": f"{server.url}/"}
     for name in ("dev", "test"):
         files.write(f"dgs/split/{name}.txt", f"{name}_1a1\n")
-    assert "Release 3.0" in DgsCorpus(root="dgs").scan(Memo(Path("memo"))).remarks[0]
+    assert "Release 3.0" in DgsCorpus(root="dgs").scan(FileCache(Path("cache"))).remarks[0]
 
     server.files["/ling/start_en.html"] = b"<p>DOI: 10.25592/dgs.corpus-4.0</p>"
 

@@ -1,12 +1,14 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.metrics import detection
 from sklearn import metrics
 
+from signdet.core.recordings import Recording, Span
 from signdet.evaluation.metrics import summarise
 from signdet.evaluation.scores import Scores
-from signdet.recordings import Recording, Span
 from signdet.splits.base import Excerpt, whole
 
 NAMES = {0: "signing", 1: "speaking", 2: "other", -1: "unlabelled"}
@@ -34,7 +36,7 @@ def ours(case):
         for name, (fps, labels, _) in case.items()
     }
     scores = {name: Scores(fps, probabilities) for name, (fps, _, probabilities) in case.items()}
-    return summarise([whole(one) for one in recordings.values()], recordings, scores)
+    return asdict(summarise([whole(one) for one in recordings.values()], recordings, scores))
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -109,14 +111,14 @@ def test_an_undefined_metric_is_null():
     ):
         assert found[name] is None
     assert "1 signer(s)" in found["accuracy_ci_note"]
-    assert summarise([], {}, {})["accuracy"] is None
+    assert summarise([], {}, {}).accuracy is None
 
 
 def test_only_the_partitions_own_decided_time_counts_with_two_and_three_classes():
     recording = Recording("a", "x", 5, (Span(0, 2, "signing"), Span(2, 3, "speaking")))
     scores = Scores(1, np.array([0.0, 0.9, 0.1, np.nan, 0.1]), np.array([2, 0, 2, -1, 2]))
 
-    found = summarise([Excerpt("a", 1, 5)], {"a": recording}, {"a": scores})
+    found = asdict(summarise([Excerpt("a", 1, 5)], {"a": recording}, {"a": scores}))
 
     assert (found["accuracy"], found["accuracy_three_class"]) == (1, pytest.approx(2 / 3))
     assert (found["hours"] * 3600, found["hours_labelled"] * 3600) == pytest.approx((3, 4))

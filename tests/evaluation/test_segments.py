@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from signdet.evaluation.metrics import Judged
+from signdet.core.recordings import Recording, Span
+from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import Scores
 from signdet.evaluation.segments import Segmenter, choose_segmenter
-from signdet.recordings import Recording, Span
 
 
 def test_two_thresholds_then_short_pauses_then_short_signing():
@@ -20,6 +20,7 @@ def test_two_thresholds_then_short_pauses_then_short_signing():
 def test_segments_keep_their_minimum_lengths(seed):
     edges = Segmenter(0.6, 0.4, 0.12, 0.2).frames(np.random.default_rng(seed).random(300), 25)
 
+    assert len(edges) >= 5
     assert (edges[:, 1] - edges[:, 0] >= 5).all()
     assert (edges[1:, 0] - edges[:-1, 1] >= 3).all()
 
@@ -28,6 +29,6 @@ def test_dev_decides_which_pauses_are_closed():
     probabilities = np.repeat([0.0, 1.0, 0.0, 1.0, 0.0], [50, 50, 15, 50, 50])
     recording = Recording("a", None, 8.6, (Span(2, 6.6, "signing"),))
 
-    chosen = choose_segmenter([Judged.of(recording, Scores(25, probabilities), [(0, 8.6)])])
+    chosen = choose_segmenter([Decisions.of(recording, Scores(25, probabilities), [(0, 8.6)])])
 
     assert chosen(probabilities, 25) == [(2, 6.6)]

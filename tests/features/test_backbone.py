@@ -9,11 +9,11 @@ from PIL import Image
 from safetensors.torch import save_file
 from torchvision.transforms.v2 import functional
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
+from signdet.corpora.media import Media
 from signdet.features.backbone import Backbone
 from signdet.features.vgg import Vgg
 from signdet.features.winograd import ConvRelu, Maps
-from signdet.formats.media import Media
 from signdet.formats.video import Video
 from tests.support.files import pictures_of, plain, write_video
 

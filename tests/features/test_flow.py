@@ -6,12 +6,12 @@ import pytest
 from pose_format import Pose
 from pose_format.utils.openpose import load_openpose_directory
 
+from signdet.core.errors import SigndetError
 from signdet.corpora.dgs import DgsCamera
-from signdet.errors import SigndetError
+from signdet.corpora.media import Media
 from signdet.features.flow import Flow, speeds
-from signdet.formats.media import Media
-from signdet.formats.openpose import OpenPoseFolder
-from signdet.formats.pose_file import PoseFile
+from signdet.poses.openpose import OpenPoseFolder
+from signdet.poses.pose_file import PoseFile
 from tests.support.files import (
     openpose_frame,
     skeleton,

@@ -6,9 +6,9 @@ import numpy as np
 import psutil
 import pytest
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.features.base import Block, Features
-from signdet.features.store import FeatureStore, inspect, write_features
+from signdet.preparation.store import FeatureStore, inspect, write_features
 
 ROWS = (np.arange(20 * 4096) % 999).reshape(20, 4096).astype(np.float16)
 

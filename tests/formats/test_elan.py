@@ -1,6 +1,6 @@
 import pytest
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.formats.elan import read_eaf
 from tests.support import files
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pympi
 import pytest
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.formats.elan import read_eaf
 from signdet.formats.elan_writing import write_tier
 from tests.support import files

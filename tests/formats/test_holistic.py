@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
+from signdet.corpora.media import Media
 from signdet.features.flow import Flow
 from signdet.formats.crop import Crop
 from signdet.formats.display import fit
-from signdet.formats.holistic import EstimatedPoses
-from signdet.formats.media import Media
 from signdet.formats.video import Video
+from signdet.poses.holistic import EstimatedPoses
 from tests.support import files
 from tests.support.running import needs_mediapipe
 

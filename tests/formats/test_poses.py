@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from pose_format import Pose
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.formats.crop import Crop
-from signdet.formats.openpose import OpenPoseFolder
-from signdet.formats.openpose_archive import read_cameras
-from signdet.formats.pose_file import PoseFile
-from signdet.formats.skeleton import COMMON, HOLISTIC, OPENPOSE
+from signdet.poses.openpose import OpenPoseFolder
+from signdet.poses.openpose_archive import read_cameras
+from signdet.poses.pose_file import PoseFile
+from signdet.poses.skeleton import COMMON, HOLISTIC, OPENPOSE
 from tests.support import files
 from tests.support.files import openpose_frame, skeleton
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.formats.columns import read_signers, signers_by_recording
 from signdet.formats.tables import Table, write_table
 from tests.support.files import write

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from av.stream import Disposition
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
 from tests.support.files import plain, write, write_video

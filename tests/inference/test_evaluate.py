@@ -71,15 +71,16 @@ def test_signer_ids_of_two_corpora_match_only_when_the_user_says_so(signdet, dem
     assert (parts["test_seen"]["signers"], parts["test_unseen"]["signers"]) == (1, 5)
 
 
-@pytest.mark.parametrize("where", ["_target_", "exclude"])
-def test_a_runs_config_names_no_code_to_run(signdet, demo_run, where):
+@pytest.mark.parametrize(("where", "code"), [("_target_", 0), ("exclude", 1)])
+def test_a_runs_config_names_no_code_to_run(signdet, demo_run, where, code):
     path = Path(shutil.copytree(demo_run, "run")) / "config.yaml"
     config, call = yaml.safe_load(path.read_text()), {"_target_": "os.mkdir", "path": "ran"}
     config["dataset"] |= call if where == "_target_" else {"exclude": [call]}
     files.write(path, yaml.safe_dump(config))
 
-    signdet.run("evaluate", "run")
+    assert signdet.run("evaluate", "run") == code
 
+    assert ("dataset.exclude names" in signdet.err) == bool(code)
     assert not Path("ran").exists()
 
 

@@ -13,12 +13,12 @@ import torch
 from pose_format import Pose
 
 import signdet as package
-from signdet.errors import SigndetError
-from signdet.formats.pose_file import PoseFile
-from signdet.formats.skeleton import COMMON
+from signdet.core.errors import SigndetError
+from signdet.core.timeline import intersect, total
 from signdet.formats.video import Video
+from signdet.poses.pose_file import PoseFile
+from signdet.poses.skeleton import COMMON
 from signdet.runs.run import Run
-from signdet.timeline import intersect, total
 from tests.support import files
 from tests.support.corpora import prepared_recordings, siw_corpus, stretches
 from tests.support.running import REPOSITORY, json_of, needs_mediapipe, only_run, rows_of, succeed

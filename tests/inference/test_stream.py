@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from pose_format import Pose
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.features.flow import Flow
 from signdet.formats.display import fit
-from signdet.formats.skeleton import COMMON
 from signdet.formats.video import Video
 from signdet.inference.stream import PoseStream
 from signdet.models.pose_lstm import PoseLSTM
+from signdet.poses.skeleton import COMMON
 from tests.support.files import skeleton
 from tests.support.running import needs_mediapipe
 

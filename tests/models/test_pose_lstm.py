@@ -6,7 +6,10 @@ import pytest
 import torch
 from torch.utils.checkpoint import checkpoint
 
-from signdet.models.pose_lstm import PoseLSTM
+from signdet.models import pose_lstm
+from tests.support.defaults import with_defaults
+
+PoseLSTM = with_defaults(pose_lstm.PoseLSTM, "model=pose_lstm")
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from signdet.report.latex import to_latex
-from signdet.report.sheets import Sheet
+from signdet.report.tables import Sheet
 from tests.support.files import write
 from tests.support.running import require
 

@@ -106,6 +106,6 @@ def test_the_papers_route_from_dgs_videos_to_a_report(signdet, data):
 
 def test_without_the_extra_the_install_command_is_given(signdet, monkeypatch):
     files.write_video("videos/a.mp4", [files.plain(9)])
-    monkeypatch.setattr("signdet.errors.find_spec", lambda name: None)
+    monkeypatch.setattr("signdet.core.errors.find_spec", lambda name: None)
 
     assert 'pip install ".[faces]"' in signdet.fails("signers", "videos", "--out", "s.csv")

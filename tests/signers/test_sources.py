@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.signers.sources import ImageFolder
 
 

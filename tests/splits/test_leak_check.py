@@ -8,7 +8,7 @@ import av
 import numpy as np
 import pytest
 
-from signdet.footage import Footage, same_footage
+from signdet.core.footage import Footage, same_footage
 from tests.support import files
 from tests.support.corpora import custom_corpus, siw_corpus
 from tests.support.files import edit, write

@@ -4,16 +4,19 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from signdet.errors import SigndetError
-from signdet.recordings import Recording, Span
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import Recording, Span
+from signdet.splits import independent, matched, original
 from signdet.splits.base import seen_and_unseen, whole
 from signdet.splits.file import FromFile, write_split
-from signdet.splits.independent import SignerIndependent
 from signdet.splits.leak_check import check_split
-from signdet.splits.matched import Matched
-from signdet.splits.original import Original
 from tests.support.corpora import random_recordings
+from tests.support.defaults import with_defaults
 from tests.support.files import write
+
+SignerIndependent = with_defaults(independent.SignerIndependent, "split=signer_independent")
+Matched = with_defaults(matched.Matched, "split=matched")
+Original = with_defaults(original.Original, "split=original")
 
 
 def signers(split, recordings):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from signdet.recordings import Recording, Span, flatten
+from signdet.core.recordings import Recording, Span, flatten
 from tests.support import files
 
 A_SIGNS, B_SIGNS = [(0.4, 1.6)], [(1.8, 2.8)]

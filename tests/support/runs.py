@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from signdet.core.recordings import Recording, Span
 from signdet.corpora.base import Provenance
 from signdet.evaluation.scores import Scores
-from signdet.recordings import Recording, Span
-from signdet.runs.identity import Identity
-from signdet.runs.writing import Material, writing_run
+from signdet.runs.data import RunData
+from signdet.runs.result import Identity
+from signdet.runs.writing import writing_run
 from signdet.splits.base import Split, gather, whole
 
 SIX = (60, 70, 80, 90, 75, 85)
@@ -32,20 +33,20 @@ def make_run(
             fps, np.where(times < more.get("undecided", 0), np.nan, values)
         )
     more.pop("undecided", None)
-    material = Material(
+    data = RunData(
         everyone, Split(partitions, overlap=more.get("overlap")), split, Provenance("table")
     )
     identity = Identity(
-        "train",
-        "custom",
-        model,
-        split,
-        seed,
-        "here",
-        settings or {},
-        {"seed": 0, **more.pop("split_settings", {}), **more},
-        "signdet train x=y",
+        kind="train",
+        dataset="custom",
+        model=model,
+        split=split,
+        seed=seed,
+        corpus="here",
+        settings=settings or {},
+        split_settings={"seed": 0, **more.pop("split_settings", {}), **more},
+        command="signdet train x=y",
     )
-    with writing_run(Path("runs"), identity, material) as writer:
-        writer.finish(material, scores)
-    return writer.folder
+    with writing_run(Path("runs"), identity, data) as writer:
+        writer.finish(data, scores)
+    return writer.run.folder

@@ -15,7 +15,7 @@ import pytest
 
 from signdet import load
 from signdet.callbacks.best_on_dev import BestOnDev
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.evaluation.scores import read_scores
 from signdet.runs import writing
 from tests.support.running import (

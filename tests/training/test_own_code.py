@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import signdet as package
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from tests.support.files import edit, skeleton, write, write_pose
 from tests.support.running import TINY, json_of, only_run, result_of, runs_in
 

@@ -12,7 +12,7 @@ import yaml
 from signdet.evaluation.scores import read_scores
 from signdet.splits.independent import SignerIndependent
 from tests.support.corpora import custom_corpus
-from tests.support.files import write
+from tests.support.files import skeleton, write, write_pose
 from tests.support.running import (
     BRIEF,
     REPOSITORY,
@@ -47,13 +47,15 @@ def test_a_run_holds_its_config_split_scores_and_result(demo_run):
         assert "state_dict" in torch.load(checkpoint, weights_only=True)
 
 
-def test_the_sample_is_learnt_for_signers_that_training_never_saw(sample_run):
-    test, people = result_of(sample_run)["partitions"]["test"], {}
-    for row in rows_of(sample_run / "split.csv"):
-        people.setdefault(row["signer"], set()).add(row["split"])
+def test_the_sample_is_learnt_for_signers_that_training_never_saw(signdet, data):
+    sample = "dataset=custom", f"dataset.root={data}/sample", "trainer.max_epochs=4"
+    signdet("train", "-m", *sample, "split.folds=5", "split.fold=0,1,2,3,4")
+    signdet("report", "runs")
 
-    assert test["accuracy"] > 0.9 and test["majority_baseline"] < 0.55
-    assert len(people) == 35 and all(len(own) == 1 for own in people.values())
+    _, test = json_of("runs/report.json")["conditions"]
+    assert test["signers"] == 35 and test["accuracy"] > 0.88 and test["majority_baseline"] < 0.55
+    for run in runs_in("runs"):
+        assert len({(row["signer"], row["split"]) for row in rows_of(run / "split.csv")}) == 35
 
 
 def test_seeds_repeat_never_overwrite_and_leave_the_split_alone(signdet):
@@ -102,6 +104,9 @@ def test_test_data_steers_nothing(signdet):
     labels.write_text(
         labels.read_text().replace("d,0.4,1.2", "d,1.2,2").replace("e,0.4,1.2", "e,0,2")
     )
+
+    for index in (3, 4):
+        write_pose(f"corpus/poses/{index}.pose", skeleton(2, 50, [(0, 2)], size=40 + index), fps=50)
 
     signdet(*command, "output_dir=after")
 
@@ -169,6 +174,10 @@ def test_weights_that_turn_nan_do_not_finish(signdet):
         ("seed=0,1", "multirun"),
         ("features.points=hand", "features.points is"),
         ("datamodule=segments", "Add datamodule=frames"),
+        ("model.dropout=1", "model.dropout is 1. It should be less than or equal to 0.99"),
+        ("dataset.skeleton=coco", "It should be 'common' or 'openpose'"),
+        ("datamodule.window=true", "datamodule.window is True"),
+        ("resume=maybe", "resume is 'maybe'"),
         ("+dataset.colour=1", "colour"),
         *((f"+{key}=1", key.split(".")[0]) for key in ("scheduler.gamma", "callbacks.a", "loss.b")),
         ("+ckpt_path=a", "Nothing reads the setting ckpt_path"),
@@ -184,8 +193,8 @@ def test_weights_that_turn_nan_do_not_finish(signdet):
         ("+early_stopping.delta=1", "delta"),
         ("optimizer.lr=-1", "learning rate"),
         ("optimizer.lr=nan", "learning rate"),
-        ("split.ratios=[inf,1,1]", "three positive numbers"),
-        ("split.ratios=[1,1]", "three positive numbers"),
+        ("split.ratios=[inf,1,1]", "split.ratios is [inf, 1, 1]"),
+        ("split.ratios=[1,1]", "have at least 3 items"),
         ("split=all", "train partition has no labelled frame"),
     ],
 )

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 
-from signdet.errors import SigndetError, require_whole
+from signdet.core.validation import Count
 from signdet.runs.run import BEST, LAST
 
 log = logging.getLogger(__name__)
@@ -19,15 +19,8 @@ _SIGNS = {"accuracy": 1, "loss": -1}
 
 @dataclass(frozen=True)
 class Stopping:
-    monitor: str = "accuracy"
-    patience: int = 5
-
-    def __post_init__(self) -> None:
-        require_whole("early_stopping.patience", self.patience, 1)
-        if self.monitor not in _SIGNS:
-            raise SigndetError(
-                f"early_stopping.monitor is {self.monitor!r}. Give accuracy or loss."
-            )
+    monitor: Literal["accuracy", "loss"]
+    patience: Count
 
 
 @dataclass

@@ -39,19 +39,12 @@ def main(arguments: Sequence[str]) -> int:
         columns=column_names(options),
     )
     if options.plot:
-        from signdet.plots import save, venn
+        from signdet.report.plots import save, venn
 
-        save(venn(audit.to_json(), "Signers in each partition"), options.plot, options.force)
-    if audit.leaks:
-        verdict = "The partitions overlap."
-    elif audit.undecided:
-        verdict = "Cannot tell whether the partitions overlap: some signers are unknown."
-    else:
-        verdict = "The partitions are independent."
-    print(
-        json.dumps(audit.to_json(), indent=2) if options.json else f"{audit.describe()}\n{verdict}"
-    )
+        save(venn(audit, "Signers in each partition"), options.plot, options.force)
+    text = f"{audit.describe()}\n{audit.verdict}"
+    print(json.dumps(audit.to_json(), indent=2) if options.json else text)
     if options.strict and (audit.leaks or audit.undecided):
-        print(f"error: {verdict}", file=sys.stderr)
+        print(f"error: {audit.verdict}", file=sys.stderr)
         return 1
     return 0

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from signdet.cli.main import command_parser
-from signdet.errors import SigndetError, require_whole
+from signdet.core.errors import SigndetError
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -22,11 +22,11 @@ def main(arguments: Sequence[str]) -> int:
     add("--base-url", metavar="URL", help="a mirror of the corpus's site")
     add("--lists-url", metavar="URL", help="for DGS: a mirror of the official lists")
     options = parser.parse_args(arguments)
-    if options.limit is not None:
-        require_whole("--limit", options.limit, 1)
+    if options.limit is not None and options.limit < 1:
+        raise SigndetError(f"--limit is {options.limit}. Give a whole number of at least 1.")
 
-    from signdet.downloads import dgs, siw
-    from signdet.downloads.plan import carry_out
+    from signdet.corpora.downloads import dgs, siw
+    from signdet.corpora.downloads.plan import carry_out
 
     if options.corpus == "dgs":
         plan = dgs.plan(

@@ -9,10 +9,11 @@ the same person in both corpora. The result is a run folder under output_dir.
 """
 
 from collections.abc import Sequence
-from functools import partial
+from typing import Any
 
 from signdet.cli.main import command_parser
-from signdet.cli.run_options import add_run_options
+from signdet.cli.run_options import add_run_options, load_detector
+from signdet.config.overrides import command_line
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -21,11 +22,18 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     options = parser.parse_intermixed_args(arguments)
 
-    from signdet.cli.evaluate_job import evaluate, implied_overrides
     from signdet.cli.hydra_app import run_hydra
+    from signdet.config.evaluation import evaluate_config, with_implied_overrides
     from signdet.runs.run import Run
 
-    run = Run.open_finished(options.run)
+    run, overrides = Run.open_finished(options.run), options.overrides
+
+    def job(values: dict[str, Any]) -> None:
+        from signdet.jobs.evaluate import evaluate
+        from signdet.report.terminal import describe_run
+
+        config, detector = evaluate_config(run, overrides, values), load_detector(run, options)
+        print(describe_run(evaluate(config, detector, command_line("evaluate", *arguments))))
+
     folder = ["--config-dir", str(options.config_dir)] if options.config_dir else []
-    overrides = [*implied_overrides(run, options), *options.overrides]
-    return run_hydra("evaluate", partial(evaluate, run, options, arguments), [*folder, *overrides])
+    return run_hydra("evaluate", job, [*folder, *with_implied_overrides(run, overrides)])

@@ -4,88 +4,71 @@ import logging
 import os
 import sys
 import traceback
-import uuid
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import datetime
-from importlib.resources import files
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
 from signdet.cli.main import explain
-from signdet.cli.overrides import adapt, as_typed
-from signdet.cli.preemption import dying_with_helpers
-from signdet.errors import SigndetError
-from signdet.logs import log_to_stderr
+from signdet.config.composition import (
+    plain_config_errors,
+    refuse_shadowed,
+    resolve,
+    with_sweep_name,
+)
+from signdet.config.overrides import adapt, as_typed
+from signdet.core.errors import SigndetError
+from signdet.system.logs import log_to_stderr
+from signdet.system.preemption import ending_on_preemption
+from signdet.system.process import importing_from, restoring_environment
 
 log = logging.getLogger(__name__)
 
 
-@contextmanager
-def plain_config_errors() -> Iterator[None]:
-    try:
-        yield
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        if isinstance(error.__cause__, SigndetError):
-            raise error.__cause__ from None
-        message = str(error).split("Config search path:")[0].strip()
-        raise SigndetError(f"The configuration does not work: {message}") from error
+Job = Callable[[dict[str, Any]], None]  # takes the config's values
 
 
-def run_hydra(config_name: str, job: Callable[[DictConfig], None], arguments: Sequence[str]) -> int:
+def run_hydra(name: str, job: Job, arguments: Sequence[str]) -> int:
     multirun = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(arguments)
     flags, overrides = _flags_and_overrides([adapt(argument, multirun) for argument in arguments])
-    _refuse_shadowed(flags)
-    if not any(override.startswith("sweep=") for override in overrides):
-        overrides.append(f"sweep={_new_sweep_name()}")
-    argv, full_error = sys.argv, os.environ.get("HYDRA_FULL_ERROR", "0")
-    sys.argv, os.environ["HYDRA_FULL_ERROR"] = ["signdet", *overrides, *flags], "1"
-
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config-dir", "-cd", type=Path)
+    if config_dir := parser.parse_known_args(flags)[0].config_dir:
+        refuse_shadowed(config_dir)
     mistakes: list[SigndetError | OSError] = []
 
     def task(config: DictConfig) -> None:
         log_to_stderr()
-        # A user's model lies beside its YAML.
-        sys.path += [folder for folder in user_folders() if folder not in sys.path]
-        if HydraConfig.get().mode == RunMode.MULTIRUN:
-            _run_in_sweep(job, config)
-            return
+        settings = HydraConfig.get()
+        in_sweep = settings.mode == RunMode.MULTIRUN
         try:
-            with plain_config_errors():
-                job(config)
-        except (SigndetError, OSError) as error:  # past Hydra, which would add a line of its own
-            mistakes.append(error)
+            with (
+                _as_job_of_sweep() if in_sweep else nullcontext(),
+                plain_config_errors(),
+                importing_from(*user_folders()),
+            ):
+                job(resolve(name, config, settings.runtime.choices))
+        except (SigndetError, OSError) as error:
+            if in_sweep:
+                raise
+            mistakes.append(error)  # past Hydra, which would add a line of its own
 
+    argv, sys.argv = sys.argv, ["signdet", *with_sweep_name(overrides), *flags]
     try:
-        with plain_config_errors():
-            hydra.main("pkg://signdet.conf", config_name, version_base="1.3")(task)()
+        with restoring_environment(), plain_config_errors():
+            os.environ["HYDRA_FULL_ERROR"] = "1"
+            hydra.main("pkg://signdet.conf", name, version_base="1.3")(task)()
     finally:
-        sys.argv, os.environ["HYDRA_FULL_ERROR"] = argv, full_error
+        sys.argv = argv
     if mistakes:
         raise mistakes[0]
     return 0
-
-
-def _refuse_shadowed(flags: Sequence[str]) -> None:
-    """Hydra would take our file of the same name, and say nothing."""
-    parser = ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--config-dir", "-cd", type=Path)
-    folder = parser.parse_known_args(flags)[0].config_dir
-    for path in folder.glob("*/*.yaml") if folder else ():
-        if (files("signdet.conf") / path.parent.name / path.name).is_file():
-            raise SigndetError(f"{path}: signdet has a config of that name itself. Rename yours.")
-
-
-def _new_sweep_name() -> str:
-    return f"sweep-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
 
 
 def _flags_and_overrides(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -99,13 +82,14 @@ def _flags_and_overrides(arguments: Sequence[str]) -> tuple[list[str], list[str]
     return flags, overrides
 
 
-def _run_in_sweep(job: Callable[[DictConfig], None], config: DictConfig) -> None:
+@contextmanager
+def _as_job_of_sweep() -> Iterator[None]:
     settings = HydraConfig.get()
     title = f"Job {settings.job.num} ({' '.join(typed_overrides())})"
     log.info("\n%s", title)
     try:
-        with dying_with_helpers(), plain_config_errors():
-            job(config)
+        with ending_on_preemption():
+            yield
     except (SigndetError, OSError) as error:
         # Hydra goes on with the other jobs, and raises this one's error at the end.
         log.error("Job %s failed: %s", settings.job.num, explain(error))
@@ -116,6 +100,12 @@ def _run_in_sweep(job: Callable[[DictConfig], None], config: DictConfig) -> None
     except Exception:  # Hydra would show only the first job's traceback
         log.error("Job %s failed:\n%s", settings.job.num, traceback.format_exc())
         raise
+
+
+def job_name(sweep: str | None) -> str | None:
+    """The same for a job of a sweep and its requeued self."""
+    settings = HydraConfig.get()
+    return f"{sweep}/{settings.job.num}" if settings.mode == RunMode.MULTIRUN else None
 
 
 def user_folders() -> list[str]:

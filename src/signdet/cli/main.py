@@ -2,15 +2,14 @@
 
 import argparse
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
 from signdet import __version__
-from signdet.errors import SigndetError
-from signdet.logs import log_to_stderr
+from signdet.core.errors import SigndetError
+from signdet.system.logs import log_to_stderr
 
 COMMANDS = {
     "train": "train a detector, or with -m a sweep of them",
@@ -48,10 +47,6 @@ def command_parser(name: str, description: str | None) -> argparse.ArgumentParse
     )
     parser.register("action", None, _StoreOnce)
     return parser
-
-
-def command_line(*words: str) -> str:
-    return shlex.join(["signdet", *words])
 
 
 def hydra_help(name: str, description: str | None, arguments: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from signdet.cli.main import command_parser
 from signdet.cli.run_options import add_run_options, load_detector
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 from signdet.inference.outputs import KINDS
 
 
@@ -36,8 +36,8 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_args(arguments)
 
     from signdet.inference.inputs import SUMMARY, is_folder_of_inputs
-    from signdet.inference.predict_file import Predictor, predict_file
-    from signdet.inference.predict_folder import FolderPrediction
+    from signdet.jobs.predict import Predictor, predict_file
+    from signdet.jobs.predict_folder import FolderPrediction
     from signdet.runs.run import Run
 
     inputs, out, plot = options.inputs, options.out, options.plot

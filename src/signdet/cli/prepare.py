@@ -7,13 +7,10 @@ It takes the dataset, model, features and experiment settings of `signdet train`
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 from signdet.cli.main import hydra_help
-from signdet.text import hours_text
-
-if TYPE_CHECKING:
-    from omegaconf import DictConfig
+from signdet.core.text import hours_text
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -25,27 +22,22 @@ def main(arguments: Sequence[str]) -> int:
     return run_hydra("prepare", _prepare, [*arguments, *no_sweep])
 
 
-def _prepare(composed: "DictConfig") -> None:
-    from hydra.core.hydra_config import HydraConfig
+def _prepare(values: dict[str, Any]) -> None:
+    from signdet.config.schema import PrepareConfig
+    from signdet.jobs.prepare import prepare
 
-    from signdet.cli.building import build_preparation, resolve
-    from signdet.runs.upgrade import with_format_1_features
-
-    config = resolve(composed, HydraConfig.get().runtime.choices, "prepare")
-    if (earlier := with_format_1_features(config)) and (
-        build_preparation(earlier).has_stored_features()
-    ):
-        config = earlier
-    corpus = build_preparation(config).run_shard(config["shard"], config["shards"])
+    config = PrepareConfig.of(values)
+    corpus = prepare(config)
     if corpus is None:
-        print(f"Shard {config['shard']} of {config['shards']} is done; others are not yet.")
+        print(f"Shard {config.shard} of {config.shards} is done; others are not yet.")
         return
     recordings, about = corpus.recordings, corpus.provenance
     hours = hours_text(sum(recording.duration for recording in recordings) / 3600)
     signers = len({recording.signer for recording in recordings} - {None})
-    table = config["dataset"].get("signers") or corpus.folder / "signers.csv"
+    kind = "synthetic recordings" if about.synthetic else "recordings"
+    table = config.dataset.arguments.get("signers") or corpus.folder / "signers.csv"
     print(
-        f"{len(recordings)} {'synthetic ' * about.synthetic}recordings, {hours} hours, {signers} "
+        f"{len(recordings)} {kind}, {hours} hours, {signers} "
         f"{about.unit}s, {len(corpus.left_out)} left out\n"
         f"Prepared corpus: {corpus.folder}\nSigner table: {table}"
     )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from signdet.cli.main import command_parser
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -28,18 +28,16 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--group", help="of that run")
     parser.add_argument("--force", action="store_true", help="replace files that were edited")
     options = parser.parse_args(arguments)
-    page = options.out or options.folder / "report.html"
     if (options.project or options.group) and not options.wandb:
         raise SigndetError("--project and --group belong to --wandb. Add that, or leave them out.")
 
-    from signdet.report.comparison import compare
+    from signdet.jobs.report import report
     from signdet.report.dashboard import log_comparison
     from signdet.report.terminal import describe
-    from signdet.report.write import check_report, write_report
 
-    check_report(page, options.force)
-    comparison = compare(options.folder, options.baseline)
-    write_report(comparison, page, options.figures, options.force)
+    page, comparison = report(
+        options.folder, options.out, options.baseline, options.figures, options.force
+    )
     if options.wandb:
         project = options.project or os.environ.get("WANDB_PROJECT", "signdet")
         log_comparison(comparison, project, options.group)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signdet.cli.main import command_parser
-from signdet.errors import SigndetError, some
-from signdet.text import percent
+from signdet.core.errors import SigndetError, some
+from signdet.core.text import percent
 
 if TYPE_CHECKING:
     from signdet.signers.find import Signers
@@ -40,8 +40,8 @@ def main(arguments: Sequence[str]) -> int:
     if options.min_samples is not None and options.method != "dbscan" and not options.sweep:
         raise SigndetError("--min-samples belongs to --method dbscan or --sweep. Add one of them.")
 
+    from signdet.report.faces import SignerFiles
     from signdet.signers.find import CACHE, GALLERIES, MIN_SAMPLES, find_signers
-    from signdet.signers.sheet import SignerFiles
     from signdet.signers.sweep import sweep
 
     files = SignerFiles(options.out, options.sheet, options.source, options.truth, options.force)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from signdet.cli.main import command_parser
 from signdet.cli.table_options import add_table_options, column_names
-from signdet.files import Outputs
+from signdet.core.text import columns, percent
 from signdet.splits.split_table import split_table
-from signdet.text import columns, percent
+from signdet.system.outputs import Outputs
 
 log = logging.getLogger(__name__)
 

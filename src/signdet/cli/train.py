@@ -12,13 +12,28 @@ also        seed, output_dir, data_dir, resume=true, trainer.*, optimizer.lr, hy
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from signdet.cli.main import hydra_help
+from signdet.config.overrides import command_line
 
 
 def main(arguments: Sequence[str]) -> int:
     hydra_help("train", __doc__, arguments)
     from signdet.cli.hydra_app import run_hydra
-    from signdet.cli.train_job import train
 
-    return run_hydra("train", train, arguments)
+    return run_hydra("train", _train, arguments)
+
+
+def _train(values: dict[str, Any]) -> None:
+    from signdet.cli.hydra_app import job_name, typed_overrides, user_folders
+    from signdet.config.schema import TrainConfig
+    from signdet.jobs.train import train
+    from signdet.report.terminal import describe_run
+    from signdet.system.process import reuse_freed_memory
+
+    reuse_freed_memory()
+    config = TrainConfig.of(values)
+    folders = [word for folder in user_folders() for word in ("--config-dir", folder)]
+    command = command_line("train", *folders, *typed_overrides())
+    print(describe_run(train(config, command, job_name(config.sweep))), flush=True)

@@ -1,1 +1,1 @@
-"""Files on disk to recordings with features."""
+"""An importer for each corpus: from its files to recordings with labels."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from signdet.errors import SigndetError, some
-from signdet.formats.media import Media
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import LeftOut, Span
+from signdet.corpora.media import Media
 from signdet.formats.tables import clean
-from signdet.memo import Memo
-from signdet.recordings import LeftOut, Span
+from signdet.system.file_cache import FileCache
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ class Corpus(ABC):
 
     root: str | None = None
     signers: str | None = None  # a `recording,signer` table that replaces the corpus's own ids
-    exclude: Sequence[str] = ()
+    exclude: Sequence[object] | str | float = ()  # `excluded` explains why a number will not do
     skip_bad: bool = False
 
     @abstractmethod
-    def scan(self, memo: Memo) -> Catalogue:
+    def scan(self, cache: FileCache) -> Catalogue:
         """List the recordings with their labels, without reading poses or pictures."""
 
     def identity(self) -> dict[str, Any]:

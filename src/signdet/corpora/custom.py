@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import LeftOut
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
 from signdet.corpora.elan_labels import labels_of
-from signdet.errors import SigndetError
+from signdet.corpora.recordings_table import media_of, read_rows
 from signdet.formats.columns import partition_of, signers_by_recording, split_column
-from signdet.formats.labels import WITHOUT_LABELS, Labels, lacking_labels, read_labels
-from signdet.formats.recordings_table import media_of, read_rows
-from signdet.memo import Memo
-from signdet.recordings import LeftOut
+from signdet.formats.labels import Labels, WithoutLabels, lacking_labels, read_labels
+from signdet.system.file_cache import FileCache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,13 +18,7 @@ class CustomCorpus(Corpus):
     layout = "recordings.csv is missing"
 
     complete: bool = False  # whether its ELAN files are annotated to their end
-    without_labels: str | None = None  # what a recording with no label is: see `WITHOUT_LABELS`
-
-    def __post_init__(self) -> None:
-        if self.without_labels not in (None, *WITHOUT_LABELS):
-            raise SigndetError(
-                f"dataset.without_labels is {self.without_labels!r}. Give not_signing or leave_out."
-            )
+    without_labels: WithoutLabels = None
 
     def label_settings(self) -> dict[str, Any]:
         settings = {"complete": self.complete, "not_signing": self.without_labels == "not_signing"}
@@ -33,7 +27,7 @@ class CustomCorpus(Corpus):
     def has_sources(self) -> bool:
         return (self.folder / "recordings.csv").is_file()
 
-    def scan(self, memo: Memo) -> Catalogue:
+    def scan(self, cache: FileCache) -> Catalogue:
         table, labels_path = self.folder / "recordings.csv", self.folder / "labels.csv"
         rows = read_rows(table)
         signers, split = signers_by_recording(rows.values()), split_column(rows.values())
@@ -46,7 +40,7 @@ class CustomCorpus(Corpus):
         for name, row in rows.items():
             media, partition = media_of(row), partition_of(row, split)
             try:
-                labels = labels_of(row, listed.get(name), self.complete, memo)
+                labels = labels_of(row, listed.get(name), self.complete, cache)
             except SigndetError as error:
                 catalogue.faults.append(LeftOut(name, f"{row.origin}: {error}"))
                 continue

@@ -7,18 +7,20 @@ seen a signer can learn those habits. `signer_effect` scales them; at 0 everybod
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from annotated_types import Interval
 
+from signdet.core.errors import SigndetError
+from signdet.core.limits import MAX_FPS, MAX_SECONDS
+from signdet.core.recordings import Span
+from signdet.core.validation import Count, Natural
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
-from signdet.errors import SigndetError, require_between, require_whole
-from signdet.formats.media import Media
-from signdet.formats.poses import Poses
-from signdet.formats.skeleton import ARMS, COMMON, OPENPOSE, SHOULDERS
-from signdet.limits import MAX_FPS, MAX_SECONDS
-from signdet.memo import Memo
-from signdet.recordings import Span
+from signdet.corpora.media import Media
+from signdet.poses.base import Poses
+from signdet.poses.skeleton import ARMS, COMMON, OPENPOSE, SHOULDERS
+from signdet.system.file_cache import FileCache
 
 _SKELETONS = {"common": COMMON, "openpose": OPENPOSE}
 _BOUT_SECONDS = (1.0, 3.0)
@@ -31,7 +33,7 @@ _LIMBS = 12  # two arms and ten fingers
 def _limb(name: str) -> int:
     """The arm or finger that a point moves with; `_LIMBS` for one that stays still."""
     part, _, point = name.partition("/")
-    side = 6 * ("right" in name)
+    side = 6 if "right" in name else 0
     if part.endswith("_hand"):
         return side + (int(point) + 3) // 4
     return side if name in ARMS and name not in SHOULDERS else _LIMBS
@@ -106,23 +108,14 @@ def _rest(name: str) -> tuple[float, float]:
 class DemoCorpus(Corpus):
     """`regulars` have `takes` recordings each; `visitors` have one, and so are never seen twice."""
 
-    regulars: int = 20
-    takes: int = 8
-    visitors: int = 60
-    seconds: float = 20
-    fps: float = 25
-    skeleton: str = "common"
-    signer_effect: float = 1
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        for name, least in (("regulars", 0), ("takes", 1), ("visitors", 0), ("seed", 0)):
-            require_whole(f"dataset.{name}", getattr(self, name), least)
-        require_between("dataset.seconds", self.seconds, 1, MAX_SECONDS)
-        require_between("dataset.fps", self.fps, 1, MAX_FPS)
-        require_between("dataset.signer_effect", self.signer_effect, 0, 10)
-        if self.skeleton not in _SKELETONS:
-            raise SigndetError(f"dataset.skeleton is {self.skeleton!r}. Give common or openpose.")
+    regulars: Natural
+    takes: Count
+    visitors: Natural
+    seconds: Annotated[float, Interval(ge=1, le=MAX_SECONDS)] = 20
+    fps: Annotated[float, Interval(ge=1, le=MAX_FPS)] = 25
+    skeleton: Literal["common", "openpose"]
+    signer_effect: Annotated[float, Interval(ge=0, le=10)] = 1
+    seed: Natural
 
     def has_sources(self) -> bool:
         return True
@@ -130,7 +123,7 @@ class DemoCorpus(Corpus):
     def identity(self) -> dict[str, Any]:
         return {k: v for k, v in asdict(self).items() if k not in Corpus.__dataclass_fields__}
 
-    def scan(self, memo: Memo) -> Catalogue:
+    def scan(self, cache: FileCache) -> Catalogue:
         if self.root is not None:
             raise SigndetError(
                 f"dataset.root is {self.root}, but the demo corpus is generated and reads no "

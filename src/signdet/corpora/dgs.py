@@ -9,19 +9,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import LeftOut
+from signdet.core.validation import FrameRate
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
 from signdet.corpora.dgs_camera import ARCHIVE_SUFFIX, CAMERAS, USUAL_FPS, DgsCamera, filmed_cameras
-from signdet.errors import SigndetError, require_between, some
-from signdet.files import read_json
+from signdet.corpora.media import Media
 from signdet.formats.columns import PARTITIONS, read_list
 from signdet.formats.elan import read_eaf, signing_spans
-from signdet.formats.media import Media
 from signdet.formats.video import Video
-from signdet.limits import MAX_FPS
-from signdet.memo import Memo
-from signdet.recordings import LeftOut
+from signdet.system.file_cache import FileCache
+from signdet.system.files import read_json
 
 _TIERS = {
     "translations": ("Deutsche_Übersetzung_{side}",),
@@ -44,14 +44,10 @@ class DgsCorpus(Corpus):
     layout = "eaf/<id>.eaf is missing; `signdet download dgs` fetches it"
     index = "the official lists"
 
-    labels: str = "translations"
-    fps: Mapping[str, float] = field(default_factory=dict)  # by document, where ours is wrong
-
-    def __post_init__(self) -> None:
-        if self.labels not in _TIERS:
-            raise SigndetError(f"dataset.labels is {self.labels!r}. Give translations or glosses.")
-        for document, rate in self.fps.items():
-            require_between(f"dataset.fps.{document}", rate, 1, MAX_FPS)
+    labels: Literal["translations", "glosses"]
+    fps: Mapping[str | int, FrameRate] = field(
+        default_factory=dict
+    )  # by document, where ours is wrong
 
     def label_settings(self) -> dict[str, Any]:
         return {"labels": self.labels}
@@ -59,14 +55,14 @@ class DgsCorpus(Corpus):
     def has_sources(self) -> bool:
         return any(self.folder.glob("eaf/[!.]*.eaf"))
 
-    def scan(self, memo: Memo) -> Catalogue:
+    def scan(self, cache: FileCache) -> Catalogue:
         paths = {path.stem: path for path in sorted(self.folder.glob("eaf/[!.]*.eaf"))}
         documents = {}
         left_out: list[LeftOut] = []
         faults: list[LeftOut] = []
         for name, path in paths.items():
             try:
-                documents[name] = memo.about(path, "dgs", partial(_summarise, path))
+                documents[name] = cache.about(path, "dgs", partial(_summarise, path))
             except SigndetError as error:
                 unread = left_out if name in _KNOWN_BAD else faults
                 unread += [LeftOut(side, str(error)) for side in _sides(name)]
@@ -78,7 +74,7 @@ class DgsCorpus(Corpus):
         entries = []
         for name, document in documents.items():
             for side, recording in zip(CAMERAS, _sides(name), strict=True):
-                if not self._was_filmed(name, side, memo):
+                if not self._was_filmed(name, side, cache):
                     left_out.append(LeftOut(recording, "this side was never filmed"))
                 elif self._is_labelled(document, side):
                     entries.append(self._entry(paths[name], document, side, partners, partitions))
@@ -99,7 +95,7 @@ class DgsCorpus(Corpus):
     def _video(self, name: str, side: str) -> Path:
         return self.folder / "videos" / name / f"{_recording(name, side)}.mp4"
 
-    def _was_filmed(self, name: str, side: str, memo: Memo) -> bool:
+    def _was_filmed(self, name: str, side: str, cache: FileCache) -> bool:
         """Where only the other side has a video, the pose archive tells whether one is lacking."""
         if _recording(name, side) in _NEVER_FILMED:
             return False
@@ -107,7 +103,7 @@ class DgsCorpus(Corpus):
             return True
         archive = self._archive(name)
         try:
-            filmed = memo.about(archive, "cameras", lambda: list(filmed_cameras(archive)))
+            filmed = cache.about(archive, "cameras", lambda: list(filmed_cameras(archive)))
         except (SigndetError, OSError):  # whatever needs the archive reports that
             return True
         return CAMERAS[side] in filmed

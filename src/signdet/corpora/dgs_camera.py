@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from signdet.errors import NotRecorded, SigndetError
-from signdet.files import Stamp, stamp_of
-from signdet.formats.openpose import OpenPoseFrames
-from signdet.formats.openpose_archive import read_cameras
-from signdet.formats.poses import Poses
+from signdet.core.errors import NotRecorded, SigndetError
+from signdet.poses.base import Poses
+from signdet.poses.openpose import OpenPoseFrames
+from signdet.poses.openpose_archive import read_cameras
+from signdet.system.files import Stamp, stamp_of
 
 CAMERAS = {"A": "a1", "B": "b1"}
 ARCHIVE_SUFFIX = "_openpose.json.gz"

@@ -11,17 +11,18 @@ from math import inf
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import Span, fit_spans
+from signdet.core.text import hours_text
 from signdet.corpora.elan_tiers import HANDS, TierReading, words_of
-from signdet.errors import SigndetError, some
-from signdet.files import Outputs, path_from
 from signdet.formats import labels
 from signdet.formats.crop import Crop
 from signdet.formats.elan import MediaLink, Tier, Transcript, read_eaf
 from signdet.formats.signer_ids import signer_key
 from signdet.formats.tables import clean, write_table
 from signdet.formats.video import Video, is_video
-from signdet.recordings import Span, fit_spans
-from signdet.text import hours_text
+from signdet.system.files import path_from
+from signdet.system.outputs import Outputs
 
 log = logging.getLogger(__name__)
 

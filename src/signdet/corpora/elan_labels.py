@@ -3,18 +3,18 @@
 from dataclasses import astuple
 from pathlib import Path
 
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import Span
 from signdet.corpora.elan_tiers import VALUES, TierReading
-from signdet.errors import SigndetError, some
+from signdet.corpora.recordings_table import path_of
 from signdet.formats.elan import Tier, read_eaf
 from signdet.formats.labels import Labels
-from signdet.formats.recordings_table import path_of
 from signdet.formats.signer_ids import signer_key
 from signdet.formats.tables import Row
-from signdet.memo import Memo
-from signdet.recordings import Span
+from signdet.system.file_cache import FileCache
 
 
-def labels_of(row: Row, listed: Labels | None, complete: bool, memo: Memo) -> Labels | None:
+def labels_of(row: Row, listed: Labels | None, complete: bool, cache: FileCache) -> Labels | None:
     """None where the tiers are empty. Beside them, `labels.csv` can mark time as unlabelled."""
     eaf = path_of(row, "eaf")
     if eaf is None:
@@ -31,7 +31,7 @@ def labels_of(row: Row, listed: Labels | None, complete: bool, memo: Memo) -> La
         raise SigndetError(f"'tier_values' is {values!r}. Write labels or glosses, or nothing.")
     stems = [path.stem for column in ("video", "pose") if (path := path_of(row, column))]
     asked = row["tier"], row["signer"], stems, complete, values
-    spans = memo.about(eaf, ["spans", *asked], lambda: list(map(astuple, _read(eaf, *asked))))
+    spans = cache.about(eaf, ["spans", *asked], lambda: list(map(astuple, _read(eaf, *asked))))
     return Labels((*(Span(*span) for span in spans), *extra), str(eaf)) if spans else None
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 
-from signdet.errors import SigndetError, some
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import LABELS, Span
 from signdet.formats.elan import Tier, Transcript, in_media_time
 from signdet.formats.signer_ids import signer_key
-from signdet.recordings import LABELS, Span
 
 VALUES = ("labels", "glosses")
 HANDS = {"l", "r", "lh", "rh", "left", "right"}

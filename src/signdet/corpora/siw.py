@@ -13,14 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import LeftOut, Span
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
+from signdet.corpora.media import Media
 from signdet.corpora.siw_groundtruth import read_groundtruth
-from signdet.errors import SigndetError, some
-from signdet.files import fingerprint
-from signdet.formats.media import Media
 from signdet.formats.video import Timing, Video, is_video
-from signdet.memo import Memo
-from signdet.recordings import LeftOut, Span
+from signdet.system.file_cache import FileCache
+from signdet.system.files import fingerprint
 
 _ROWS_A_SECOND = 5
 _MOST_ROWS = 2001
@@ -36,7 +36,7 @@ class SiwCorpus(Corpus):
     def has_sources(self) -> bool:
         return (self.folder / "groundtruth.txt").is_file()
 
-    def scan(self, memo: Memo) -> Catalogue:
+    def scan(self, cache: FileCache) -> Catalogue:
         truth = self.folder / "groundtruth.txt"
         groundtruth, videos = read_groundtruth(truth), self._videos()
         labelled = groundtruth.labels
@@ -56,7 +56,7 @@ class SiwCorpus(Corpus):
                 continue
             try:
                 path = _only(videos[name])
-                found = memo.about(path, ["siw", fingerprint(rows)], partial(_spans, path, rows))
+                found = cache.about(path, ["siw", fingerprint(rows)], partial(_spans, path, rows))
             except SigndetError as error:
                 catalogue.faults.append(LeftOut(name, str(error), len(rows) / _ROWS_A_SECOND))
                 continue

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
+from signdet.core.limits import MAX_FRAMES
 from signdet.formats.tables import clean, open_text
-from signdet.limits import MAX_FRAMES
 
 _LABELS = {"s": "signing", "p": "speaking", "n": "other", "?": "unlabelled"}
 _REMEDY = "Write `<id> <frame> <label>` with a label of S, P, n or ?."

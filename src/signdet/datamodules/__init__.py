@@ -1,1 +1,1 @@
-"""Batches from HDF5."""
+"""DataModule from HDF5."""

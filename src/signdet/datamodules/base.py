@@ -8,8 +8,7 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
-from signdet.corpora.prepared import PreparedCorpus
-from signdet.errors import require_whole
+from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split
 
 Row = TypeVar("Row")
@@ -30,20 +29,18 @@ class Piece(NamedTuple):
         return self.stop - self.first
 
 
-class Batches(LightningDataModule):
+class DataModule(LightningDataModule):
     """A batch has `features`, `mask`, and for each decision its `labels` and its `seconds`."""
 
     decides: ClassVar[str]
     segment_frames: int | None = None
     max_steps: int | None = None
-    pace: float | None = None  # see `signdet.models.pace`
+    training_fps: float | None = None  # see `signdet.models.frame_rate`
 
     def __init__(
         self, corpus: PreparedCorpus, split: Split, seed: int, min_steps: int, num_workers: int
     ) -> None:
         super().__init__()
-        require_whole("datamodule.min_steps", min_steps, 1)
-        require_whole("datamodule.num_workers", num_workers, 0)
         self.recordings = {recording.id: recording for recording in corpus.recordings}
         self.store, self.split = corpus.store, split
         self.seed, self.min_steps, self.num_workers = seed, min_steps, num_workers
@@ -112,7 +109,7 @@ class _Epochs:
 
 
 class _Loading(Dataset):
-    def __init__(self, data: Batches) -> None:
+    def __init__(self, data: DataModule) -> None:
         self._data = data
 
     def __getitem__(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:

@@ -3,24 +3,27 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
+from typing import Annotated
 
 import numpy as np
 import torch
+from annotated_types import Len
 
-from signdet.corpora.prepared import PreparedCorpus
-from signdet.datamodules.base import Batches, Piece, shuffled_batches
-from signdet.errors import SigndetError, require_between, require_whole
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import UNLABELLED
+from signdet.core.timeline import frames_in, intersect
+from signdet.core.validation import Count, FrameRate, Natural, Share
+from signdet.datamodules.base import DataModule, Piece, shuffled_batches
 from signdet.features.flow import speeds
-from signdet.models.pace import repeats, slowest_usual_rate
-from signdet.recordings import UNLABELLED
+from signdet.models.frame_rate import repeats, slowest_usual_rate
+from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
-from signdet.timeline import frames_in, intersect
 
 _SCORING_VALUES = 2**26  # in one batch, padding included
 _AUTO_BATCH = (8, 64)
 
 
-class FrameBatches(Batches):
+class FrameDataModule(DataModule):
     decides = "frame"
 
     def __init__(
@@ -28,30 +31,25 @@ class FrameBatches(Batches):
         corpus: PreparedCorpus,
         split: Split,
         seed: int,
-        window: int | None = 250,
-        batch_size: int | None = None,
-        frame_dropout: float | Sequence[float] = 0,
-        min_steps: int = 100,
-        num_workers: int = 0,
-        pace: float | None = None,
-        max_steps: int | None = None,
+        window: Count | None,
+        batch_size: Count | None,
+        frame_dropout: Share | Annotated[list[Share], Len(2, 2)],
+        min_steps: Count,
+        num_workers: Natural,
+        training_fps: FrameRate | None = None,
+        max_steps: Count | None = None,
     ) -> None:
         super().__init__(corpus, split, seed, min_steps, num_workers)
-        counts = {"window": window, "batch_size": batch_size, "max_steps": max_steps}
-        for name, value in counts.items():
-            if value is not None:
-                require_whole(f"datamodule.{name}", value, 1)
-        _check_frame_dropout(frame_dropout)
         features = corpus.settings["features"]  # the augmentation takes our own flow anew
         if frame_dropout and not (features["kind"] == "flow" and features["keep_points"]):
             raise SigndetError("datamodule.frame_dropout needs landmark flow with keep_points.")
         self.window, self.batch_size, self.frame_dropout = window, batch_size, frame_dropout
         self.max_steps = max_steps
-        if pace is None:
+        if training_fps is None:
             pieces = self._training_pieces
             rates = [self.store.headers[piece.recording].fps for piece in pieces]
-            pace = slowest_usual_rate(rates, [piece.frames for piece in pieces])
-        self.pace = pace
+            training_fps = slowest_usual_rate(rates, [piece.frames for piece in pieces])
+        self.training_fps = training_fps
 
     def _pieces(self, partition: str, labelled_only: bool) -> list[Piece]:
         pieces = []
@@ -88,11 +86,13 @@ class FrameBatches(Batches):
         return [[p._replace(augment_seed=int(random.integers(2**62))) for p in b] for b in batches]
 
     def scoring_batches(self, partition: str) -> list[list[Piece]]:
-        paced = (
-            piece._replace(repeats=repeats(self.pace, 1 / self.store.headers[piece.recording].fps))
+        repeated = (
+            piece._replace(
+                repeats=repeats(self.training_fps, 1 / self.store.headers[piece.recording].fps)
+            )
             for piece in self._pieces(partition, labelled_only=False)
         )
-        longest_first = sorted(paced, key=lambda piece: -piece.frames * piece.repeats)
+        longest_first = sorted(repeated, key=lambda piece: -piece.frames * piece.repeats)
         frames = _SCORING_VALUES // max(self.store.any_header.width, 128)
         batches = []
         while longest_first:
@@ -125,7 +125,7 @@ class FrameBatches(Batches):
             return None
         random = np.random.default_rng(piece.augment_seed)
         if isinstance(self.frame_dropout, Sequence):
-            dropped = random.uniform(self.frame_dropout[0], self.frame_dropout[1])
+            dropped = random.uniform(min(self.frame_dropout), max(self.frame_dropout))
         else:
             dropped = abs(random.normal(0, self.frame_dropout))
         count = piece.frames - int(min(dropped, 0.99) * piece.frames)
@@ -147,18 +147,6 @@ class FrameBatches(Batches):
             values[:] = self.store.read(name, first, stop).repeat(shown, axis=0)
         else:
             self.store.read(name, first, stop, out=values)
-
-
-def _check_frame_dropout(value: float | Sequence[float]) -> None:
-    """A standard deviation of the share of frames that is dropped, or that share's range."""
-    name = "datamodule.frame_dropout"
-    if not isinstance(value, list | tuple):
-        require_between(name, value, 0, 1)
-    elif len(value) == 2:
-        require_between(f"{name}[0]", value[0], 0, 1)
-        require_between(f"{name}[1]", value[1], value[0], 1)
-    else:
-        raise SigndetError(f"{name} is {value}. Give a number, or a range such as [0,0.8].")
 
 
 def _windows(piece: Piece, window: int, random: np.random.Generator) -> list[Piece]:

@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 import torch
+from annotated_types import Ge
 
-from signdet.corpora.prepared import PreparedCorpus
-from signdet.datamodules.base import Batches, Piece, shuffled_batches
-from signdet.errors import SigndetError, require_whole
-from signdet.recordings import CLASSES
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import CLASSES
+from signdet.core.timeline import frames_in
+from signdet.core.validation import Count, Natural
+from signdet.datamodules.base import DataModule, Piece, shuffled_batches
+from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
-from signdet.timeline import frames_in
 
 _SCORING_BATCH = 128
 
 
-class SegmentBatches(Batches):
+class SegmentDataModule(DataModule):
     decides = "segment"
     segment_frames: int
 
@@ -25,15 +28,13 @@ class SegmentBatches(Batches):
         corpus: PreparedCorpus,
         split: Split,
         seed: int,
-        segment_frames: int = 20,
-        batch_size: int = 32,
-        balance_classes: bool = True,
-        min_steps: int = 20,
-        num_workers: int = 0,
+        segment_frames: Count,
+        batch_size: Annotated[int, Ge(2)],
+        balance_classes: bool,
+        min_steps: Count,
+        num_workers: Natural,
     ) -> None:
         super().__init__(corpus, split, seed, min_steps, num_workers)
-        require_whole("datamodule.segment_frames", segment_frames, 1)
-        require_whole("datamodule.batch_size", batch_size, 2)
         self.segment_frames, self.batch_size = segment_frames, batch_size
         self.balance_classes = balance_classes
 

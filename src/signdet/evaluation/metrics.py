@@ -2,21 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from signdet.core.recordings import SIGNING, UNLABELLED, Recording
+from signdet.core.timeline import Stretch, frames_in
 from signdet.evaluation.counts import Counts, auroc, ratio
-from signdet.evaluation.intervals import BySigner, Sample, accuracy_interval, too_few
+from signdet.evaluation.intervals import BySigner, Interval, Sample, accuracy_interval, too_few
 from signdet.evaluation.scores import THRESHOLD, Scores
-from signdet.recordings import SIGNING, UNLABELLED, Recording
 from signdet.splits.base import Excerpt, by_recording
-from signdet.timeline import Stretch, frames_in
 
 
 @dataclass(frozen=True)
-class Judged:
+class Decisions:
     """The decisions about one recording that count: made, labelled and in the partition."""
 
     recording: Recording
@@ -25,7 +24,7 @@ class Judged:
     labels: np.ndarray
 
     @classmethod
-    def of(cls, recording: Recording, scores: Scores, stretches: Iterable[Stretch]) -> "Judged":
+    def of(cls, recording: Recording, scores: Scores, stretches: Iterable[Stretch]) -> "Decisions":
         labels = recording.frame_labels(scores.fps, 0, len(scores.probabilities))
         inside = np.zeros(len(labels), dtype=bool)
         for stretch in stretches:
@@ -47,19 +46,76 @@ class Judged:
         edges = np.ravel(self.recording.nobody) * self.scores.fps - 0.5
         return float(np.diff(self.index.searchsorted(edges))[::2].sum()) / self.scores.fps
 
+    @property
+    def accuracy(self) -> float:
+        return self.counts().rates()["accuracy"] or 0
+
     def counts(self) -> Counts:
         return Counts.of(self.signing, self.probabilities >= THRESHOLD, 1 / self.scores.fps)
 
 
-def judge(
+def worst_first(decisions: Iterable[Decisions]) -> list[Decisions]:
+    return sorted(decisions, key=lambda one: one.accuracy)
+
+
+def decisions_in(
     excerpts: Iterable[Excerpt], recordings: Mapping[str, Recording], scores: Mapping[str, Scores]
-) -> list[Judged]:
-    judged = (
-        Judged.of(recordings[name], scores[name], stretches)
+) -> list[Decisions]:
+    decisions = (
+        Decisions.of(recordings[name], scores[name], stretches)
         for name, stretches in by_recording(excerpts).items()
         if name in scores
     )
-    return [one for one in judged if len(one.index)]
+    return [one for one in decisions if len(one.index)]
+
+
+@dataclass(frozen=True)
+class SignerScore:
+    signer: str | None
+    accuracy: float | None
+    seconds: Counts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metrics:
+    """One partition's. None is a metric that is undefined."""
+
+    empty: bool
+    accuracy: float | None
+    balanced_accuracy: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    miss_rate: float | None
+    false_alarm_rate: float | None
+    iou: float | None
+    signing_share: float | None
+    majority_baseline: float | None
+    accuracy_ci: Interval | None
+    accuracy_ci_note: str | None
+    auroc: float | None
+    accuracy_three_class: float | None
+    signers: int
+    recordings: int
+    decisions: int
+    hours: float
+    hours_labelled: float
+    hours_nobody: float | None = None  # format 1 did not record it
+    hours_signer_unknown: float
+    by_signer: tuple[SignerScore, ...]
+
+    @property
+    def counts(self) -> BySigner:
+        return {score.signer: score.seconds for score in self.by_signer}
+
+    def numbers(self) -> dict[str, float]:
+        """Those that are defined, flat, as for a logger or a data frame."""
+        values = dict(vars(self))
+        if self.accuracy_ci:
+            values["accuracy_ci_low"], values["accuracy_ci_high"] = self.accuracy_ci
+        if self.hours:
+            values["unscored_share"] = max(0, 1 - self.hours / self.hours_labelled)
+        return {name: value for name, value in values.items() if type(value) in (int, float)}
 
 
 def summarise(
@@ -67,54 +123,48 @@ def summarise(
     recordings: Mapping[str, Recording],
     scores: Mapping[str, Scores],
     unit: str = "signer",
-) -> dict[str, Any]:
-    """A partition's entry in `result.json`."""
-    judged = judge(excerpts, recordings, scores)
+) -> Metrics:
+    decisions = decisions_in(excerpts, recordings, scores)
     by_signer: dict[str | None, Counts] = defaultdict(Counts)
-    for one in judged:
+    for one in decisions:
         by_signer[one.recording.signer] += one.counts()
     counts, sample = sum(by_signer.values(), Counts()), Sample({0: by_signer})
     interval = accuracy_interval(sample)
     labelled = sum(recordings[e.recording].class_seconds(e.start, e.end).sum() for e in excerpts)
-    return {
-        "empty": not judged,
+    return Metrics(
+        empty=not decisions,
         **counts.rates(),
-        "accuracy_ci": interval,
-        "accuracy_ci_note": too_few(sample.signers, unit) if judged and not interval else None,
-        "auroc": _auroc(judged),
-        "accuracy_three_class": _three_class_accuracy(judged),
-        "signers": sample.signers,
-        "recordings": len(judged),
-        "decisions": sum(len(one.index) for one in judged),
-        "hours": counts.seconds / 3600,
-        "hours_labelled": float(labelled) / 3600,
-        "hours_nobody": sum(one.nobody_seconds for one in judged) / 3600,
-        "hours_signer_unknown": by_signer.get(None, Counts()).seconds / 3600,
-        "by_signer": [
-            {"signer": who, "accuracy": ratio(own.correct, own.seconds), "seconds": asdict(own)}
+        accuracy_ci=interval,
+        accuracy_ci_note=too_few(sample.signers, unit) if decisions and not interval else None,
+        auroc=_auroc(decisions),
+        accuracy_three_class=_three_class_accuracy(decisions),
+        signers=sample.signers,
+        recordings=len(decisions),
+        decisions=sum(len(one.index) for one in decisions),
+        hours=counts.seconds / 3600,
+        hours_labelled=float(labelled) / 3600,
+        hours_nobody=sum(one.nobody_seconds for one in decisions) / 3600,
+        hours_signer_unknown=by_signer.get(None, Counts()).seconds / 3600,
+        by_signer=tuple(
+            SignerScore(who, ratio(own.correct, own.seconds), own)
             for who, own in sorted(by_signer.items(), key=lambda item: item[0] or "")
-        ],
-    }
-
-
-def stored_counts(partition: Mapping[str, Any]) -> BySigner:
-    """Each signer's counts, back from what `summarise` gave."""
-    return {entry["signer"]: Counts(**entry["seconds"]) for entry in partition["by_signer"]}
-
-
-def _auroc(judged: Sequence[Judged]) -> float | None:
-    if not judged:
-        return None
-    return auroc(
-        np.concatenate([one.signing for one in judged]),
-        np.concatenate([one.probabilities for one in judged]),
-        np.concatenate([np.full(len(one.index), 1 / one.scores.fps) for one in judged]),
+        ),
     )
 
 
-def _three_class_accuracy(judged: Sequence[Judged]) -> float | None:
+def _auroc(decisions: Sequence[Decisions]) -> float | None:
+    if not decisions:
+        return None
+    return auroc(
+        np.concatenate([one.signing for one in decisions]),
+        np.concatenate([one.probabilities for one in decisions]),
+        np.concatenate([np.full(len(one.index), 1 / one.scores.fps) for one in decisions]),
+    )
+
+
+def _three_class_accuracy(decisions: Sequence[Decisions]) -> float | None:
     correct = seconds = 0.0
-    for one in judged:
+    for one in decisions:
         if one.scores.classes is None:
             return None
         correct += np.count_nonzero(one.scores.classes[one.index] == one.labels) / one.scores.fps

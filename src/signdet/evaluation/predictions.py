@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from signdet.errors import SigndetError, some
+from signdet.core.errors import SigndetError, some
+from signdet.core.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, check_length
+from signdet.core.recordings import Recording, Span, fit_spans
+from signdet.core.timeline import frames_in
 from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.formats.columns import stretch_of, unknown_recording
 from signdet.formats.tables import Row, Table, write_table
-from signdet.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, check_length
-from signdet.recordings import Recording, Span, fit_spans
-from signdet.timeline import frames_in
 
 SEGMENT_FPS = 100  # segments are scored on a grid of 10 ms
 _LENGTH_SLACK = 0.75  # frames: enough for a rounded duration, too little for a dropped frame

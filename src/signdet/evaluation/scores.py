@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from signdet.errors import SigndetError, require_format
-from signdet.files import file_stems
+from signdet.core.errors import SigndetError, require_format
 from signdet.formats.hdf5 import open_hdf5, writing_hdf5
+from signdet.system.files import file_stems
 
 FORMAT = 1
 THRESHOLD = 0.5  # signing is a probability of at least this

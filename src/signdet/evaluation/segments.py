@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from signdet.evaluation.metrics import Judged
-from signdet.timeline import Stretch
+from signdet.core.timeline import Stretch
+from signdet.evaluation.metrics import Decisions
 
 _CANDIDATES = {
     "onset": (0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
@@ -46,7 +46,7 @@ class Segmenter:
         return [(a / fps, b / fps) for a, b in self.frames(probabilities, fps).tolist()]
 
 
-def choose_segmenter(dev: Sequence[Judged]) -> Segmenter:
+def choose_segmenter(dev: Sequence[Decisions]) -> Segmenter:
     """The settings that get most dev time right, changed one at a time from the defaults."""
 
     def correct(segmenter: Segmenter) -> float:

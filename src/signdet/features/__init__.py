@@ -1,1 +1,1 @@
-"""What a model sees of a recording, and where that is stored."""
+"""What a model sees of a recording."""

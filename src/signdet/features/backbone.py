@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
+from annotated_types import Ge
 
-from signdet.errors import SigndetError, require_between, require_whole
+from signdet.core.errors import SigndetError
+from signdet.core.timeline import Stretch, frames_in, intersect, union
+from signdet.core.validation import Count, FrameRate
+from signdet.corpora.media import Media
 from signdet.features.base import Block, Features
-from signdet.files import content_digest
-from signdet.formats.media import Media
 from signdet.formats.video import Video
-from signdet.limits import MAX_FPS
-from signdet.timeline import Stretch, frames_in, intersect, union
+from signdet.system.files import content_digest
 
 if TYPE_CHECKING:
     from signdet.features.encoder import Encoder
@@ -28,18 +29,13 @@ _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 class Backbone:
     backbone: str = "vgg16.tv_in1k"
     weights: str | None = None  # a folder or file; None takes them from huggingface.co
-    fps: float = 25
-    size: int = 224
-    batch_size: int = 16
+    fps: FrameRate = 25
+    size: Annotated[int, Ge(32)] = 224
+    batch_size: Count = 16
     device: str = "auto"
 
     parallel = False
     needs = "video"
-
-    def __post_init__(self) -> None:
-        require_between("features.fps", self.fps, 0.1, MAX_FPS)
-        require_whole("features.size", self.size, 32)
-        require_whole("features.batch_size", self.batch_size, 1)
 
     @property
     def name(self) -> str:

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from signdet.formats.media import Media
-from signdet.formats.poses import PoseSource
+from signdet.core.timeline import Stretch
+from signdet.corpora.media import Media
 from signdet.formats.video import Video
-from signdet.parts import Part
-from signdet.timeline import Stretch
+from signdet.poses.base import PoseSource
+from signdet.system.parts import Part
 
 
 @dataclass(frozen=True)

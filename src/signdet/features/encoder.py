@@ -10,9 +10,10 @@ import torch
 from timm.models.vgg import VGG
 from torchvision.transforms.v2.functional import normalize
 
-from signdet.devices import check_device
-from signdet.errors import SetupError
+from signdet.core.errors import SetupError
 from signdet.features.vgg import Vgg
+from signdet.system.devices import check_device
+from signdet.system.process import restoring_torch
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,8 @@ class Encoder:
         log.info("Picture features run on %s.", check_device(self._device, "features.device"))
         overlay = {"file": str(weights)} if weights else None
         try:
-            model: Any = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
+            with restoring_torch():
+                model: Any = timm.create_model(name, True, pretrained_cfg_overlay=overlay)
         except Exception as error:  # timm passes on whatever its hub and loaders raise
             raise SetupError(
                 f"The weights of {name} could not be loaded from {weights or 'huggingface.co'} "

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from annotated_types import Interval
 
-from signdet.errors import SigndetError, require_between
+from signdet.core.errors import SigndetError
+from signdet.core.timeline import Stretch
+from signdet.corpora.media import Media
 from signdet.features.base import Block, Features
 from signdet.features.shots import Shots
-from signdet.formats.holistic import EstimatedPoses, require_mediapipe
-from signdet.formats.media import Media
-from signdet.formats.poses import Poses, PoseSource
-from signdet.formats.skeleton import SHOULDERS, check_choice, select
-from signdet.timeline import Stretch
+from signdet.poses.base import Poses, PoseSource
+from signdet.poses.holistic import EstimatedPoses, require_mediapipe
+from signdet.poses.skeleton import SHOULDERS, check_choice, select
 
 
 def speeds(before: np.ndarray, after: np.ndarray, rate: float) -> np.ndarray:
@@ -42,18 +43,17 @@ class Flow:
 
     points: str | Sequence[str] = "common"
     positions: bool = False
-    keep_points: bool = False
-    min_visibility: float = 0.5  # MediaPipe's body points at or below it are missing
-    max_jump: float | None = 0.3  # in shoulder widths a frame; a longer step starts a new shot
+    keep_points: bool | float | Sequence[float] = False  # true unless there is no frame dropout
+    # MediaPipe's body points at or below it are missing.
+    min_visibility: Annotated[float, Interval(ge=0, le=0.99)] = 0.5
+    # In shoulder widths a frame; a longer step starts a new shot.
+    max_jump: Annotated[float, Interval(ge=0.01, le=100)] | None = 0.3
 
     parallel = True
     needs = "poses (or a video to estimate them from)"
 
     def __post_init__(self) -> None:
         check_choice(self._choice)
-        require_between("features.min_visibility", self.min_visibility, 0, 0.99)
-        if self.max_jump is not None:
-            require_between("features.max_jump", self.max_jump, 0.01, 100)
 
     @property
     def _choice(self) -> list[str]:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signdet.errors import SigndetError
-from signdet.formats.poses import Poses
-from signdet.formats.skeleton import SHOULDERS, select
+from signdet.core.errors import SigndetError
+from signdet.poses.base import Poses
+from signdet.poses.skeleton import SHOULDERS, select
 
 _USUAL_FPS = 25
 _SHORTEST = 1.0  # seconds; a shorter shot is too little to measure a person by

@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from signdet.errors import SigndetError, some
+from signdet.core.errors import SigndetError, some
+from signdet.core.limits import MAX_SECONDS
+from signdet.core.timeline import Stretch
 from signdet.formats.signer_ids import one_spelling, refuse_several_in_a_cell, signer_key
 from signdet.formats.tables import Row, Table, clean, open_text
-from signdet.limits import MAX_SECONDS
-from signdet.timeline import Stretch
 
 PARTITIONS = ("train", "dev", "test")
 _PARTITION_NAMES = {

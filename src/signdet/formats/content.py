@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 
 
 def digest_of(pieces: Iterable[bytes]) -> str:

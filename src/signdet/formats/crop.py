@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 
 Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 _HALVES = {

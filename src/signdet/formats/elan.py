@@ -14,11 +14,11 @@ from xml.etree.ElementTree import Element
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from signdet.errors import SigndetError, some
+from signdet.core.errors import SigndetError, some
+from signdet.core.limits import MAX_EAF_BYTES, MAX_SECONDS
+from signdet.core.recordings import Span
+from signdet.core.timeline import Stretch, union
 from signdet.formats.video import SUFFIXES
-from signdet.limits import MAX_EAF_BYTES, MAX_SECONDS
-from signdet.recordings import Span
-from signdet.timeline import Stretch, union
 
 ANNOTATOR = "signdet"  # how the ANNOTATOR of a predicted tier begins
 

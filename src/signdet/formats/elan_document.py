@@ -10,7 +10,7 @@ from xml.dom.minidom import Element, Node, Text
 
 from defusedxml import minidom
 
-from signdet.files import rewriting
+from signdet.system.outputs import rewriting
 
 _EMPTY = """<ANNOTATION_DOCUMENT AUTHOR="" DATE="{date}" FORMAT="3.0" VERSION="3.0"
  xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"

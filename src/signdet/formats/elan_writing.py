@@ -12,11 +12,12 @@ from itertools import count
 from pathlib import Path
 from xml.dom.minidom import Element
 
-from signdet.errors import SigndetError
-from signdet.files import fingerprint, path_from, refuse_unwritable
+from signdet.core.errors import SigndetError
+from signdet.core.timeline import Stretch, union
 from signdet.formats.elan import ANNOTATOR, Annotation, Tier, Transcript, read_eaf
 from signdet.formats.elan_document import ElanDocument, attribute_words
-from signdet.timeline import Stretch, union
+from signdet.system.files import fingerprint, path_from
+from signdet.system.outputs import refuse_unwritable
 
 TIER = VALUE = "signing"
 _OUR_NAME = re.compile(rf"{TIER}(-\d+)?")

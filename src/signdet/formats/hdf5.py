@@ -8,14 +8,14 @@ from typing import Any
 
 import h5py
 
-from signdet.files import atomic
+from signdet.system.files import atomic
 
 
 def open_hdf5(path: Path) -> h5py.File:
     return h5py.File(path, "r", locking=False, rdcc_nbytes=0)
 
 
-class _Forbearing(FileIO):
+class _DeferredErrorFile(FileIO):
     """Keeps a failed write to itself, since HDF5 cannot close a file after one and crashes."""
 
     failure: OSError | None = None
@@ -39,7 +39,7 @@ class _Forbearing(FileIO):
 
 @contextmanager
 def writing_hdf5(path: Path) -> Iterator[h5py.File]:
-    with atomic(path) as partial, _Forbearing(partial, "w+") as raw:
+    with atomic(path) as partial, _DeferredErrorFile(partial, "w+") as raw:
         try:
             # From 1.10 on, HDF5 puts checksums on its own structures too.
             with h5py.File(raw, "w", libver=("v110", "latest")) as file:

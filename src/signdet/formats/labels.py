@@ -6,16 +6,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
+from typing import Literal
 
-from signdet.errors import SigndetError, some
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import LABELS, ROUNDING, Span
 from signdet.formats.columns import respelling, stretch_of, unknown_recording
 from signdet.formats.tables import Row, Table
-from signdet.recordings import LABELS, ROUNDING, Span
 
 log = logging.getLogger(__name__)
 
 COLUMNS = ("recording", "start", "end", "label")
-WITHOUT_LABELS = ("not_signing", "leave_out")
+WithoutLabels = Literal["not_signing", "leave_out"] | None  # what a recording with no label is
 
 
 @dataclass(frozen=True)

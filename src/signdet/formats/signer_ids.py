@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import lru_cache
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
 
 log = logging.getLogger(__name__)
 

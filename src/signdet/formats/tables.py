@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-from signdet.errors import SigndetError, some
-from signdet.files import atomic
-from signdet.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MAX_TABLE_ROWS
+from signdet.core.errors import SigndetError, some
+from signdet.core.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MAX_TABLE_ROWS
+from signdet.system.files import atomic
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50

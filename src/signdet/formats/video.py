@@ -12,11 +12,11 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
+from signdet.core.limits import MAX_CAMERA_FPS, check_length
 from signdet.formats.content import digest_of
 from signdet.formats.crop import Box, Crop
 from signdet.formats.display import Display, stretch
-from signdet.limits import MAX_CAMERA_FPS, check_length
 
 SUFFIXES = frozenset(
     f".{suffix}"

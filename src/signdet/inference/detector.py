@@ -8,35 +8,25 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
+from signdet.core.timeline import total
+from signdet.corpora.media import Media, pose_source
 from signdet.features.backbone import Backbone
 from signdet.features.base import Extractor, features_part
 from signdet.features.flow import Flow
-from signdet.files import File, content_digest, fingerprint
 from signdet.formats.crop import Crop
-from signdet.formats.media import Media, pose_source
 from signdet.formats.video import Video
 from signdet.inference.outputs import Prediction
 from signdet.inference.stream import PictureStream, PoseStream, stream_points
 from signdet.models.base import Model
-from signdet.models.pace import repeats
+from signdet.models.frame_rate import repeats
 from signdet.models.recipe import Recipe, build_model, load_weights
 from signdet.models.recurrent import Recurrent
-from signdet.parts import Part
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.upgrade import upgrade_features
-from signdet.timeline import total
-
-
-def load(run: File, *, trust: Collection[str] = (), weights: File | None = None) -> "Detector":
-    """The detector in a run folder.
-
-    No code comes from the folder. A model or extractor that is not signdet's own is imported only
-    if `trust` names it. `weights` is a folder with a picture backbone's weights, where they are not
-    to come from huggingface.co.
-    """
-    trusted = [trust] if isinstance(trust, str) else trust
-    return Detector.of(Run.open_finished(Path(run)), trusted, weights)
+from signdet.system.files import File, content_digest, fingerprint
+from signdet.system.parts import Part
+from signdet.system.process import restoring_torch
 
 
 def _extractor(features: Part, weights: File | None, digest: str | None) -> Extractor:
@@ -54,6 +44,7 @@ def _extractor(features: Part, weights: File | None, digest: str | None) -> Extr
 
 @dataclass(frozen=True)
 class Detector:
+    run: Run
     recipe: Recipe
     model: Model
     extractor: Extractor
@@ -69,12 +60,13 @@ class Detector:
             raise SigndetError(f"{run.folder}: has no picture backbone. Leave the weights out.")
         for part in (recipe.model, features):
             part.require_trust(trust, run.folder)
-        model = load_weights(build_model(recipe.model, recipe.input_size), run.folder / BEST)
+        with restoring_torch():
+            model = load_weights(build_model(recipe.model, recipe.input_size), run.folder / BEST)
         extractor = _extractor(features, weights, recipe.features.get("weights_digest"))
         files = [content_digest(run.folder / name) for name in (BEST, RECIPE)]
         codes = [part.current_code() for part in (recipe.model, features) if not part.is_ours]
         features = features if features.is_ours else replace(features, code=codes[-1])
-        return cls(recipe, model, extractor, features, codes, fingerprint([*files, *codes]))
+        return cls(run, recipe, model, extractor, features, codes, fingerprint([*files, *codes]))
 
     @property
     def points(self) -> tuple[str, ...]:
@@ -93,7 +85,10 @@ class Detector:
         blocks = (torch.from_numpy(block.values).float() for block in features.blocks)
         if features.points != self.recipe.points:
             raise SigndetError(f"{path}: has another skeleton than the run was trained on.")
-        length, shown = self.recipe.segment_frames, repeats(self.recipe.pace, 1 / features.fps)
+        length, shown = (
+            self.recipe.segment_frames,
+            repeats(self.recipe.training_fps, 1 / features.fps),
+        )
         with torch.inference_mode():
             blocks = (block.repeat_interleave(shown, dim=0) for block in blocks)
             parts = self._by_frame(blocks) if length is None else self._by_segment(blocks, length)

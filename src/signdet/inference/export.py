@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from signdet import __version__
-from signdet.errors import SigndetError, require_extra
-from signdet.files import atomic
+from signdet.core.errors import SigndetError, require_extra
 from signdet.inference.detector import Detector
 from signdet.models.base import Model
 from signdet.models.recurrent import Recurrent
+from signdet.system.files import atomic
 
 _HOW = {
     "flow": "Divide x and y by the mean distance between the shoulders. A value is the length of a "

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from signdet.errors import SigndetError
-from signdet.files import fingerprint
-from signdet.formats.openpose import is_openpose_folder
+from signdet.core.errors import SigndetError
 from signdet.formats.video import is_video
+from signdet.poses.openpose import is_openpose_folder
 from signdet.runs.run import RECIPE, RESULT, SPLIT
+from signdet.system.files import fingerprint
 
 SUMMARY = "summary.csv"
 

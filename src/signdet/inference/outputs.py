@@ -3,14 +3,18 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signdet.errors import SigndetError
-from signdet.files import write_text
+from signdet.core.errors import SigndetError
+from signdet.core.text import percent
+from signdet.core.timeline import Stretch, total
 from signdet.formats.tables import write_table
-from signdet.text import percent
-from signdet.timeline import Stretch, total
+from signdet.system.files import write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT = 1
 KINDS = ("json", "csv", "eaf")
@@ -66,16 +70,14 @@ class Prediction:
         }
         write_text(path, json.dumps(content))
 
-    def picture(self, title: str, kind: str) -> bytes:
-        """The timeline, as a PDF, an SVG or a PNG."""
-        from signdet.plots import render, timeline
+    def plot(self, title: str = "") -> "Figure":
+        from signdet.report.plots import timeline
 
         if self.synthetic:
             title += " (model trained on synthetic data)"
         if self.nobody_seconds:
             title += f"\n{_nobody(self.nobody_seconds / self.seconds)}"
-        figure = timeline(self.probabilities, self.fps, self.segments, title, "found signing")
-        return render(figure, kind)
+        return timeline(self.probabilities, self.fps, self.segments, title, "found signing")
 
 
 def describe_shares(seconds: float, signing: float, nobody: float) -> str:

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
+from signdet.core.limits import MAX_CAMERA_FPS
 from signdet.features.backbone import Backbone
 from signdet.features.flow import relative_positions, speeds
 from signdet.features.shots import is_jump
-from signdet.formats.company import WINDOW, require_alone
 from signdet.formats.display import fit, stretch
-from signdet.formats.holistic import LOOKS_A_SECOND, Holistic
-from signdet.formats.poses import confidence_floors, mark_missing
-from signdet.formats.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, select
-from signdet.limits import MAX_CAMERA_FPS
 from signdet.models.base import Model
-from signdet.models.pace import repeats
+from signdet.models.frame_rate import repeats
 from signdet.models.recipe import Recipe
 from signdet.models.recurrent import Recurrent
+from signdet.poses.base import confidence_floors, mark_missing
+from signdet.poses.holistic import LOOKS_A_SECOND, Holistic
+from signdet.poses.second_person import WINDOW, require_alone
+from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, select
 
 _WIDTH_MEMORY = 30.0  # seconds over which the shoulder width follows a person who moves
 _LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no speed
@@ -94,7 +94,7 @@ class PoseStream:
             )
         self._model, self._signing, self._state = model, model.signing, model.initial_state(1)
         self._names, self._count = stream_points(recipe), len(recipe.points)
-        self._positions, self._pace = recipe.features["positions"], recipe.pace
+        self._positions, self._training_fps = recipe.features["positions"], recipe.training_fps
         self._min_visibility = recipe.features.get("min_visibility", 0)
         self._max_jump = recipe.features.get("max_jump")
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
@@ -119,7 +119,7 @@ class PoseStream:
             return self._probability
         values = self._features(points, step)
         rows = values[None, None].repeat(
-            repeats(self._pace, step) if step < math.inf else 1, axis=1
+            repeats(self._training_fps, step) if step < math.inf else 1, axis=1
         )
         with torch.inference_mode():
             logits, self._state = self._model.advance(torch.from_numpy(rows), self._state)

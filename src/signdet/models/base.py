@@ -1,27 +1,19 @@
-"""Training and validation for every model, so that a model is only `__init__` and `forward`."""
+"""The networks' interface: a model is only `__init__` and `forward`."""
 
-from collections.abc import Callable, Iterable, Mapping
 from typing import ClassVar
 
 import torch
-from pytorch_lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from signdet.errors import SigndetError
-from signdet.evaluation.scores import THRESHOLD
-from signdet.recordings import CLASSES, SIGNING, UNLABELLED
-
-Batch = Mapping[str, Tensor]
-MakeOptimizer = Callable[[Iterable[torch.nn.Parameter]], torch.optim.Optimizer]
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import CLASSES, SIGNING
 
 
-class Model(LightningModule):
+class Model(nn.Module):
     """`forward(features, mask)` takes batch x frames x values, and True where a frame is real."""
 
     decides: ClassVar[str]  # what it makes one decision about
-    make_optimizer: MakeOptimizer
-    class_weights: Tensor | None = None
 
     def expected_shape(self, batch: int, frames: int) -> tuple[int, ...]:
         raise NotImplementedError
@@ -53,46 +45,6 @@ class Model(LightningModule):
         """For one sequence of frames x values, without padding."""
         mask = torch.ones(1, len(features), dtype=torch.bool)
         return self.signing(self.logits(features[None], mask))[0]
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.make_optimizer(self.parameters())
-
-    def on_train_epoch_start(self) -> None:
-        self._train_sums = torch.zeros(2, dtype=torch.float64)
-
-    def training_step(self, batch: Batch, index: int) -> Tensor:
-        counted = batch["labels"] != UNLABELLED  # padding is unlabelled too
-        labels = batch["labels"][counted]
-        losses = self.losses(self.logits(batch["features"], batch["mask"])[counted], labels)
-        if self.class_weights is not None:
-            losses = losses * self.class_weights.to(losses.device)[labels]
-        loss = losses.sum()
-        self._train_sums += torch.tensor([loss.item(), len(labels)])
-        if not self._train_sums.isfinite().all():
-            raise SigndetError(
-                f"The loss is {loss.item()} in epoch {self.current_epoch + 1}. Lower optimizer.lr."
-            )
-        return loss / max(len(labels), 1)
-
-    def on_train_epoch_end(self) -> None:
-        loss, decisions = self._train_sums
-        self.log("fit/train_loss", float(loss / decisions))
-
-    def on_validation_epoch_start(self) -> None:
-        self._dev_sums = torch.zeros(3, dtype=torch.float64)
-
-    def validation_step(self, batch: Batch, index: int) -> None:
-        counted = batch["labels"] != UNLABELLED
-        logits = self.logits(batch["features"], batch["mask"])[counted]
-        labels, seconds = batch["labels"][counted], batch["seconds"][counted].cpu().double()
-        right = (self.signing(logits) >= THRESHOLD) == (labels == SIGNING)
-        measures = torch.stack([right, self.losses(logits, labels), torch.ones_like(right)])
-        self._dev_sums += measures.cpu().double() @ seconds
-
-    def on_validation_epoch_end(self) -> None:
-        # Every process sees the whole dev set, so these need no gathering and hold no repeats.
-        right, loss, seconds = self._dev_sums.tolist()
-        self.log_dict({"fit/dev_accuracy": right / seconds, "fit/dev_loss": loss / seconds})
 
 
 class FrameModel(Model):

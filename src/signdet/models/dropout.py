@@ -6,18 +6,12 @@ from itertools import chain, count
 import torch
 from torch import Tensor, nn
 
-from signdet.errors import require_between
-
 
 class InputDropout(nn.Dropout):
     """On a CPU, drawing a random number for every input costs more than the LSTM behind it.
 
     Here one 64-bit draw serves four inputs, which resolves the rate to one part in 65,536.
     """
-
-    def __init__(self, p: float) -> None:
-        require_between("model.dropout", p, 0, 0.99)
-        super().__init__(p)
 
     def forward(self, values: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """With a generator, the mask is drawn from it on the CPU, wherever the values are."""

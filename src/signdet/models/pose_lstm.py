@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from signdet.errors import require_whole
+from signdet.core.validation import Count, DropoutRate
 from signdet.models.base import FrameModel
 from signdet.models.dropout import InputDropout, repeating_generators
 
@@ -17,9 +17,8 @@ _SLICE_FRAMES = 2**15  # over all recordings of a batch; cuDNN takes no more tha
 class PoseLSTM(FrameModel):
     """It reads forwards only, so the padding after a recording changes nothing before it."""
 
-    def __init__(self, input_size: int, hidden_size: int = 64, dropout: float = 0.5) -> None:
+    def __init__(self, input_size: int, hidden_size: Count, dropout: DropoutRate) -> None:
         super().__init__()
-        require_whole("model.hidden_size", hidden_size, 1)
         self.dropout = InputDropout(dropout)
         self.lstm = nn.LSTM(input_size, hidden_size, batch_first=True)
         self.head = nn.Linear(hidden_size, 1)

@@ -1,7 +1,7 @@
 """`detector.json`: all that it takes, beside the weights, to use a trained model."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -9,29 +9,30 @@ from zipfile import BadZipFile, ZipFile
 
 import torch
 
-from signdet.errors import SigndetError, require_format
+from signdet.core.errors import SigndetError, require_format
+from signdet.core.validation import read_record
 from signdet.evaluation.segments import Segmenter
-from signdet.files import read_json, write_json
 from signdet.models.base import Model
-from signdet.parts import Part
-from signdet.runs.upgrade import upgrade_recipe
+from signdet.runs.upgrade import upgrade_model
+from signdet.system.files import read_json
+from signdet.system.parts import Part
 
 FORMAT = 2
 _UNREADABLE = (OSError, RuntimeError, EOFError, BadZipFile, UnpicklingError, TypeError, ValueError)
 
 
-def model_class(model: Part) -> type[Model]:
+def check_model(model: Part) -> None:
     kind = model.load()
     if not (isinstance(kind, type) and issubclass(kind, Model)):
         raise SigndetError(
             f"{model.target} is no signdet model. Derive it from signdet.models.FrameModel or "
             "SegmentModel."
         )
-    return kind
+    model.check("input_size")
 
 
 def build_model(model: Part, input_size: int) -> Model:
-    model_class(model)
+    check_model(model)
     built: Model = model.build(input_size=input_size)
     return built
 
@@ -40,32 +41,26 @@ def build_model(model: Part, input_size: int) -> Model:
 class Recipe:
     model: Part
     input_size: int
-    features: Mapping[str, Any]  # an extractor's settings
+    features: Mapping[str, Any]  # an extractor's description
     points: tuple[str, ...]  # the skeleton points behind the columns, in order
     segment_frames: int | None  # None for a model that decides about each frame
-    pace: float | None  # the frame rate that a frame model is used to
+    training_fps: float | None  # of a frame model; stored as `pace`
     segmenter: Segmenter
     synthetic: bool
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
-
-    def write(self, path: Path) -> None:
-        write_json(path, self.to_json())
+        stored = {"format": FORMAT, **asdict(self)}
+        stored["model"] = {key: getattr(self.model, key) for key in ("target", "arguments", "code")}
+        return {"pace" if key == "training_fps" else key: value for key, value in stored.items()}
 
     @classmethod
     def read(cls, path: Path) -> "Recipe":
         if not path.is_file():
             raise SigndetError(f"{path}: is missing. Name a whole run that `signdet train` made.")
         stored = read_json(path)
-        version = stored.pop("format", None)
-        require_format(path, version, FORMAT)
-        try:
-            stored = upgrade_recipe(stored, version)
-            stored["model"], stored["points"] = Part(**stored["model"]), tuple(stored["points"])
-            return cls(**{**stored, "segmenter": Segmenter(**stored["segmenter"])})
-        except (KeyError, TypeError) as error:
-            raise SigndetError(f"{path}: is damaged ({error}). Copy the run again.") from error
+        require_format(path, stored.get("format"), FORMAT)
+        recipe = read_record(cls, {**stored, "training_fps": stored.get("pace")}, path)
+        return replace(recipe, model=upgrade_model(recipe.model))
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

@@ -2,25 +2,22 @@
 
 from torch import Tensor, nn
 
-from signdet.errors import require_between, require_whole
+from signdet.core.recordings import CLASSES
+from signdet.core.validation import Count, DropoutRate
 from signdet.models.base import SegmentModel
 from signdet.models.dropout import InputDropout
-from signdet.recordings import CLASSES
 
 
 class VggRNN(SegmentModel):
     def __init__(
         self,
         input_size: int,
-        hidden_size: int = 256,
-        dropout: float = 0.3,
-        dense_size: int = 64,
-        dense_dropout: float = 0.4,
+        hidden_size: Count,
+        dropout: DropoutRate,
+        dense_size: Count,
+        dense_dropout: DropoutRate,
     ) -> None:
         super().__init__()
-        require_whole("model.hidden_size", hidden_size, 1)
-        require_whole("model.dense_size", dense_size, 1)
-        require_between("model.dense_dropout", dense_dropout, 0, 0.99)
         # Keras drops the input of both layers; torch's own dropout lies only between them.
         self.dropout = InputDropout(dropout)
         self.gru = nn.GRU(input_size, hidden_size, num_layers=2, dropout=dropout, batch_first=True)

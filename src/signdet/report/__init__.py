@@ -1,1 +1,1 @@
-"""The comparison of many runs."""
+"""The page, tables and figures: drawing, and no statistics."""

@@ -3,74 +3,54 @@
 from io import BytesIO
 from typing import Any
 
-from signdet.errors import SigndetError
-from signdet.report.comparison import Chapter, Comparison
-from signdet.report.sheets import Sheet
+from signdet.analysis.comparison import Comparison, StudyComparison
+from signdet.analysis.grouping import study_of
+from signdet.core.errors import wandb_refusal
+from signdet.report.tables import Sheet, shared_sheets, sheets_of
 from signdet.runs.run import Run
 
 
-def final_metrics(run: Run) -> dict[str, float]:
-    """Named `partition/metric` in every condition. An undefined one is left out."""
-    metrics = {}
-    for partition, own in run.result["partitions"].items():
-        bounds = zip(
-            ("accuracy_ci_low", "accuracy_ci_high"), own["accuracy_ci"] or (), strict=False
-        )
-        for name, value in (*own.items(), *bounds):
-            if isinstance(value, int | float) and not isinstance(value, bool):
-                metrics[f"{partition}/{name}"] = value
-        if own["hours"]:
-            metrics[f"{partition}/unscored_share"] = max(
-                0, 1 - own["hours"] / own["hours_labelled"]
-            )
-    return metrics
-
-
 def run_media(run: Run) -> dict[str, Any]:
-    return _media(Chapter.of_run(run), "")
+    return _media(StudyComparison.of(study_of(run)), "")
 
 
 def log_comparison(comparison: Comparison, project: str | None, group: str | None) -> None:
     """One summary run that holds the comparison."""
     import wandb
 
-    folder, summary = comparison.findings.folder, comparison.to_json()
-    synthetic = any(chapter.study.result["synthetic"] for chapter in comparison.chapters)
+    folder, summary = comparison.found.folder, comparison.to_json()
+    synthetic = any(compared.study.result.synthetic for compared in comparison.studies)
     logged = {
-        f"tables/{sheet.name}": _table(sheet) for sheet in comparison.shared_sheets if sheet.rows
+        f"tables/{sheet.name}": _table(sheet) for sheet in shared_sheets(comparison) if sheet.rows
     }
-    for number, chapter in enumerate(comparison.chapters, start=1):
-        logged |= _media(chapter, f"study{number}/" if len(comparison.chapters) > 1 else "")
+    for number, compared in enumerate(comparison.studies, start=1):
+        logged |= _media(compared, f"study{number}/" if len(comparison.studies) > 1 else "")
     try:
         with wandb.init(
             project=project,
             group=group,
             name=f"report-{folder.resolve().name}",
             job_type="report",
-            tags=["synthetic"] * synthetic,
+            tags=["synthetic"] if synthetic else [],
             dir=folder,
-            config={"studies": [chapter.study.name for chapter in comparison.chapters]},
+            config={"studies": [compared.study.name for compared in comparison.studies]},
         ) as run:
             run.log({**logged, "answer": " ".join(summary["answers"]), "gaps": summary["gaps"]})
     except wandb.errors.Error as error:
         raise wandb_refusal(error) from error
 
 
-def wandb_refusal(error: Exception) -> SigndetError:
-    return SigndetError(
-        f"wandb did not start ({error}). Run `wandb login`, or set WANDB_MODE=offline."
-    )
-
-
-def _media(chapter: Chapter, prefix: str) -> dict[str, Any]:
+def _media(compared: StudyComparison, prefix: str) -> dict[str, Any]:
     import wandb
     from PIL import Image
 
-    from signdet.plots import render
     from signdet.report.figures import draw
+    from signdet.report.plots import render
 
-    media = {f"{prefix}tables/{name}": _table(s) for name, s in chapter.sheets.items() if s.rows}
-    for name, drawing in draw(chapter.study):
+    media = {
+        f"{prefix}tables/{name}": _table(s) for name, s in sheets_of(compared).items() if s.rows
+    }
+    for name, drawing in draw(compared.study):
         picture = Image.open(BytesIO(render(drawing.figure, "png")))
         media[f"{prefix}figures/{name}"] = wandb.Image(picture, caption=drawing.caption)
     return media

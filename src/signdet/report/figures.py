@@ -9,14 +9,13 @@ from textwrap import fill, shorten
 import numpy as np
 from matplotlib.figure import Figure
 
-from signdet.errors import SigndetError
-from signdet.evaluation.metrics import judge
-from signdet.plots import COLOURS, GREY, canvas, styled, timeline, venn
-from signdet.recordings import stretches_of
-from signdet.report.conditions import Condition, Study
-from signdet.report.gaps import overlap_series
-from signdet.report.sheets import partitions_of, signer_accuracies
-from signdet.text import percent
+from signdet.analysis.conditions import Condition, Study
+from signdet.analysis.gaps import overlap_series
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import stretches_of
+from signdet.core.text import marked, percent
+from signdet.evaluation.metrics import Decisions, worst_first
+from signdet.report.plots import COLOURS, GREY, canvas, styled, timeline, venn
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,7 @@ def draw(study: Study) -> Iterator[tuple[str, Drawing]]:
 
 
 def _drawings(study: Study) -> Iterator[Drawing]:
-    unit, mark = study.result["unit"], " (synthetic data)" * study.result["synthetic"]
+    unit, mark = study.result.unit, marked("", study.result.synthetic, "synthetic data")
     caption = (
         f"Test accuracy with its 95 % interval over {unit}s. Grey marks are the majority class."
     )
@@ -48,21 +47,19 @@ def _drawings(study: Study) -> Iterator[Drawing]:
         caption = "Test set, dev set and training hours are fixed. Bars are 95 % intervals."
         yield Drawing("overlap", caption, _overlap(levels, f"Accuracy against overlap{mark}"))
     for condition in study.conditions:
-        figure = venn(condition.result["statistics"], fill(condition.name + mark, 42))
+        figure = venn(condition.result.statistics, fill(condition.name + mark, 42))
         yield Drawing("venn", f"The {unit}s in each partition of {condition.name}.", figure)
     yield Drawing("signers", f"A dot is one test {unit}.", _signers(study, f"Each {unit}{mark}"))
     for condition in study.conditions:
         try:
-            yield from _timelines(condition, mark)
+            yield from _timelines(condition)
         except (SigndetError, OSError) as error:
             log.warning("No timelines for %s: %s", condition.name, error)
 
 
 @styled()
 def _accuracy(study: Study, title: str) -> Figure:
-    rows = [
-        (c, name, pooled) for c, name, pooled in partitions_of(study) if pooled and name != "dev"
-    ]
+    rows = [(c, name, pooled) for c, name, pooled in study.partitions if pooled and name != "dev"]
     figure, axes = canvas(5.2, 1 + 0.34 * len(rows))
     for y, (_, name, pooled) in enumerate(rows):
         colour = COLOURS[name != "test"]
@@ -82,13 +79,13 @@ def _accuracy(study: Study, title: str) -> Figure:
 @styled()
 def _overlap(levels: list[Condition], title: str) -> Figure:
     figure, axes = canvas(5.2, 3)
-    points = [(c.result["overlap"], pooled) for c in levels if (pooled := c.pool("test"))]
+    points = [(c.result.overlap or 0, pooled) for c in levels if (pooled := c.pool("test"))]
     accuracies = [100 * (pooled.rates["accuracy"] or 0) for _, pooled in points]
     axes.plot([x for x, _ in points], accuracies, "o-", color=COLOURS[0])
     for x, pooled in points:
         if pooled.interval:
             axes.plot([x, x], 100 * np.array(pooled.interval), color=COLOURS[0], alpha=0.5)
-    unit = levels[0].result["unit"]
+    unit = levels[0].result.unit
     axes.set(xlabel=f"share of test {unit}s also in training", ylabel="accuracy, %", title=title)
     axes.grid(axis="y", alpha=0.3)
     return figure
@@ -99,7 +96,7 @@ def _signers(study: Study, title: str) -> Figure:
     count = len(study.conditions)
     figure, axes = canvas(5.2, 1 + 0.45 * count)
     for y, condition in enumerate(study.conditions):
-        accuracies = [100 * accuracy for _, _, accuracy in signer_accuracies(condition)]
+        accuracies = [100 * accuracy for _, _, accuracy in condition.signer_accuracies()]
         spread = (np.arange(len(accuracies)) % 5 - 2) * 0.09
         axes.plot(accuracies, y + spread, "o", color=COLOURS[0], alpha=0.6, markersize=4)
     axes.set_yticks(range(count), [fill(condition.name, 30) for condition in study.conditions])
@@ -109,22 +106,22 @@ def _signers(study: Study, title: str) -> Figure:
     return figure
 
 
-def _timelines(condition: Condition, mark: str) -> Iterator[Drawing]:
-    run = condition.first
-    judged = judge(run.split.partitions["test"], run.recordings, run.scores())
-    rated = [(one.counts().rates()["accuracy"], one) for one in judged]
-    for accuracy, one in sorted(rated, key=lambda pair: pair[0] or 0)[:_WORST_RECORDINGS]:
-        recording, shown = one.recording, np.full(len(one.scores.probabilities), np.nan)
-        shown[one.index] = one.probabilities
-        figure = timeline(
-            shown,
-            one.scores.fps,
-            stretches_of(recording.spans, "signing"),
-            f"{shorten(recording.id, 50, placeholder='…')}: {percent(accuracy)} %{mark}",
-            "labelled signing",
-            stretches_of(recording.spans, "unlabelled"),
-        )
-        caption = (
-            f"{condition.name}: recording {recording.id} of {recording.signer or 'nobody known'}."
-        )
-        yield Drawing("timeline", caption, figure)
+def _timelines(condition: Condition) -> Iterator[Drawing]:
+    for one in worst_first(condition.first.decisions("test"))[:_WORST_RECORDINGS]:
+        name, signer = one.recording.id, one.recording.signer or "nobody known"
+        figure = recording_figure(one, condition.result.synthetic)
+        yield Drawing("timeline", f"{condition.name}: recording {name} of {signer}.", figure)
+
+
+def recording_figure(decisions: Decisions, synthetic: bool) -> Figure:
+    recording, shown = decisions.recording, np.full(len(decisions.scores.probabilities), np.nan)
+    shown[decisions.index] = decisions.probabilities
+    title = f"{shorten(recording.id, 50, placeholder='…')}: {percent(decisions.accuracy)} %"
+    return timeline(
+        shown,
+        decisions.scores.fps,
+        stretches_of(recording.spans, "signing"),
+        marked(title, synthetic, "synthetic data"),
+        "labelled signing",
+        stretches_of(recording.spans, "unlabelled"),
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from signdet.report.sheets import Sheet
+from signdet.report.tables import Sheet
 
 _ROWS_A_PAGE = 30
 _ESCAPES = str.maketrans(

@@ -1,11 +1,10 @@
 """The report as text."""
 
-from pathlib import Path
-
-from signdet.report.comparison import Chapter, Comparison
-from signdet.report.sheets import Sheet
+from signdet.analysis.comparison import Comparison
+from signdet.analysis.grouping import study_of
+from signdet.core.text import columns
+from signdet.report.tables import Sheet, accuracy_sheet, shared_sheets, sheets_of
 from signdet.runs.run import Run
-from signdet.text import columns
 
 
 def _text(sheet: Sheet) -> list[str]:
@@ -15,19 +14,19 @@ def _text(sheet: Sheet) -> list[str]:
 
 def describe(comparison: Comparison) -> str:
     blocks = []
-    for chapter in comparison.chapters:
-        blocks.append(f"== {chapter.study.name} ==")
+    for compared in comparison.studies:
+        blocks.append(f"== {compared.study.name} ==")
+        sheets = sheets_of(compared)
         for name in ("accuracy", "gaps", "published"):
-            blocks += _text(chapter.sheets[name])
-        blocks += ["\n".join(chapter.sheets["statistics"].notes), chapter.answer]
-    for sheet in comparison.shared_sheets:
+            blocks += _text(sheets[name])
+        blocks += ["\n".join(sheets["statistics"].notes), compared.answer]
+    for sheet in shared_sheets(comparison):
         blocks += _text(sheet)
     return "\n\n".join(blocks)
 
 
-def describe_run(folder: Path) -> str:
-    run = Run.open(folder)
-    if run.result["status"] == "debug":
-        return f"A trial of a few batches went through. It is no result.\nRun: {folder}\n"
-    chapter = Chapter.of_run(run)
-    return "\n".join([chapter.study.name, *_text(chapter.sheets["accuracy"]), f"Run: {folder}\n"])
+def describe_run(run: Run) -> str:
+    if run.result.status == "debug":
+        return f"A trial of a few batches went through. It is no result.\nRun: {run.folder}\n"
+    study = study_of(run)
+    return "\n".join([study.name, *_text(accuracy_sheet(study)), f"Run: {run.folder}\n"])

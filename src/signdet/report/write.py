@@ -6,15 +6,16 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from signdet.errors import SigndetError
-from signdet.files import Outputs, Writer, last_written, receipt_of, write_json, write_text
+from signdet.analysis.comparison import Comparison
+from signdet.core.errors import SigndetError
 from signdet.formats.tables import write_table
-from signdet.pages import is_older_page, write_page
-from signdet.plots import render
-from signdet.report.comparison import Comparison
 from signdet.report.figures import draw
 from signdet.report.latex import to_latex
-from signdet.report.sheets import Sheet
+from signdet.report.pages import is_older_page, write_page
+from signdet.report.plots import render
+from signdet.report.tables import Sheet, shared_sheets, sheets_of
+from signdet.system.files import write_json, write_text
+from signdet.system.outputs import Outputs, Writer, last_written, receipt_of
 
 _OUR_FILES = re.compile(
     r"(study\d+-)?((accuracy|gaps|published|statistics|metrics|signers|left_out|baseline|unused)"
@@ -31,28 +32,33 @@ def check_report(page: Path, force: bool) -> None:
     _outputs(page, force).check(page, page.with_suffix(".json"))
 
 
-def write_report(
-    comparison: Comparison, page: Path, figures: str = "pdf", force: bool = False
-) -> None:
+def write_report(comparison: Comparison, page: Path, figures: str, force: bool) -> None:
     folder, outputs = _folder_of(page), _outputs(page, force)
     writers: dict[Path, Writer] = {}
+    tables: list[dict[str, Sheet]] = []
     pictures: list[list[dict[str, str]]] = []
-    for number, chapter in enumerate(comparison.chapters, start=1):
-        prefix = f"study{number}-" if len(comparison.chapters) > 1 else ""
-        for sheet in chapter.sheets.values():
-            writers |= _sheet_writers(folder, prefix, sheet, chapter.study.name)
+    for number, compared in enumerate(comparison.studies, start=1):
+        prefix = f"study{number}-" if len(comparison.studies) > 1 else ""
+        tables.append(sheets_of(compared))
+        for sheet in tables[-1].values():
+            writers |= _sheet_writers(folder, prefix, sheet, compared.study.name)
         pictures.append([])
-        for name, drawing in draw(chapter.study):
+        for name, drawing in draw(compared.study):
             write = partial(Path.write_bytes, data=render(drawing.figure, figures))
             writers[folder / f"{prefix}{name}.{figures}"] = write
             svg = render(drawing.figure, "svg").decode()
             inline = Markup(svg[svg.index("<svg") :])  # matplotlib has escaped its text
             pictures[-1].append({"kind": drawing.kind, "caption": drawing.caption, "svg": inline})
-    for sheet in comparison.shared_sheets:
+    for sheet in shared_sheets(comparison):
         writers |= _sheet_writers(folder, "", sheet, "")
     writers[page.with_suffix(".json")] = partial(write_json, value=comparison.to_json())
     writers[page] = partial(
-        write_page, template="report/page.html", report=comparison, pictures=pictures
+        write_page,
+        template="page.html",
+        report=comparison,
+        tables=tables,
+        shared=shared_sheets(comparison),
+        pictures=pictures,
     )
     outputs.write(writers)
     for stale in _tables_and_figures(page):  # or an earlier report's numbers would lie among these

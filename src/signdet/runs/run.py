@@ -1,21 +1,29 @@
 """Reading a run folder."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from signdet.errors import SigndetError, require_format
+import numpy as np
+
+from signdet.core.errors import SigndetError, require_format, some
+from signdet.core.recordings import CLASSES, Recording
+from signdet.core.validation import read_record
+from signdet.evaluation.metrics import Decisions, decisions_in
 from signdet.evaluation.scores import Scores, read_scores
-from signdet.files import read_json
-from signdet.recordings import Recording, read_recordings
+from signdet.formats.recordings_jsonl import read_recordings
+from signdet.runs.result import FORMAT, Result
 from signdet.runs.upgrade import upgrade_result
 from signdet.splits.base import Split
 from signdet.splits.file import FromFile
 from signdet.splits.leak_check import SignersLearnt, check_split, claims_independence
+from signdet.system.files import read_json
 
-FORMAT = 2
+if TYPE_CHECKING:
+    import pandas as pd
+
 RESULT = "result.json"
 CONFIG = "config.yaml"
 SPLIT = "split.csv"
@@ -24,18 +32,18 @@ SCORES = "scores.h5"
 RECIPE = "detector.json"
 BEST, LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
 
-DATA_KEYS = ("corpus_fingerprint", "weights_digest")
-
-
-def data_of(result: Mapping[str, Any]) -> list[str | None]:
-    """What a run's files held, which no setting tells: the recordings and a backbone."""
-    return [result.get(key) for key in DATA_KEYS]
-
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    result: dict[str, Any]
+    result: Result
+
+    def __fspath__(self) -> str:
+        """A run serves wherever a folder is asked for."""
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
@@ -43,28 +51,24 @@ class Run:
             inside = next(folder.glob(f"*/{RESULT}"), None)
             hint = f", such as {inside.parent}" if inside else ""
             raise SigndetError(f"{folder}: has no {RESULT}. Name the folder of one run{hint}.")
-        result = read_json(folder / RESULT)
-        require_format(folder / RESULT, result.get("format"), FORMAT)
-        lacking = {"status", "dataset", "model", "split", "seed", "partitions"} - result.keys()
-        if result.get("status") == "finished":
-            lacking |= {"settings", "split_settings", "statistics", "fingerprint"} - result.keys()
-        if lacking:
-            raise SigndetError(f"{folder / RESULT}: lacks '{min(lacking)}'. Restore the file.")
-        return cls(folder, upgrade_result(result, folder / RECIPE))
+        stored = read_json(folder / RESULT)
+        require_format(folder / RESULT, stored.get("format"), FORMAT)
+        result = read_record(Result, stored, folder / RESULT)
+        return cls(folder, upgrade_result(result, stored, folder / RECIPE))
 
     @classmethod
     def open_finished(cls, folder: Path) -> "Run":
         run = cls.open(folder)
         if not run.finished:
             raise SigndetError(
-                f"{folder}: this run never finished (its status is {run.result['status']}). "
+                f"{folder}: this run never finished (its status is {run.result.status}). "
                 "Repeat its command with resume=true, or use another run."
             )
         return run
 
     @property
     def finished(self) -> bool:
-        return bool(self.result["status"] == "finished")
+        return self.result.status == "finished"
 
     @cached_property
     def recordings(self) -> dict[str, Recording]:
@@ -76,10 +80,41 @@ class Run:
 
     def refuse_false_independence(self) -> None:
         """Format 1 let `score` and `evaluate` call a split independent without the leak check."""
-        if self.result["format"] == 1 and claims_independence(self.result["split"]):
+        if self.result.format == 1 and claims_independence(self.result.split):
             recordings = list(self.recordings.values())
-            learnt: SignersLearnt | None = {} if self.result["kind"] == "evaluate" else None
-            check_split(self.split, self.result["split"], recordings, self.result["unit"], learnt)
+            learnt: SignersLearnt | None = {} if self.result.kind == "evaluate" else None
+            check_split(self.split, self.result.split, recordings, self.result.unit, learnt)
 
     def scores(self, only: Collection[str] | None = None) -> dict[str, Scores]:
         return read_scores(self.folder / SCORES, only)
+
+    def decisions(self, partition: str) -> list[Decisions]:
+        """Those that a partition's metrics count, for each of its recordings."""
+        if partition not in self.result.partitions:
+            raise SigndetError(
+                f"{self.folder}: has no scores for {partition!r}. Name one of "
+                f"{some(self.result.partitions)}."
+            )
+        signers = self.result.partitions[partition].counts
+        excerpts = self.split.partitions[partition.partition("_")[0]]
+        own = [e for e in excerpts if self.recordings[e.recording].signer in signers]
+        return decisions_in(own, self.recordings, self.scores({e.recording for e in own}))
+
+    def frames(self, partition: str = "test") -> "pd.DataFrame":
+        """A row for each scored frame or segment: recording, signer, time, label, probability."""
+        import pandas as pd
+
+        tables = [
+            pd.DataFrame(
+                {
+                    "recording": one.recording.id,
+                    "signer": one.recording.signer,
+                    "time": one.index / one.scores.fps,
+                    "label": np.array(CLASSES, dtype=object)[one.labels],
+                    "probability": one.probabilities,
+                }
+            )
+            for one in self.decisions(partition)
+        ]
+        columns = ["recording", "signer", "time", "label", "probability"]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)

@@ -6,11 +6,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from signdet.core.recordings import Recording
 from signdet.evaluation.intervals import Sample, accuracy_interval
-from signdet.evaluation.metrics import stored_counts
-from signdet.files import fingerprint, read_json
-from signdet.parts import Part
-from signdet.recordings import Recording
+from signdet.runs.result import Result
+from signdet.system.files import fingerprint, read_json
+from signdet.system.parts import Part
 
 # Where format 1 said that our classes live. It also tells them from a user's of the same name.
 _FORMAT_1_TARGETS = {
@@ -20,8 +20,8 @@ _FORMAT_1_TARGETS = {
     "signdet.corpora.siw.SiwCorpus": "SiwCorpus",
     "signdet.features.flow.Flow": "Flow",
     "signdet.features.backbone.Backbone": "Backbone",
-    "signdet.datamodules.frames.FrameBatches": "FrameBatches",
-    "signdet.datamodules.segments.SegmentBatches": "SegmentBatches",
+    "signdet.datamodules.frames.FrameBatches": "FrameDataModule",
+    "signdet.datamodules.segments.SegmentBatches": "SegmentDataModule",
     "signdet.models.pose_lstm.PoseLSTM": "PoseLSTM",
     "signdet.models.vgg_rnn.VggRNN": "VggRNN",
     "signdet.callbacks.best_on_dev.Stopping": "Stopping",
@@ -30,36 +30,36 @@ _FORMAT_1_TARGETS = {
 _FORMAT_1_FLOW = {"min_visibility": 0, "max_jump": None}
 _LATER_SETTINGS: dict[str, dict[str, Any]] = {
     "Flow": _FORMAT_1_FLOW,
-    "FrameBatches": {"max_steps": None},
+    "FrameDataModule": {"max_steps": None},
 }
 
 
-def upgrade_result(result: dict[str, Any], detector: Path) -> dict[str, Any]:
-    if result["format"] > 1:
+def upgrade_result(result: Result, stored: Mapping[str, Any], detector: Path) -> Result:
+    if result.format > 1:
         return result
     settings = {}
-    for key, value in result.get("settings", {}).items():
+    for key, value in result.settings.items():
         settings[key] = value
         if key.endswith("._target_"):
             settings[key] = name = _FORMAT_1_TARGETS.get(value, value)
             later = _LATER_SETTINGS.get(name, {})
             settings |= {key.replace("_target_", one): later[one] for one in later}
-    if code := result.pop("model_digest", None):
-        settings["model.code"] = code
-    if "weights_digest" not in result and detector.is_file():  # 0.1.0 stored it only there
-        result["weights_digest"] = read_json(detector).get("features", {}).get("weights_digest")
-    if settings.get("trainer.fast_dev_run") and result["status"] == "finished":
-        result["status"] = "debug"
-    for partition in result["partitions"].values():  # its intervals covered the truth too rarely
-        partition["accuracy_ci"] = accuracy_interval(Sample({0: stored_counts(partition)}))
-    return {**result, "settings": settings}
+    if stored.get("model_digest"):
+        settings["model.code"] = stored["model_digest"]
+    if "weights_digest" not in stored and detector.is_file():  # 0.1.0 stored it only there
+        features = read_json(detector).get("features", {})
+        result = replace(result, weights_digest=features.get("weights_digest"))
+    if settings.get("trainer.fast_dev_run") and result.status == "finished":
+        result = replace(result, status="debug")
+    partitions = {  # its intervals covered the truth too rarely
+        name: replace(own, accuracy_ci=accuracy_interval(Sample({0: own.counts})))
+        for name, own in result.partitions.items()
+    }
+    return replace(result, settings=settings, partitions=partitions)
 
 
-def upgrade_recipe(recipe: dict[str, Any], version: int) -> dict[str, Any]:
-    if version > 1:
-        return recipe
-    target = recipe["model"]["target"]
-    return {**recipe, "model": {**recipe["model"], "target": _FORMAT_1_TARGETS.get(target, target)}}
+def upgrade_model(model: Part) -> Part:
+    return replace(model, target=_FORMAT_1_TARGETS.get(model.target, model.target))
 
 
 def upgrade_features(features: Part) -> Part:

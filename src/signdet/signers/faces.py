@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from signdet.errors import SigndetError, require_extra
-from signdet.files import write_text
-from signdet.memo import Memo
-from signdet.parallel import each
+from signdet.core.errors import SigndetError, require_extra
 from signdet.signers.sources import Source
+from signdet.system.file_cache import FileCache
+from signdet.system.files import write_text
+from signdet.system.workers import each
 
 Box = tuple[int, int, int, int]  # top, right, bottom, left
 # Both find faces from about 70 pixels up. The CNN takes gigabytes for a large picture.
@@ -57,15 +57,17 @@ def read_galleries(
     require_extra("faces", "Finding signers", "face_recognition", "dlib", "pkg_resources")
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_text(cache / ".gitignore", "*\n")
-    work = partial(_gallery, count=count, detector=detector, memo=Memo(cache))
+    work = partial(_gallery, count=count, detector=detector, cache=FileCache(cache))
     return dict(sorted(each(work, list(sources.items()), "Finding faces", workers)))
 
 
-def _gallery(job: tuple[str, Source], count: int, detector: str, memo: Memo) -> tuple[str, Gallery]:
+def _gallery(
+    job: tuple[str, Source], count: int, detector: str, cache: FileCache
+) -> tuple[str, Gallery]:
     name, source = job
     question = ["faces", count, detector, source.crop]
     try:
-        faces = memo.about(source.path, question, lambda: _faces(source, count, detector))
+        faces = cache.about(source.path, question, lambda: _faces(source, count, detector))
     except SigndetError as error:
         return name, Gallery.from_json([], str(error))
     except OSError as error:

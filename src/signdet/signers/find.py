@@ -3,18 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
+from annotated_types import Interval
 
-from signdet.errors import SigndetError, require_between, require_whole
-from signdet.files import File
+from signdet.core.validation import Count, check_arguments
 from signdet.formats.columns import read_signers
 from signdet.formats.tables import write_table
 from signdet.signers.clustering import by_dbscan, by_silhouette
 from signdet.signers.faces import Gallery, read_galleries
-from signdet.signers.people import Cast, cast_of
+from signdet.signers.people import FacesByPerson, faces_by_person
 from signdet.signers.sources import find_sources
 from signdet.signers.truth import Agreement, agreement
+from signdet.system.files import File
 
 GALLERIES = {"auto": 8, "dbscan": 20}
 MIN_SAMPLES = 5
@@ -30,7 +32,7 @@ class Signers:
     agreement: Agreement | None
     truth: Mapping[str, str | None] | None
     galleries: Mapping[str, Gallery]
-    casts: Mapping[str, Cast]
+    faces: Mapping[str, FacesByPerson]
 
     def write(self, path: File) -> None:
         write_table(Path(path), ("recording", "signer"), list(self.signer_of.items()))
@@ -39,14 +41,14 @@ class Signers:
 def find_signers(
     source: File,
     *,
-    method: str = "auto",
-    gallery: int | None = None,
-    detector: str = "hog",
-    eps: float = 0.36,
-    min_samples: int = MIN_SAMPLES,
+    method: Literal["auto", "dbscan"] = "auto",
+    gallery: Count | None = None,
+    detector: Literal["hog", "cnn"] = "hog",
+    eps: Annotated[float, Interval(ge=0.001, le=2)] = 0.36,
+    min_samples: Count = MIN_SAMPLES,
     truth: File | None = None,
     cache: File = CACHE,
-    workers: int | None = None,
+    workers: Count | None = None,
 ) -> Signers:
     """Group recordings by the face in them.
 
@@ -54,36 +56,33 @@ def find_signers(
     `auto` needs no tuning; `dbscan` is the paper's, with `eps` and `min_samples`. `gallery` is the
     number of pictures a recording, and `truth` a `recording,signer` table to score against.
     """
-    if method not in GALLERIES or detector not in ("hog", "cnn"):
-        raise SigndetError("The method is auto or dbscan, and the detector hog or cnn.")
+    settings = {"method": method, "gallery": gallery, "detector": detector, "workers": workers}
+    check_arguments(find_signers, {**settings, "eps": eps, "min_samples": min_samples})
     count = GALLERIES[method] if gallery is None else gallery
-    require_whole("The gallery size", count, 1)
-    require_whole("min_samples", min_samples, 1)
-    require_between("eps", eps, 0.001, 2)
     sources = find_sources(Path(source))
     known = read_signers(Path(truth), sources) if truth else None
     present = {name: own for name, own in sources.items() if own is not None}
     galleries = read_galleries(present, count, detector, Path(cache), workers)
 
     remarks = {name: "no video" for name in sources if name not in present}
-    casts = {}
+    faces = {}
     for name, own in galleries.items():
         if not len(own.embeddings):
             remarks[name] = f"unreadable: {own.error}" if own.error else "no face"
             continue
-        casts[name] = cast = cast_of(own)
-        if cast.others:
-            undecided = cast.contested and method == "auto"
+        faces[name] = people = faces_by_person(own)
+        if people.others:
+            undecided = people.contested and method == "auto"
             remarks[name] = "several people" + ("" if undecided else "; the largest face counts")
     if method == "dbscan":
-        names = list(casts)
+        names = list(faces)
         images = [galleries[name].embeddings[galleries[name].largest] for name in names]
         clustering = by_dbscan(images, eps, min_samples)
     else:
         # Naming one of two equally present people would hide the other from every audit.
-        names = [name for name, cast in casts.items() if not cast.contested]
+        names = [name for name, people in faces.items() if not people.contested]
         medians = [
-            np.median(galleries[name].embeddings[casts[name].main], axis=0) for name in names
+            np.median(galleries[name].embeddings[faces[name].main], axis=0) for name in names
         ]
         clustering = by_silhouette(np.array(medians))
 
@@ -104,5 +103,5 @@ def find_signers(
         agreement(signer_of, known) if known else None,
         known,
         galleries,
-        casts,
+        faces,
     )

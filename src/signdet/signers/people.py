@@ -13,13 +13,13 @@ _AS_LARGE = 0.6  # a smaller face is in the background
 
 
 @dataclass(frozen=True)
-class Cast:
+class FacesByPerson:
     main: np.ndarray  # the indices of the main person's faces
     others: int  # further people who are seen often
     contested: bool  # whether one of them could as well be the signer
 
 
-def cast_of(gallery: Gallery) -> Cast:
+def faces_by_person(gallery: Gallery) -> FacesByPerson:
     faces = len(gallery.embeddings)
     person = np.ones(faces, dtype=int)
     if faces > 1:
@@ -38,4 +38,4 @@ def cast_of(gallery: Gallery) -> Cast:
     pictures = len(gallery.largest)
     often = [own for own in rest if len(own) >= max(min(2, pictures), _OFTEN * pictures)]
     least = _AS_LARGE * gallery.sizes[main].mean()
-    return Cast(main, len(often), any(gallery.sizes[own].mean() >= least for own in often))
+    return FacesByPerson(main, len(often), any(gallery.sizes[own].mean() >= least for own in often))

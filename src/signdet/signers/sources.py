@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image, ImageOps
 
-from signdet.errors import SigndetError
-from signdet.formats.recordings_table import read_rows, video_of
+from signdet.core.errors import SigndetError
+from signdet.corpora.recordings_table import read_rows, video_of
 from signdet.formats.tables import clean
 from signdet.formats.video import Video, is_video
 

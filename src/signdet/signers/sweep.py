@@ -1,10 +1,10 @@
 """The paper's Tables 5 and 6, for the user's recordings."""
 
+from signdet.core.text import columns, percent
 from signdet.signers.clustering import by_dbscan
 from signdet.signers.find import Signers
 from signdet.signers.sources import spread
 from signdet.signers.truth import agreement
-from signdet.text import columns, percent
 
 _EPSILONS = [hundredths / 100 for hundredths in range(30, 56)]
 _SMALLER_GALLERIES = (1, 5)
@@ -14,7 +14,7 @@ def sweep(found: Signers, gallery: int, min_samples: int) -> str:
     """Smaller galleries are drawn from the pictures that were read already."""
 
     def table(size: int) -> list[tuple[float, int, int, float | None]]:
-        own = {name: found.galleries[name] for name in found.casts}
+        own = {name: found.galleries[name] for name in found.faces}
         images = [one.embeddings[spread(one.largest.tolist(), size)] for one in own.values()]
         rows = []
         for eps in _EPSILONS:

@@ -6,12 +6,12 @@ from functools import cached_property
 from math import isinf
 from pathlib import Path
 
-from signdet.errors import SigndetError
-from signdet.footage import Footage
+from signdet.core.errors import SigndetError
+from signdet.core.footage import Footage
+from signdet.core.timeline import Stretch
 from signdet.formats.columns import read_signers, seconds_of, signers_by_recording, stretch_of
 from signdet.formats.tables import Row, Table, column_key
-from signdet.memo import Memo
-from signdet.timeline import Stretch
+from signdet.system.file_cache import FileCache
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,11 @@ class RecordingTable:
         """What the columns `pose`, `video` and `crop` show, if the table has them."""
         if "pose" not in self.table and "video" not in self.table:
             return {}
-        from signdet.formats.media_footage import footage_in
-        from signdet.formats.recordings_table import files_of
+        from signdet.corpora.media_footage import footage_in
+        from signdet.corpora.recordings_table import files_of
 
         media = {row[self.names.recording]: files_of(row) for row in self.rows}
-        return footage_in(media, self.signer_of, Memo(None))
+        return footage_in(media, self.signer_of, FileCache(None))
 
     def groups(self, row: Row, together: Sequence[str]) -> tuple[tuple[str, str], ...]:
         """Letter case makes no difference, and an empty cell ties a row to nothing."""

@@ -8,14 +8,14 @@ from itertools import combinations
 from math import fsum
 from typing import Any, NamedTuple
 
-from signdet.errors import some
-from signdet.footage import Footage, same_footage
+from signdet.core.errors import some
+from signdet.core.footage import Footage, same_footage
+from signdet.core.recordings import Recording
+from signdet.core.text import columns, hours_text
+from signdet.core.timeline import Stretch, intersect, total
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.signer_ids import one_spelling
-from signdet.recordings import Recording
 from signdet.splits.base import Split
-from signdet.text import columns, hours_text
-from signdet.timeline import Stretch, intersect, total
 
 
 class Item(NamedTuple):
@@ -31,10 +31,12 @@ class Item(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Part:
+class Size:
     recordings: int
     signers: int
     hours: float | None
+    hours_labelled: float | None = None  # these two are known only in a run
+    signing_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,16 @@ class Overlap:
     recordings: int  # that have the same time in all of these partitions
     hours: float | None  # how much time that is
     groups: Mapping[str, tuple[str, ...]]  # by column, the values that were pulled apart
-    copies: tuple[tuple[str, ...], ...]  # for each of `recordings`, its ids in these partitions
+    copies: tuple[
+        tuple[str, ...], ...
+    ] = ()  # for each of `recordings`, its ids in these partitions
 
 
 @dataclass(frozen=True)
 class Audit:
-    partitions: Mapping[str, Part]  # with test_seen and test_unseen, given train and test
+    partitions: Mapping[str, Size]  # with test_seen and test_unseen, given train and test
     overlaps: tuple[Overlap, ...]  # for each pair of partitions, and for all three
-    unknown: Mapping[str, Part]  # by partition, the recordings without a signer
+    unknown: Mapping[str, Size]  # by partition, the recordings without a signer
 
     @property
     def leaks(self) -> bool:
@@ -64,7 +68,19 @@ class Audit:
         return any(part.recordings for part in self.unknown.values())
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": 1, **asdict(self), "leaks": self.leaks, "undecided": self.undecided}
+        plain = asdict(self)
+        for size in (*plain["partitions"].values(), *plain["unknown"].values()):
+            if size["hours_labelled"] is None:
+                del size["hours_labelled"], size["signing_share"]
+        return {"format": 1, **plain, "leaks": self.leaks, "undecided": self.undecided}
+
+    @property
+    def verdict(self) -> str:
+        if self.leaks:
+            return "The partitions overlap."
+        if self.undecided:
+            return "Cannot tell whether the partitions overlap: some signers are unknown."
+        return "The partitions are independent."
 
     def describe(self, unit: str = "signer") -> str:
         parts = [*self.partitions.items()]
@@ -106,10 +122,10 @@ def audit(items: Iterable[Item]) -> Audit:
     footage = _FootageTimes(items)
     shown = {name: footage.times(times[name]) for name in names}
 
-    def part(own: list[Item], stretches: dict[str, list[Stretch]] | None = None) -> Part:
+    def part(own: list[Item], stretches: dict[str, list[Stretch]] | None = None) -> Size:
         stretches = _times(own) if stretches is None else stretches
         hours = fsum(map(_length, stretches.values())) / 3600 if timed else None
-        return Part(len(stretches), len({item.signer for item in own} - {None}), hours)
+        return Size(len(stretches), len({item.signer for item in own} - {None}), hours)
 
     def overlap(among: tuple[str, ...]) -> Overlap:
         shared = sorted(set.intersection(*(signers[name] for name in among)))

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from signdet.errors import SigndetError
-from signdet.files import File
+from signdet.core.errors import SigndetError
 from signdet.formats.columns import PARTITIONS, partition_of, read_list, respelling
 from signdet.formats.tables import Row, column_key
 from signdet.splits.any_table import Columns, RecordingTable
 from signdet.splits.audit import Audit, Item, audit
+from signdet.system.files import File
 
 log = logging.getLogger(__name__)
 

@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Annotated, Protocol
 
-from signdet.errors import SigndetError, require_whole
+from annotated_types import Ge, Interval, Len
+
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import LeftOut, Recording
+from signdet.core.timeline import Stretch, union
+from signdet.core.validation import Natural
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.signer_ids import signer_key
-from signdet.recordings import LeftOut, Recording
-from signdet.timeline import Stretch, union
 
 
 @dataclass(frozen=True, order=True)
@@ -29,6 +32,7 @@ class Split:
     notes: tuple[str, ...] = ()  # what every output must say about how it was made
 
 
+Ratios = Annotated[Sequence[Annotated[float, Interval(gt=0, lt=1e9)]], Len(3, 3)]
 ALL_APART = (("train", "dev"), ("train", "test"), ("dev", "test"))
 
 
@@ -84,10 +88,7 @@ def seen_and_unseen(
     }
 
 
-def shares_of(ratios: Sequence[float], name: str = "split.ratios") -> list[float]:
-    usable = isinstance(ratios, list | tuple) and len(ratios) == len(PARTITIONS)
-    if not usable or not all(isinstance(r, int | float) and 0 < r < float("inf") for r in ratios):
-        raise SigndetError(f"{name} is {ratios}. Give three positive numbers, such as [60,20,20].")
+def shares_of(ratios: Sequence[float]) -> list[float]:
     return [ratio / sum(ratios) for ratio in ratios]
 
 
@@ -95,17 +96,12 @@ def shares_of(ratios: Sequence[float], name: str = "split.ratios") -> list[float
 class RandomScheme:
     """Deals a corpus into bins: the three partitions, or the folds of a cross-validation."""
 
-    seed: int
-    ratios: Sequence[float] = (60, 20, 20)
-    folds: int | None = None
-    fold: int = 0
+    seed: Natural
+    ratios: Ratios
+    folds: Annotated[int, Ge(3)] | None = None
+    fold: Natural = 0
 
     def __post_init__(self) -> None:
-        require_whole("split.seed", self.seed, 0)
-        require_whole("split.fold", self.fold, 0)
-        shares_of(self.ratios)
-        if self.folds is not None:
-            require_whole("split.folds", self.folds, 3)
         if self.fold >= (self.folds or 1):
             raise SigndetError(f"split.fold is {self.fold}. Set split.folds to more than that.")
 
@@ -114,7 +110,11 @@ class RandomScheme:
         return shares_of(self.ratios) if self.folds is None else [1 / self.folds] * self.folds
 
     def partition_of(self, bin_number: int) -> str:
-        """In a cross-validation `fold` is test, the next one dev, and the rest train."""
         if self.folds is None:
             return PARTITIONS[bin_number]
-        return {0: "test", 1: "dev"}.get((bin_number - self.fold) % self.folds, "train")
+        return partition_of_fold((bin_number - self.fold) % self.folds)
+
+
+def partition_of_fold(after_test: int) -> str:
+    """In a cross-validation one fold is test, the next one dev, and the rest train."""
+    return {0: "test", 1: "dev"}.get(after_test, "train")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import inf, isfinite
 from pathlib import Path
 
+from signdet.core.recordings import LeftOut, Recording
 from signdet.formats.columns import partition_of, stretch_of, unknown_recording
 from signdet.formats.tables import Table, write_table
-from signdet.recordings import LeftOut, Recording
 from signdet.splits.base import ALL_APART, Excerpt, Split, gather, whole
 
 # A split made for poses must serve their videos, whose decoders find a few frames more or less.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signdet.errors import SigndetError
-from signdet.recordings import Recording
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import Recording
 from signdet.splits.balance import balance
 from signdet.splits.base import ALL_APART, RandomScheme, Split, gather, known_signers, whole
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from signdet.errors import SigndetError, some
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import Recording
 from signdet.formats.signer_ids import signer_key
-from signdet.recordings import Recording
 from signdet.splits.audit import Audit, audit_split
 from signdet.splits.base import ALL_APART, Split
 

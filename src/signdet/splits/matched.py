@@ -11,9 +11,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signdet.errors import SigndetError, require_between, require_whole
-from signdet.recordings import Recording
-from signdet.splits.base import ALL_APART, Excerpt, Split, gather, known_signers, shares_of, whole
+from signdet.core.errors import SigndetError
+from signdet.core.recordings import Recording
+from signdet.core.validation import Natural, Share
+from signdet.splits.base import (
+    ALL_APART,
+    Excerpt,
+    Ratios,
+    Split,
+    gather,
+    known_signers,
+    shares_of,
+    whole,
+)
 
 _ATTEMPTS = 50
 
@@ -27,7 +37,7 @@ def _signing_share(recordings: Sequence[Recording]) -> float:
 
 
 @dataclass(frozen=True)
-class _Cast:
+class _Assignment:
     test: list[list[Recording]]  # a list for each signer
     spare: list[list[Recording]]  # the same signers' other recordings
     dev: list[list[Recording]]
@@ -36,35 +46,31 @@ class _Cast:
 
 @dataclass(frozen=True, kw_only=True)
 class Matched:
-    seed: int
-    overlap: float
-    ratios: Sequence[float] = (60, 20, 20)
-
-    def __post_init__(self) -> None:
-        require_whole("split.seed", self.seed, 0)
-        require_between("split.overlap", self.overlap, 0, 1)
-        shares_of(self.ratios)
+    seed: Natural
+    overlap: Share
+    ratios: Ratios
 
     def split(self, recordings: Sequence[Recording]) -> Split:
         people, unknown = known_signers(recordings)
-        cast = self._cast(list(people.values()))
-        shared = math.floor(self.overlap * len(cast.test) + 0.5)
-        if 0 < self.overlap < 1 and shared in (0, len(cast.test)):
+        assignment = self._assign(list(people.values()))
+        tested = len(assignment.test)
+        shared = math.floor(self.overlap * tested + 0.5)
+        if 0 < self.overlap < 1 and shared in (0, tested):
             raise SigndetError(
-                f"split.overlap={self.overlap} cannot be had with {len(cast.test)} test signer(s). "
-                f"Give a multiple of 1/{len(cast.test)}."
+                f"split.overlap={self.overlap} cannot be had with {tested} test signer(s). "
+                f"Give a multiple of 1/{tested}."
             )
-        train = _training(cast.fillers, cast.spare[:shared])
+        train = _training(assignment.fillers, assignment.spare[:shared])
         assigned = [
             *((excerpt, "train") for excerpt in train),
-            *((whole(r), "dev") for own in cast.dev for r in own),
-            *((whole(r), "test") for own in cast.test for r in own),
+            *((whole(r), "dev") for own in assignment.dev for r in own),
+            *((whole(r), "test") for own in assignment.test for r in own),
         ]
         apart = tuple(pair for pair in ALL_APART if shared == 0 or "dev" in pair)
-        return Split(gather(assigned), unknown, apart, overlap=shared / len(cast.test))
+        return Split(gather(assigned), unknown, apart, overlap=shared / tested)
 
-    def _cast(self, people: list[list[Recording]]) -> _Cast:
-        """Who plays which part. It does not depend on the overlap."""
+    def _assign(self, people: list[list[Recording]]) -> _Assignment:
+        """Who goes to which partition. It does not depend on the overlap."""
         if not any(len(own) > 1 for own in people):
             raise SigndetError(
                 "split=matched needs test signers with recordings to spare for training, and no "
@@ -74,26 +80,28 @@ class Matched:
         _, dev_share, test_share = shares_of(self.ratios)
         total = sum(map(_seconds, people))
         for _ in range(_ATTEMPTS):
-            cast = _Cast([], [], [], [])
+            assignment = _Assignment([], [], [], [])
             tested = developed = 0.0
             others = []
             for own in (people[index] for index in random.permutation(len(people))):
                 test, spare = _halves(own, random)
                 if spare and _has_room(tested, _seconds(test), test_share * total):
-                    cast.test.append(test)
-                    cast.spare.append(spare)
+                    assignment.test.append(test)
+                    assignment.spare.append(spare)
                     tested += _seconds(test)
                 else:
                     others.append(own)
             # Drawn afresh, or dev would fill up with the people who were passed over for test.
             for own in (others[index] for index in random.permutation(len(others))):
                 if _has_room(developed, _seconds(own), dev_share * total):
-                    cast.dev.append(own)
+                    assignment.dev.append(own)
                     developed += _seconds(own)
                 else:
-                    cast.fillers.append(own)
-            if cast.dev and sum(map(_seconds, cast.fillers)) >= sum(map(_seconds, cast.spare)):
-                return cast
+                    assignment.fillers.append(own)
+            if assignment.dev and sum(map(_seconds, assignment.fillers)) >= sum(
+                map(_seconds, assignment.spare)
+            ):
+                return assignment
         raise SigndetError(
             f"split=matched cannot be made from these {len(people)} signers: after test and dev, "
             "too little time of other people is left to stand in for the test signers' spare "

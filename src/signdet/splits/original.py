@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from signdet.errors import SigndetError, some
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import LeftOut, Recording
+from signdet.core.validation import Count, FrameRate
 from signdet.formats.columns import PARTITIONS
-from signdet.recordings import LeftOut, Recording
 from signdet.splits.base import Excerpt, RandomScheme, Split, gather, whole
 
 
@@ -15,15 +17,10 @@ from signdet.splits.base import Excerpt, RandomScheme, Split, gather, whole
 class Original(RandomScheme):
     """The corpus's own partitions if it has any; else `shuffle` says what is dealt at random."""
 
-    shuffle: str = "recordings"  # or "segments", or "nothing"
-    segment_frames: int = 20
-    segment_fps: float = 25
+    shuffle: Literal["recordings", "segments", "nothing"]
+    segment_frames: Count
+    segment_fps: FrameRate
     by_overlap: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.shuffle not in ("recordings", "segments", "nothing"):
-            raise SigndetError(f"split.shuffle is {self.shuffle!r}. Give recordings or segments.")
 
     def split(self, recordings: Sequence[Recording]) -> Split:
         recordings = sorted(recordings, key=lambda recording: recording.id)

@@ -4,17 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from annotated_types import Ge
 
-from signdet.errors import SigndetError, require_whole
-from signdet.files import File
-from signdet.footage import first_of_group, same_footage
+from signdet.core.errors import SigndetError
+from signdet.core.footage import first_of_group, same_footage
+from signdet.core.validation import Natural, check_arguments
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.tables import Row, column_key, write_table
 from signdet.splits.any_table import Columns, RecordingTable
 from signdet.splits.balance import balance
-from signdet.splits.base import RandomScheme
+from signdet.splits.base import partition_of_fold
+from signdet.system.files import File
 
 _MOST_STRATA = 200
 
@@ -45,9 +48,9 @@ def split_table(
     table: File,
     *,
     ratios: Sequence[float] = (60, 20, 20),
-    seed: int = 0,
+    seed: Natural = 0,
     stratify: str | None = None,
-    folds: int | None = None,
+    folds: Annotated[int, Ge(2)] | None = None,
     together: Sequence[str] = (),
     signers: File | None = None,
     columns: Mapping[str, str] | None = None,
@@ -58,7 +61,7 @@ def split_table(
     balance too, `together` columns whose values stay in one partition. With `folds`, a column
     `fold` is added, and `split` has fold 0 as test and fold 1 as dev.
     """
-    require_whole("The seed", seed, 0)
+    check_arguments(split_table, {"seed": seed, "folds": folds})
     names, together = Columns(**(columns or {})), [column_key(column) for column in together]
     strata = [column_key(stratify)] if stratify else []
     source = RecordingTable(
@@ -123,10 +126,9 @@ def split_table(
 def _bins(ratios: Sequence[float], folds: int | None) -> list[tuple[str, str, float]]:
     """The title, the partition and the share of each part to fill."""
     if folds is not None:
-        require_whole("The number of folds", folds, 2)
         names = ["test", "train"]
         if folds > 2:
-            names = list(map(RandomScheme(seed=0, folds=folds).partition_of, range(folds)))
+            names = list(map(partition_of_fold, range(folds)))
         return [(f"fold {index}", name, 1 / folds) for index, name in enumerate(names)]
     three = [ratios[0], 0, ratios[1]] if len(ratios) == 2 else list(ratios)
     if len(three) != 3 or not all(0 <= r < inf for r in three) or sum(r > 0 for r in three) < 2:

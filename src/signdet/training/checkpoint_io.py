@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from pytorch_lightning.plugins import TorchCheckpointIO
 
-from signdet.files import atomic
+from signdet.system.files import atomic
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):

@@ -21,14 +21,15 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from signdet.callbacks.best_on_dev import BestOnDev, Progress, Stopping
 from signdet.callbacks.process import ProcessSetup, quieten_lightning
-from signdet.datamodules.base import Batches
-from signdet.devices import check_device
-from signdet.errors import SigndetError, some
-from signdet.models.base import Model
+from signdet.core.errors import SigndetError, some
+from signdet.datamodules.base import DataModule
 from signdet.models.recipe import read_checkpoint
 from signdet.runs.run import BEST, LAST
+from signdet.system.devices import check_device
+from signdet.system.process import restoring_environment
 from signdet.training.checkpoint_io import AtomicCheckpointIO
 from signdet.training.loggers import log_earlier_epochs
+from signdet.training.task import DetectionTask
 
 log = logging.getLogger(__name__)
 
@@ -80,8 +81,8 @@ def checked_device(options: Mapping[str, Any]) -> tuple[torch.device, str]:
 
 
 def fit(
-    model: Model,
-    data: Batches,
+    task: DetectionTask,
+    data: DataModule,
     folder: Path,
     options: Mapping[str, Any],
     stopping: Stopping,
@@ -98,7 +99,7 @@ def fit(
     if not keeper.is_done(trainer, keeper.progress.epochs, steps):
         try:
             with _quiet(), _shared_cores(trainer.num_devices), _quick_collections():
-                trainer.fit(model, data, ckpt_path=last if checkpoint else None, weights_only=True)
+                trainer.fit(task, data, ckpt_path=last if checkpoint else None, weights_only=True)
         except SIGTERMException:
             raise SystemExit(143) from None
         except SystemExit as error:  # Lightning's answer to Ctrl-C, which says nothing
@@ -141,19 +142,17 @@ def _quiet() -> Iterator[None]:
 @contextmanager
 def _shared_cores(processes: int) -> Iterator[None]:
     """Spawned processes divide this job's threads among them."""
-    before = dict(os.environ)
-    os.environ["OMP_NUM_THREADS"] = str(max(1, torch.get_num_threads() // processes))
-    try:
+    with restoring_environment():
+        os.environ["OMP_NUM_THREADS"] = str(max(1, torch.get_num_threads() // processes))
         yield
-    finally:
-        # Lightning leaves its DDP address and ranks here, where the next job would find them.
-        os.environ.clear()
-        os.environ.update(before)
 
 
 @contextmanager
 def _quick_collections() -> Iterator[None]:
     """Each full garbage collection would walk all of torch's objects, for a quarter of a second."""
+    if gc.get_freeze_count():  # the caller has done so, and unfreezing would undo that
+        yield
+        return
     gc.freeze()
     try:
         yield

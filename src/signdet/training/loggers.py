@@ -6,11 +6,9 @@ from typing import Any
 
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
 
-from signdet.errors import SigndetError
-from signdet.report.dashboard import final_metrics, run_media, wandb_refusal
+from signdet.core.errors import SigndetError, wandb_refusal
 from signdet.runs.run import Run
-
-MakeLogger = Callable[[Run], Logger]
+from signdet.system.parts import Part
 
 
 def csv_logger(run: Run) -> Logger:
@@ -22,9 +20,9 @@ def wandb_logger(run: Run, **options: Any) -> Logger:
     from wandb.errors import Error
 
     result = run.result
-    tags = [*options.pop("tags", ()), *["synthetic"] * result["synthetic"]]
-    options = {"name": run.folder.name, "job_type": result["split"], "resume": "allow", **options}
-    logger = WandbLogger(save_dir=run.folder, id=result["id"], tags=tags, **options)
+    tags = [*options.pop("tags", ()), *(["synthetic"] if result.synthetic else [])]
+    options = {"name": run.folder.name, "job_type": result.split, "resume": "allow", **options}
+    logger = WandbLogger(save_dir=run.folder, id=result.id, tags=tags, **options)
     try:
         logger.experiment  # noqa: B018 - starts the run
     except Error as error:
@@ -35,10 +33,10 @@ def wandb_logger(run: Run, **options: Any) -> Logger:
 
 
 @contextmanager
-def logging_to(make: MakeLogger, run: Run, config: Mapping[str, Any]) -> Iterator[Logger]:
-    logger, exit_code = make(run), 1
+def logging_to(part: Part, run: Run, config: Mapping[str, Any]) -> Iterator[Logger]:
+    logger, exit_code = part.build(run=run), 1
     try:
-        about = {key: run.result[key] for key in ("synthetic", "unit", "fingerprint")}
+        about = {key: getattr(run.result, key) for key in ("synthetic", "unit", "fingerprint")}
         logger.log_hyperparams({**config, **about})
         yield logger
         exit_code = 0
@@ -55,7 +53,9 @@ def log_earlier_epochs(logger: Logger, curve: Iterable[Mapping[str, float]]) -> 
             logger.log_metrics(metrics, int(metrics.pop("step")))
 
 
-def log_result(logger: Logger, run: Run) -> None:
+def log_result(logger: Logger, run: Run, media: Callable[[Run], Mapping[str, Any]]) -> None:
     """Beside the CSV logger's file lies `result.json`, which says all this already."""
-    if isinstance(logger, WandbLogger):
-        logger.experiment.log({**final_metrics(run), **run_media(run)})
+    if isinstance(logger, WandbLogger) and run.finished:
+        partitions = run.result.partitions.items()
+        numbers = {f"{p}/{name}": n for p, own in partitions for name, n in own.numbers().items()}
+        logger.experiment.log({**numbers, **media(run)})

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 
-from signdet.datamodules.base import Batches
-from signdet.errors import SigndetError
+from signdet.core.errors import SigndetError
+from signdet.datamodules.base import DataModule
 from signdet.evaluation.scores import Scores
 from signdet.models.base import Model
 
 
 @torch.inference_mode()
 def score_partitions(
-    model: Model, data: Batches, partitions: Iterable[str], device: torch.device
+    model: Model, data: DataModule, partitions: Iterable[str], device: torch.device
 ) -> dict[str, Scores]:
     model = model.eval().to(device)
     step = data.segment_frames or 1

@@ -1,0 +1,1 @@
+"""Pooling runs, and the gaps between them: numbers, and no drawing."""

@@ -1,0 +1,92 @@
+"""All that a report says, before it is put in any form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from signdet.analysis.baseline import BaselineComparison, against_baseline
+from signdet.analysis.conditions import Study
+from signdet.analysis.gaps import Gap, answer, gaps_of
+from signdet.analysis.grouping import RunCollection, find_runs
+from signdet.evaluation.metrics import Metrics
+
+FORMAT = 1
+_RUN_FIELDS = (
+    *("status", "dataset", "split", "model", "seed", "synthetic", "unit", "signer_source"),
+    *("split_settings", "hours_left_out", "fingerprint", "command", "error"),
+)
+
+
+@dataclass(frozen=True)
+class StudyComparison:
+    study: Study
+    gaps: list[Gap]
+    answer: str
+
+    @classmethod
+    def of(cls, study: Study) -> "StudyComparison":
+        gaps = gaps_of(study)
+        caveats = study.caveats if any(gap.difference for gap in gaps) else []
+        return cls(study, gaps, " ".join([answer(study, gaps), *caveats]))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    found: RunCollection
+    studies: list[StudyComparison]
+    baseline: list[BaselineComparison]
+
+    def to_json(self) -> dict[str, Any]:
+        found = self.found
+        gaps = [gap for compared in self.studies for gap in compared.gaps]
+        return {
+            "format": FORMAT,
+            "answers": [compared.answer for compared in self.studies],
+            "gaps": [gap.to_json() for gap in gaps if gap.difference],
+            "no_gaps": [gap.to_json() for gap in gaps if not gap.difference],
+            "baseline": [one.to_json() for one in self.baseline],
+            "conditions": [
+                {
+                    "study": condition.study,
+                    "condition": condition.name,
+                    "partition": partition,
+                    "runs": [found.relative(run.folder) for run in condition.runs.values()],
+                    "empty": pooled is None,
+                    "signers": pooled.sample.signers if pooled else 0,
+                    "hours": pooled.hours if pooled else 0,
+                    "unscored_share": pooled.unscored if pooled else None,
+                    "nobody_share": pooled.nobody if pooled else None,
+                    "accuracy": None,
+                    "accuracy_ci": pooled.interval if pooled else None,
+                    **(pooled.rates if pooled else {}),
+                }
+                for study in found.studies
+                for condition, partition, pooled in study.partitions
+            ],
+            "runs": [
+                {
+                    "folder": found.relative(run.folder),
+                    **{key: getattr(run.result, key) for key in _RUN_FIELDS},
+                    "partitions": {
+                        name: _summary(part) for name, part in run.result.partitions.items()
+                    },
+                }
+                for run in found.runs
+            ],
+            "unused": [
+                {"folder": found.relative(folder), "status": status, "reason": reason}
+                for folder, status, reason in found.unused
+            ],
+        }
+
+
+def _summary(metrics: Metrics) -> dict[str, Any]:
+    omitted = {"by_signer"} if metrics.hours_nobody is not None else {"by_signer", "hours_nobody"}
+    return {key: value for key, value in vars(metrics).items() if key not in omitted}
+
+
+def compare(folder: Path, baseline: Sequence[str] = ()) -> Comparison:
+    found = find_runs(folder)
+    against_it = against_baseline(found.conditions, baseline) if baseline else []
+    return Comparison(found, [StudyComparison.of(study) for study in found.studies], against_it)

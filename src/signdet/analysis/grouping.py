@@ -1,0 +1,157 @@
+"""Which runs belong together, and what each group is called."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from signdet.analysis.conditions import Condition, Replicate, Study, split_settings_of
+from signdet.core.errors import SetupError, SigndetError
+from signdet.core.text import marked
+from signdet.runs.run import RESULT, Run
+from signdet.system.files import fingerprint
+
+_ORDER = ("original", "overlap_subset", "signer_independent", "matched")
+_NO_RESULT = {
+    "failed": ("failed", "failed"),
+    "running": ("unfinished", "still running, or killed"),
+    "debug": ("debug", "a trial of a few batches, which is no result"),
+}
+
+
+@dataclass
+class RunCollection:
+    """Everything under a folder."""
+
+    folder: Path
+    runs: list[Run] = field(default_factory=list)
+    studies: list[Study] = field(default_factory=list)
+    unused: list[tuple[Path, str, str]] = field(default_factory=list)  # folder, status, reason
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [condition for study in self.studies for condition in study.conditions]
+
+    def relative(self, folder: Path) -> str:
+        return folder.relative_to(self.folder).as_posix() if folder != self.folder else folder.name
+
+
+def find_runs(folder: Path) -> RunCollection:
+    found = RunCollection(folder)
+    for path in sorted(folder.rglob(RESULT)):
+        try:
+            found.runs.append(Run.open(path.parent))
+        except SetupError:
+            raise
+        except SigndetError as error:
+            found.unused.append((path.parent, "unreadable", str(error)))
+    if not found.runs and not found.unused:
+        raise SigndetError(f"{folder}: holds no run. Name the output_dir of `signdet train`.")
+    group(found)
+    return found
+
+
+def group(found: RunCollection) -> None:
+    nested: dict[str, dict[str, dict[Replicate, Run]]] = defaultdict(lambda: defaultdict(dict))
+    for run in sorted(found.runs, key=lambda run: run.result.started, reverse=True):
+        result = run.result
+        if not run.finished:
+            status, reason = _NO_RESULT[result.status]
+            found.unused.append((run.folder, status, result.error or reason))
+            continue
+        try:
+            run.refuse_false_independence()
+        except SigndetError as error:
+            found.unused.append((run.folder, "leaking", str(error)))
+            continue
+        same = ("kind", "dataset", "model", "settings", "synthetic", "unit")
+        study = fingerprint([*(getattr(result, key) for key in same), result.data])
+        runs = nested[study][fingerprint([result.split, split_settings_of(result)])]
+        latest = runs.setdefault((result.seed, result.split_settings.get("fold", 0)), run)
+        if latest is not run:
+            reason = f"the same settings and seed as {latest.folder.name}, which is newer"
+            found.unused.append((run.folder, "repeated", reason))
+    found.studies = [
+        Study([Condition(_complete_seeds(runs, found)) for runs in own.values()])
+        for own in nested.values()
+    ]
+    found.unused.sort()
+    _name_studies(found.studies)
+    found.studies.sort(key=lambda study: study.name)
+    for one in found.studies:
+        _name_conditions(one)
+
+
+def _complete_seeds(runs: dict[Replicate, Run], found: RunCollection) -> dict[Replicate, Run]:
+    """A seed with other folds has another test set, and cannot be averaged with the rest."""
+    folds: dict[int, list[int]] = defaultdict(list)
+    for seed, fold in sorted(runs):
+        folds[seed].append(fold)
+    fullest = max(folds.values(), key=len)
+    for (seed, _), run in runs.items():
+        if folds[seed] != fullest:
+            reason = f"seed {seed} has the folds {folds[seed]}, and the pooled seeds {fullest}"
+            found.unused.append((run.folder, "incomplete", reason))
+    return {key: run for key, run in runs.items() if folds[key[0]] == fullest}
+
+
+def _differences(own: Mapping[str, Any], peers: Sequence[Mapping[str, Any]]) -> list[str]:
+    return [
+        f"{key.removesuffix('._target_')}={str(value)[:6] if key.endswith('.code') else value}"
+        for key, value in own.items()
+        if any(key not in peer or peer[key] != value for peer in peers)
+        and not _named_otherwise(key, own, peers)
+    ]
+
+
+def _named_otherwise(key: str, own: Mapping[str, Any], peers: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether the key is a part's class, and the part's name already tells the classes apart."""
+    name = key.replace("._target_", ".name")
+    alike = (peer for peer in peers if peer.get(name) == own.get(name))
+    return name != key and all(peer.get(key) == own[key] for peer in alike)
+
+
+def _name_studies(studies: Sequence[Study]) -> None:
+    for study in studies:
+        result = study.result
+        kin = [s.result for s in studies if s.result.dataset == result.dataset]
+        peers = [r for r in kin if (r.model, r.kind) == (result.model, result.kind)]
+        parts = [marked(result.dataset, result.synthetic), result.model]
+        if trained_on := result.settings.get("trained_on"):
+            parts.append(f"trained on {trained_on}")
+        differences = _differences(result.settings, [peer.settings for peer in peers])
+        parts += [text for text in differences if not text.startswith("trained_on=")]
+        twins = [peer for peer in peers if peer.settings == result.settings]
+        places = "/".join(Path(place).name for place in result.corpus.split(", "))
+        for index, title in enumerate((f"data {places}", "weights")):
+            if (own := result.data[index]) and any(twin.data[index] != own for twin in twins):
+                parts.append(f"{title} {own[:6]}")
+        study.name = ", ".join(parts)
+
+
+def _name_conditions(study: Study) -> None:
+    for condition in study.conditions:
+        settings, result = condition.split_settings, condition.result
+        parts = [condition.split]
+        if result.unit == "video" and condition.split == "signer_independent":
+            parts = ["video-independent"]
+        if "overlap" in settings:
+            parts.append(f"overlap {settings['overlap']:g}")
+        if folds := settings.get("folds"):
+            present = len({fold for _, fold in condition.runs})
+            parts.append(f"{folds} folds" if present == folds else f"{present} of {folds} folds")
+        for key, value in settings.items():
+            others = (other.split_settings.get(key, value) for other in study.conditions)
+            if key not in ("overlap", "folds", "by_overlap") and any(v != value for v in others):
+                parts.append(f"split.{key}={value}")
+        condition.name, condition.study = ", ".join(parts), study.name
+    study.conditions.sort(key=lambda c: ((*_ORDER, c.split).index(c.split), c.name))
+
+
+def study_of(run: Run) -> Study:
+    found = RunCollection(run.folder, [run])
+    group(found)
+    if not found.studies:
+        raise SigndetError(f"{run.folder}: is no result: {found.unused[0][2]}")
+    return found.studies[0]

@@ -1,0 +1,1 @@
+"""From overrides to a typed config, and from that to objects."""

@@ -1,0 +1,1 @@
+"""Recordings, time, errors and limits."""

@@ -1,0 +1,50 @@
+"""The error that users see, and helpers to word it."""
+
+from collections.abc import Iterable
+from importlib.util import find_spec
+
+
+class SigndetError(Exception):
+    """A mistake that the user can mend. The message names the file, the cause and the remedy."""
+
+
+class SetupError(SigndetError):
+    """No fault of one recording, so going on with the next would not help."""
+
+
+class NotRecorded(SigndetError):
+    """The corpus never had this recording, as with a second camera. It is left out, and named."""
+
+
+def some(names: Iterable[object], most: int = 8) -> str:
+    """A list short enough for a message."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Stop with the install command unless the modules of an optional extra are there."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        raise SetupError(
+            f"{purpose} needs the '{extra}' extra ({some(missing)} not found). "
+            f'In a clone of signdet, run: pip install ".[{extra}]"'
+        )
+
+
+def require_format(origin: object, found: object, known: int) -> None:
+    """Refuse a stored format that this version does not know."""
+    if not isinstance(found, int):
+        raise SigndetError(f"{origin}: has no format version, so signdet did not write it.")
+    if found > known:
+        raise SetupError(
+            f"{origin}: is in format {found}, from a newer signdet; this one reads up to format "
+            f"{known}. Upgrade signdet."
+        )
+
+
+def wandb_refusal(error: Exception) -> SigndetError:
+    return SigndetError(
+        f"wandb did not start ({error}). Run `wandb login`, or set WANDB_MODE=offline."
+    )

@@ -1,0 +1,147 @@
+"""A recording and its labels. Time is in seconds."""
+
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from signdet.core.errors import SigndetError, some
+from signdet.core.footage import Footage
+from signdet.core.text import hours_text, percent
+from signdet.core.timeline import Stretch, frames_in, subtract, total, union
+
+log = logging.getLogger(__name__)
+
+CLASSES = ("signing", "speaking", "other")
+LABELS = (*CLASSES, "unlabelled")
+SIGNING, SPEAKING, OTHER, UNLABELLED = 0, 1, 2, -1
+_CODES = dict(zip(LABELS, (SIGNING, SPEAKING, OTHER, UNLABELLED), strict=True))
+ROUNDING = 0.1  # a span may end this long after its recording
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    start: float
+    end: float
+    label: str
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A recording that takes no part in a run, and why."""
+
+    recording: str
+    reason: str
+    seconds: float | None = None  # unknown where the file was never read
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Spans are sorted and disjoint; time between them is `other`."""
+
+    id: str
+    signer: str | None
+    duration: float
+    spans: tuple[Span, ...]
+    partition: str | None = None  # in the corpus's published split
+    source: str | None = None  # a hash of the file that it was read from, and of how it was read
+    reading: dict[str, Any] = field(default_factory=dict, hash=False)  # what `source` is a hash of
+    footage: tuple[Footage, ...] = ()
+    nobody: tuple[Stretch, ...] = ()  # the time in which the poses show no person
+
+    @property
+    def shows(self) -> tuple[Footage, ...]:
+        """All that it is recognised by. Generated recordings have a source and no footage."""
+        return self.footage if self.source is None else (*self.footage, Footage(self.source))
+
+    @cached_property
+    def _steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """Edges from 0 to the duration, and the label code from each edge on."""
+        edges, codes = [0.0], []
+        for span in self.spans:
+            edges += [span.start, span.end]
+            codes += [OTHER, _CODES[span.label]]
+        return np.array([*edges, self.duration]), np.array([*codes, OTHER, UNLABELLED], np.int8)
+
+    def labels_at(self, times: np.ndarray) -> np.ndarray:
+        edges, codes = self._steps
+        # The nudge settles an edge that falls on a frame's middle as `frames_in` does.
+        return codes[edges.searchsorted(times + 1e-9, side="right") - 1]
+
+    def frame_labels(self, fps: float, first: int, stop: int) -> np.ndarray:
+        """The label code at the middle of each frame."""
+        return self.labels_at((np.arange(first, stop) + 0.5) / fps)
+
+    def class_seconds(self, start: float = 0.0, end: float = math.inf) -> np.ndarray:
+        """How long each of `CLASSES` lasts between two times."""
+        edges, codes = self._steps
+        lengths = np.diff(np.clip(edges, start, end))
+        return np.bincount(codes[:-1] + 1, weights=lengths, minlength=4)[1:]
+
+    def labelled(self) -> list[Stretch]:
+        return labelled_stretches(self.spans, self.duration)
+
+    def unmixed_segments(self, fps: float, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers and classes of the back-to-back segments whose frames share one class."""
+        count = frames_in(0, self.duration, fps)[1] // length
+        labels = self.frame_labels(fps, 0, count * length).reshape(count, length)
+        unmixed = (labels == labels[:, :1]).all(axis=1) & (labels[:, 0] != UNLABELLED)
+        return np.flatnonzero(unmixed), labels[unmixed, 0]
+
+
+def labelled_stretches(spans: Iterable[Span], duration: float) -> list[Stretch]:
+    return subtract([(0.0, duration)], stretches_of(spans, "unlabelled"))
+
+
+def stretches_of(spans: Iterable[Span], label: str) -> list[Stretch]:
+    return union((span.start, span.end) for span in spans if span.label == label)
+
+
+def flatten(spans: Sequence[Span]) -> tuple[Span, ...]:
+    """Disjoint spans. Where labels overlap, unlabelled wins, then signing, then speaking."""
+    taken: list[Stretch] = []
+    flat = []
+    for label in ("unlabelled", *CLASSES):
+        stretches = stretches_of(spans, label)
+        flat += [Span(start, end, label) for start, end in subtract(stretches, taken)]
+        taken += stretches
+    return tuple(sorted(flat))
+
+
+def fit_spans(spans: Sequence[Span], duration: float, origin: str) -> tuple[Span, ...]:
+    """Flatten spans and clip rounding. An infinite end stands for the recording's end."""
+    ends = [span.end for span in spans if math.isfinite(span.end)]
+    starts = [span.start for span in spans if span.label != "unlabelled"]
+    for edge, times in (("ends", ends), ("starts", starts)):
+        if (last := max(times, default=0.0)) > duration + ROUNDING + 1e-6:
+            raise SigndetError(
+                f"{origin}: a label {edge} at {last:g} s, but the recording lasts {duration:.3f} "
+                "s. Check that times are in seconds, that the frame rate is right and that the "
+                "labels belong to this recording."
+            )
+    return flatten([Span(max(s.start, 0.0), min(s.end, duration), s.label) for s in spans])
+
+
+def announce_left_out(left_out: Sequence[LeftOut]) -> None:
+    for reason in dict.fromkeys(item.reason for item in left_out):
+        own = [item for item in left_out if item.reason == reason]
+        seconds = sum(item.seconds or 0 for item in own)
+        time = f" of {hours_text(seconds / 3600)} hours" if seconds else ""
+        names = some(item.recording for item in own)
+        log.warning("Left out %d recording(s)%s (%s): %s", len(own), time, names, reason)
+
+
+def announce_nobody(recordings: Sequence[Recording]) -> None:
+    shares = {r.id: total(r.nobody) / r.duration for r in recordings if r.nobody}
+    if shares:
+        share = sum(total(r.nobody) for r in recordings) / sum(r.duration for r in recordings)
+        most = sorted(shares, key=lambda name: -shares[name])
+        log.warning(
+            "Nobody is found in %s %% of the time: %s",
+            percent(share),
+            some((f"{name} ({percent(shares[name])} %)" for name in most), 5),
+        )

@@ -1,0 +1,94 @@
+"""The Public DGS Corpus, from its index page."""
+
+import re
+from functools import partial
+from html.parser import HTMLParser
+from pathlib import Path
+from urllib.parse import urljoin
+
+from signdet.core.errors import SigndetError
+from signdet.corpora.dgs import RELEASE_FILE
+from signdet.corpora.downloads.http import Client
+from signdet.corpora.downloads.plan import Item, Plan
+from signdet.formats.columns import PARTITIONS
+from signdet.system.files import read_json, write_json
+
+SITE = "https://www.sign-lang.uni-hamburg.de/meinedgs/"
+LISTS = (
+    "https://raw.githubusercontent.com/google-research/google-research/"
+    "7368ffdfdd181775fec1dc2c61e8a0276161b4af/sign_language_detection/split/"
+)
+_FILES = (
+    re.compile(r"eaf/(?P<id>[\w-]+)\.eaf"),
+    re.compile(r"openpose/(?P<id>[\w-]+)_openpose\.json\.gz"),
+    re.compile(r"videos/(?P<id>[\w-]+)/(?P=id)_1[ab]1\.mp4"),
+)
+_SIZE_SAMPLE = 10  # documents
+
+
+class _Page(HTMLParser):
+    def __init__(self, html: str) -> None:
+        super().__init__()
+        self.links: list[str] = []
+        self.lines: list[str] = []
+        self.feed(html)
+        self.close()
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.links += [value for name, value in attrs if name == "href" and value]
+
+    def handle_data(self, data: str) -> None:
+        if data.strip() and self.cdata_elem is None:  # not a script or a style
+            self.lines.append(" ".join(data.split()))
+
+
+def plan(
+    folder: Path, limit: int | None, videos: bool, site: str | None, lists: str | None
+) -> Plan:
+    site, lists, client = (site or SITE).rstrip("/") + "/", (lists or LISTS).rstrip("/"), Client()
+    licence, index = site + "ling/license_en.html", site + "ling/start-name_en.html"
+    terms = "\n".join(
+        [f"The licence of the Public DGS Corpus ({licence}):\n", *_Page(client.text(licence)).lines]
+    )
+    release, record = _release(client, site), folder / RELEASE_FILE
+    earlier = read_json(record).get("release") if record.exists() else None
+    if release and earlier and release != earlier:
+        raise SigndetError(
+            f"{folder}: holds Release {earlier}, but {site} has Release {release}. Download into "
+            f"another folder, or give the address of Release {earlier} with --base-url."
+        )
+    documents: dict[str, dict[str, str]] = {}
+    for url in (urljoin(index, link) for link in _Page(client.text(index)).links):
+        for pattern in _FILES if videos else _FILES[:2]:
+            if found := pattern.fullmatch(url.removeprefix(site)):
+                documents.setdefault(found["id"], {})[found[0]] = url
+    if not documents:
+        raise SigndetError(
+            f"{index}: links to no transcript. The site may have changed its layout."
+        )
+    chosen = list(documents.values())[:limit]
+    sampled = chosen[:: -(-len(chosen) // _SIZE_SAMPLE)]
+    size = sum(client.size(url) or 0 for own in sampled for url in own.values())
+    estimate = (
+        f"about {size * len(chosen) / len(sampled) / 1e6:,.0f} MB" if size else "of unknown size"
+    )
+    urls = {f"split/{name}.txt": f"{lists}/{name}.txt" for name in PARTITIONS}
+    urls |= {name: url for own in chosen for name, url in own.items()}
+    note = partial(write_json, record, {"release": release, "address": site})
+    items = [Item(record.name, record.exists(), note)]
+    items += [
+        Item(name, (folder / name).exists(), partial(client.fetch, url, folder / name))
+        for name, url in urls.items()
+    ]
+    title = f"Release {release}" if release else "The site names no release"
+    return Plan(terms, f"{title}: {len(chosen)} of {len(documents)} documents, {estimate}.", items)
+
+
+def _release(client: Client, site: str) -> str | None:
+    """Such as "3.0", from the DOI on the start page. A mirror may lack that page."""
+    try:
+        page = client.text(site + "ling/start_en.html")
+    except SigndetError:
+        return None
+    found = re.search(r"10\.25592/dgs\.corpus-(\d+\.\d+)", page)
+    return found[1] if found else None

@@ -1,0 +1,26 @@
+"""What there is of a recording to compute features from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from signdet.core.errors import SigndetError
+from signdet.formats.crop import Crop
+from signdet.formats.video import Video
+from signdet.poses.base import PoseSource
+from signdet.poses.openpose import OpenPoseFolder
+from signdet.poses.pose_file import PoseFile
+
+
+@dataclass(frozen=True)
+class Media:
+    pose: PoseSource | None = None
+    video: Video | None = None
+
+
+def pose_source(path: Path, fps: float | None, crop: Crop | None, remedy: str) -> PoseSource:
+    """A `.pose` file or an OpenPose folder. `remedy` says how this user gives a frame rate."""
+    if not path.is_dir():
+        return PoseFile(path, fps, crop)
+    if fps is None:
+        raise SigndetError(f"{path}: OpenPose stores no frame rate. {remedy}")
+    return OpenPoseFolder(path, fps, crop)

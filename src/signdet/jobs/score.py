@@ -1,0 +1,182 @@
+"""Make a run of other software's predictions."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import inf
+from pathlib import Path
+
+import numpy as np
+
+from signdet.core.errors import SigndetError, some
+from signdet.core.limits import MAX_SCORED_HOURS
+from signdet.core.recordings import LeftOut, Recording, Span, fit_spans
+from signdet.corpora.base import Provenance
+from signdet.evaluation.predictions import (
+    one_rate,
+    read_predictions,
+    refuse_milliseconds,
+    segment_scores,
+)
+from signdet.evaluation.scores import Scores
+from signdet.formats.columns import partition_of, seconds_of
+from signdet.formats.labels import WithoutLabels, lacking_labels, read_labels
+from signdet.formats.recordings_jsonl import read_recordings
+from signdet.runs.data import RunData
+from signdet.runs.result import Identity
+from signdet.runs.run import RESULT, Run
+from signdet.runs.writing import writing_run
+from signdet.splits.any_table import Columns, RecordingTable
+from signdet.splits.base import Excerpt, Split, gather
+from signdet.splits.file import SAME_TIME
+from signdet.splits.leak_check import check_split
+from signdet.system.files import content_digest
+
+log = logging.getLogger(__name__)
+
+
+def score(config: "ScoreConfig", command: str = "") -> Run:
+    out = config.out.absolute()
+    if (out / RESULT).exists():
+        raise SigndetError(f"{config.out}: holds a run already. Name a new folder.")
+    data, scores, missing = config.read()
+    identity = Identity(
+        kind="score",
+        dataset=config.dataset,
+        model=config.model or config.predictions.stem,
+        split=config.split,
+        seed=config.seed,
+        corpus=str(config.labels.resolve()),
+        # Without a name for the model, only the file tells whose predictions these are.
+        settings={} if config.model else {"predictions": content_digest(config.predictions)[:6]},
+        split_settings={"path": str(config.table.resolve())},
+        command=command,
+    )
+    # Among other files, such as the runs of a sweep, the new run gets a folder of its own.
+    shared = out.is_dir() and any(out.iterdir())
+    parent, name = (out, None) if shared else (out.parent, out.name)
+    with writing_run(parent, identity, data, resume=not shared, name=name) as writer:
+        writer.finish(data, scores, missing_predictions=tuple(missing))
+    return writer.run
+
+
+@dataclass(frozen=True)
+class ScoreConfig:
+    predictions: Path
+    labels: Path
+    table: Path
+    out: Path
+    signers: Path | None = None
+    fps: float | None = None
+    without_labels: WithoutLabels = None
+    model: str | None = None
+    dataset: str = "custom"
+    split: str = "file"
+    seed: int = 0
+    synthetic: bool = False
+
+    def read(self) -> tuple[RunData, dict[str, Scores], list[str]]:
+        """The data, the scores, and the test recordings that have no predictions."""
+        source = RecordingTable(self.table, Columns(), self.signers, also=["split"])
+        partitions, durations = self._partitions(source)
+        recordings, unlabelled = self._recordings(source, durations)
+        scored = {excerpt.recording for name in ("dev", "test") for excerpt in partitions[name]}
+        if (hours := sum(recordings[name].duration for name in scored) / 3600) > MAX_SCORED_HOURS:
+            raise SigndetError(
+                f"{self.table}: dev and test last {hours:,.0f} hours, past the limit of "
+                f"{MAX_SCORED_HOURS:,}. Give times in seconds, or score it in parts."
+            )
+        # Before anything is left out, since the model was tuned on dev whether or not it is scored.
+        check_split(Split(partitions), self.split, list(recordings.values()))
+        reaches = [r.spans[-1].end / r.duration for r in recordings.values() if r.spans]
+        refuse_milliseconds(self.labels, reaches)
+
+        rates = {row["recording"]: one_rate(row, self.fps) for row in source.rows}
+        scores, only_signing = read_predictions(self.predictions, recordings, rates)
+        scores = {n: own for n, own in scores.items() if not np.isnan(own.probabilities).all()}
+        left_out, notes, missing = [], [], {}
+        for partition in ("test", "dev"):
+            names = sorted({excerpt.recording for excerpt in partitions[partition]})
+            if partition == "dev" and scores.keys().isdisjoint(names):
+                continue
+            dropped = self._to_leave_out([name for name in names if name in unlabelled])
+            left_out += [LeftOut(name, "no labels", recordings[name].duration) for name in dropped]
+            kept = (e for e in partitions[partition] if e.recording not in dropped)
+            partitions[partition] = tuple(kept)
+            missing[partition] = lacking = [
+                n for n in names if n not in dropped and n not in scores
+            ]
+            if lacking:
+                outcome = "count as not signing" if only_signing else "are left out"
+                notes.append(
+                    f"{len(lacking)} {partition} recording(s) have no predictions and {outcome}: "
+                    f"{some(lacking, 50)}."
+                )
+                log.warning(notes[-1])
+            if only_signing:  # a list of segments cannot tell no signing from no answer
+                scores |= {name: segment_scores(recordings[name], ()) for name in lacking}
+        if not any(excerpt.recording in scores for excerpt in partitions["test"]):
+            raise SigndetError(
+                f"{self.table}: none of its test recordings has both labels and predictions in "
+                f"{self.predictions}. Check the ids and the column 'split'."
+            )
+        if self.without_labels != "not_signing":
+            for name in unlabelled:
+                unknown = fit_spans([Span(0, inf, "unlabelled")], recordings[name].duration, "")
+                recordings[name] = replace(recordings[name], spans=unknown)
+        split = Split(partitions, tuple(left_out), by_overlap=bool(partitions["train"]))
+        about = Provenance((self.signers or self.table).name, "signer", self.synthetic, (*notes,))
+        return (
+            RunData(list(recordings.values()), split, self.split, about),
+            scores,
+            missing["test"],
+        )
+
+    def _partitions(
+        self, source: RecordingTable
+    ) -> tuple[dict[str, tuple[Excerpt, ...]], dict[str, float]]:
+        """With how long each recording lasts by the table."""
+        if not source.timed:
+            raise SigndetError(
+                f"{self.table}: does not say how long recordings are. Add a column 'seconds'."
+            )
+        assigned, durations = [], dict.fromkeys(source.signer_of, 0.0)
+        for row in source.rows:
+            name, (start, end) = row["recording"], source.stretch(row) or (0, 0)
+            stated = seconds_of(row, "seconds") if row["seconds"] else 0
+            durations[name] = max(durations[name], end, stated)
+            if partition := partition_of(row):
+                assigned.append((Excerpt(name, start, end), partition))
+        if len(assigned) < len(source.rows):
+            log.warning("%d row(s) are in no partition.", len(source.rows) - len(assigned))
+        return gather(assigned), durations
+
+    def _recordings(
+        self, source: RecordingTable, durations: Mapping[str, float]
+    ) -> tuple[dict[str, Recording], set[str]]:
+        """With the ids of those that the labels do not mention."""
+        if self.labels.suffix.lower() == ".jsonl":
+            found = {r.id: r for r in read_recordings(self.labels) if r.id in durations}
+        else:
+            found = {}
+            for name, own in read_labels(self.labels, durations, self.table, wider=True).items():
+                spans = fit_spans(own.spans, durations[name], own.origin)
+                found[name] = Recording(name, None, durations[name], spans)
+        recordings = {}
+        for name, seconds in sorted(durations.items()):
+            recording = found.get(name) or Recording(name, None, seconds, ())
+            if seconds > recording.duration + SAME_TIME:
+                raise SigndetError(
+                    f"{self.table}: has {name} last {seconds:g} s, but by {self.labels} it lasts "
+                    f"{recording.duration:g} s. Give times in seconds."
+                )
+            footage = (*recording.footage, *source.footage.get(name, ()))
+            recordings[name] = replace(
+                recording, signer=source.signer_of[name], partition=None, footage=footage
+            )
+        return recordings, durations.keys() - found.keys()
+
+    def _to_leave_out(self, unlabelled: list[str]) -> set[str]:
+        if unlabelled and self.without_labels is None:
+            raise lacking_labels(self.labels, unlabelled, "--without-labels ")
+        return set(unlabelled) if self.without_labels == "leave_out" else set()

@@ -1,0 +1,1 @@
+"""Skeletons: reading them, estimating them, and following one person."""

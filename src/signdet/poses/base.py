@@ -1,0 +1,60 @@
+"""One person's points over time, whatever file they came from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from signdet.core.limits import check_length
+
+CHUNK = 2048  # frames held in memory at a time
+
+
+@dataclass(frozen=True)
+class Poses:
+    """`read(first, stop, columns)` gives frames x points x (x, y) or (x, y, confidence)."""
+
+    origin: str
+    names: tuple[str, ...]
+    fps: float
+    length: int
+    read: Callable[[int, int, Sequence[int]], np.ndarray]
+    switched_off: frozenset[str] = frozenset()  # points that the estimator was told to skip
+    from_mediapipe: bool = False  # then the confidence of a body point is its visibility
+    min_visibility: float = 0
+
+    def __post_init__(self) -> None:
+        check_length(self.origin, self.length, self.fps)
+
+    def chunks(self, names: Sequence[str]) -> Iterator[np.ndarray]:
+        """Frames x points x (x, y), with NaN where a point is missing."""
+        columns = [self.names.index(name) for name in names]
+        floors = confidence_floors(names, self.min_visibility if self.from_mediapipe else 0)
+        for first in range(0, self.length, CHUNK):
+            points = self.read(first, min(first + CHUNK, self.length), columns)
+            yield points if points.shape[-1] == 2 else mark_missing(points, points[..., 2] > floors)
+
+
+class PoseSource(Protocol):
+    """A frozen dataclass. Its other fields and the content of `path` decide the poses."""
+
+    @property
+    def path(self) -> Path | None: ...
+
+    def open(self) -> Poses: ...
+
+
+def confidence_floors(names: Sequence[str], min_visibility: float) -> np.ndarray:
+    """What each confidence must exceed. MediaPipe guesses the body points it cannot see."""
+    return np.array([min_visibility if name.startswith("body/") else 0 for name in names])
+
+
+def mark_missing(points: np.ndarray, confidence: np.ndarray | np.bool_) -> np.ndarray:
+    """x and y, with NaN for a point that has no confidence, lies at 0, 0 or is not finite."""
+    x, y = points[..., 0], points[..., 1]
+    found = (confidence > 0) & np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0))
+    marked = points[..., :2].astype(np.float32)
+    marked[~found] = np.nan
+    return marked

@@ -1,0 +1,156 @@
+"""OpenPose output: a JSON object for each frame."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from struct import Struct
+
+import msgspec
+import numpy as np
+
+from signdet.core.errors import SigndetError
+from signdet.core.limits import MAX_FRAME_BYTES, MAX_FRAMES
+from signdet.formats.content import digest_of, reading
+from signdet.formats.crop import Box, Crop
+from signdet.poses.base import Poses
+from signdet.poses.skeleton import OPENPOSE
+from signdet.poses.tracking import Detections
+
+_FILE_NAME = re.compile(r"(?!\.)(?:(.*)[_.])??(\d+)[_.]keypoints\.json", re.IGNORECASE)
+_PARTS = (("body", 25), ("face", 70), ("left_hand", 21), ("right_hand", 21))
+_PACKERS = [(part, Struct(f"{3 * points}f")) for part, points in _PARTS]
+
+
+class _Person(msgspec.Struct, gc=False):
+    pose_keypoints_2d: list[float]
+    face_keypoints_2d: list[float] = []
+    hand_left_keypoints_2d: list[float] = []
+    hand_right_keypoints_2d: list[float] = []
+
+
+class _Frame(msgspec.Struct, gc=False):
+    people: list[_Person]
+
+
+_decode = msgspec.json.Decoder(_Frame).decode
+
+
+class OpenPoseFrames:
+    """Gathers one camera's frames, one at a time."""
+
+    def __init__(self, origin: object) -> None:
+        self._detections = Detections(origin, OPENPOSE)
+        self._parts_seen: set[str] = set()
+        self._numbers_seen = bytearray()
+
+    def __len__(self) -> int:
+        return self._detections.length
+
+    def add(self, number: int, text: bytes | memoryview) -> None:
+        """Raises ValueError for a frame that is not OpenPose's."""
+        if number >= MAX_FRAMES:
+            raise ValueError(f"frame number {number} is past the limit of {MAX_FRAMES:,}")
+        if number >= len(self._numbers_seen):
+            self._numbers_seen.extend(bytes(number + 4096 - len(self._numbers_seen)))
+        if self._numbers_seen[number]:
+            raise ValueError(f"frame {number} occurs twice")
+        self._numbers_seen[number] = 1
+        try:
+            people = [self._pack(person) for person in _decode(text).people]
+        except (msgspec.DecodeError, OverflowError, RecursionError) as error:
+            raise ValueError(f"frame {number}: {error}") from error
+        self._detections.add(number, people)
+
+    def _pack(self, person: _Person) -> bytes:
+        packed = []
+        for values, (part, packer) in zip(msgspec.structs.astuple(person), _PACKERS, strict=True):
+            if not values:
+                packed.append(bytes(packer.size))
+            elif 4 * len(values) == packer.size:
+                packed.append(packer.pack(*values))
+                self._parts_seen.add(part)
+            else:
+                raise ValueError(f"the {part} has {len(values)} numbers, not {packer.size // 4}")
+        return b"".join(packed)
+
+    def signer(self, fps: float, box: Box | None = None, alone: bool = False) -> Poses:
+        """Without `alone`, the camera is known to be aimed at its signer."""
+        poses = self._detections.signer(fps, box, alone, self._step())
+        unseen = [name for name in OPENPOSE if name.partition("/")[0] not in self._parts_seen]
+        return replace(poses, switched_off=frozenset(unseen if self._parts_seen else ()))
+
+    def _step(self) -> int:
+        """OpenPose's --frame_step leaves frames out, and the rest keep their numbers."""
+        steps = np.diff(np.flatnonzero(np.frombuffer(self._numbers_seen, np.uint8)))
+        if len(steps) < 2:
+            return 1
+        step = int(np.gcd.reduce(steps))
+        if np.mean(steps == step) <= 0.5:
+            raise SigndetError(
+                f"{self._detections.origin}: most of its frame numbers skip, and unevenly, so "
+                "movement cannot be measured. Run OpenPose on every frame, or with --frame_step."
+            )
+        return step
+
+
+def _frame_files(folder: Path) -> Iterator[re.Match[str]]:
+    with os.scandir(folder) as entries:
+        yield from filter(None, (_FILE_NAME.fullmatch(entry.name) for entry in entries))
+
+
+def is_openpose_folder(path: Path) -> bool:
+    return path.is_dir() and any(_frame_files(path))
+
+
+@dataclass(frozen=True)
+class OpenPoseFolder:
+    """Files named `<name>_<frame>_keypoints.json`. OpenPose stores no frame rate."""
+
+    path: Path
+    fps: float
+    crop: Crop | None = None
+
+    def open(self) -> Poses:
+        frames = OpenPoseFrames(self.path)
+        for number, file, text in self._files():
+            try:
+                frames.add(number, text)
+            except ValueError as error:
+                raise _not_openpose(file, error) from error
+        return frames.signer(self.fps, self.region(), alone=True)
+
+    def region(self) -> Box | None:
+        return self.crop.box(None, self.path) if self.crop else None
+
+    def content(self) -> str:
+        """A hash of the frames in their order, whatever their files are called."""
+        return digest_of(text for _, _, text in self._files())
+
+    def _files(self) -> Iterator[tuple[int, Path, bytes]]:
+        """Each frame's number, file and JSON, in order."""
+        with reading(self.path):
+            names = sorted((int(name[2]), name[0], name[1]) for name in _frame_files(self.path))
+            if not names:
+                raise SigndetError(
+                    f"{self.path}: has no files named <name>_<frame>_keypoints.json. "
+                    "Name the folder that OpenPose wrote with --write_json."
+                )
+            if len({video for _, _, video in names}) > 1:
+                raise SigndetError(
+                    f"{self.path}: holds the frames of several videos. Give each its own folder."
+                )
+            for number, name, _ in names:
+                file = self.path / name
+                if file.stat().st_size > MAX_FRAME_BYTES:
+                    raise _not_openpose(file, "it is past the limit of 1 MiB")
+                yield number, file, file.read_bytes().removeprefix(codecs.BOM_UTF8)
+
+
+def _not_openpose(file: Path, cause: object) -> SigndetError:
+    return SigndetError(
+        f"{file}: is not OpenPose BODY_25 output in UTF-8 ({cause}). "
+        "Run OpenPose on that video again."
+    )

@@ -1,0 +1,124 @@
+"""Names for the points of the skeletons that users bring, and choosing among them.
+
+A name is `part/point`. Points that mean the same in OpenPose and MediaPipe have the same name.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+
+from signdet.core.errors import SigndetError, some
+
+SHOULDERS = ("body/left_shoulder", "body/right_shoulder")
+ARMS = tuple(
+    f"body/{side}_{joint}" for joint in ("shoulder", "elbow", "wrist") for side in ("left", "right")
+)
+HANDS = tuple(f"{side}_hand/{number}" for side in ("left", "right") for number in range(21))
+COMMON = ARMS + HANDS
+
+_PARTS = {
+    "pose_keypoints_2d": "body",
+    "pose_landmarks": "body",
+    "face_keypoints_2d": "face",
+    "face_landmarks": "face_mesh",
+    "hand_left_keypoints_2d": "left_hand",
+    "left_hand_landmarks": "left_hand",
+    "hand_right_keypoints_2d": "right_hand",
+    "right_hand_landmarks": "right_hand",
+}
+_OPENPOSE_BODY = (
+    "Nose Neck RShoulder RElbow RWrist LShoulder LElbow LWrist MidHip RHip RKnee RAnkle LHip LKnee "
+    "LAnkle REye LEye REar LEar LBigToe LSmallToe LHeel RBigToe RSmallToe RHeel"
+)
+_FINGERS = ("index_finger", "middle_finger", "ring_finger", "pinky")
+_MEDIAPIPE_HAND = (
+    "wrist",
+    *(f"thumb_{joint}" for joint in ("cmc", "mcp", "ip", "tip")),
+    *(f"{finger}_{joint}" for finger in _FINGERS for joint in ("mcp", "pip", "dip", "tip")),
+)
+
+
+def point_names(component: str, points: Sequence[str]) -> list[str]:
+    """Our names for one component's points; '' for world landmarks, which are not in the image."""
+    if "world" in component.casefold():
+        return [""] * len(points)
+    part = _PARTS.get(component.casefold(), component.casefold())
+    own = [_spell(point) for point in points]
+    if part.endswith("_hand") and set(own) <= set(_MEDIAPIPE_HAND):
+        own = [str(_MEDIAPIPE_HAND.index(point)) for point in own]
+    elif (part.endswith("_hand") and len(own) == 21) or (part == "face" and len(own) == 70):
+        own = [str(number) for number in range(len(own))]
+    return [f"{part}/{point}" for point in own]
+
+
+def _spell(point: str) -> str:
+    """RShoulder and RIGHT_SHOULDER are both right_shoulder."""
+    sided = re.sub(r"^([LR])(?=[A-Z][a-z])", lambda m: "left_" if m[1] == "L" else "right_", point)
+    return sided.casefold()
+
+
+OPENPOSE = (
+    *point_names("pose_keypoints_2d", _OPENPOSE_BODY.split()),
+    *(f"face/{number}" for number in range(70)),
+    *HANDS,
+)
+
+
+_MEDIAPIPE_BODY = (
+    "nose",
+    *(f"{side}_eye{part}" for side in ("left", "right") for part in ("_inner", "", "_outer")),
+    *("left_ear", "right_ear", "mouth_left", "mouth_right"),
+    *(
+        f"{side}_{joint}"
+        for joint in (
+            *("shoulder", "elbow", "wrist", "pinky", "index", "thumb"),
+            *("hip", "knee", "ankle", "heel", "foot_index"),
+        )
+        for side in ("left", "right")
+    ),
+)
+HOLISTIC = (
+    *point_names("pose_landmarks", _MEDIAPIPE_BODY),
+    *(f"face_mesh/{number}" for number in range(468)),
+    *HANDS,
+)
+# Told apart by their length: also Holistic without its face, and with its world landmarks.
+LAYOUTS = (OPENPOSE, HOLISTIC, HOLISTIC[:33] + HANDS, HOLISTIC + ("",) * 33)
+
+
+def _groups(names: Sequence[str]) -> dict[str, Sequence[str]]:
+    return {
+        "common": COMMON,
+        "all": [name for name in names if name],
+        "body": [name for name in names if name.startswith("body/")],
+        "hands": HANDS,
+        "face": [name for name in names if name.startswith("face")],
+    }
+
+
+def select(
+    choice: Sequence[str], names: Sequence[str], origin: object, switched_off: Collection[str] = ()
+) -> tuple[str, ...]:
+    """The points of a skeleton that `choice` asks for, by group or by name."""
+    groups = _groups(names)
+    present = set(names).difference(switched_off)
+    chosen: list[str] = []
+    for wanted in choice:
+        points = groups.get(wanted, [wanted])
+        if not points or (wanted != "all" and not present.issuperset(points)):
+            lacking = [name for name in choice if name not in groups] if "/" in wanted else points
+            raise SigndetError(
+                f"{origin}: its skeleton lacks the points "
+                f"{some((name for name in lacking if name not in present), 4) or wanted}. Estimate "
+                "poses that have them, or train with other features.points."
+            )
+        chosen += points
+    return tuple(dict.fromkeys(chosen))
+
+
+def check_choice(choice: Sequence[str]) -> None:
+    groups = _groups(())
+    if not choice or any(name not in groups and "/" not in str(name) for name in choice):
+        raise SigndetError(
+            f"features.points is {list(choice)}. Give {some(groups)}, a point such as "
+            "body/left_wrist, or a list of these."
+        )

@@ -1,0 +1,55 @@
+"""Whether recordings fit their labels and each other."""
+
+from collections.abc import Mapping, Sequence
+
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import LeftOut, Recording, Span, fit_spans
+from signdet.corpora.base import Entry
+from signdet.preparation.extraction import Target
+from signdet.preparation.store import Header
+
+_TRANSCRIPT_OVERHANG = 1.0  # seconds that a transcript may run past a side's last frame
+_MISSING_END = 0.02  # of the transcript; if more is missing, the rate may be wrong
+_UNANNOTATED_TAIL = 120.0  # or half the transcript's length, if that is more
+
+
+def checked_recording(target: Target, header: Header) -> Recording:
+    entry, duration = target.entry, header.duration
+    end = entry.transcript_end
+    if end is not None and not (
+        end - _TRANSCRIPT_OVERHANG <= duration <= end + max(_UNANNOTATED_TAIL, end / 2)
+    ):
+        raise SigndetError(
+            f"{target.source_path}: {entry.id} lasts {duration:.1f} s at {header.fps:g} fps, which "
+            f"does not fit its transcript of {end:.1f} s. If the rate is wrong, set "
+            "+dataset.fps.DOCUMENT=RATE; otherwise leave the recording out with dataset.exclude."
+        )
+    spans = entry.spans
+    # Annotations run to the video's last frame, and the poses may lack the last few.
+    if end is not None and duration >= (1 - _MISSING_END) * end:
+        spans = tuple(Span(span.start, min(span.end, duration), span.label) for span in spans)
+    spans = fit_spans(spans, duration, entry.labels_origin)
+    return Recording(entry.id, entry.signer, duration, spans, entry.partition, target.source)
+
+
+def refuse_mixed_skeletons(headers: Mapping[str, Header]) -> None:
+    examples = {header.points: name for name, header in headers.items()}
+    if len(examples) > 1:
+        kinds = some(f"{name} has {len(points)} points" for points, name in examples.items())
+        raise SigndetError(
+            f"The recordings have different skeletons ({kinds}), which one model cannot share. "
+            "Set features.points=common or features.points=hands."
+        )
+
+
+def refuse_faults(faults: Sequence[LeftOut], entries: Sequence[Entry]) -> None:
+    expected = {entry.id for entry in entries if entry.known_bad}
+    stopping = sorted({fault.recording: fault.reason for fault in faults}.items())
+    stopping = [(name, reason) for name, reason in stopping if name not in expected]
+    if stopping:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in stopping[:10])
+        more = f"\n  and {len(stopping) - 10} more" if len(stopping) > 10 else ""
+        raise SigndetError(
+            f"{len(stopping)} recording(s) cannot be used:{reasons}{more}\nThe work on the "
+            "others is kept. Mend these, or add dataset.skip_bad=true to go on without them."
+        )

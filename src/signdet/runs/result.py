@@ -1,0 +1,87 @@
+"""`result.json`: what a run is, what data it had, and what it scored."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from signdet.core.recordings import LeftOut
+from signdet.evaluation.metrics import Metrics
+from signdet.splits.audit import Audit
+from signdet.system.files import fingerprint, slug
+
+FORMAT = 2
+_COMPARED = ("kind", "dataset", "model", "split", "seed", "settings", "split_settings")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """What a run is, before it has read any data."""
+
+    kind: Literal["train", "evaluate", "score"]
+    dataset: str
+    model: str
+    split: str
+    seed: int
+    corpus: str  # where the data lie, for people; reports compare `corpus_fingerprint`
+    settings: Mapping[str, Any]  # all that can change a number, but for the split and the seed
+    split_settings: Mapping[str, Any]
+    command: str = ""
+    job: str | None = None  # the same for a job and its requeued self
+
+    @property
+    def title(self) -> str:
+        """The readable start of its folder's name."""
+        extras = [f"{k}{v}" for k in ("overlap", "fold") if (v := self.split_settings.get(k))]
+        parts = [self.dataset, self.model, self.split, *extras, f"seed{self.seed}"]
+        return "-".join(map(slug, parts))
+
+    @property
+    def folder_name(self) -> str:
+        return f"{self.title}-{fingerprint({**vars(self), 'command': None, 'job': None}, 8)}"
+
+    def matches(self, result: "Result") -> bool:
+        # A run that failed early has no hash of its data, only the place where they lie.
+        keys = _COMPARED if result.fingerprint else (*_COMPARED, "corpus")
+        return all(getattr(result, key) == getattr(self, key) for key in keys)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Identity):
+    format: int = FORMAT
+    first_format: int = 1  # of the release that began the run
+    status: Literal["running", "finished", "failed", "debug"]
+    error: str | None = None
+    version: str
+    id: str
+    started: str
+    ended: str | None = None
+    partitions: Mapping[str, Metrics] = field(default_factory=dict)
+
+    # The data. A run that failed before it had read them has the defaults.
+    signer_source: str | None = None
+    unit: str = "signer"
+    synthetic: bool = False
+    notes: tuple[str, ...] = ()
+    split_notes: tuple[str, ...] = ()
+    overlap: float | None = None
+    fingerprint: str = ""  # of the split and its labels
+    corpus_fingerprint: str = ""
+    weights_digest: str | None = None  # of a backbone's weights, if the user named a file
+    hours_left_out: float = 0.0
+    left_out: tuple[LeftOut, ...] = ()
+    statistics: Audit = field(default_factory=lambda: Audit({}, (), {}))
+    segments: Mapping[str, int] = field(default_factory=dict)  # by partition, for a segment model
+    missing_predictions: tuple[str, ...] = ()
+
+    device: str | None = None
+    threads: int | None = None
+    epochs: int | None = None
+    best_epoch: int | None = None
+
+    @property
+    def data(self) -> list[str | None]:
+        """What its files held, which no setting tells."""
+        return [self.corpus_fingerprint, self.weights_digest]
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "statistics": self.statistics.to_json()}

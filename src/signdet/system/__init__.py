@@ -1,0 +1,1 @@
+"""Files, processes and code: what any job needs of the machine."""

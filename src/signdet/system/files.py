@@ -1,0 +1,135 @@
+"""Writing that is all or nothing, locks, and safe names."""
+
+import glob
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from signdet.core.errors import SigndetError
+
+File = str | os.PathLike[str]  # as the public functions take it
+Stamp = tuple[int, int, int]
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,99}")
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write to; `path` appears only once the block has ended well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    except OSError as error:
+        unnamed = error.filename is None or partial.name in str(error.filename)
+        if unnamed and error.errno is not None:
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Clear what killed writers of `path` left. Call it only while holding that file's lock."""
+    for partial in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise SigndetError(f"{path}: is not valid JSON ({error}). Restore the file.") from error
+    if not isinstance(value, dict):
+        raise SigndetError(f"{path}: holds no JSON object. Restore the file.")
+    return value
+
+
+def path_from(folder: Path, path: Path) -> Path:
+    """`path` as seen from `folder`. It is absolute where Windows has them on different drives."""
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve()))
+    except ValueError:
+        return path.resolve()
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[bool]:
+    """Hold a lock that dies with the process. Yields False if it is taken and `wait` is off.
+
+    Where the file system has no locks the block runs anyway: locks only save double work here,
+    and `atomic` keeps the files whole.
+    """
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path, blocking=wait, fallback_to_soft=False)
+    free = True
+    try:
+        lock.acquire()
+    except Timeout:
+        free = False
+    except (OSError, NotImplementedError):
+        pass
+    try:
+        yield free
+    finally:
+        lock.release()
+
+
+def fingerprint(value: object, length: int = 16) -> str:
+    """A short hash of anything that JSON can hold; other objects count by their text."""
+    text = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """Changes with the file. The change time catches an edit that kept its size and its date."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def content_digest(path: Path) -> str:
+    if path.is_dir():
+        files = sorted(entry for entry in path.iterdir() if entry.is_file())
+        return fingerprint([(file.name, content_digest(file)) for file in files], 32)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")[:40]
+
+
+def file_stems(ids: Collection[str]) -> dict[str, str]:
+    """A file name for each id that stays in its folder and is unique, whatever the letter case."""
+    spellings = Counter(name.casefold() for name in ids)
+
+    def is_plain(name: str) -> bool:
+        safe = _PLAIN_NAME.fullmatch(name) and not _WINDOWS_DEVICE.fullmatch(name)
+        return bool(safe) and spellings[name.casefold()] == 1
+
+    # No plain name holds a '~', so the two kinds cannot meet.
+    return {
+        name: name if is_plain(name) else f"{slug(name).replace('.', '-')}~{fingerprint(name)}"
+        for name in ids
+    }

@@ -1,0 +1,78 @@
+"""A job leaves its caller's process as it found it. Only a command tunes its own process."""
+
+import ctypes
+import logging
+import os
+import platform
+import random
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+
+from signdet.system.files import File
+
+LIGHTNING_LOGGERS = ("pytorch_lightning", "lightning_fabric")
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+@contextmanager
+def restoring_environment() -> Iterator[None]:
+    """Libraries leave variables and warning filters behind, such as Lightning its DDP address."""
+    before = dict(os.environ)
+    try:
+        with warnings.catch_warnings():
+            yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def restoring_torch() -> Iterator[None]:
+    """The random generators, and the switches of torch that Lightning or we set."""
+    import torch
+
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    with ExitStack() as undo, restoring_environment(), torch.random.fork_rng(gpus):
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())
+        undo.callback(
+            torch.use_deterministic_algorithms,
+            torch.are_deterministic_algorithms_enabled(),
+            warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
+        )
+        for owner, name in (
+            (torch.backends.cudnn, "benchmark"),
+            (torch.utils.deterministic, "fill_uninitialized_memory"),
+        ):
+            undo.callback(setattr, owner, name, getattr(owner, name))
+        for logger in map(logging.getLogger, LIGHTNING_LOGGERS):
+            undo.callback(logger.setLevel, logger.level)
+        yield
+
+
+@contextmanager
+def importing_from(*folders: File | None) -> Iterator[None]:
+    """A user's modules lie beside their YAML files."""
+    added = [path for one in folders if one and (path := os.path.abspath(one)) not in sys.path]
+    sys.path += added
+    try:
+        yield
+    finally:
+        sys.path[:] = [folder for folder in sys.path if folder not in added]
+
+
+def reuse_freed_memory() -> None:
+    """This cannot be undone, so it is only for a process of our own.
+
+    glibc hands large blocks back to the system at once, so every batch would fault its pages in
+    anew. On a CPU that costs as much as the LSTM itself.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)

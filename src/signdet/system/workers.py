@@ -1,0 +1,94 @@
+"""Work spread over the cores, behind a progress bar."""
+
+import os
+import signal
+import threading
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import psutil
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from tqdm import tqdm
+
+from signdet.core.errors import SigndetError
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+
+def available_cores() -> int:
+    """This job's share of the machine. Parallel launchers state it in OMP_NUM_THREADS."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(int(share), cpu_count())) if share.isdigit() else int(cpu_count())
+
+
+def each(
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], title: str, workers: int | None = None
+) -> Iterator[Outcome]:
+    """The outcome of every job, in the order in which they end."""
+    if not jobs:
+        return
+    workers = min(available_cores() if workers is None else workers, len(jobs))
+    outcomes = map(work, jobs) if workers <= 1 else _in_pool(work, jobs, workers)
+    yield from tqdm(outcomes, desc=title, total=len(jobs), unit="file", mininterval=1)
+
+
+def _in_pool(
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: int
+) -> Iterator[Outcome]:
+    # It warns of workers that it replaces and of jobs that it cancels, and neither needs a user.
+    warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
+    with parallel_config(
+        "loky",
+        inner_max_num_threads=1,
+        idle_worker_timeout=5,  # seconds; after that their memory is free for training
+        initializer=_start_worker,
+        initargs=(os.getpid(), uuid.uuid4()),
+    ):
+        pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    with _ignoring_ctrl_c():  # workers inherit that, so none is interrupted while it starts
+        outcomes = pool(delayed(work)(job) for job in jobs)
+    try:
+        yield from outcomes
+    except BrokenProcessPool as error:
+        raise SigndetError(
+            "A worker process was killed, most often for lack of memory. What it had finished is "
+            "kept: run the command again, with fewer workers."
+        ) from error
+
+
+def _start_worker(parent: int, pool: uuid.UUID) -> None:
+    """A new `pool` keeps joblib from reusing workers that have an old folder and old modules."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and ends its workers
+    end_with_parent(parent)
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():  # no other may set a handler
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def end_with_parent(parent: int) -> None:
+    """Leave no process behind, holding locks and cores, when the command is killed."""
+
+    def watch() -> None:
+        # Not `os.getppid`, which on Windows goes on naming a dead parent.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
