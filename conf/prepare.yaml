@@ -1,6 +1,10 @@
 defaults:
   - common
   - _self_
+  - optimizer: adam
+  - scheduler: none
+  - loss: cross_entropy
+  - augment: none
   - features: flow
   - datamodule: frames
   - model: pose_lstm

@@ -3,6 +3,11 @@
 defaults:
   - common
   - _self_
+  - callbacks: null
+  - optimizer: adam
+  - scheduler: none
+  - loss: cross_entropy
+  - augment: none
   - features: flow
   - datamodule: frames
   - model: pose_lstm
@@ -10,18 +15,25 @@ defaults:
   - split: signer_independent
   - logger: csv
   - experiment: null
+  - search: null
+  - debug: null
 
-seed: 0  # of the weights, the batches and dropout; the split has its own
+seed: 0  # of the weights, the batches, augmentation and dropout; the split has its own
 output_dir: runs
 resume: false
+test: true  # false leaves the test set unscored
+init_from: null  # a run whose weights to start from
+same_signers: null  # false if the same ids name other people in that run's corpus
+search: null
+debug: null
+callbacks: {}  # each under a name of your choice, as in +callbacks.mine._target_=module.Class
 
-optimizer:
-  _target_: torch.optim.Adam
-  lr: 1.0e-3
+paths:
+  output_dir: "{run}/logs"  # for the YAML of loggers and callbacks; {run} is the run's folder
 
 early_stopping:
   _target_: signdet.callbacks.best_on_dev.Stopping
-  monitor: accuracy  # or loss; always on dev
+  monitor: accuracy  # or loss, f1, auroc or another metric; always on dev
   patience: 5
 
 # Any other argument of Lightning's Trainer can be given too.
@@ -32,10 +44,13 @@ trainer:
   precision: 32-true
   deterministic: warn
   num_sanity_val_steps: 0
-  enable_progress_bar: false
+  enable_progress_bar: true  # at a terminal
   enable_model_summary: false
 
 hydra:
+  callbacks:
+    summary:
+      _target_: signdet.cli.sweep.SweepFolder
   run:
     dir: ${output_dir}
   sweep:

@@ -6,4 +6,5 @@ batch_size: null  # null follows the corpus's size, from 8 to 64
 frame_dropout: 0
 min_steps: 100  # a small corpus is repeated until an epoch has this many batches
 max_steps: null  # an epoch ends after this many batches; null sets no limit
+balance_classes: false  # weigh signing and the rest alike, by the training set
 num_workers: 0

@@ -1,6 +1,7 @@
 _target_: signdet.features.flow.Flow
 points: ${dataset.protocol.points}  # common, all, body, hands, face, a point's name, or a list
 positions: false
-keep_points: ${oc.select:datamodule.frame_dropout,false}  # the augmentation needs them
+# Any augmentation needs them.
+keep_points: ${oc.select:augment._target_,${oc.select:datamodule.frame_dropout,false}}
 min_visibility: 0.5  # MediaPipe's body points at or below it are missing; 0 keeps its guesses
 max_jump: 0.3  # a shoulder's longest step in shoulder widths; more is a cut. null allows any

@@ -15,10 +15,16 @@ if TYPE_CHECKING:
     from signdet.api.results import plot_results as plot_results
     from signdet.api.results import write_report as write_report
     from signdet.core.errors import SigndetError as SigndetError
+    from signdet.corpora.own import ListedCorpus as ListedCorpus
+    from signdet.corpora.own import Listing as Listing
+    from signdet.features.base import Clip as Clip
+    from signdet.features.own import PoseExtractor as PoseExtractor
+    from signdet.features.own import VideoExtractor as VideoExtractor
     from signdet.runs.result import Result as Result
     from signdet.runs.run import Run as Run
     from signdet.signers.find import find_signers as find_signers
     from signdet.splits.audit_table import audit_table as audit_table
+    from signdet.splits.own import Scheme as Scheme
     from signdet.splits.split_table import split_table as split_table
 
 __version__ = "0.3.0"
@@ -28,6 +34,10 @@ _HOMES = {
     **dict.fromkeys(("open_run", "load_results", "write_report"), "api.results"),
     **dict.fromkeys(("plot_results", "plot_recording"), "api.results"),
     "SigndetError": "core.errors",
+    **dict.fromkeys(("PoseExtractor", "VideoExtractor"), "features.own"),
+    **dict.fromkeys(("ListedCorpus", "Listing"), "corpora.own"),
+    "Clip": "features.base",
+    "Scheme": "splits.own",
     "Result": "runs.result",
     "Run": "runs.run",
     "audit_table": "splits.audit_table",

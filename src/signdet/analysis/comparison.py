@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from signdet.analysis.baseline import BaselineComparison, against_baseline
 from signdet.analysis.conditions import Study
 from signdet.analysis.gaps import Gap, answer, gaps_of
-from signdet.analysis.grouping import RunCollection, find_runs
+from signdet.analysis.grouping import RunCollection
+from signdet.analysis.trials import Search, is_trial, searches_of
 from signdet.evaluation.metrics import Metrics
 
 FORMAT = 1
@@ -36,6 +36,7 @@ class Comparison:
     found: RunCollection
     studies: list[StudyComparison]
     baseline: list[BaselineComparison]
+    searches: list[Search]
 
     def to_json(self) -> dict[str, Any]:
         found = self.found
@@ -46,6 +47,7 @@ class Comparison:
             "gaps": [gap.to_json() for gap in gaps if gap.difference],
             "no_gaps": [gap.to_json() for gap in gaps if not gap.difference],
             "baseline": [one.to_json() for one in self.baseline],
+            "searches": [search.to_json() for search in self.searches],
             "conditions": [
                 {
                     "study": condition.study,
@@ -86,7 +88,12 @@ def _summary(metrics: Metrics) -> dict[str, Any]:
     return {key: value for key, value in vars(metrics).items() if key not in omitted}
 
 
-def compare(folder: Path, baseline: Sequence[str] = ()) -> Comparison:
-    found = find_runs(folder)
-    against_it = against_baseline(found.conditions, baseline) if baseline else []
-    return Comparison(found, [StudyComparison.of(study) for study in found.studies], against_it)
+def compare(found: RunCollection, baseline: Sequence[str] = ()) -> Comparison:
+    tested = [study for study in found.studies if not is_trial(study)]
+    conditions = [condition for study in tested for condition in study.conditions]
+    return Comparison(
+        found,
+        [StudyComparison.of(study) for study in tested],
+        against_baseline(conditions, baseline) if baseline else [],
+        searches_of([study for study in found.studies if is_trial(study)]),
+    )

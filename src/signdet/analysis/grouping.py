@@ -9,6 +9,7 @@ from typing import Any
 from signdet.analysis.conditions import Condition, Replicate, Study, split_settings_of
 from signdet.core.errors import SetupError, SigndetError
 from signdet.core.text import marked
+from signdet.runs.result import Result
 from signdet.runs.run import RESULT, Run
 from signdet.system.files import fingerprint
 
@@ -16,7 +17,7 @@ _ORDER = ("original", "overlap_subset", "signer_independent", "matched")
 _NO_RESULT = {
     "failed": ("failed", "failed"),
     "running": ("unfinished", "still running, or killed"),
-    "debug": ("debug", "a trial of a few batches, which is no result"),
+    "debug": ("debug", "a debug run, which is no result"),
 }
 
 
@@ -28,10 +29,6 @@ class RunCollection:
     runs: list[Run] = field(default_factory=list)
     studies: list[Study] = field(default_factory=list)
     unused: list[tuple[Path, str, str]] = field(default_factory=list)  # folder, status, reason
-
-    @property
-    def conditions(self) -> list[Condition]:
-        return [condition for study in self.studies for condition in study.conditions]
 
     def relative(self, folder: Path) -> str:
         return folder.relative_to(self.folder).as_posix() if folder != self.folder else folder.name
@@ -112,16 +109,25 @@ def _named_otherwise(key: str, own: Mapping[str, Any], peers: Sequence[Mapping[s
     return name != key and all(peer.get(key) == own[key] for peer in alike)
 
 
+def _family(result: Result) -> tuple[object, ...]:
+    """A study's name says only what sets it apart from others of its family."""
+    return result.model, result.kind, "test" in result.partitions
+
+
 def _name_studies(studies: Sequence[Study]) -> None:
     for study in studies:
         result = study.result
         kin = [s.result for s in studies if s.result.dataset == result.dataset]
-        peers = [r for r in kin if (r.model, r.kind) == (result.model, result.kind)]
+        peers = [r for r in kin if _family(r) == _family(result)]
         parts = [marked(result.dataset, result.synthetic), result.model]
         if trained_on := result.settings.get("trained_on"):
             parts.append(f"trained on {trained_on}")
+        if start := result.settings.get("init_from"):
+            parts.append(f"fine-tuned from {start}")
         differences = _differences(result.settings, [peer.settings for peer in peers])
-        parts += [text for text in differences if not text.startswith("trained_on=")]
+        parts += [
+            text for text in differences if not text.startswith(("trained_on=", "init_from="))
+        ]
         twins = [peer for peer in peers if peer.settings == result.settings]
         places = "/".join(Path(place).name for place in result.corpus.split(", "))
         for index, title in enumerate((f"data {places}", "weights")):

@@ -45,9 +45,10 @@ def write_report(
 def plot_results(folder: File) -> "dict[str, Figure]":
     """The report's figures by the names of their files, such as `accuracy-1` and `overlap-1`."""
     from signdet.analysis.grouping import find_runs
+    from signdet.analysis.trials import is_trial
     from signdet.report.figures import draw
 
-    studies = find_runs(Path(folder)).studies
+    studies = [study for study in find_runs(Path(folder)).studies if not is_trial(study)]
     return {
         f"study{number}-{name}" if len(studies) > 1 else name: drawing.figure
         for number, study in enumerate(studies, start=1)

@@ -1,25 +1,25 @@
 """Early stopping and checkpoints, both by the dev set."""
 
 import logging
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 
 from signdet.core.validation import Count
+from signdet.evaluation.objective import Monitor, sign_of
 from signdet.runs.run import BEST, LAST
 
 log = logging.getLogger(__name__)
 
-_SIGNS = {"accuracy": 1, "loss": -1}
-
 
 @dataclass(frozen=True)
 class Stopping:
-    monitor: Literal["accuracy", "loss"]
+    monitor: Monitor
     patience: Count
 
 
@@ -28,7 +28,9 @@ class Progress:
     best: float | None = None
     best_epoch: int = 0
     epochs: int = 0
+    steps: int = 0
     waited: int = 0
+    stopped: bool = False  # by this callback or by one of the user's
 
 
 class BestOnDev(Checkpoint):
@@ -44,7 +46,7 @@ class BestOnDev(Checkpoint):
 
     def is_done(self, trainer: Trainer, epochs: int, steps: int) -> bool:
         least = epochs >= (trainer.min_epochs or 0) and steps >= (trainer.min_steps or 0)
-        return least and self.progress.waited >= self._stopping.patience
+        return least and (self.progress.stopped or self.progress.waited >= self._stopping.patience)
 
     def state_dict(self) -> dict[str, Any]:
         return asdict(self.progress)
@@ -65,9 +67,11 @@ class BestOnDev(Checkpoint):
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.sanity_checking:
             return
-        dev = {name: float(trainer.callback_metrics[f"fit/dev_{name}"]) for name in _SIGNS}
         monitor, progress, epoch = self._stopping.monitor, self.progress, trainer.current_epoch + 1
-        value = trainer.strategy.broadcast(_SIGNS[monitor] * dev[monitor])
+        logged = trainer.callback_metrics
+        dev = {name: float(logged[f"fit/dev_{name}"]) for name in ("accuracy", "loss", monitor)}
+        value = trainer.strategy.broadcast(sign_of(monitor) * dev[monitor])
+        value = -math.inf if math.isnan(value) else value  # such as precision with nothing found
         progress.waited += 1
         if progress.best is None or value > progress.best:
             progress.best, progress.best_epoch, progress.waited = value, epoch, 0
@@ -75,10 +79,12 @@ class BestOnDev(Checkpoint):
         trainer.should_stop |= self.is_done(trainer, epoch, trainer.global_step)
         if trainer.is_global_zero:
             best = "" if progress.waited else " (best so far)"
-            log.info("Epoch %d: dev accuracy %.4f, loss %.4f%s", epoch, *dev.values(), best)
+            numbers = ", ".join(f"{name} {number:.4f}" for name, number in dev.items())
+            log.info("Epoch %d: dev %s%s", epoch, numbers, best)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.progress.epochs = trainer.current_epoch + 1
+        self.progress.epochs, self.progress.stopped = trainer.current_epoch + 1, trainer.should_stop
+        self.progress.steps = trainer.global_step
         logged = {name: float(value) for name, value in trainer.callback_metrics.items()}
         self.curve.append(
             {**logged, "epoch": trainer.current_epoch, "step": trainer.global_step - 1}

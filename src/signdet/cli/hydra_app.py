@@ -1,37 +1,30 @@
 """Running a job function under Hydra, once or as a sweep, with plain error messages."""
 
-import logging
 import os
 import sys
-import traceback
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from signdet.cli.main import explain
+from signdet.cli.sweep import as_job_of_sweep, in_sweep
 from signdet.config.composition import (
     plain_config_errors,
     refuse_shadowed,
     resolve,
     with_sweep_name,
 )
-from signdet.config.overrides import adapt, as_typed
+from signdet.config.overrides import adapt
 from signdet.core.errors import SigndetError
 from signdet.system.logs import log_to_stderr
-from signdet.system.preemption import ending_on_preemption
 from signdet.system.process import importing_from, restoring_environment
 
-log = logging.getLogger(__name__)
-
-
-Job = Callable[[dict[str, Any]], None]  # takes the config's values
+Job = Callable[[dict[str, Any]], float | None]  # from the config's values to its objective
 
 
 def run_hydra(name: str, job: Job, arguments: Sequence[str]) -> int:
@@ -43,21 +36,20 @@ def run_hydra(name: str, job: Job, arguments: Sequence[str]) -> int:
         refuse_shadowed(config_dir)
     mistakes: list[SigndetError | OSError] = []
 
-    def task(config: DictConfig) -> None:
+    def task(config: DictConfig) -> float | None:
         log_to_stderr()
-        settings = HydraConfig.get()
-        in_sweep = settings.mode == RunMode.MULTIRUN
         try:
             with (
-                _as_job_of_sweep() if in_sweep else nullcontext(),
+                as_job_of_sweep() if in_sweep() else nullcontext(),
                 plain_config_errors(),
                 importing_from(*user_folders()),
             ):
-                job(resolve(name, config, settings.runtime.choices))
+                return job(resolve(name, config, HydraConfig.get().runtime.choices))
         except (SigndetError, OSError) as error:
-            if in_sweep:
+            if in_sweep():
                 raise
             mistakes.append(error)  # past Hydra, which would add a line of its own
+            return None
 
     argv, sys.argv = sys.argv, ["signdet", *with_sweep_name(overrides), *flags]
     try:
@@ -82,37 +74,6 @@ def _flags_and_overrides(arguments: Sequence[str]) -> tuple[list[str], list[str]
     return flags, overrides
 
 
-@contextmanager
-def _as_job_of_sweep() -> Iterator[None]:
-    settings = HydraConfig.get()
-    title = f"Job {settings.job.num} ({' '.join(typed_overrides())})"
-    log.info("\n%s", title)
-    try:
-        with ending_on_preemption():
-            yield
-    except (SigndetError, OSError) as error:
-        # Hydra goes on with the other jobs, and raises this one's error at the end.
-        log.error("Job %s failed: %s", settings.job.num, explain(error))
-        # On a cluster the line above goes to a file, so this one must stand alone.
-        raise SigndetError(
-            f"{title} failed, and later ones may have too: {explain(error)}"
-        ) from None
-    except Exception:  # Hydra would show only the first job's traceback
-        log.error("Job %s failed:\n%s", settings.job.num, traceback.format_exc())
-        raise
-
-
-def job_name(sweep: str | None) -> str | None:
-    """The same for a job of a sweep and its requeued self."""
-    settings = HydraConfig.get()
-    return f"{sweep}/{settings.job.num}" if settings.mode == RunMode.MULTIRUN else None
-
-
 def user_folders() -> list[str]:
     sources = HydraConfig.get().runtime.config_sources
     return [source.path for source in sources if source.provider == "command-line"]
-
-
-def typed_overrides() -> list[str]:
-    overrides = HydraConfig.get().overrides.task
-    return [as_typed(one) for one in overrides if not one.startswith("sweep=")]

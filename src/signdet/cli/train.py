@@ -6,9 +6,17 @@ signdet train -m split=matched split.overlap=0,0.5,1 seed=0,1,2
 dataset     demo, custom, dgs, siw; with dataset.root=DIR and dataset.signers=FILE.csv
 split       signer_independent, original, overlap_subset, matched, file; with split.seed
 model       pose_lstm, vgg_rnn
-logger      csv, wandb
+features    flow, vgg, precomputed
+optimizer   adam, adamw, sgd; with optimizer.lr
+scheduler   none, cosine, plateau
+loss        cross_entropy, focal, dice
+augment     none, pose
+logger      csv, wandb, tensorboard
 experiment  paper_dgs, paper_siw
-also        seed, output_dir, data_dir, resume=true, trainer.*, optimizer.lr, hydra/launcher
+search      optuna; with hydra.sweeper.n_trials
+debug       fast, overfit, profile
+also        seed, output_dir, data_dir, resume=true, init_from=RUN, test=false, trainer.*,
+            +callbacks.NAME._target_=CLASS, hydra/launcher
 """
 
 from collections.abc import Sequence
@@ -16,17 +24,33 @@ from typing import Any
 
 from signdet.cli.main import hydra_help
 from signdet.config.overrides import command_line
+from signdet.core.errors import require_extra
+from signdet.evaluation.objective import sign_of
 
 
 def main(arguments: Sequence[str]) -> int:
     hydra_help("train", __doc__, arguments)
+    from omegaconf import OmegaConf
+
     from signdet.cli.hydra_app import run_hydra
+    from signdet.cli.sweep import print_table
 
-    return run_hydra("train", _train, arguments)
+    if "search=optuna" in arguments:
+        require_extra("search", "A search", "optuna")
+    OmegaConf.register_new_resolver("better", _direction, replace=True)
+    try:
+        return run_hydra("train", _train, arguments)
+    finally:
+        print_table()
 
 
-def _train(values: dict[str, Any]) -> None:
-    from signdet.cli.hydra_app import job_name, typed_overrides, user_folders
+def _direction(monitor: str) -> str:
+    return "maximize" if sign_of(monitor) > 0 else "minimize"
+
+
+def _train(values: dict[str, Any]) -> float | None:
+    from signdet.cli.hydra_app import user_folders
+    from signdet.cli.sweep import job_name, note_run, typed_overrides
     from signdet.config.schema import TrainConfig
     from signdet.jobs.train import train
     from signdet.report.terminal import describe_run
@@ -35,5 +59,7 @@ def _train(values: dict[str, Any]) -> None:
     reuse_freed_memory()
     config = TrainConfig.of(values)
     folders = [word for folder in user_folders() for word in ("--config-dir", folder)]
-    command = command_line("train", *folders, *typed_overrides())
-    print(describe_run(train(config, command, job_name(config.sweep))), flush=True)
+    run = train(config, command_line("train", *folders, *typed_overrides()), job_name(config.sweep))
+    note_run(run.folder)
+    print(describe_run(run), flush=True)
+    return run.result.objective

@@ -87,7 +87,9 @@ def resolve(job: str, config: DictConfig, choices: Mapping[str, str]) -> dict[st
     _refuse_unread(values, read, OmegaConf.to_yaml(config))
     for group in NAMED_GROUPS:
         if isinstance(values.get(group), dict):
-            values[group] = {"name": choices.get(group, group), **values[group]}
+            if "name" in values[group] and group not in ("dataset", "split", "model", "features"):
+                raise SigndetError(f"{group}.name would have no effect. Choose with {group}=NAME.")
+            values[group] = {"name": choices.get(group) or group, **values[group]}
     for key in PATH_KEYS:  # so that a stored config means the same from any folder
         group, _, name = key.rpartition(".")
         node = (values.get(group) or {}) if group else values

@@ -11,6 +11,7 @@ from signdet.core.errors import SigndetError, some
 from signdet.runs.run import CONFIG, SPLIT, Run
 from signdet.runs.upgrade import upgrade_config
 from signdet.system.files import slug
+from signdet.system.parts import targets_in
 
 _FROM_THE_RUN = ("model", "features", "datamodule", "trainer")
 _TRAINER_KEYS = {"trainer.accelerator", "trainer.devices", "trainer.deterministic"}
@@ -46,7 +47,7 @@ def evaluate_config(run: Run, overrides: Sequence[str], values: dict[str, Any]) 
             )
         dataset = upgrade_config(stored)["dataset"]
         for key in (values["dataset"].keys() & dataset.keys()) - {"_target_", "name", "protocol"}:
-            if f"dataset.{key}" not in keys:
+            if f"dataset.{key}" not in keys and not any(targets_in(dataset[key])):
                 values["dataset"][key] = dataset[key]
         if "data_dir" not in keys and Path(str(stored.get("data_dir"))).is_dir():
             values["data_dir"] = stored["data_dir"]

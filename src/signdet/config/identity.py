@@ -1,16 +1,18 @@
 """What tells one run from another: its whole config, less the keys that cannot change a number."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from signdet.config.schema import Config, EvaluateConfig, TrainConfig, flatten
 from signdet.core.text import marked
 from signdet.runs.result import Identity, Result
-from signdet.system.files import fingerprint
+from signdet.runs.run import BEST
+from signdet.system.files import content_digest, fingerprint
 
 # Where files lie and how the machine is used. What the files hold is in `Result.data`.
 _INCIDENTAL = {
-    *("data_dir", "output_dir", "workers", "sweep", "resume", "logger"),
+    *("data_dir", "output_dir", "workers", "sweep", "resume", "logger", "paths", "search"),
     *("dataset.root", "dataset.signers", "dataset.skip_bad", "dataset.exclude", "dataset.protocol"),
     *("dataset.complete", "dataset.without_labels"),
     *("features.weights", "features.batch_size", "features.device", "features.keep_points"),
@@ -21,7 +23,10 @@ _INCIDENTAL = {
 
 def training_identity(config: TrainConfig, command: str = "", job: str | None = None) -> Identity:
     about = {"kind": "train", "model": config.model.name, "seed": config.seed, "job": job}
-    return _identity(config, _settings(config, ("seed", "split")), command, about)
+    settings = _settings(config, ("seed", "split"))
+    if config.init_from and (weights := Path(config.init_from, BEST)).is_file():
+        settings["init_from"] = content_digest(weights)[:8]  # wherever that run lies
+    return _identity(config, settings, command, about)
 
 
 def evaluation_identity(
@@ -63,11 +68,13 @@ def _identity(
 def _settings(config: Config, without: tuple[str, ...]) -> dict[str, Any]:
     """Flat, with each part's stable name and the hash of its code."""
     values = {name: node for name, node in config.values.items() if name not in without}
-    for group, part in config.parts.items():
-        if group in values:
-            code = {"code": part.code} if part.code else {}
-            values[group] = {**values[group], "_target_": part.target, **code}
-    return {key: value for key, value in flatten(values) if not _is_incidental(key)}
+    flat = dict(flatten(values))
+    for part in config.parts:
+        if f"{part.group}._target_" in flat:
+            flat[f"{part.group}._target_"] = part.target
+            if part.code:
+                flat[f"{part.group}.code"] = part.code
+    return {key: value for key, value in flat.items() if not _is_incidental(key)}
 
 
 def _is_incidental(key: str) -> bool:

@@ -10,6 +10,7 @@ PATH_KEYS = (
     "output_dir",
     "dataset.root",
     "dataset.signers",
+    "init_from",
     "split.path",
     "features.weights",
 )

@@ -10,6 +10,17 @@ from signdet.core.validation import Count, Natural, check_arguments
 from signdet.system.parts import Part
 
 _MISSING = "???"
+NAMED_GROUPS = (
+    "dataset",
+    "split",
+    "model",
+    "features",
+    "optimizer",
+    "scheduler",
+    "loss",
+    "augment",
+)
+_SEVERAL = ("callbacks", "logger")  # each holds one part, or several by name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,19 +36,14 @@ class Config:
         kinds = {field.name: field.type for field in fields(cls) if field.name != "values"}
         if lacking := kinds.keys() - values.keys():
             raise SigndetError(f"The config lacks {min(lacking)}. Do not remove it.")
-        plain = {name: values[name] for name, kind in kinds.items() if kind not in (Part, Path)}
-        check_arguments(cls, plain)
-        paths: dict[str, Any] = {
-            name: Path(str(values[name])) for name, kind in kinds.items() if kind is Path
-        }
-        parts: dict[str, Any] = {
-            name: _part(name, values[name]) for name, kind in kinds.items() if kind is Part
-        }
-        return cls(values=values, **(plain | paths | parts))
+        converted = {name: _converted(name, kind, values[name]) for name, kind in kinds.items()}
+        check_arguments(cls, {name: own for name, own in converted.items() if own is values[name]})
+        return cls(values=values, **converted)
 
     @property
-    def parts(self) -> dict[str, Part]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Part)}
+    def parts(self) -> list[Part]:
+        groups = (own.values() if name in _SEVERAL else [own] for name, own in vars(self).items())
+        return [part for group in groups for part in group if isinstance(part, Part)]
 
     def refuse_unset(self) -> None:
         for key, value in flatten(self.values):
@@ -60,11 +66,25 @@ class TrainConfig(Config):
     split: Part
     optimizer: Part
     early_stopping: Part
-    logger: Part
+    scheduler: Part | None
+    loss: Part
+    augment: Part | None
+    callbacks: Mapping[str, Part]
+    logger: Mapping[str, Part]
     trainer: Mapping[str, Any]
     seed: Natural
     output_dir: Path
     resume: bool
+    init_from: str | None
+    same_signers: bool | None
+    test: bool
+    search: str | None
+    debug: str | None
+    paths: Mapping[str, str]
+
+    @property
+    def scored(self) -> tuple[str, ...]:
+        return ("dev", "test") if self.test else ("dev",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,18 +95,20 @@ class EvaluateConfig(Config):
     same_signers: bool
 
 
-NAMED_GROUPS = ("dataset", "split", "model", "features", "logger")
-
-
-def _part(group: str, node: object) -> Part:
-    if not isinstance(node, Mapping) or "_target_" not in node:
-        raise SigndetError(f"The {group} config has no _target_. Name its class there.")
-    arguments = dict(node)
-    target = str(arguments.pop("_target_"))
-    name = str(arguments.pop("name")) if group in NAMED_GROUPS else ""
-    if group == "dataset":
-        arguments.pop("protocol", None)  # other groups read it
-    return Part.of(target, arguments, group, name)
+def _converted(key: str, kind: object, value: Any) -> Any:
+    if kind is Path:
+        return Path(str(value))
+    if key in _SEVERAL:
+        nodes = {"": value} if "_target_" in (value or {}) else dict(value or {})
+        named = {name: f"{key}.{name}".rstrip(".") for name, node in nodes.items() if node}
+        return {name: Part.of(nodes[name], group) for name, group in named.items()}
+    if kind is not Part and kind != Part | None:
+        return value
+    node = dict(value) if isinstance(value, Mapping) else {}
+    name = str(node.pop("name", "")) if key in NAMED_GROUPS else ""
+    if key == "dataset":
+        node.pop("protocol", None)  # other groups read it
+    return None if not node and kind is not Part else Part.of(node, key, name)
 
 
 def flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

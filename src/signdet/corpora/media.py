@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signdet.core.errors import SigndetError
+from signdet.formats.arrays import ArrayFile, file_and_key, is_array_file
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
 from signdet.poses.base import PoseSource
@@ -15,6 +16,7 @@ from signdet.poses.pose_file import PoseFile
 class Media:
     pose: PoseSource | None = None
     video: Video | None = None
+    features: ArrayFile | None = None  # computed by other software
 
 
 def pose_source(path: Path, fps: float | None, crop: Crop | None, remedy: str) -> PoseSource:
@@ -24,3 +26,12 @@ def pose_source(path: Path, fps: float | None, crop: Crop | None, remedy: str) -
     if fps is None:
         raise SigndetError(f"{path}: OpenPose stores no frame rate. {remedy}")
     return OpenPoseFolder(path, fps, crop)
+
+
+def feature_source(path: Path, fps: float | None, remedy: str) -> ArrayFile:
+    file, key = file_and_key(path)
+    if not is_array_file(file):
+        raise SigndetError(f"{path}: is no file of features. Give x.npy, x.npz:key or x.h5:key.")
+    if fps is None:
+        raise SigndetError(f"{path}: an array does not say how many rows make a second. {remedy}")
+    return ArrayFile(file, key, fps)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,10 @@ def source_settings(source: Any) -> dict[str, Any]:
 def footage_in(
     media: Mapping[str, Media], signer_of: Mapping[str, str | None], cache: FileCache
 ) -> dict[str, tuple[Footage, ...]]:
-    """What each recording's poses and video show."""
-    poses = {name: _footage(own.pose, cache) for name, own in media.items()}
+    """What each recording's poses, features and video show."""
+    poses = {
+        n: _footage(own.pose, cache) + _footage(own.features, cache) for n, own in media.items()
+    }
     videos = {name: _footage(own.video, cache) for name, own in media.items()}
     # Where several people in one picture each bring their own poses, the poses tell them apart.
     people = defaultdict(set)
@@ -51,8 +53,8 @@ def _footage(source: Any, cache: FileCache) -> tuple[Footage, ...]:
         if not hasattr(source, "content"):  # such as one camera of an archive
             settings = {**source_settings(source), "path": cache.digest(path), "fps": None}
             return (Footage(fingerprint(settings)),)
-        content = cache.about(path, "content", replace(source, crop=None).content)
-        return (Footage(content, source.region()),)
+        content = cache.about(path, ["content", getattr(source, "key", None)], source.content)
+        return (Footage(content, source.region() if hasattr(source, "region") else None),)
     except (SigndetError, OSError):  # a file that is missing or damaged has only its path
         crop, settings = getattr(source, "crop", None), source_settings(source)
         place = fingerprint({**settings, "path": path.resolve(), "fps": None, "crop": None})

@@ -1,17 +1,20 @@
 """What both data modules share: batches are lists of pieces, read from HDF5 when they are due."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
+from signdet.core.errors import SigndetError
+from signdet.features.base import Clip
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split
 
 Row = TypeVar("Row")
+Augmentation = Callable[[Clip, np.random.Generator], Clip]
 
 
 class Piece(NamedTuple):
@@ -35,6 +38,7 @@ class DataModule(LightningDataModule):
     decides: ClassVar[str]
     segment_frames: int | None = None
     max_steps: int | None = None
+    overfit = False  # whether every batch is the same one, to debug a model
     training_fps: float | None = None  # see `signdet.models.frame_rate`
 
     def __init__(
@@ -59,11 +63,16 @@ class DataModule(LightningDataModule):
     def class_weights(self) -> torch.Tensor | None:
         return None
 
+    def use_augmentation(self, augmentation: Augmentation, extractor: Any) -> None:
+        raise SigndetError("Augmentation is for models that decide about each frame.")
+
     def epoch(self, number: int, rank: int = 0, processes: int = 1) -> list[list[Piece]]:
         """Depends on the seed and the number alone, so a resumed run sees the same batches.
 
         A small corpus is passed over several times, so that patience means as much on any corpus.
         """
+        if self.overfit:
+            return self.training_pass(np.random.default_rng(self.seed))[:1] * self.min_steps
         random = np.random.default_rng([self.seed, number])
         batches = self.training_pass(random)
         while len(batches) < max(self.min_steps, processes):
@@ -114,6 +123,12 @@ class _Loading(Dataset):
 
     def __getitem__(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
         return self._data.load(pieces)
+
+
+def balanced_weights(counts: np.ndarray) -> torch.Tensor:
+    """Each class that occurs weighs the same in all."""
+    weights = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    return torch.tensor(weights, dtype=torch.float32)
 
 
 def shuffled_batches(

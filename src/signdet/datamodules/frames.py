@@ -3,18 +3,26 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 from annotated_types import Len
 
 from signdet.core.errors import SigndetError
-from signdet.core.recordings import UNLABELLED
+from signdet.core.recordings import SIGNING, UNLABELLED
 from signdet.core.timeline import frames_in, intersect
 from signdet.core.validation import Count, FrameRate, Natural, Share
-from signdet.datamodules.base import DataModule, Piece, shuffled_batches
+from signdet.datamodules.base import (
+    Augmentation,
+    DataModule,
+    Piece,
+    balanced_weights,
+    shuffled_batches,
+)
+from signdet.features.base import Clip
 from signdet.features.flow import speeds
+from signdet.features.own import checked_values
 from signdet.models.frame_rate import repeats, slowest_usual_rate
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
@@ -38,18 +46,35 @@ class FrameDataModule(DataModule):
         num_workers: Natural,
         training_fps: FrameRate | None = None,
         max_steps: Count | None = None,
+        balance_classes: bool = False,
     ) -> None:
         super().__init__(corpus, split, seed, min_steps, num_workers)
         features = corpus.settings["features"]  # the augmentation takes our own flow anew
         if frame_dropout and not (features["kind"] == "flow" and features["keep_points"]):
             raise SigndetError("datamodule.frame_dropout needs landmark flow with keep_points.")
         self.window, self.batch_size, self.frame_dropout = window, batch_size, frame_dropout
-        self.max_steps = max_steps
+        self.max_steps, self.balance_classes = max_steps, balance_classes
+        self._augmentation: Augmentation | None = None
         if training_fps is None:
             pieces = self._training_pieces
             rates = [self.store.headers[piece.recording].fps for piece in pieces]
             training_fps = slowest_usual_rate(rates, [piece.frames for piece in pieces])
         self.training_fps = training_fps
+
+    def use_augmentation(self, augmentation: Augmentation, extractor: Any) -> None:
+        if not hasattr(extractor, "values") or not self.store.any_header.points:
+            raise SigndetError("Augmentation changes poses, and these features have none.")
+        self._augmentation, self._extractor = augmentation, extractor
+
+    def class_weights(self) -> torch.Tensor | None:
+        """From the training set alone: signing weighs as much in all as the rest does."""
+        if not self.balance_classes:
+            return None
+        counts = np.zeros(2)
+        for name, first, stop, *_ in self._training_pieces:
+            labels = self.recordings[name].frame_labels(self.store.headers[name].fps, first, stop)
+            counts += np.bincount(labels != SIGNING, minlength=2)
+        return balanced_weights(counts)[[0, 1, 1]]  # speaking and other are one class here
 
     def _pieces(self, partition: str, labelled_only: bool) -> list[Piece]:
         pieces = []
@@ -81,7 +106,7 @@ class FrameDataModule(DataModule):
             size = int(np.clip(len(rows) // 100, *_AUTO_BATCH))
         size = size if self.batch_size is None else self.batch_size
         batches = [list(chain(*batch)) for batch in shuffled_batches(rows, size, random)]
-        if not self.frame_dropout:
+        if not self.frame_dropout and self._augmentation is None:
             return batches
         return [[p._replace(augment_seed=int(random.integers(2**62))) for p in b] for b in batches]
 
@@ -102,51 +127,62 @@ class FrameDataModule(DataModule):
         return batches
 
     def load(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
-        kept = [self._kept_frames(piece) for piece in pieces]
+        changed = [
+            None if piece.augment_seed is None else self._augmented(piece) for piece in pieces
+        ]
         places, row, stop = [], -1, 0
-        for piece, own in zip(pieces, kept, strict=True):
+        for piece, own in zip(pieces, changed, strict=True):
             row, first = (row, stop) if piece.joined else (row + 1, 0)
-            stop = first + (piece.frames * piece.repeats if own is None else len(own))
+            stop = first + (piece.frames * piece.repeats if own is None else len(own[0]))
             places.append((row, slice(first, stop)))
         shape = row + 1, max(frames.stop for _, frames in places)
         features = np.empty((*shape, self.store.any_header.width), dtype=np.float32)
         labels, mask = np.full(shape, UNLABELLED, dtype=np.int64), np.zeros(shape, dtype=bool)
         seconds = np.zeros(shape, dtype=np.float32)
-        for piece, own, place in zip(pieces, kept, places, strict=True):
-            self._fill(piece, own, features[place], labels[place])
+        for piece, own, place in zip(pieces, changed, places, strict=True):
+            if own is None:
+                self._fill(piece, features[place], labels[place])
+            else:
+                features[place], labels[place] = own
             mask[place], seconds[place] = True, 1 / self.store.headers[piece.recording].fps
         features[~mask] = 0
         arrays = {"features": features, "mask": mask, "labels": labels, "seconds": seconds}
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
-    def _kept_frames(self, piece: Piece) -> np.ndarray | None:
-        """Those that frame-rate augmentation leaves; None for a piece that is not augmented."""
-        if piece.augment_seed is None:
-            return None
-        random = np.random.default_rng(piece.augment_seed)
+    def _fill(self, piece: Piece, values: np.ndarray, labels: np.ndarray) -> None:
+        name, first, stop, *_, shown = piece
+        fps = self.store.headers[name].fps
+        labels[shown - 1 :: shown] = self.recordings[name].frame_labels(fps, first, stop)
+        if shown > 1:
+            values[:] = self.store.read(name, first, stop).repeat(shown, axis=0)
+        else:
+            self.store.read(name, first, stop, out=values)
+
+    def _augmented(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        """Its features, computed anew from its changed points, and their labels."""
+        name, first, stop, *_ = piece
+        header, random = self.store.headers[name], np.random.default_rng(piece.augment_seed)
+        labels = self.recordings[name].frame_labels(header.fps, first, stop)
+        kept = self._kept_frames(piece.frames, random)
+        points = self.store.read(name, first, stop, "points")[kept]
+        rate = max(1.0, header.fps * len(kept) / piece.frames)
+        if self._augmentation is None:  # dropping frames changes the speeds and nothing else
+            values = self.store.read(name, first, stop)[kept]
+            values[1:, : points.shape[1]] = speeds(points[:-1], points[1:], rate)
+            return values, labels[kept]
+        clip = self._augmentation(Clip.of(points, header.points, rate, kept), random)
+        values = checked_values(self._extractor, self._extractor.values(clip), len(clip.frames))
+        return values, labels[clip.frames]
+
+    def _kept_frames(self, frames: int, random: np.random.Generator) -> np.ndarray:
+        if not self.frame_dropout:
+            return np.arange(frames)
         if isinstance(self.frame_dropout, Sequence):
             dropped = random.uniform(min(self.frame_dropout), max(self.frame_dropout))
         else:
             dropped = abs(random.normal(0, self.frame_dropout))
-        count = piece.frames - int(min(dropped, 0.99) * piece.frames)
-        return np.sort(random.choice(piece.frames, count, replace=False))
-
-    def _fill(
-        self, piece: Piece, kept: np.ndarray | None, values: np.ndarray, labels: np.ndarray
-    ) -> None:
-        name, first, stop, *_, shown = piece
-        fps = self.store.headers[name].fps
-        own = self.recordings[name].frame_labels(fps, first, stop)
-        labels[shown - 1 :: shown] = own if kept is None else own[kept]
-        if kept is not None:  # the flow is taken anew, at the rate that is left
-            values[:] = self.store.read(name, first, stop)[kept]
-            points = self.store.read(name, first, stop, "points")[kept]
-            rate = max(1.0, fps * len(kept) / piece.frames)
-            values[1:, : points.shape[1]] = speeds(points[:-1], points[1:], rate)
-        elif shown > 1:
-            values[:] = self.store.read(name, first, stop).repeat(shown, axis=0)
-        else:
-            self.store.read(name, first, stop, out=values)
+        count = frames - int(min(dropped, 0.99) * frames)
+        return np.sort(random.choice(frames, count, replace=False))
 
 
 def _windows(piece: Piece, window: int, random: np.random.Generator) -> list[Piece]:

@@ -12,7 +12,7 @@ from signdet.core.errors import SigndetError
 from signdet.core.recordings import CLASSES
 from signdet.core.timeline import frames_in
 from signdet.core.validation import Count, Natural
-from signdet.datamodules.base import DataModule, Piece, shuffled_batches
+from signdet.datamodules.base import DataModule, Piece, balanced_weights, shuffled_batches
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
 
@@ -71,8 +71,7 @@ class SegmentDataModule(DataModule):
         if not self.balance_classes:
             return None
         counts = np.bincount(self._labels(self._training_segments), minlength=len(CLASSES))
-        weights = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
-        return torch.tensor(weights, dtype=torch.float32)
+        return balanced_weights(counts)
 
     def _labels(self, pieces: Sequence[Piece]) -> list[int]:
         starts = ((self.recordings[name], self.store.headers[name], n) for name, n, *_ in pieces)

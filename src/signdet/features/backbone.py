@@ -1,7 +1,7 @@
 """Picture features from an ImageNet network: VGG16's first fully connected layer, or any timm
 model's pooled output."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -78,22 +78,35 @@ class Backbone:
         return media.video
 
     def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
-        if media.video is None:
-            raise SigndetError("Picture features need video, not poses.")
-        duration = media.video.timing().duration
-        length = frames_in(0, duration, self.fps)[1]
-        if length == 0:
-            raise SigndetError(f"{media.video.path}: is shorter than a frame. Use a longer video.")
-        ranges = [
-            frames_in(*stretch, self.fps) for stretch in intersect(stretches, [(0, duration)])
-        ]
-        # One row even where nothing is labelled, so that the stored file has a width.
-        ranges = union(ranges) or [(0, 1)]
-        return Features(self.fps, duration, length, (), self._blocks(media.video, ranges))
+        def encode(pictures: np.ndarray) -> np.ndarray:
+            return self.encoder(pictures)
 
-    def _blocks(self, video: Video, ranges: Sequence[tuple[int, int]]) -> Iterator[Block]:
-        pictures = video.frames(self.fps, ranges, self.size)
+        return picture_features(media, stretches, encode, self.fps, self.size, self.batch_size)
+
+
+def picture_features(
+    media: Media,
+    stretches: Sequence[Stretch],
+    encode: Callable[[np.ndarray], np.ndarray],
+    fps: float,
+    size: int,
+    batch_size: int,
+) -> Features:
+    if (video := media.video) is None:
+        raise SigndetError("Picture features need video, not poses.")
+    duration = video.timing().duration
+    length = frames_in(0, duration, fps)[1]
+    if length == 0:
+        raise SigndetError(f"{video.path}: is shorter than a frame. Use a longer video.")
+    wanted = (frames_in(*stretch, fps) for stretch in intersect(stretches, [(0, duration)]))
+    # One row even where nothing is labelled, so that the stored file has a width.
+    ranges = union(wanted) or [(0, 1)]
+
+    def blocks() -> Iterator[Block]:
+        pictures = video.frames(fps, ranges, size)
         for start, stop in ranges:
-            for first in range(start, stop, self.batch_size):
-                batch = list(islice(pictures, min(self.batch_size, stop - first)))
-                yield Block(first, self.encoder(np.stack(batch)))
+            for first in range(start, stop, batch_size):
+                batch = list(islice(pictures, min(batch_size, stop - first)))
+                yield Block(first, encode(np.stack(batch)))
+
+    return Features(fps, duration, length, (), blocks())

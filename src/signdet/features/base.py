@@ -6,8 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch
 from signdet.corpora.media import Media
+from signdet.formats.arrays import ArrayFile
 from signdet.formats.video import Video
 from signdet.poses.base import PoseSource
 from signdet.system.parts import Part
@@ -34,6 +36,35 @@ class Features:
     nobody: tuple[tuple[int, int], ...] = ()  # ranges of frames in which no person was found
 
 
+@dataclass(frozen=True)
+class Clip:
+    """One person's points over a stretch of time, in shoulder widths."""
+
+    points: np.ndarray  # frames x points x (x, y); NaN where a point is missing
+    names: tuple[str, ...]  # such as body/left_wrist
+    fps: float
+    shots: np.ndarray  # a number for each frame, which changes at a cut or a change of person
+    frames: np.ndarray  # for each frame, the one of the recording whose label it has
+
+    @classmethod
+    def of(cls, stored: np.ndarray, names: Sequence[str], fps: float, frames: np.ndarray) -> "Clip":
+        """From `Block.points`, which may have the shot after x and y."""
+        shots = stored[:, 0, 2] if stored.shape[-1] == 3 else np.zeros(len(stored), np.float32)
+        return cls(stored[..., :2], tuple(names), fps, shots, frames)
+
+    def take(self, frames: np.ndarray) -> "Clip":
+        """Some of its frames, with their labels."""
+        return Clip(
+            self.points[frames], self.names, self.fps, self.shots[frames], self.frames[frames]
+        )
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """One point, as frames x (x, y)."""
+        if name not in self.names:
+            raise SigndetError(f"The features lack the point {name}. Add it to features.points.")
+        return self.points[:, self.names.index(name)]
+
+
 class Extractor(Protocol):
     @property
     def name(self) -> str:
@@ -46,7 +77,7 @@ class Extractor(Protocol):
     def settings(self) -> dict[str, Any]:
         """Everything that decides the values, with the `kind` of extractor."""
 
-    def source(self, media: Media) -> PoseSource | Video | None:
+    def source(self, media: Media) -> PoseSource | Video | ArrayFile | None:
         """The part of a recording that it reads; None if the recording lacks it."""
 
     @property

@@ -10,7 +10,7 @@ from annotated_types import Interval
 from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch
 from signdet.corpora.media import Media
-from signdet.features.base import Block, Features
+from signdet.features.base import Block, Clip, Features
 from signdet.features.shots import Shots
 from signdet.poses.base import Poses, PoseSource
 from signdet.poses.holistic import EstimatedPoses, require_mediapipe
@@ -43,7 +43,7 @@ class Flow:
 
     points: str | Sequence[str] = "common"
     positions: bool = False
-    keep_points: bool | float | Sequence[float] = False  # true unless there is no frame dropout
+    keep_points: object = False  # anything true; the config passes the setting that needs them
     # MediaPipe's body points at or below it are missing.
     min_visibility: Annotated[float, Interval(ge=0, le=0.99)] = 0.5
     # In shoulder widths a frame; a longer step starts a new shot.
@@ -93,6 +93,15 @@ class Flow:
         names = select(self._choice, poses.names, poses.origin, poses.switched_off)
         duration, blocks = poses.length / poses.fps, self._blocks(poses, names, shots)
         return Features(poses.fps, duration, poses.length, names, blocks, shots.nobody)
+
+    def values(self, clip: Clip) -> np.ndarray:
+        """The same features for points that augmentation has changed."""
+        values = speeds(np.concatenate([clip.points[:1], clip.points[:-1]]), clip.points, clip.fps)
+        values[1:][np.diff(clip.shots) != 0] = 0
+        if not self.positions:
+            return values
+        shoulders = np.stack([clip[name] for name in SHOULDERS], axis=1)
+        return np.concatenate([values, relative_positions(clip.points, shoulders)], axis=1)
 
     def _blocks(self, poses: Poses, names: Sequence[str], shots: Shots) -> Iterator[Block]:
         first, previous = 0, None

@@ -10,10 +10,11 @@ import torch
 
 from signdet.core.errors import SigndetError
 from signdet.core.timeline import total
-from signdet.corpora.media import Media, pose_source
+from signdet.corpora.media import Media, feature_source, pose_source
 from signdet.features.backbone import Backbone
 from signdet.features.base import Extractor, features_part
 from signdet.features.flow import Flow
+from signdet.formats.arrays import file_and_key, is_array_file
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
 from signdet.inference.outputs import Prediction
@@ -25,7 +26,7 @@ from signdet.models.recurrent import Recurrent
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.upgrade import upgrade_features
 from signdet.system.files import File, content_digest, fingerprint
-from signdet.system.parts import Part
+from signdet.system.parts import Part, require_trust
 from signdet.system.process import restoring_torch
 
 
@@ -58,13 +59,12 @@ class Detector:
         features = upgrade_features(features_part(recipe.features))
         if weights is not None and "weights_digest" not in recipe.features:
             raise SigndetError(f"{run.folder}: has no picture backbone. Leave the weights out.")
-        for part in (recipe.model, features):
-            part.require_trust(trust, run.folder)
+        require_trust([recipe.model, features], trust, run.folder)
         with restoring_torch():
             model = load_weights(build_model(recipe.model, recipe.input_size), run.folder / BEST)
         extractor = _extractor(features, weights, recipe.features.get("weights_digest"))
         files = [content_digest(run.folder / name) for name in (BEST, RECIPE)]
-        codes = [part.current_code() for part in (recipe.model, features) if not part.is_ours]
+        codes = [part.current_code() for part in (recipe.model, features) if part.foreign_targets]
         features = features if features.is_ours else replace(features, code=codes[-1])
         return cls(run, recipe, model, extractor, features, codes, fingerprint([*files, *codes]))
 
@@ -74,15 +74,17 @@ class Detector:
         return stream_points(self.recipe)
 
     def predict(self, path: File, fps: float | None = None, crop: str = "") -> Prediction:
-        """For a `.pose` file, a video, or an OpenPose folder, which needs `fps`."""
+        """For a `.pose` file or a video; or, with `fps`, an OpenPose folder or an array."""
         path, extractor = Path(path), self.extractor
         media = _media(path, fps, Crop.parse(crop, str(path)))
         if extractor.source(media) is None:
-            raise SigndetError(f"{path}: holds poses, but this run needs {extractor.needs}.")
+            raise SigndetError(
+                f"{path}: is another kind of input: this run needs {extractor.needs}."
+            )
         if isinstance(extractor, Flow):  # these very points, in this order, from any skeleton
             extractor = replace(extractor, points=self.recipe.points, keep_points=False)
         features = extractor.extract(media, [(0.0, inf)])
-        blocks = (torch.from_numpy(block.values).float() for block in features.blocks)
+        blocks = (self._checked(block.values, path) for block in features.blocks)
         if features.points != self.recipe.points:
             raise SigndetError(f"{path}: has another skeleton than the run was trained on.")
         length, shown = (
@@ -116,6 +118,14 @@ class Detector:
             return PictureStream(self.recipe, self.model, self.extractor)
         raise SigndetError(f"{self.features.target} computes features for whole files only.")
 
+    def _checked(self, values: np.ndarray, path: Path) -> torch.Tensor:
+        if values.shape[1] != self.recipe.input_size:
+            raise SigndetError(
+                f"{path}: has {values.shape[1]} values a frame, but the run was trained on "
+                f"{self.recipe.input_size}. Give the same kind of features, as frames x values."
+            )
+        return torch.from_numpy(values).float()
+
     def _by_frame(self, blocks: Iterable[torch.Tensor]) -> Iterator[torch.Tensor]:
         model = self.model
         if not isinstance(model, Recurrent):  # it may look ahead, so it gets all at once
@@ -139,8 +149,13 @@ class Detector:
 
 
 def _media(path: Path, fps: float | None, crop: Crop | None) -> Media:
-    if not path.exists():
-        raise SigndetError(f"{path}: no such file or folder. Check the path.")
+    file = file_and_key(path)[0]
+    if not file.exists():
+        raise SigndetError(f"{file}: no such file or folder. Check the path.")
+    if is_array_file(file):
+        if crop is not None:
+            raise SigndetError(f"{path}: holds features, which cannot be cropped.")
+        return Media(features=feature_source(path, fps, "Give it with --fps."))
     if path.is_dir() or path.suffix.lower() == ".pose":
         return Media(pose_source(path, fps, crop, "Give it with --fps."))
     return Media(video=Video(path, crop))

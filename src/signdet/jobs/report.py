@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from signdet.analysis.comparison import Comparison, compare
+from signdet.analysis.grouping import find_runs
 from signdet.report.write import check_report, write_report
 
 
@@ -13,6 +14,6 @@ def report(
     """The page, and what it says."""
     page = out or folder / "report.html"
     check_report(page, force)
-    comparison = compare(folder, baseline)
+    comparison = compare(find_runs(folder), baseline)
     write_report(comparison, page, figures, force)
     return page, comparison

@@ -25,8 +25,8 @@ class Model(nn.Module):
     def classes(self, logits: Tensor) -> Tensor | None:
         return None
 
-    def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """One for each decision, given only decisions that have a label."""
+    def targets(self, labels: Tensor) -> Tensor:
+        """In the shape of the logits: 1 for signing, or for a segment's own class, and else 0."""
         raise NotImplementedError
 
     def logits(self, features: Tensor, mask: Tensor) -> Tensor:
@@ -58,11 +58,8 @@ class FrameModel(Model):
     def signing(self, logits: Tensor) -> Tensor:
         return logits.float().sigmoid()
 
-    def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        targets = (labels == SIGNING).float()
-        return functional.binary_cross_entropy_with_logits(
-            logits.float(), targets, reduction="none"
-        )
+    def targets(self, labels: Tensor) -> Tensor:
+        return (labels == SIGNING).float()
 
 
 class SegmentModel(Model):
@@ -79,5 +76,5 @@ class SegmentModel(Model):
     def classes(self, logits: Tensor) -> Tensor:
         return logits.argmax(dim=-1)
 
-    def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return functional.cross_entropy(logits.float(), labels, reduction="none")
+    def targets(self, labels: Tensor) -> Tensor:
+        return functional.one_hot(labels, len(CLASSES)).float()

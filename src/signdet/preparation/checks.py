@@ -42,6 +42,16 @@ def refuse_mixed_skeletons(headers: Mapping[str, Header]) -> None:
         )
 
 
+def refuse_mixed_widths(headers: Mapping[str, Header]) -> None:
+    examples = {header.width: name for name, header in headers.items()}
+    if len(examples) > 1:
+        kinds = some(f"{name} has {width}" for width, name in examples.items())
+        raise SigndetError(
+            f"The recordings have different numbers of values a frame ({kinds}). Give all the "
+            "same kind of features, as frames x values."
+        )
+
+
 def refuse_faults(faults: Sequence[LeftOut], entries: Sequence[Entry]) -> None:
     expected = {entry.id for entry in entries if entry.known_bad}
     stopping = sorted({fault.recording: fault.reason for fault in faults}.items())

@@ -69,6 +69,7 @@ class Preparation:
             corpus = self._open_stored(self.stored_folder)
         corpus = select(corpus, self.corpus, self.folder.parent)
         checks.refuse_mixed_skeletons(corpus.store.headers)
+        checks.refuse_mixed_widths(corpus.store.headers)
         for note in corpus.provenance.notes:
             log.info(note)
         announce_left_out(corpus.left_out)

@@ -5,13 +5,15 @@ from typing import Any
 
 from signdet.analysis.comparison import Comparison, StudyComparison
 from signdet.analysis.grouping import study_of
+from signdet.analysis.trials import is_trial
 from signdet.core.errors import wandb_refusal
 from signdet.report.tables import Sheet, shared_sheets, sheets_of
 from signdet.runs.run import Run
 
 
 def run_media(run: Run) -> dict[str, Any]:
-    return _media(StudyComparison.of(study_of(run)), "")
+    study = study_of(run)
+    return {} if is_trial(study) else _media(StudyComparison.of(study), "")
 
 
 def log_comparison(comparison: Comparison, project: str | None, group: str | None) -> None:
@@ -19,7 +21,7 @@ def log_comparison(comparison: Comparison, project: str | None, group: str | Non
     import wandb
 
     folder, summary = comparison.found.folder, comparison.to_json()
-    synthetic = any(compared.study.result.synthetic for compared in comparison.studies)
+    synthetic = any(run.result.synthetic for run in comparison.found.runs)
     logged = {
         f"tables/{sheet.name}": _table(sheet) for sheet in shared_sheets(comparison) if sheet.rows
     }

@@ -1,7 +1,7 @@
 """The report's tables, built once for the terminal, the page, LaTeX, CSV and wandb."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from signdet.analysis.baseline import BaselineComparison
@@ -10,7 +10,8 @@ from signdet.analysis.conditions import Condition, Pooled, Study
 from signdet.analysis.gaps import Difference, Gap
 from signdet.analysis.grouping import RunCollection
 from signdet.analysis.published import published
-from signdet.core.text import UNDEFINED, hours_text, percent
+from signdet.analysis.trials import Search
+from signdet.core.text import UNDEFINED, hours_text, marked, percent
 from signdet.evaluation.intervals import MIN_SIGNERS, Interval
 
 _RATES = {
@@ -49,7 +50,8 @@ def sheets_of(compared: StudyComparison) -> dict[str, Sheet]:
 
 def shared_sheets(comparison: Comparison) -> list[Sheet]:
     """Those that are about no single study."""
-    return [baseline_sheet(comparison.baseline), unused_sheet(comparison.found)]
+    trials = [trials_sheet(search, n) for n, search in enumerate(comparison.searches, start=1)]
+    return [*trials, baseline_sheet(comparison.baseline), unused_sheet(comparison.found)]
 
 
 def _bounds(interval: Interval | None, scale: float, sign: str = "") -> list[str]:
@@ -223,6 +225,40 @@ def baseline_sheet(comparisons: Sequence[BaselineComparison]) -> Sheet:
     ]
     title = "Against the baseline, on the test time that both scored"
     return Sheet("baseline", title, header, rows, 3, notes)
+
+
+def trials_sheet(search: Search, number: int) -> Sheet:
+    varied, first, rows = search.varied, search.trials[0].condition, []
+    for rank, trial in enumerate(search.trials, start=1):
+        values = (trial.condition.result.settings.get(key) for key in varied)
+        settings = [f"{value:.3g}" if isinstance(value, float) else str(value) for value in values]
+        rows.append(
+            [str(rank), *settings, str(len(trial.condition.runs)), f"{trial.objective:.4f}"]
+        )
+    header = ["rank", *varied, "runs", f"dev {search.monitor}"]
+    title = f"Trials on {marked(first.result.dataset, first.result.synthetic)}, {first.name}"
+    notes = [
+        "The test set is unscored. The best dev score is optimistic: it was picked as the best.",
+        f"To train and test the first: {search.command}",
+    ]
+    return Sheet(
+        "trials" if number == 1 else f"trials-{number}", title, header, rows, 1 + len(varied), notes
+    )
+
+
+def sweep_sheet(studies: Sequence[Study]) -> Sheet:
+    """The accuracies of several studies in one table."""
+    sheets = [accuracy_sheet(study) for study in studies]
+    if len(sheets) == 1:
+        return replace(sheets[0], title=f"{studies[0].name}\n{sheets[0].title}")
+    header = list(dict.fromkeys(name for sheet in sheets for name in sheet.header))
+    rows = [
+        [study.name, *(dict(zip(sheet.header, row, strict=True)).get(name, "") for name in header)]
+        for study, sheet in zip(studies, sheets, strict=True)
+        for row in sheet.rows
+    ]
+    notes = list(dict.fromkeys(note for sheet in sheets for note in sheet.notes))
+    return replace(sheets[0], header=["study", *header], rows=rows, left=3, notes=notes)
 
 
 def unused_sheet(found: RunCollection) -> Sheet:

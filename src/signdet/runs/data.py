@@ -1,6 +1,6 @@
 """What a run trains and is scored on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -39,10 +39,17 @@ class RunData:
 
     @classmethod
     def of(
-        cls, corpus: PreparedCorpus, split: Split, name: str, learnt: SignersLearnt | None = None
+        cls,
+        corpus: PreparedCorpus,
+        split: Split,
+        name: str,
+        learnt: SignersLearnt | None = None,
+        learnt_synthetic: bool = False,
     ) -> "RunData":
         weights = corpus.settings["features"].get("weights_digest")
         about = corpus.provenance
+        if learnt_synthetic and not about.synthetic:
+            about = replace(about, notes=(*about.notes, "Trained on synthetic data."))
         return cls(corpus.recordings, split, name, about, corpus.left_out, learnt, weights)
 
     @property
@@ -84,14 +91,14 @@ class RunData:
             statistics=replace(self.audit, partitions=sizes),
         )
 
-    def metrics(self, scores: Mapping[str, Scores]) -> dict[str, Metrics]:
+    def metrics(self, scores: Mapping[str, Scores], scored: Collection[str]) -> dict[str, Metrics]:
         split, signer_of = self.split, self.signer_of
         parts = {
             name: split.partitions[name]
             for name in ("dev", "test")
-            if any(excerpt.recording in scores for excerpt in split.partitions[name])
+            if name in scored and any(e.recording in scores for e in split.partitions[name])
         }
-        if split.by_overlap:
+        if split.by_overlap and "test" in parts:
             trained = {signer_of[excerpt.recording] for excerpt in split.partitions["train"]}
             seen = trained.union((self.learnt or {}).get("train", ()))
             parts |= seen_and_unseen(parts["test"], signer_of, seen)

@@ -71,12 +71,15 @@ class Result(Identity):
     left_out: tuple[LeftOut, ...] = ()
     statistics: Audit = field(default_factory=lambda: Audit({}, (), {}))
     segments: Mapping[str, int] = field(default_factory=dict)  # by partition, for a segment model
+    inherited: int = 0  # the number of earlier trainings that its first weights come from
     missing_predictions: tuple[str, ...] = ()
 
     device: str | None = None
     threads: int | None = None
     epochs: int | None = None
+    steps: int | None = None
     best_epoch: int | None = None
+    objective: float | None = None  # that epoch's dev metric, by `early_stopping.monitor`
 
     @property
     def data(self) -> list[str | None]:

@@ -30,6 +30,7 @@ SPLIT = "split.csv"
 RECORDINGS = "recordings.jsonl"
 SCORES = "scores.h5"
 RECIPE = "detector.json"
+LOGS = "logs"
 BEST, LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
 
 

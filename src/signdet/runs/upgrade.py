@@ -30,14 +30,25 @@ _FORMAT_1_TARGETS = {
 _FORMAT_1_FLOW = {"min_visibility": 0, "max_jump": None}
 _LATER_SETTINGS: dict[str, dict[str, Any]] = {
     "Flow": _FORMAT_1_FLOW,
-    "FrameDataModule": {"max_steps": None},
+    "FrameDataModule": {"max_steps": None, "balance_classes": False},
+}
+_LATER_GROUPS = {
+    "optimizer.name": "adam",
+    "scheduler.name": "none",
+    "loss.name": "cross_entropy",
+    "loss._target_": "CrossEntropy",
+    "augment.name": "none",
+    "init_from": None,
+    "same_signers": None,
+    "test": True,
+    "debug": None,
 }
 
 
 def upgrade_result(result: Result, stored: Mapping[str, Any], detector: Path) -> Result:
     if result.format > 1:
         return result
-    settings = {}
+    settings = dict(_LATER_GROUPS) if result.kind == "train" else {}
     for key, value in result.settings.items():
         settings[key] = value
         if key.endswith("._target_"):

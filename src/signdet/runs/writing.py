@@ -2,7 +2,7 @@
 
 import glob
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -33,8 +33,14 @@ class RunWriter:
         write_json(self.run.folder / RESULT, result.to_json())
         self.run = Run(self.run.folder, result)
 
-    def finish(self, data: RunData, scores: Mapping[str, Scores], **fields: Any) -> None:
-        partitions = data.metrics(scores)
+    def finish(
+        self,
+        data: RunData,
+        scores: Mapping[str, Scores],
+        scored: Collection[str] = ("dev", "test"),
+        **fields: Any,
+    ) -> None:
+        partitions = data.metrics(scores, scored)
         write_scores(self.run.folder / SCORES, scores)
         self.update(status="finished", partitions=partitions, ended=_now(), **fields)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Protocol
+from typing import Annotated
 
 from annotated_types import Ge, Interval, Len
 
@@ -34,10 +34,6 @@ class Split:
 
 Ratios = Annotated[Sequence[Annotated[float, Interval(gt=0, lt=1e9)]], Len(3, 3)]
 ALL_APART = (("train", "dev"), ("train", "test"), ("dev", "test"))
-
-
-class Scheme(Protocol):
-    def split(self, recordings: Sequence[Recording]) -> Split: ...
 
 
 def whole(recording: Recording) -> Excerpt:

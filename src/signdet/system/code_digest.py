@@ -12,7 +12,15 @@ from pathlib import Path
 
 from signdet.system.files import content_digest, fingerprint
 
-_LIBRARIES = {"signdet", "torch", "torchvision", "timm", "pytorch_lightning", "lightning_fabric"}
+_LIBRARIES = {
+    "signdet",
+    "torch",
+    "torchvision",
+    "timm",
+    "pytorch_lightning",
+    "lightning_fabric",
+    "lightning",
+}
 # A module is read once. If its file is edited during a sweep, the loaded code is still the old.
 _read: dict[str, tuple[ModuleSpec, str, list[str]]] = {}
 

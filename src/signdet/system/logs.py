@@ -19,3 +19,5 @@ def log_to_stderr() -> None:
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [_ToStderr()], False
         logger.setLevel(logging.INFO)
+    # It lists every job before any starts, and each job has a line of its own.
+    logging.getLogger("hydra_plugins.hydra_joblib_launcher").setLevel(logging.WARNING)

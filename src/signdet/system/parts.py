@@ -4,18 +4,22 @@ A cache key, a run's identity and a stored detector all use it.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.validation import check_arguments
 from signdet.system.code_digest import code_digest
+
+HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_recursive_", "_convert_")
+_TORCH_LAYER = re.compile(r"torch\.nn\.[A-Z]\w*")  # to build one runs nobody's code
 
 
 @cache
@@ -32,46 +36,102 @@ def stable_name(target: str) -> str:
     return name if _our_targets().get(name.lower()) == target else target
 
 
+def _locate(target: str) -> Any:
+    # Lightning is published under two names, and the classes of one do not serve the other.
+    path = re.sub(r"^lightning\.pytorch\.", "pytorch_lightning.", target)
+    try:
+        return resolve_name(_our_targets().get(target.lower(), path))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SigndetError(
+            f"{target} cannot be imported ({error}). Install its module, or put it in the folder "
+            "that --config-dir names."
+        ) from error
+
+
+def targets_in(value: Any) -> Iterator[str]:
+    """Every class that a setting names, at any depth."""
+    if isinstance(value, Mapping):
+        if "_target_" in value:
+            yield str(value["_target_"])
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from targets_in(item)
+
+
+def instantiate(value: Any) -> Any:
+    """As Hydra's, but text stays text: a stored run cannot make it read the environment."""
+    if isinstance(value, list):
+        return [instantiate(item) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    arguments = {key: own for key, own in value.items() if key not in HYDRA_KEYS}
+    if value.get("_recursive_", True):
+        arguments = {key: instantiate(own) for key, own in arguments.items()}
+    if "_target_" not in value:
+        return arguments
+    make = partial(_locate(value["_target_"]), *instantiate(value.get("_args_", [])), **arguments)
+    try:
+        return make if value.get("_partial_") else make()
+    except TypeError as error:
+        raise SigndetError(f"{value['_target_']} cannot be built: {error}.") from error
+
+
 @dataclass(frozen=True)
 class Part:
     target: str  # our class's name, or the user's module.Class
     arguments: Mapping[str, Any]
-    code: str | None = None  # a hash of the user's module and of the local ones that it imports
+    code: str | None = None  # a hash of the user's modules and of the local ones that they import
     group: str = ""  # where a config has it, such as `model`
     name: str = ""  # and its choice there, such as `pose_lstm`
 
     @classmethod
-    def of(cls, target: str, arguments: Mapping[str, Any], group: str, name: str) -> "Part":
+    def of(cls, node: object, group: str, name: str = "") -> "Part":
         """From a config. A class of the user's is imported, to find its code."""
-        part = cls(stable_name(target), arguments, None, group, name)
+        if not isinstance(node, Mapping) or "_target_" not in node:
+            raise SigndetError(f"The {group} config has no _target_. Name its class there.")
+        arguments = {
+            k: v for k, v in node.items() if k not in ("_target_", "_partial_", "_convert_")
+        }
+        part = cls(stable_name(str(node["_target_"])), arguments, None, group, name)
         with suppress(SigndetError):  # `build` says so, once the job can record its failure
-            return part if part.is_ours else replace(part, code=part.current_code())
+            return replace(part, code=part.current_code())
         return part
 
     @property
     def is_ours(self) -> bool:
         return self.target.lower() in _our_targets()
 
+    @property
+    def foreign_targets(self) -> list[str]:
+        """All that building it would import, but for our classes and torch's layers."""
+        named = dict.fromkeys([self.target, *targets_in(self.arguments)])
+        ours = {*_our_targets(), *map(str.lower, _our_targets().values())}
+        return [t for t in named if t.lower() not in ours and not _TORCH_LAYER.fullmatch(t)]
+
     def load(self) -> Any:
         """Its class or function."""
-        module, _, name = _our_targets().get(self.target.lower(), self.target).rpartition(".")
-        try:
-            return getattr(import_module(module), name)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise SigndetError(
-                f"{self.target} cannot be imported ({error}). Install its module, or put it in the "
-                "folder that --config-dir names."
-            ) from error
+        return _locate(self.target)
+
+    def takes(self, parameter: str) -> bool:
+        return parameter in signature(self.load()).parameters
 
     def current_code(self) -> str | None:
-        return code_digest(self.target.rpartition(".")[0], self.load().__module__)
+        targets = self.foreign_targets
+        defined_in = [getattr(_locate(target), "__module__", None) or "" for target in targets]
+        return code_digest(*(target.rpartition(".")[0] for target in targets), *defined_in)
 
     def check(self, *supplied: str) -> None:
         """Refuse wrong settings. `supplied` names the arguments that signdet gives."""
         if taken := self.arguments.keys() & supplied:
             raise SigndetError(f"{self.target} gets {min(taken)!r} from signdet. Leave it out.")
+        if self.name and self.takes("name"):
+            raise SigndetError(
+                f"{self.target} takes `name`, which labels it in reports. Rename it."
+            )
+        named = dict.fromkeys([*supplied, *self.arguments.keys() - set(HYDRA_KEYS)])
         try:
-            signature(self.load()).bind(**dict.fromkeys(supplied), **self.arguments)
+            signature(self.load()).bind(*self.arguments.get("_args_", ()), **named)
         except TypeError as error:
             raise SigndetError(
                 f"{self.target} {error}. Its arguments must be {some([*supplied, 'its settings'])}."
@@ -80,23 +140,25 @@ class Part:
             check_arguments(self.load(), self.arguments, self.group)
 
     def build(self, **supplied: Any) -> Any:
-        """Values reach the class as they are, so none of them can name code to run."""
         self.check(*supplied)
-        return self.load()(**supplied, **self.arguments)
+        make = instantiate({**self.arguments, "_target_": self.target, "_partial_": True})
+        return make(**supplied)
 
-    def require_trust(self, trust: Collection[str], run: Path) -> None:
-        """A run may come from anybody, so it cannot make us import what the user did not name."""
-        if self.is_ours:
-            return
-        if self.target not in {name.partition("@")[0] for name in trust}:
+
+def require_trust(parts: Sequence[Part], trust: Collection[str], run: Path) -> None:
+    """A run may come from anybody, so it cannot make us import what the user did not name."""
+    trusted = {name.partition("@")[0] for name in trust}
+    if lacking := [t for part in parts for t in part.foreign_targets if t not in trusted]:
+        raise SigndetError(
+            f"{run}: uses {some(lacking)}, which is not signdet's own, and importing it runs its "
+            f"code. If you trust it, add {' '.join(f'--trust {target}' for target in lacking)} "
+            "(in Python: trust=[...])."
+        )
+    for part in parts:
+        code = part.current_code()
+        if part.code not in (None, code) and f"{part.target}@{code}" not in trust:
             raise SigndetError(
-                f"{run}: uses {self.target}, which is not signdet's own, and importing it runs its "
-                f"code. If you trust it, add --trust {self.target} (in Python: trust=[...])."
-            )
-        code = self.current_code()
-        if self.code not in (None, code) and f"{self.target}@{code}" not in trust:
-            raise SigndetError(
-                f"{run}: the code of {self.target}, or of a module that it imports, has changed "
+                f"{run}: the code of {part.target}, or of a module that it imports, has changed "
                 "since training. Restore it; or, if it still computes the same, give "
-                f"--trust {self.target}@{code}."
+                f"--trust {part.target}@{code}."
             )

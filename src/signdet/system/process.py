@@ -14,7 +14,11 @@ import numpy as np
 
 from signdet.system.files import File
 
-LIGHTNING_LOGGERS = ("pytorch_lightning", "lightning_fabric")
+# Those that announce devices and give tips. A profiler's and a callback's own output stays.
+LIGHTNING_LOGGERS = (
+    *(f"pytorch_lightning.{name}" for name in ("utilities", "accelerators", "trainer")),
+    "lightning_fabric",
+)
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
@@ -64,6 +68,20 @@ def importing_from(*folders: File | None) -> Iterator[None]:
         yield
     finally:
         sys.path[:] = [folder for folder in sys.path if folder not in added]
+
+
+@contextmanager
+def output_to(path: File) -> Iterator[None]:
+    """Send standard output and error to a file, also what compiled libraries write there."""
+    with ExitStack() as undo, open(path, "a", encoding="utf-8") as file:
+        for stream, number in ((sys.stdout, 1), (sys.stderr, 2)):
+            stream.flush()
+            before = os.dup(number)
+            os.dup2(file.fileno(), number)
+            undo.callback(os.close, before)
+            undo.callback(os.dup2, before, number)
+            undo.callback(stream.flush)
+        yield
 
 
 def reuse_freed_memory() -> None:

@@ -7,7 +7,19 @@ from typing import Any
 import torch
 from pytorch_lightning.plugins import TorchCheckpointIO
 
+from signdet.core.errors import SigndetError, some
 from signdet.system.files import atomic
+
+
+def refuse_unloadable(content: BytesIO) -> None:
+    """Checkpoints are only ever loaded as plain values, so nothing else may get into one."""
+    content.seek(0)
+    if unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(content):
+        raise SigndetError(
+            f"A checkpoint would hold {some(sorted(unsafe))}, and so could not be loaded. Let the "
+            "state_dict of your callback, scheduler or model return only tensors and plain Python "
+            "values."
+        )
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -18,5 +30,6 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     ) -> None:
         content = BytesIO()  # torch's file writer would not say that the disk is full
         torch.save(checkpoint, content)
+        refuse_unloadable(content)
         with atomic(Path(path)) as partial:
             partial.write_bytes(content.getbuffer())

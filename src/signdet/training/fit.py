@@ -16,16 +16,19 @@ import torch
 from lightning_fabric.plugins.environments import LightningEnvironment
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from signdet.callbacks.best_on_dev import BestOnDev, Progress, Stopping
 from signdet.callbacks.process import ProcessSetup, quieten_lightning
+from signdet.callbacks.progress import EpochBar
 from signdet.core.errors import SigndetError, some
 from signdet.datamodules.base import DataModule
 from signdet.models.recipe import read_checkpoint
-from signdet.runs.run import BEST, LAST
+from signdet.runs.run import BEST, LAST, LOGS
 from signdet.system.devices import check_device
+from signdet.system.parts import instantiate
 from signdet.system.process import restoring_environment
 from signdet.training.checkpoint_io import AtomicCheckpointIO
 from signdet.training.loggers import log_earlier_epochs
@@ -43,7 +46,10 @@ _REFUSED = {
 
 
 def make_trainer(
-    options: Mapping[str, Any], logger: Logger | bool = False, callbacks: Sequence[Callback] = ()
+    options: Mapping[str, Any],
+    loggers: Sequence[Logger] = (),
+    callbacks: Sequence[Callback] = (),
+    folder: Path | None = None,
 ) -> Trainer:
     if refused := options.keys() - (signature(Trainer).parameters.keys() - _OURS):
         raise SigndetError(
@@ -54,7 +60,11 @@ def make_trainer(
         raise SigndetError(f"trainer.{name} {_REFUSED[name]}. Leave it out.")
     if options.get("num_nodes", 1) != 1:
         raise SigndetError("A run uses one node. Spread the sweep's jobs over nodes instead.")
-    options = dict(options)
+    options = instantiate(options)
+    has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+    if options.get("enable_progress_bar") and not has_bar:
+        callbacks = [EpochBar(), *callbacks]
+    options["enable_progress_bar"] = has_bar
     # Plain DDP starts the command again for each process, and with it the whole sweep.
     if options.get("strategy", "auto") in ("auto", "ddp"):
         several = options.get("devices", 1) != 1
@@ -63,9 +73,10 @@ def make_trainer(
         with _quiet():
             return Trainer(
                 **options,
-                logger=logger,
+                logger=list(loggers) or False,
+                default_root_dir=folder,
                 callbacks=list(callbacks),
-                enable_checkpointing=any(isinstance(one, BestOnDev) for one in callbacks),
+                enable_checkpointing=any(isinstance(one, Checkpoint) for one in callbacks),
                 use_distributed_sampler=False,
                 # This environment on SLURM too: requeueing is the launcher's job.
                 plugins=[LightningEnvironment(), AtomicCheckpointIO()],
@@ -86,15 +97,16 @@ def fit(
     folder: Path,
     options: Mapping[str, Any],
     stopping: Stopping,
-    logger: Logger,
+    loggers: Sequence[Logger],
     callbacks: Sequence[Callback],
 ) -> Progress:
     """Train, from the folder's last epoch if it has one, and leave the best checkpoint there."""
     keeper, last = BestOnDev(folder, stopping), folder / LAST
-    trainer, steps = make_trainer(options, logger, [ProcessSetup(), *callbacks, keeper]), 0
+    everything = [ProcessSetup(), *callbacks, keeper]
+    trainer, steps = make_trainer(options, loggers, everything, folder / LOGS), 0
     if checkpoint := _to_resume_from(folder):
         log.info("Resuming after epoch %d.", keeper.restore(checkpoint).epochs)
-        log_earlier_epochs(logger, keeper.curve)
+        log_earlier_epochs(loggers, keeper.curve)
         steps = checkpoint["global_step"]
     if not keeper.is_done(trainer, keeper.progress.epochs, steps):
         try:

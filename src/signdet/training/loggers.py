@@ -1,18 +1,20 @@
-"""The loggers of a run: CSV in its folder, or one wandb run."""
+"""The loggers of a run: ours, which write into its folder, or any of Lightning's."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
+from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger, WandbLogger
 
-from signdet.core.errors import SigndetError, wandb_refusal
-from signdet.runs.run import Run
+from signdet.core.errors import SigndetError, require_extra, wandb_refusal
+from signdet.runs.run import LOGS, Run
 from signdet.system.parts import Part
 
 
 def csv_logger(run: Run) -> Logger:
-    return CSVLogger(run.folder, name="logs")
+    return CSVLogger(run.folder, name=LOGS)
 
 
 def wandb_logger(run: Run, **options: Any) -> Logger:
@@ -32,30 +34,71 @@ def wandb_logger(run: Run, **options: Any) -> Logger:
     return logger
 
 
+def tensorboard_logger(run: Run) -> Logger:
+    require_extra("tensorboard", "Logging to TensorBoard", "tensorboard")
+    return TensorBoardLogger(run.folder, name=LOGS, version="", default_hp_metric=False)
+
+
+def in_run_folder(part: Part, folder: Path) -> Part:
+    """`${paths.output_dir}` can be filled in only once the job has its folder."""
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: filled(own) for key, own in value.items()}
+        if isinstance(value, list):
+            return list(map(filled, value))
+        return value.replace("{run}", str(folder)) if isinstance(value, str) else value
+
+    return replace(part, arguments=filled(part.arguments))
+
+
+def supplied_to(logger: Part) -> list[str]:
+    """Ours take the run, and Lightning's a folder, unless their YAML names one."""
+    if logger.takes("run"):
+        return ["run"]
+    return ["save_dir"] if logger.takes("save_dir") and "save_dir" not in logger.arguments else []
+
+
 @contextmanager
-def logging_to(part: Part, run: Run, config: Mapping[str, Any]) -> Iterator[Logger]:
-    logger, exit_code = part.build(run=run), 1
+def logging_to(
+    parts: Iterable[Part], run: Run, config: Mapping[str, Any]
+) -> Iterator[list[Logger]]:
+    given = {"run": run, "save_dir": str(run.folder / LOGS)}
+    about = {key: getattr(run.result, key) for key in ("synthetic", "unit", "fingerprint")}
+    loggers: list[Logger] = []
+    exit_code = 1
     try:
-        about = {key: getattr(run.result, key) for key in ("synthetic", "unit", "fingerprint")}
-        logger.log_hyperparams({**config, **about})
-        yield logger
+        for part in parts:
+            supplied = {name: given[name] for name in supplied_to(part)}
+            loggers.append(in_run_folder(part, run.folder).build(**supplied))
+            loggers[-1].log_hyperparams({**config, **about})
+        yield loggers
         exit_code = 0
     finally:
-        if isinstance(logger, WandbLogger):  # or the sweep's next job would write into this run
-            logger.experiment.finish(exit_code)
+        for logger in loggers:
+            logger.finalize("failed" if exit_code else "success")
+            if isinstance(logger, WandbLogger):  # or the sweep's next job would write into this run
+                logger.experiment.finish(exit_code)
 
 
-def log_earlier_epochs(logger: Logger, curve: Iterable[Mapping[str, float]]) -> None:
+def log_earlier_epochs(loggers: Iterable[Logger], curve: Iterable[Mapping[str, float]]) -> None:
     """Offline, wandb cannot resume: syncing a later attempt replaces what an earlier one logged."""
-    if isinstance(logger, WandbLogger) and logger.experiment.offline:
-        for epoch in curve:
-            metrics = dict(epoch)
-            logger.log_metrics(metrics, int(metrics.pop("step")))
+    for logger in loggers:
+        if isinstance(logger, WandbLogger) and logger.experiment.offline:
+            for epoch in curve:
+                metrics = dict(epoch)
+                logger.log_metrics(metrics, int(metrics.pop("step")))
 
 
-def log_result(logger: Logger, run: Run, media: Callable[[Run], Mapping[str, Any]]) -> None:
-    """Beside the CSV logger's file lies `result.json`, which says all this already."""
-    if isinstance(logger, WandbLogger) and run.finished:
-        partitions = run.result.partitions.items()
-        numbers = {f"{p}/{name}": n for p, own in partitions for name, n in own.numbers().items()}
-        logger.experiment.log({**numbers, **media(run)})
+def log_result(
+    loggers: Iterable[Logger], run: Run, media: Callable[[Run], Mapping[str, Any]]
+) -> None:
+    partitions = run.result.partitions.items()
+    numbers = {f"{p}/{name}": n for p, own in partitions for name, n in own.numbers().items()}
+    if run.result.objective is not None:
+        numbers["dev/objective"] = run.result.objective
+    for logger in loggers if run.finished else ():
+        if isinstance(logger, WandbLogger):
+            logger.experiment.log({**numbers, **media(run)})
+        else:
+            logger.log_metrics(numbers, run.result.steps)

@@ -1,0 +1,2 @@
+# From the column `features` of recordings.csv (x.npy, x.npz:key or x.h5:key), with `fps`.
+_target_: signdet.features.precomputed.Precomputed

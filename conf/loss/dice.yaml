@@ -1,0 +1,2 @@
+_target_: signdet.training.losses.Dice
+smoothing: 1

@@ -1,0 +1,2 @@
+_target_: signdet.training.losses.Focal
+gamma: 2

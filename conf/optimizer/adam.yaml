@@ -1,0 +1,2 @@
+_target_: torch.optim.Adam
+lr: 1.0e-3

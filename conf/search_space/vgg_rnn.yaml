@@ -1,0 +1,3 @@
+model.hidden_size: choice(128, 256, 512)
+model.dropout: interval(0, 0.6)
+model.dense_dropout: interval(0, 0.6)

@@ -1,0 +1,74 @@
+"""Augmentation of training poses: `augment(clip, random)` returns a changed clip."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Interval
+
+from signdet.core.errors import SigndetError
+from signdet.core.validation import Share
+from signdet.features.base import Clip
+
+Spread = Annotated[float, Interval(ge=0, le=0.9)]
+# The runs of OpenPose's face points that a mirror reverses, and those that it exchanges.
+_FACE_ARCS = ((0, 16), (17, 26), (31, 35), (48, 54), (55, 59), (60, 64), (65, 67), (68, 69))
+_FACE_EYES = {36: 45, 37: 44, 38: 43, 39: 42, 40: 47, 41: 46}
+
+
+@dataclass(frozen=True)
+class PoseAugmentation:
+    mirror: Share  # the chance of it
+    rotate: Annotated[float, Interval(ge=0, le=180)]  # degrees either way
+    scale: Spread  # width and height each change by up to this share
+    tempo: Spread
+    drop_hand: Share  # the chance that one hand is missing throughout
+
+    def __call__(self, clip: Clip, random: np.random.Generator) -> Clip:
+        clip = at_tempo(clip, 1 + random.uniform(-self.tempo, self.tempo))
+        angle = np.radians(random.uniform(-self.rotate, self.rotate))
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        matrix = np.diag(1 + random.uniform(-self.scale, self.scale, 2)) @ turn
+        points = clip.points
+        order = _mirrored_order(clip.names) if self.mirror else None  # refused at once, or never
+        if random.random() < self.mirror:
+            points, matrix = points[:, order], np.diag([-1, 1]) @ matrix
+        points = (points.reshape(-1, 2) @ matrix.astype(np.float32)).reshape(points.shape)
+        if random.random() < self.drop_hand:
+            hand = random.choice(["left_hand/", "right_hand/"])
+            points[:, [name.startswith(hand) for name in clip.names]] = np.nan
+        return replace(clip, points=points)
+
+
+def at_tempo(clip: Clip, tempo: float) -> Clip:
+    """The same movement, `tempo` times as fast, at the same frame rate."""
+    times = np.arange(0, len(clip.points) - 1 + 1e-9, tempo)
+    before, after = np.floor(times).astype(int), np.ceil(times - 1e-9).astype(int)
+    nearest = clip.take(np.round(times).astype(int))
+    share = (times - before).astype(np.float32)[:, None, None]
+    points = clip.points[before] + share * (clip.points[after] - clip.points[before])
+    cuts = clip.shots[before] != clip.shots[after]  # nobody moves from one shot into the next
+    points[cuts] = nearest.points[cuts]
+    return replace(nearest, points=points)
+
+
+@cache
+def _mirrored_order(names: tuple[str, ...]) -> list[int]:
+    """For each point, the one that takes its place in a mirror."""
+    for name in names:
+        if _counterpart(name) not in names or name.startswith("face_mesh/"):
+            raise SigndetError(
+                f"The point {name} has no counterpart among features.points to swap with in a "
+                "mirror. Set augment.mirror=0, or choose both sides."
+            )
+    return [names.index(_counterpart(name)) for name in names]
+
+
+def _counterpart(name: str) -> str:
+    if not name.startswith("face/"):
+        return re.sub("left|right", lambda side: "right" if side[0] == "left" else "left", name)
+    number, eyes = int(name[5:]), _FACE_EYES | {b: a for a, b in _FACE_EYES.items()}
+    arcs = (first + last - number for first, last in _FACE_ARCS if first <= number <= last)
+    return f"face/{next(arcs, eyes.get(number, number))}"
