@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 
 from benchmarks.measure import signdet
-from benchmarks.training import LIKE_DGS, PAPERS, sized
+from benchmarks.training import LIKE_DGS, WHOLE_VIDEOS, sized
 from signdet.features.backbone import Backbone
 from signdet.features.base import Block, Features
 
@@ -68,5 +68,5 @@ def run(folder):
     compare("Poses, 10 and 100 hours", *(stages(folder, poses(hours)) for hours in (10, 100)))
     compare("Pictures, 112 and 1,120 videos", *(stages(folder, pictures(n)) for n in (112, 1120)))
     longest = *LIKE_DGS, *sized(14, LONGEST)
-    peak = signdet(folder, "train", *longest, *PAPERS, "trainer.max_epochs=1").megabytes
-    print(f"The paper's recipe on videos of {LONGEST} s: peak {peak:,.0f} MB")
+    peak = signdet(folder, "train", *longest, *WHOLE_VIDEOS, "trainer.max_epochs=1").megabytes
+    print(f"Training on whole videos of {LONGEST} s: peak {peak:,.0f} MB")

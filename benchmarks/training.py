@@ -11,11 +11,11 @@ from benchmarks.measure import DATA, keras, ratio, signdet
 
 SECONDS, FPS = 560, 50  # the mean DGS video
 LIKE_DGS = f"dataset.fps={FPS}", "dataset.skeleton=openpose", "features.points=all"
-PAPERS = (  # its batches, for one pass over the corpus
+WHOLE_VIDEOS = (
     "datamodule.window=null",
     "datamodule.batch_size=8",
-    "datamodule.frame_dropout=[0,0.8]",
-    "datamodule.min_steps=1",
+    "datamodule.frame_dropout=0.3",
+    "datamodule.min_steps=1",  # an epoch is one pass over the corpus
 )
 
 
@@ -63,12 +63,6 @@ def run(folder):
     for work, name in product(ours, lengths):
         speeds = (np.median([one[side] for one in rounds]) / 1e3 for side in (work, name))
         ratio(f"{work}, against Keras on {name}", *speeds, "k frames/s")
-    print(
-        "Dev accuracy, our default:",
-        curve(signdet(folder, "train", *CORPUS, "trainer.max_epochs=6")),
-    )
-    preset = "experiment=paper_dgs", "dataset=demo"
-    print(
-        "Dev accuracy, the paper's recipe:",
-        curve(signdet(folder, "train", *preset, *CORPUS, "trainer.max_epochs=3")),
-    )
+    for name, settings in {"windows": (), "whole videos": WHOLE_VIDEOS}.items():
+        trained = signdet(folder, "train", *CORPUS, *settings, "trainer.max_epochs=6")
+        print(f"Dev accuracy, training on {name}: {curve(trained)}")
