@@ -137,6 +137,63 @@ def test_matched_varies_the_overlap_and_nothing_else(seed):
     assert Matched(seed=seed, overlap=1).split(recordings[::-1]) == splits[2]
 
 
+@pytest.mark.parametrize(("people", "folds"), [(40, 5), (25, 3)])
+@pytest.mark.parametrize("seed", range(3))
+def test_matched_folds_test_everybody_with_recordings_to_spare_once(people, folds, seed):
+    recordings = random_recordings(np.random.default_rng(seed), people, unknown=0.05)
+    owners = [recording.signer for recording in recordings if recording.signer]
+    tested = []
+
+    for fold in range(folds):
+        settings = {"seed": seed, "folds": folds, "fold": fold}
+        apart, shared = (Matched(**settings, overlap=level).split(recordings) for level in (0, 1))
+
+        without, both = signers(apart, recordings), signers(shared, recordings)
+        assert without["train"].isdisjoint(without["test"]) and both["test"] <= both["train"]
+        assert both["dev"] and both["dev"].isdisjoint(
+            both["train"] | without["train"] | both["test"]
+        )
+        assert all(apart.partitions[name] == shared.partitions[name] for name in ("dev", "test"))
+        hours = [seconds(split, recordings, "train").sum() for split in (apart, shared)]
+        assert hours[0] == pytest.approx(hours[1], abs=1e-3)
+        assert {e.recording for e in shared.partitions["train"]}.isdisjoint(
+            e.recording for e in shared.partitions["test"]
+        )
+        assert Matched(**settings, overlap=1).split(recordings[::-1]) == shared
+        tested += both["test"]
+
+    assert sorted(tested) == sorted(who for who in set(owners) if owners.count(who) > 1)
+
+
+def test_four_signers_make_four_matched_folds_but_not_five():
+    recordings = [Recording(str(index), who, 1, ()) for index, who in enumerate("abcd" * 4)]
+
+    for fold in range(4):
+        people = signers(Matched(folds=4, fold=fold, overlap=0).split(recordings), recordings)
+        assert [len(people[name]) for name in ("train", "dev", "test")] == [2, 1, 1]
+    with pytest.raises(SigndetError, match="only 4 of the 4 signers have that"):
+        Matched(folds=5).split(recordings)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_dev_is_a_fold_that_leaves_enough_to_swap_for_a_signer_with_half_the_time(seed):
+    owners = "a" * 20 + "b" * 12 + "ccc" + "d"
+    recordings = [Recording(str(index), who, 1, ()) for index, who in enumerate(owners)]
+
+    splits = [Matched(seed=seed, folds=3, fold=fold).split(recordings) for fold in range(3)]
+
+    people = [signers(split, recordings) for split in splits]
+    assert [own["dev"] for own in people if own["test"] == {"a"}] == [{"c"}]
+
+
+def test_a_matched_fold_is_refused_if_nobody_can_make_room_for_the_spare_recordings():
+    recordings = [Recording(str(index), who, 1, ()) for index, who in enumerate("a" * 20 + "bbcc")]
+
+    with pytest.raises(SigndetError, match="too little time"):
+        for fold in range(3):
+            Matched(folds=3, fold=fold).split(recordings)
+
+
 @pytest.mark.parametrize(
     ("owners", "message"), [("abcdef", "no known signer has two"), ("aabb", "too little time")]
 )

@@ -3,17 +3,18 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from signdet.analysis.conditions import Condition
+from signdet.analysis.conditions import Condition, Replicate, sample_of
 from signdet.analysis.gaps import Difference
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import stretches_of
 from signdet.core.timeline import Stretch, intersect, total
 from signdet.evaluation.counts import Counts
-from signdet.evaluation.intervals import Sample
+from signdet.evaluation.intervals import BySigner, Sample
 from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import THRESHOLD
 from signdet.runs.result import Result
@@ -22,6 +23,7 @@ from signdet.splits.base import by_recording
 from signdet.splits.file import SAME_TIME
 
 _REMEDY = "Give both the same labels and one split, as with split=file split.path=RUN/split.csv."
+Place = tuple[int, int]  # draw, fold
 
 
 @dataclass(frozen=True)
@@ -75,16 +77,13 @@ def _comparisons(candidate: Condition, baselines: Sequence[Condition]) -> list[B
     for baseline in sorted(baselines, key=lambda baseline: baseline.name != candidate.name):
         if baseline.study in found:
             continue
-        theirs, ours = _by_fold(baseline), _by_fold(candidate)
-        folds = sorted(ours.keys() & theirs.keys())
-        mismatches = (_mismatch(ours[fold], theirs[fold]) for fold in folds)
-        reason = next(filter(None, mismatches), "") if folds else "they have no fold in common"
-        if reason:
+        ours, reason = _partners(candidate, baseline)
+        if not ours:
             reasons.append(reason)
             continue
-        first = _sample(candidate, {fold: theirs[fold] for fold in folds})
-        second = _sample(baseline, {fold: ours[fold] for fold in folds})
-        seconds = sum(next(iter(first.seeds.values())).values(), Counts()).seconds
+        first = _sample(candidate, ours)
+        second = _sample(baseline, _partners(baseline, candidate)[0])
+        seconds = fmean(sum(own.values(), Counts()).seconds for own in first.seeds.values())
         if seconds == 0:
             reasons.append("they scored no time in common")
             continue
@@ -93,8 +92,20 @@ def _comparisons(candidate: Condition, baselines: Sequence[Condition]) -> list[B
     return list(found.values()) or [BaselineComparison(candidate, None, reason=reasons[0])]
 
 
-def _by_fold(condition: Condition) -> dict[int, Run]:
-    return {fold: run for (_, fold), run in condition.runs.items()}
+def _partners(condition: Condition, other: Condition) -> tuple[dict[Place, Run], str]:
+    """For each draw and fold, a run of the other on the same split; or why there is none."""
+    ours, theirs = (
+        {(k.draw, k.fold): run for k, run in c.runs.items()} for c in (condition, other)
+    )
+    partners, reasons = {}, []
+    for (draw, fold), run in sorted(ours.items()):
+        # A split that is read from a file has no seed, so the other draws are tried too.
+        for place in sorted((p for p in theirs if p[1] == fold), key=lambda p: p[0] != draw):
+            reasons.append(_mismatch(run, theirs[place]))
+            if not reasons[-1]:
+                partners[draw, fold] = theirs[place]
+                break
+    return partners, next(filter(None, reasons), "they have no fold in common")
 
 
 def _apart(first: Sequence[Stretch], second: Sequence[Stretch]) -> float:
@@ -122,16 +133,15 @@ def _mismatch(one: Run, other: Run) -> str:
     return ""
 
 
-def _sample(condition: Condition, other_runs: Mapping[int, Run]) -> Sample:
-    """A condition's test counts on the time that the other_run of each fold scored too."""
-    seeds: dict[object, dict[str | None, Counts]] = defaultdict(lambda: defaultdict(Counts))
-    for (seed, fold), run in sorted(condition.runs.items()):
-        if fold not in other_runs:
+def _sample(condition: Condition, partners: Mapping[Place, Run]) -> Sample:
+    """A condition's test counts on the time that each run's partner scored too."""
+    runs: dict[Replicate, BySigner] = {}
+    for key, run in condition.runs.items():
+        if (other_run := partners.get((key.draw, key.fold))) is None:
             continue
-        other_run = other_runs[fold]
         test, other_test = (by_recording(one.split.partitions["test"]) for one in (run, other_run))
         ours, theirs = run.scores(test), other_run.scores(test)
-        by_signer = seeds[seed]
+        by_signer: dict[str | None, Counts] = defaultdict(Counts)
         for name in sorted(ours.keys() & theirs.keys()):
             # Both are read at the decisions of the finer one, and so against the same labels.
             finer = max(ours[name], theirs[name], key=lambda scores: scores.fps)
@@ -144,4 +154,5 @@ def _sample(condition: Condition, other_runs: Mapping[int, Run]) -> Sample:
             counts = Counts.of(decided.signing[both], own[both] >= THRESHOLD, 1 / finer.fps)
             signers = {one.recordings[name].signer for one in (run, other_run)} - {None}
             by_signer[min(signers, key=str, default=None)] += counts
-    return Sample(seeds)
+        runs[key] = by_signer
+    return sample_of(runs)

@@ -62,6 +62,10 @@ class Comparison:
                     "accuracy": None,
                     "accuracy_ci": pooled.interval if pooled else None,
                     **(pooled.rates if pooled else {}),
+                    "draws": [
+                        {"seed": draw, **own.rates}
+                        for draw, own in condition.by_draw(partition).items()
+                    ],
                 }
                 for study in found.studies
                 for condition, partition, pooled in study.partitions

@@ -1,11 +1,11 @@
 """Gaps between conditions, and what each kind may be called."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from signdet.analysis.conditions import Condition, Study
+from signdet.analysis.conditions import Condition, Replicate, Study
 from signdet.evaluation.intervals import Interval, Sample, gap_interval, too_few
 from signdet.system.files import fingerprint
 
@@ -62,6 +62,7 @@ class Gap:
     without: str
     difference: Difference | None
     reason: str = ""  # why there is none
+    by_draw: Mapping[int, float] = field(default_factory=dict)  # in points, by `split.seed`
 
     @property
     def meaning(self) -> str:
@@ -75,6 +76,8 @@ class Gap:
         outcome = (
             self.difference.to_json(result.unit) if self.difference else {"reason": self.reason}
         )
+        if self.by_draw:
+            outcome["draws"] = [{"seed": k, "points": v} for k, v in self.by_draw.items()]
         return {**about, "kind": self.kind, "meaning": self.meaning, **outcome}
 
 
@@ -104,7 +107,7 @@ def _pairs(study: Study) -> Iterator[tuple[str, Side, Side]]:
 
 
 def _protocol(condition: Condition) -> list[object]:
-    return [condition.split_settings.get(key) for key in ("seed", "ratios", "folds")]
+    return [condition.split_settings.get(key) for key in ("ratios", "folds")]
 
 
 def overlap_series(study: Study) -> list[list[Condition]]:
@@ -113,41 +116,62 @@ def overlap_series(study: Study) -> list[list[Condition]]:
     for condition in study.conditions:
         if condition.result.overlap is not None:
             series[fingerprint({**condition.split_settings, "overlap": None})].append(condition)
-    ordered = (sorted(own, key=_overlap) for own in series.values())
-    return [own for own in ordered if _overlap(own[0]) < _overlap(own[-1])]
-
-
-def _overlap(condition: Condition) -> float:
-    return condition.result.overlap or 0
+    ordered = (sorted(own, key=lambda condition: condition.overlap) for own in series.values())
+    return [own for own in ordered if own[0].overlap < own[-1].overlap]
 
 
 def _gap(study: Study, kind: str, first: Side, second: Side) -> Gap:
-    names = [c.name if part == "test" else f"{c.name}, {part}" for c, part in (first, second)]
+    one, other = (c.name if part == "test" else f"{c.name}, {part}" for c, part in (first, second))
     shared = first[0].runs.keys() & second[0].runs.keys()
-    unit = study.result.unit
+    repeats: dict[tuple[int, int], list[Replicate]] = defaultdict(list)
+    for key in sorted(shared):
+        repeats[key.repeat].append(key)
+    usable, reasons = [], []
+    for keys in repeats.values():
+        if reason := _obstacle(kind, first, keys) or _obstacle(kind, second, keys):
+            reasons.append(reason)
+        else:
+            usable += keys
+    if not usable:
+        why = reasons[0] if reasons else "they have no training seed, split seed and fold in common"
+        return Gap(study, kind, one, other, None, why)
 
-    def none(reason: str) -> Gap:
-        return Gap(study, kind, names[0], names[1], None, reason)
+    def difference(keys: list[Replicate]) -> Difference:
+        return Difference.between(*(c.sample(part, keys) for c, part in (first, second)))
 
-    if not shared:
-        return none("they have no training seed and fold in common")
-    samples = []
-    for condition, partition in (first, second):
-        pooled = condition.pool(partition, shared)
+    by_draw = {
+        draw: difference([key for key in usable if key.draw == draw]).points
+        for draw in sorted({key.draw for key in usable})
+    }
+    return Gap(study, kind, one, other, difference(usable), by_draw=by_draw)
+
+
+def _obstacle(kind: str, side: Side, keys: list[Replicate]) -> str:
+    """Why these runs give no gap, if they do not."""
+    condition, partition = side
+    pooled = condition.pool(partition, keys)
+    if pooled is None and kind == "groups":
+        state = "unseen" if partition == "test_unseen" else "seen"
+        return f"{partition} is empty: no {state} {condition.result.unit} is left in test"
+    if pooled is None or not pooled.has_both_classes:
         where = partition if kind == "groups" else f"the test set of {condition.name}"
-        if pooled is None and kind == "groups":
-            state = "unseen" if partition == "test_unseen" else "seen"
-            return none(f"{partition} is empty: no {state} {unit} is left in test")
-        if pooled is None or not pooled.has_both_classes:
-            return none(
-                f"{where} lacks signing or non-signing time, so it would measure the class mix"
-            )
-        samples.append(pooled.sample)
-    return Gap(study, kind, names[0], names[1], Difference.between(*samples))
+        return f"{where} lacks signing or non-signing time, so it would measure the class mix"
+    return ""
 
 
 def answer(study: Study, gaps: list[Gap]) -> str:
-    """One sentence on how much of a study's score is leakage."""
+    """How much of a study's score is leakage, and how far that moves with the split's seed."""
+    sentence = _sentence(study, gaps)
+    points = next((gap.by_draw.values() for gap in gaps if gap.difference), ())
+    if len(points) < 2:
+        return sentence
+    return (
+        f"{sentence} That pools {len(points)} draws of the split, which gave "
+        f"{min(points):+.1f} to {max(points):+.1f}."
+    )
+
+
+def _sentence(study: Study, gaps: list[Gap]) -> str:
     opening, unit = f"On {study.name}", study.result.unit
     measured = [(gap, gap.difference) for gap in gaps if gap.difference is not None]
     if not measured:

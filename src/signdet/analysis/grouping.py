@@ -65,12 +65,12 @@ def group(found: RunCollection) -> None:
         same = ("kind", "dataset", "model", "settings", "synthetic", "unit")
         study = fingerprint([*(getattr(result, key) for key in same), result.data])
         runs = nested[study][fingerprint([result.split, split_settings_of(result)])]
-        latest = runs.setdefault((result.seed, result.split_settings.get("fold", 0)), run)
+        latest = runs.setdefault(Replicate.of(result), run)
         if latest is not run:
             reason = f"the same settings and seed as {latest.folder.name}, which is newer"
             found.unused.append((run.folder, "repeated", reason))
     found.studies = [
-        Study([Condition(_complete_seeds(runs, found)) for runs in own.values()])
+        Study([Condition(_complete_repeats(runs, found)) for runs in own.values()])
         for own in nested.values()
     ]
     found.unused.sort()
@@ -80,17 +80,19 @@ def group(found: RunCollection) -> None:
         _name_conditions(one)
 
 
-def _complete_seeds(runs: dict[Replicate, Run], found: RunCollection) -> dict[Replicate, Run]:
-    """A seed with other folds has another test set, and cannot be averaged with the rest."""
-    folds: dict[int, list[int]] = defaultdict(list)
-    for seed, fold in sorted(runs):
-        folds[seed].append(fold)
+def _complete_repeats(runs: dict[Replicate, Run], found: RunCollection) -> dict[Replicate, Run]:
+    """A repeat with other folds tests another part of the corpus, and is not averaged in."""
+    folds: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for key in sorted(runs):
+        folds[key.repeat].append(key.fold)
     fullest = max(folds.values(), key=len)
-    for (seed, _), run in runs.items():
-        if folds[seed] != fullest:
-            reason = f"seed {seed} has the folds {folds[seed]}, and the pooled seeds {fullest}"
+    several = len({key.draw for key in runs}) > 1
+    for key, run in runs.items():
+        if (own := folds[key.repeat]) != fullest:
+            who = f"seed {key.seed}" + (f" of split.seed={key.draw}" if several else "")
+            reason = f"{who} has the folds {own}, and the pooled seeds {fullest}"
             found.unused.append((run.folder, "incomplete", reason))
-    return {key: run for key, run in runs.items() if folds[key[0]] == fullest}
+    return {key: run for key, run in runs.items() if folds[key.repeat] == fullest}
 
 
 def _differences(own: Mapping[str, Any], peers: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -137,6 +139,8 @@ def _name_studies(studies: Sequence[Study]) -> None:
 
 
 def _name_conditions(study: Study) -> None:
+    drawn = [c for c in study.conditions if "seed" in c.result.split_settings]
+    lone_draws = {c.draws[0] for c in drawn if len(c.draws) == 1}
     for condition in study.conditions:
         settings, result = condition.split_settings, condition.result
         parts = [condition.split]
@@ -145,8 +149,12 @@ def _name_conditions(study: Study) -> None:
         if "overlap" in settings:
             parts.append(f"overlap {settings['overlap']:g}")
         if folds := settings.get("folds"):
-            present = len({fold for _, fold in condition.runs})
+            present = len({key.fold for key in condition.runs})
             parts.append(f"{folds} folds" if present == folds else f"{present} of {folds} folds")
+        if len(draws := condition.draws) > 1:
+            parts.append(f"{len(draws)} draws")
+        elif "seed" in result.split_settings and len(lone_draws) > 1:
+            parts.append(f"split.seed={draws[0]}")
         for key, value in settings.items():
             others = (other.split_settings.get(key, value) for other in study.conditions)
             if key not in ("overlap", "folds", "by_overlap") and any(v != value for v in others):

@@ -79,7 +79,7 @@ def _accuracy(study: Study, title: str) -> Figure:
 @styled()
 def _overlap(levels: list[Condition], title: str) -> Figure:
     figure, axes = canvas(5.2, 3)
-    points = [(c.result.overlap or 0, pooled) for c in levels if (pooled := c.pool("test"))]
+    points = [(c.overlap, pooled) for c in levels if (pooled := c.pool("test"))]
     accuracies = [100 * (pooled.rates["accuracy"] or 0) for _, pooled in points]
     axes.plot([x for x, _ in points], accuracies, "o-", color=COLOURS[0])
     for x, pooled in points:

@@ -126,7 +126,10 @@ def statistics_sheet(study: Study) -> Sheet:
         notes.append("Each video stands for a signer, so a person may be in several partitions.")
     for condition in study.conditions:
         own = condition.result
-        fold = f" (fold {min(condition.runs)[1]})" if own.split_settings.get("folds") else ""
+        first = min(condition.runs)
+        which = [f"split.seed={first.draw}"] if len(condition.draws) > 1 else []
+        which += [f"fold {first.fold}"] if own.split_settings.get("folds") else []
+        fold = f" ({', '.join(which)})" if which else ""
         for partition, part in own.statistics.partitions.items():
             if not partition.startswith("test_") or partition in own.partitions:
                 scored = own.partitions[partition] if partition.startswith("test_") else None

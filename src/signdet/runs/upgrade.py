@@ -32,6 +32,7 @@ _LATER_SETTINGS: dict[str, dict[str, Any]] = {
     "Flow": _FORMAT_1_FLOW,
     "FrameDataModule": {"max_steps": None, "balance_classes": False},
 }
+_NO_FOLDS = {"folds": None, "fold": 0}  # of `matched`
 _LATER_GROUPS = {
     "optimizer.name": "adam",
     "scheduler.name": "none",
@@ -55,6 +56,10 @@ def upgrade_result(result: Result, stored: Mapping[str, Any], detector: Path) ->
             settings[key] = name = _FORMAT_1_TARGETS.get(value, value)
             later = _LATER_SETTINGS.get(name, {})
             settings |= {key.replace("_target_", one): later[one] for one in later}
+    if result.overlap is not None or result.split == "matched":
+        result = replace(result, split_settings={**_NO_FOLDS, **result.split_settings})
+    if "trained.split.overlap" in settings:
+        settings = {f"trained.split.{key}": value for key, value in _NO_FOLDS.items()} | settings
     if stored.get("model_digest"):
         settings["model.code"] = stored["model_digest"]
     if "weights_digest" not in stored and detector.is_file():  # 0.1.0 stored it only there

@@ -2,7 +2,7 @@
 
 Each test signer keeps about half of their recordings out of the test set. At overlap 0 those are
 unused. As overlap rises they enter training, signer by signer, and equal time of other people
-leaves it.
+leaves it. With folds, everybody who has recordings to spare is a test signer in one of them.
 """
 
 import math
@@ -13,15 +13,15 @@ import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import Recording
-from signdet.core.validation import Natural, Share
+from signdet.core.validation import Share
+from signdet.splits.balance import balance
 from signdet.splits.base import (
     ALL_APART,
     Excerpt,
-    Ratios,
+    RandomScheme,
     Split,
     gather,
     known_signers,
-    shares_of,
     whole,
 )
 
@@ -43,12 +43,15 @@ class _Assignment:
     dev: list[list[Recording]]
     fillers: list[list[Recording]]
 
+    @property
+    def can_swap(self) -> bool:
+        """Whether there is enough time of other people for all the spare recordings to replace."""
+        return sum(map(_seconds, self.fillers)) >= sum(map(_seconds, self.spare))
+
 
 @dataclass(frozen=True, kw_only=True)
-class Matched:
-    seed: Natural
+class Matched(RandomScheme):
     overlap: Share
-    ratios: Ratios
 
     def split(self, recordings: Sequence[Recording]) -> Split:
         people, unknown = known_signers(recordings)
@@ -76,8 +79,50 @@ class Matched:
                 "split=matched needs test signers with recordings to spare for training, and no "
                 "known signer has two. Give ids that join recordings, with dataset.signers."
             )
+        return self._draw(people) if self.folds is None else self._fold(people, self.folds)
+
+    def _fold(self, people: list[list[Recording]], folds: int) -> _Assignment:
         random = np.random.RandomState(self.seed)
-        _, dev_share, test_share = shares_of(self.ratios)
+        shuffled = [people[index] for index in random.permutation(len(people))]
+        halved = [(own, *_halves(own, random)) for own in shuffled]
+        testable = [(own, test, spare) for own, test, spare in halved if spare]
+        if len(testable) < folds:
+            most = f"Set split.folds={len(testable)}" if len(testable) >= 3 else "Leave it out"
+            raise SigndetError(
+                f"split.folds={folds} needs a test signer with two or more recordings for each "
+                f"fold, and only {len(testable)} of the {len(people)} signers have that. {most}."
+            )
+        dealt = list(zip(testable, self._deal([own for own, _, _ in testable]), strict=True))
+        test = [half for (_, half, _), fold in dealt if fold == self.fold]
+        spare = [half for (_, _, half), fold in dealt if fold == self.fold]
+        rest = [(own, fold) for (own, _, _), fold in dealt if fold != self.fold]
+        # Those who cannot be tested are dealt separately, so that every fold has test signers.
+        others = [own for own, _, half in halved if not half]
+        if len(others) >= folds:
+            rest += zip(others, self._deal(others), strict=True)
+        else:
+            rest += [(own, self.fold) for own in others]
+        for step in range(1, folds):  # dev is the next fold that training can do without
+            dev_fold = (self.fold + step) % folds
+            dev = [own for own, fold in rest if fold == dev_fold]
+            fillers = [own for own, fold in rest if fold != dev_fold]
+            if (assignment := _Assignment(test, spare, dev, fillers)).can_swap:
+                return assignment
+        raise SigndetError(
+            f"split=matched cannot make fold {self.fold}: after test and dev, too little time "
+            "of other people is left to stand in for the test signers' spare recordings. Add "
+            "signers, or leave out recordings of the signer who has most, with dataset.exclude."
+        )
+
+    def _deal(self, people: list[list[Recording]]) -> list[int]:
+        """A fold for each person."""
+        strata = np.array([sum(r.class_seconds() for r in own) for own in people])
+        folds = balance(strata.sum(axis=1), np.ones(len(people)), strata, self.shares, self.seed)
+        return [int(fold) for fold in folds]
+
+    def _draw(self, people: list[list[Recording]]) -> _Assignment:
+        random = np.random.RandomState(self.seed)
+        _, dev_share, test_share = self.shares
         total = sum(map(_seconds, people))
         for _ in range(_ATTEMPTS):
             assignment = _Assignment([], [], [], [])
@@ -98,9 +143,7 @@ class Matched:
                     developed += _seconds(own)
                 else:
                     assignment.fillers.append(own)
-            if assignment.dev and sum(map(_seconds, assignment.fillers)) >= sum(
-                map(_seconds, assignment.spare)
-            ):
+            if assignment.dev and assignment.can_swap:
                 return assignment
         raise SigndetError(
             f"split=matched cannot be made from these {len(people)} signers: after test and dev, "
