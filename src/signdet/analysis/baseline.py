@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from signdet.analysis.conditions import Condition, Replicate, sample_of
+from signdet.analysis.conditions import Condition, Replicate, one_class, sample_of
 from signdet.analysis.gaps import Difference
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import stretches_of
@@ -16,6 +16,7 @@ from signdet.core.timeline import Stretch, intersect, total
 from signdet.evaluation.counts import Counts
 from signdet.evaluation.intervals import BySigner, Sample
 from signdet.evaluation.metrics import Decisions
+from signdet.evaluation.ratios import METRIC_NAMES, Metric
 from signdet.evaluation.scores import THRESHOLD
 from signdet.runs.result import Result
 from signdet.runs.run import Run
@@ -33,6 +34,7 @@ class BaselineComparison:
     difference: Difference | None = None
     hours: float = 0.0
     reason: str = ""  # why the two are not compared
+    one_class: str = ""
 
     def to_json(self) -> dict[str, Any]:
         own = self.candidate
@@ -40,11 +42,12 @@ class BaselineComparison:
         if self.baseline is None or self.difference is None:
             return {**about, "reason": self.reason}
         outcome = self.difference.to_json(own.result.unit)
+        outcome["one_class"] = self.one_class or None
         return {**about, "baseline": self.baseline.study, "hours": self.hours, **outcome}
 
 
 def against_baseline(
-    conditions: Sequence[Condition], selectors: Sequence[str]
+    conditions: Sequence[Condition], selectors: Sequence[str], metric: Metric
 ) -> list[BaselineComparison]:
     """Every condition against the baseline's on the same split. Selectors are `key=value`."""
     baselines = [c for c in conditions if all(_selects(text, c.result) for text in selectors)]
@@ -55,7 +58,7 @@ def against_baseline(
             f"--baseline {' '.join(selectors)} matches {'every' if baselines else 'no'} finished "
             f"run. The models here are {some(models)}; write it as model=NAME."
         )
-    comparisons = [comparison for one in candidates for comparison in _comparisons(one, baselines)]
+    comparisons = [own for one in candidates for own in _comparisons(one, baselines, metric)]
     if not any(comparison.difference for comparison in comparisons):
         first = comparisons[0]
         raise SigndetError(
@@ -71,7 +74,9 @@ def _selects(selector: str, result: Result) -> bool:
     return found is not None and str(found).casefold() == wanted.casefold()
 
 
-def _comparisons(candidate: Condition, baselines: Sequence[Condition]) -> list[BaselineComparison]:
+def _comparisons(
+    candidate: Condition, baselines: Sequence[Condition], metric: Metric
+) -> list[BaselineComparison]:
     found: dict[str, BaselineComparison] = {}
     reasons = []
     for baseline in sorted(baselines, key=lambda baseline: baseline.name != candidate.name):
@@ -83,12 +88,18 @@ def _comparisons(candidate: Condition, baselines: Sequence[Condition]) -> list[B
             continue
         first = _sample(candidate, ours)
         second = _sample(baseline, _partners(baseline, candidate)[0])
-        seconds = fmean(sum(own.values(), Counts()).seconds for own in first.seeds.values())
+        seconds = fmean(counts.seconds for counts in first.totals)
         if seconds == 0:
             reasons.append("they scored no time in common")
             continue
-        difference = Difference.between(first, second)
-        found[baseline.study] = BaselineComparison(candidate, baseline, difference, seconds / 3600)
+        lacking = one_class(first.totals)
+        if any(np.isnan(side.values(metric)).any() for side in (first, second)):
+            reasons.append(f"their test set has {lacking}, so {METRIC_NAMES[metric]} is undefined")
+            continue
+        difference = Difference.between(first, second, metric)
+        found[baseline.study] = BaselineComparison(
+            candidate, baseline, difference, seconds / 3600, one_class=lacking
+        )
     return list(found.values()) or [BaselineComparison(candidate, None, reason=reasons[0])]
 
 

@@ -1,15 +1,16 @@
 """All that a report says, before it is put in any form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from signdet.analysis.baseline import BaselineComparison, against_baseline
-from signdet.analysis.conditions import Study
+from signdet.analysis.conditions import Pooled, Study
 from signdet.analysis.gaps import Gap, answer, gaps_of
 from signdet.analysis.grouping import RunCollection
 from signdet.analysis.trials import Search, is_trial, searches_of
 from signdet.evaluation.metrics import Metrics
+from signdet.evaluation.ratios import Metric
 
 FORMAT = 1
 _RUN_FIELDS = (
@@ -43,6 +44,7 @@ class Comparison:
         gaps = [gap for compared in self.studies for gap in compared.gaps]
         return {
             "format": FORMAT,
+            "metric": found.metric,
             "answers": [compared.answer for compared in self.studies],
             "gaps": [gap.to_json() for gap in gaps if gap.difference],
             "no_gaps": [gap.to_json() for gap in gaps if not gap.difference],
@@ -54,18 +56,14 @@ class Comparison:
                     "condition": condition.name,
                     "partition": partition,
                     "runs": [found.relative(run.folder) for run in condition.runs.values()],
-                    "empty": pooled is None,
-                    "signers": pooled.sample.signers if pooled else 0,
-                    "hours": pooled.hours if pooled else 0,
-                    "unscored_share": pooled.unscored if pooled else None,
-                    "nobody_share": pooled.nobody if pooled else None,
-                    "accuracy": None,
-                    "accuracy_ci": pooled.interval if pooled else None,
-                    **(pooled.rates if pooled else {}),
+                    **_pooled(pooled, study.metric),
                     "draws": [
-                        {"seed": draw, **own.rates}
+                        {"seed": draw, "one_class": own.one_class or None, **own.rates}
                         for draw, own in condition.by_draw(partition).items()
                     ],
+                    "segments": asdict(segments)
+                    if (segments := condition.segment_scores.get(partition))
+                    else None,
                 }
                 for study in found.studies
                 for condition, partition, pooled in study.partitions
@@ -87,6 +85,21 @@ class Comparison:
         }
 
 
+def _pooled(pooled: Pooled | None, metric: Metric) -> dict[str, Any]:
+    return {
+        "empty": pooled is None,
+        "one_class": (pooled.one_class or None) if pooled else None,
+        "signers": pooled.sample.signers if pooled else 0,
+        "hours": pooled.hours if pooled else 0,
+        "unscored_share": pooled.unscored if pooled else None,
+        "nobody_share": pooled.nobody if pooled else None,
+        "accuracy": None,
+        "accuracy_ci": pooled.interval("accuracy") if pooled else None,
+        f"{metric}_ci": pooled.interval(metric) if pooled else None,
+        **(pooled.rates if pooled else {}),
+    }
+
+
 def _summary(metrics: Metrics) -> dict[str, Any]:
     omitted = {"by_signer"} if metrics.hours_nobody is not None else {"by_signer", "hours_nobody"}
     return {key: value for key, value in vars(metrics).items() if key not in omitted}
@@ -98,6 +111,6 @@ def compare(found: RunCollection, baseline: Sequence[str] = ()) -> Comparison:
     return Comparison(
         found,
         [StudyComparison.of(study) for study in tested],
-        against_baseline(conditions, baseline) if baseline else [],
+        against_baseline(conditions, baseline, found.metric) if baseline else [],
         searches_of([study for study in found.studies if is_trial(study)]),
     )

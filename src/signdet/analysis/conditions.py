@@ -1,17 +1,23 @@
 """Pooling runs that differ only in their training seed, their split's seed and their fold."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from signdet.core.errors import SigndetError
 from signdet.core.text import percent
+from signdet.evaluation.boundaries import SegmentCounts, SegmentScores
 from signdet.evaluation.counts import Counts
 from signdet.evaluation.intervals import BySigner, Interval, Sample, accuracy_interval
+from signdet.evaluation.ratios import Metric
 from signdet.runs.result import Result
 from signdet.runs.run import Run
+
+log = logging.getLogger(__name__)
 
 
 class Replicate(NamedTuple):
@@ -33,27 +39,44 @@ class Replicate(NamedTuple):
 
 
 def sample_of(runs: Mapping[Replicate, BySigner]) -> Sample:
-    """Folds add up to one repeat of the experiment."""
-    summed: dict[tuple[int, int], dict[str | None, Counts]]
-    summed = defaultdict(lambda: defaultdict(Counts))
+    """Folds add up. With several draws, each counts once, as the mean of its training seeds."""
+    folds = defaultdict(list)
     for key, by_signer in sorted(runs.items()):
-        for signer, counts in by_signer.items():
-            summed[key.repeat][signer] += counts
-    repeats: dict[tuple[int, int], BySigner] = {}
-    for (draw, seed), own in summed.items():
+        folds[key.repeat].append(by_signer)
+    draws: dict[int, dict[object, BySigner]] = defaultdict(dict)
+    for (draw, seed), own in folds.items():
+        summed = _summed(own)
         # Where `split.seed` changes nothing, as with official lists, a second draw is a copy.
-        if not any(seed == other and own == kept for (_, other), kept in repeats.items()):
-            repeats[draw, seed] = own
-    return Sample(repeats)
+        if all(seeds.get(seed) != summed for seeds in draws.values()):
+            draws[draw][seed] = summed
+    if len(draws) == 1:
+        return Sample(*draws.values())
+    return Sample({("draw", d): _summed(own.values(), len(own)) for d, own in draws.items()})
+
+
+def _summed(parts: Iterable[BySigner], divisor: int = 1) -> BySigner:
+    summed: dict[str | None, Counts] = defaultdict(Counts)
+    for by_signer in parts:
+        for signer, counts in by_signer.items():
+            summed[signer] += Counts(*(seconds / divisor for seconds in vars(counts).values()))
+    return dict(summed)
+
+
+def one_class(totals: Sequence[Counts]) -> str:
+    """What must be said of test sets that lack a class; nothing if all have both."""
+    lacking = [counts for counts in totals if not (counts.signing and counts.not_signing)]
+    kinds = sorted({"only signing" if counts.signing else "no signing" for counts in lacking})
+    if 0 < len(lacking) < len(totals):
+        return f"{' or '.join(kinds)} in {len(lacking)} of {len(totals)} draws"
+    return " or ".join(kinds)
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """One partition of a condition: counts summed over folds, rates averaged over repeats."""
+    """One partition of a condition: counts summed over folds, rates averaged over seeds."""
 
     sample: Sample
     rates: Mapping[str, float | None]
-    interval: Interval | None
     hours: float
     unscored: float  # the share of the labelled time that has no decision
     nobody: float  # the share of the scored time in which no person was found
@@ -65,9 +88,21 @@ class Pooled:
         return [f"{percent(v)} % of the time {text}" for text, v in shares.items() if v >= 0.005]
 
     @property
-    def has_both_classes(self) -> bool:
-        totals = [sum(own.values(), Counts()) for own in self.sample.seeds.values()]
-        return all(counts.signing > 0 and counts.not_signing > 0 for counts in totals)
+    def one_class(self) -> str:
+        return one_class(self.sample.totals)
+
+    def interval(self, metric: Metric) -> Interval | None:
+        return accuracy_interval(self.sample, metric)
+
+    def trivial(self, metric: Metric) -> float | None:
+        """The score of always giving the same answer, whichever of the two is better."""
+        best = []
+        for own in self.sample.totals:
+            always = Counts(hit=own.signing, false_alarm=own.not_signing)
+            never = Counts(miss=own.signing, rejection=own.not_signing)
+            scores = (counts.rates()[metric] for counts in (always, never))
+            best.append(max((score for score in scores if score is not None), default=None))
+        return _mean(best)
 
 
 @dataclass
@@ -99,6 +134,21 @@ class Condition:
         return sorted({key.draw for key in self.runs})
 
     @property
+    def folds(self) -> list[int]:
+        return sorted({key.fold for key in self.runs})
+
+    @property
+    def extent(self) -> list[str]:
+        """How many folds and draws it pools, in words."""
+        words = []
+        if folds := self.split_settings.get("folds"):
+            present = len(self.folds)
+            words.append(f"{folds} folds" if present == folds else f"{present} of {folds} folds")
+        if len(self.draws) > 1:
+            words.append(f"{len(self.draws)} draws")
+        return words
+
+    @property
     def overlap(self) -> float:
         """As it was reached: folds and draws differ in their number of test signers."""
         return fmean(run.result.overlap or 0 for run in self.runs.values())
@@ -119,7 +169,7 @@ class Condition:
         if not parts:
             return None
         sample = self.sample(partition, parts)
-        totals = [sum(own.values(), Counts()) for own in sample.seeds.values()]
+        totals = sample.totals
         rates = {name: _mean([t.rates()[name] for t in totals]) for name in totals[0].rates()}
         for name in ("auroc", "accuracy_three_class"):  # these do not follow from the counts
             weights = [part.hours for part in parts.values()]
@@ -128,9 +178,25 @@ class Condition:
         labelled = sum(part.hours_labelled for part in found.values() if part)
         nobody = sum(part.hours_nobody or 0 for part in parts.values()) / scored
         unscored = max(0.0, 1 - scored / labelled)
-        interval = accuracy_interval(sample)
         hours = fmean(counts.seconds for counts in totals) / 3600
-        return Pooled(sample, rates, interval, hours, unscored, nobody)
+        return Pooled(sample, rates, hours, unscored, nobody)
+
+    @cached_property
+    def segment_scores(self) -> dict[str, SegmentScores]:
+        """For each test partition that is not empty. They are taken from the runs' scores."""
+        found = {}
+        for partition in (name for name in self.result.partitions if name != "dev"):
+            repeats: dict[tuple[int, int], SegmentCounts] = defaultdict(SegmentCounts)
+            try:
+                for key, run in self.runs.items():
+                    for decisions in run.decisions(partition):
+                        repeats[key.repeat] += SegmentCounts.of(decisions)
+            except (SigndetError, OSError) as error:
+                log.warning("No scores by segment for %s: %s", self.name, error)
+                return {}
+            if repeats:
+                found[partition] = SegmentScores.mean_of(list(repeats.values()))
+        return found
 
     def signer_accuracies(self) -> list[tuple[str, float, float]]:
         """Name, hours and accuracy of each test signer, the worst first."""
@@ -150,6 +216,7 @@ class Study:
     """Conditions that differ in nothing but the split."""
 
     conditions: list[Condition]
+    metric: Metric = "accuracy"  # what its intervals and gaps are taken in
     name: str = ""
 
     @property

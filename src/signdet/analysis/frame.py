@@ -23,7 +23,8 @@ def results_frame(folder: Path) -> pd.DataFrame:
         about = {name: getattr(result, name) for name in _ABOUT}
         split = {f"split.{key}": value for key, value in result.split_settings.items()}
         rows += [
-            {"run": run.folder, **about, "partition": name, **own.numbers(), **split}
+            {"run": run.folder, **about, "partition": name, **own.numbers()}
+            | {"one_class": own.signing_share in (0, 1), **split}
             | dict(result.settings)
             for name, own in result.partitions.items()
         ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from signdet.analysis.conditions import Condition, Replicate, Study
 from signdet.evaluation.intervals import Interval, Sample, gap_interval, too_few
+from signdet.evaluation.ratios import METRIC_NAMES, Metric
 from signdet.system.files import fingerprint
 
 # In the order in which they answer "how much is leakage?".
@@ -19,19 +20,23 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Difference:
-    """The first accuracy minus the second."""
+    """The first score minus the second."""
 
+    metric: Metric
     first: float
     second: float
+    accuracies: list[float]
     points_ci: Interval | None
     signers: int  # on the side that has fewer
 
     @classmethod
-    def between(cls, first: Sample, second: Sample) -> "Difference":
-        interval = gap_interval(first, second)
+    def between(cls, first: Sample, second: Sample, metric: Metric) -> "Difference":
+        interval = gap_interval(first, second, metric)
         return cls(
-            float(first.accuracies().mean()),
-            float(second.accuracies().mean()),
+            metric,
+            float(first.values(metric).mean()),
+            float(second.values(metric).mean()),
+            [float(side.values("accuracy").mean()) for side in (first, second)],
             (100 * interval[0], 100 * interval[1]) if interval else None,
             min(first.signers, second.signers),
         )
@@ -46,11 +51,13 @@ class Difference:
 
     def to_json(self, unit: str) -> dict[str, Any]:
         return {
+            "metric": self.metric,
             "points": self.points,
             "points_ci": self.points_ci,
             "points_ci_note": None if self.points_ci else too_few(self.signers, unit),
             "relative": self.relative,
-            "accuracies": [self.first, self.second],
+            "values": [self.first, self.second],
+            "accuracies": self.accuracies,
         }
 
 
@@ -137,7 +144,8 @@ def _gap(study: Study, kind: str, first: Side, second: Side) -> Gap:
         return Gap(study, kind, one, other, None, why)
 
     def difference(keys: list[Replicate]) -> Difference:
-        return Difference.between(*(c.sample(part, keys) for c, part in (first, second)))
+        samples = [condition.sample(partition, keys) for condition, partition in (first, second)]
+        return Difference.between(samples[0], samples[1], study.metric)
 
     by_draw = {
         draw: difference([key for key in usable if key.draw == draw]).points
@@ -153,7 +161,7 @@ def _obstacle(kind: str, side: Side, keys: list[Replicate]) -> str:
     if pooled is None and kind == "groups":
         state = "unseen" if partition == "test_unseen" else "seen"
         return f"{partition} is empty: no {state} {condition.result.unit} is left in test"
-    if pooled is None or not pooled.has_both_classes:
+    if pooled is None or pooled.one_class:
         where = partition if kind == "groups" else f"the test set of {condition.name}"
         return f"{where} lacks signing or non-signing time, so it would measure the class mix"
     return ""
@@ -166,7 +174,7 @@ def answer(study: Study, gaps: list[Gap]) -> str:
     if len(points) < 2:
         return sentence
     return (
-        f"{sentence} That pools {len(points)} draws of the split, which gave "
+        f"{sentence} That is the mean of {len(points)} draws of the split, which gave "
         f"{min(points):+.1f} to {max(points):+.1f}."
     )
 
@@ -182,10 +190,12 @@ def _sentence(study: Study, gaps: list[Gap]) -> str:
     if len(rivals) > 1:
         opening += f" ({gap.with_overlap}, the first of {len(rivals)} such comparisons)"
     size, interval = f"{difference.points:+.1f} points", difference.points_ci
+    metric = METRIC_NAMES[study.metric]
+    within = "" if study.metric == "accuracy" else f" in {metric}"
     subject = {
-        "effect": f"{unit} overlap changes accuracy",
-        "protocols": f"the original and the {unit}-independent protocol differ",
-        "groups": f"seen and unseen {unit}s score differently",
+        "effect": f"{unit} overlap changes {metric}",
+        "protocols": f"the original and the {unit}-independent protocol differ{within}",
+        "groups": f"seen and unseen {unit}s score differently{within}",
     }[gap.kind]
     if interval is None:
         return (
@@ -196,5 +206,5 @@ def _sentence(study: Study, gaps: list[Gap]) -> str:
     if interval[0] <= 0 <= interval[1]:
         return f"{opening}, the data cannot tell whether {subject}: the gap is {size}."
     if gap.kind == "effect":
-        return f"{opening}, the effect of {unit} overlap on accuracy is {size}."
+        return f"{opening}, the effect of {unit} overlap on {metric} is {size}."
     return f"{opening}, {subject}, by {size}; this is {gap.meaning}, not the effect of overlap."

@@ -9,6 +9,7 @@ from typing import Any
 from signdet.analysis.conditions import Condition, Replicate, Study, split_settings_of
 from signdet.core.errors import SetupError, SigndetError
 from signdet.core.text import marked
+from signdet.evaluation.ratios import Metric
 from signdet.runs.result import Result
 from signdet.runs.run import RESULT, Run
 from signdet.system.files import fingerprint
@@ -29,13 +30,14 @@ class RunCollection:
     runs: list[Run] = field(default_factory=list)
     studies: list[Study] = field(default_factory=list)
     unused: list[tuple[Path, str, str]] = field(default_factory=list)  # folder, status, reason
+    metric: Metric = "accuracy"
 
     def relative(self, folder: Path) -> str:
         return folder.relative_to(self.folder).as_posix() if folder != self.folder else folder.name
 
 
-def find_runs(folder: Path) -> RunCollection:
-    found = RunCollection(folder)
+def find_runs(folder: Path, metric: Metric = "accuracy") -> RunCollection:
+    found = RunCollection(folder, metric=metric)
     for path in sorted(folder.rglob(RESULT)):
         try:
             found.runs.append(Run.open(path.parent))
@@ -70,7 +72,7 @@ def group(found: RunCollection) -> None:
             reason = f"the same settings and seed as {latest.folder.name}, which is newer"
             found.unused.append((run.folder, "repeated", reason))
     found.studies = [
-        Study([Condition(_complete_repeats(runs, found)) for runs in own.values()])
+        Study([Condition(_complete_repeats(runs, found)) for runs in own.values()], found.metric)
         for own in nested.values()
     ]
     found.unused.sort()
@@ -148,13 +150,9 @@ def _name_conditions(study: Study) -> None:
             parts = ["video-independent"]
         if "overlap" in settings:
             parts.append(f"overlap {settings['overlap']:g}")
-        if folds := settings.get("folds"):
-            present = len({key.fold for key in condition.runs})
-            parts.append(f"{folds} folds" if present == folds else f"{present} of {folds} folds")
-        if len(draws := condition.draws) > 1:
-            parts.append(f"{len(draws)} draws")
-        elif "seed" in result.split_settings and len(lone_draws) > 1:
-            parts.append(f"split.seed={draws[0]}")
+        parts += condition.extent
+        if len(condition.draws) == 1 < len(lone_draws) and "seed" in result.split_settings:
+            parts.append(f"split.seed={condition.draws[0]}")
         for key, value in settings.items():
             others = (other.split_settings.get(key, value) for other in study.conditions)
             if key not in ("overlap", "folds", "by_overlap") and any(v != value for v in others):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from signdet.core.errors import SigndetError
 from signdet.core.validation import check_arguments
+from signdet.evaluation.ratios import Metric
 from signdet.runs.run import Run
 from signdet.system.files import File
 
@@ -31,24 +32,26 @@ def write_report(
     out: File | None = None,
     *,
     baseline: Sequence[str] | str = (),
+    metric: Metric = "accuracy",
     figures: Literal["pdf", "svg"] = "pdf",
     force: bool = False,
 ) -> Path:
     """Compare the runs below `folder`. Returns the page, by default `folder/report.html`."""
     from signdet.jobs.report import report
 
-    check_arguments(write_report, {"figures": figures})
+    check_arguments(write_report, {"figures": figures, "metric": metric})
     selectors = [baseline] if isinstance(baseline, str) else baseline
-    return report(Path(folder), Path(out) if out else None, selectors, figures, force)[0]
+    return report(Path(folder), Path(out) if out else None, selectors, figures, force, metric)[0]
 
 
-def plot_results(folder: File) -> "dict[str, Figure]":
+def plot_results(folder: File, metric: Metric = "accuracy") -> "dict[str, Figure]":
     """The report's figures by the names of their files, such as `accuracy-1` and `overlap-1`."""
     from signdet.analysis.grouping import find_runs
     from signdet.analysis.trials import is_trial
     from signdet.report.figures import draw
 
-    studies = [study for study in find_runs(Path(folder)).studies if not is_trial(study)]
+    check_arguments(plot_results, {"metric": metric})
+    studies = [study for study in find_runs(Path(folder), metric).studies if not is_trial(study)]
     return {
         f"study{number}-{name}" if len(studies) > 1 else name: drawing.figure
         for number, study in enumerate(studies, start=1)

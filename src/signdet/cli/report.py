@@ -17,6 +17,12 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--out", metavar="FILE.html", type=Path, help="default: DIR/report.html")
     parser.add_argument("--figures", choices=["pdf", "svg"], default="pdf")
     parser.add_argument(
+        "--metric",
+        choices=["accuracy", "balanced_accuracy", "f1", "iou"],
+        default="accuracy",
+        help="what the gaps, intervals and the table for a paper are taken in; default: accuracy",
+    )
+    parser.add_argument(
         "--baseline",
         metavar="KEY=VALUE",
         action="append",
@@ -36,7 +42,12 @@ def main(arguments: Sequence[str]) -> int:
     from signdet.report.terminal import describe
 
     page, comparison = report(
-        options.folder, options.out, options.baseline, options.figures, options.force
+        options.folder,
+        options.out,
+        options.baseline,
+        options.figures,
+        options.force,
+        options.metric,
     )
     if options.wandb:
         project = options.project or os.environ.get("WANDB_PROJECT", "signdet")

@@ -9,13 +9,15 @@ from textwrap import fill, shorten
 import numpy as np
 from matplotlib.figure import Figure
 
-from signdet.analysis.conditions import Condition, Study
+from signdet.analysis.conditions import Condition, Pooled, Study
 from signdet.analysis.gaps import overlap_series
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import stretches_of
 from signdet.core.text import marked, percent
 from signdet.evaluation.metrics import Decisions, worst_first
+from signdet.evaluation.ratios import METRIC_NAMES, Metric
 from signdet.report.plots import COLOURS, GREY, canvas, styled, timeline, venn
+from signdet.report.tables import title_of
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +41,16 @@ def draw(study: Study) -> Iterator[tuple[str, Drawing]]:
 
 def _drawings(study: Study) -> Iterator[Drawing]:
     unit, mark = study.result.unit, marked("", study.result.synthetic, "synthetic data")
+    metric, title = study.metric, title_of(study.metric)
     caption = (
-        f"Test accuracy with its 95 % interval over {unit}s. Grey marks are the majority class."
+        f"Test {METRIC_NAMES[metric]} with its 95 % interval over {unit}s. Grey marks show what "
+        "always giving the same answer would score."
     )
-    yield Drawing("accuracy", caption, _accuracy(study, f"Accuracy by condition{mark}"))
+    yield Drawing("accuracy", caption, _accuracy(study, f"{title} by condition{mark}"))
     for levels in overlap_series(study):
         caption = "Test set, dev set and training hours are fixed. Bars are 95 % intervals."
-        yield Drawing("overlap", caption, _overlap(levels, f"Accuracy against overlap{mark}"))
+        figure = _overlap(levels, metric, f"{title} against overlap{mark}")
+        yield Drawing("overlap", caption, figure)
     for condition in study.conditions:
         figure = venn(condition.result.statistics, fill(condition.name + mark, 42))
         yield Drawing("venn", f"The {unit}s in each partition of {condition.name}.", figure)
@@ -57,36 +62,52 @@ def _drawings(study: Study) -> Iterator[Drawing]:
             log.warning("No timelines for %s: %s", condition.name, error)
 
 
+def _label(name: str, pooled: Pooled | None, *more: str) -> str:
+    marks = [f"one class: {pooled.one_class}"] if pooled and pooled.one_class else []
+    return fill("; ".join([name, *marks, *more]), 30)
+
+
+def _percent(share: float | None) -> float:
+    """NaN is not drawn."""
+    return np.nan if share is None else 100 * share
+
+
 @styled()
 def _accuracy(study: Study, title: str) -> Figure:
     rows = [(c, name, pooled) for c, name, pooled in study.partitions if pooled and name != "dev"]
-    figure, axes = canvas(5.2, 1 + 0.34 * len(rows))
+    labels = [
+        _label(c.name if name == "test" else f"{c.name}, {name}", pooled, *pooled.caveats)
+        for c, name, pooled in rows
+    ]
+    lines = max((len(label.splitlines()) for label in labels), default=1)
+    figure, axes = canvas(5.2, 1 + 0.17 * max(lines, 2) * len(rows))
     for y, (_, name, pooled) in enumerate(rows):
         colour = COLOURS[name != "test"]
-        if pooled.interval:
-            axes.plot(100 * np.array(pooled.interval), [y, y], color=colour)
-        axes.plot(100 * (pooled.rates["accuracy"] or 0), y, "o", color=colour)
-        axes.plot(100 * (pooled.rates["majority_baseline"] or 0), y, "|", color=GREY, markersize=9)
-    names = [c.name if name == "test" else f"{c.name}, {name}" for c, name, _ in rows]
-    names = ["; ".join([name, *row[2].caveats]) for name, row in zip(names, rows, strict=True)]
-    axes.set_yticks(range(len(rows)), [fill(name, 30) for name in names])
-    axes.set(xlabel="accuracy, %", ylim=(len(rows) - 0.5, -0.5))
+        if interval := pooled.interval(study.metric):
+            axes.plot(100 * np.array(interval), [y, y], color=colour)
+        face = "white" if pooled.one_class else colour
+        axes.plot(_percent(pooled.rates[study.metric]), y, "o", color=colour, markerfacecolor=face)
+        axes.plot(_percent(pooled.trivial(study.metric)), y, "|", color=GREY, markersize=9)
+    axes.set_yticks(range(len(rows)), labels)
+    axes.set(xlabel=f"{METRIC_NAMES[study.metric]}, %", ylim=(len(rows) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.3)
     figure.suptitle(title, size=9)
     return figure
 
 
 @styled()
-def _overlap(levels: list[Condition], title: str) -> Figure:
+def _overlap(levels: list[Condition], metric: Metric, title: str) -> Figure:
     figure, axes = canvas(5.2, 3)
     points = [(c.overlap, pooled) for c in levels if (pooled := c.pool("test"))]
-    accuracies = [100 * (pooled.rates["accuracy"] or 0) for _, pooled in points]
-    axes.plot([x for x, _ in points], accuracies, "o-", color=COLOURS[0])
+    scores = [_percent(pooled.rates[metric]) for _, pooled in points]
+    axes.plot([x for x, _ in points], scores, "o-", color=COLOURS[0])
     for x, pooled in points:
-        if pooled.interval:
-            axes.plot([x, x], 100 * np.array(pooled.interval), color=COLOURS[0], alpha=0.5)
-    unit = levels[0].result.unit
-    axes.set(xlabel=f"share of test {unit}s also in training", ylabel="accuracy, %", title=title)
+        if interval := pooled.interval(metric):
+            axes.plot([x, x], 100 * np.array(interval), color=COLOURS[0], alpha=0.5)
+    if lacking := next((pooled.one_class for _, pooled in points if pooled.one_class), ""):
+        title += f"\none class: {lacking}"
+    axes.set(xlabel=f"share of test {levels[0].result.unit}s also in training", title=title)
+    axes.set_ylabel(f"{METRIC_NAMES[metric]}, %")
     axes.grid(axis="y", alpha=0.3)
     return figure
 
@@ -99,7 +120,7 @@ def _signers(study: Study, title: str) -> Figure:
         accuracies = [100 * accuracy for _, _, accuracy in condition.signer_accuracies()]
         spread = (np.arange(len(accuracies)) % 5 - 2) * 0.09
         axes.plot(accuracies, y + spread, "o", color=COLOURS[0], alpha=0.6, markersize=4)
-    axes.set_yticks(range(count), [fill(condition.name, 30) for condition in study.conditions])
+    axes.set_yticks(range(count), [_label(c.name, c.pool("test")) for c in study.conditions])
     axes.set(xlabel="accuracy, %", ylim=(count - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.3)
     figure.suptitle(title, size=9)

@@ -19,7 +19,7 @@ def describe(comparison: Comparison) -> str:
     for compared in comparison.studies:
         blocks.append(f"== {compared.study.name} ==")
         sheets = sheets_of(compared)
-        for name in ("accuracy", "gaps", "published"):
+        for name in ("accuracy", "gaps", "draws", "segments", "published"):
             blocks += _text(sheets[name])
         blocks += ["\n".join(sheets["statistics"].notes), compared.answer]
     for sheet in shared_sheets(comparison):
