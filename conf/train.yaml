@@ -16,6 +16,7 @@ defaults:
   - logger: csv
   - experiment: null
   - search: null
+  - optional search_space: ${search}/${model}
   - debug: null
 
 seed: 0  # of the weights, the batches, augmentation and dropout; the split has its own

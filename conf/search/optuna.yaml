@@ -1,7 +1,6 @@
 # @package _global_
 # Each trial returns its best epoch's dev objective, and none scores the test set.
 defaults:
-  - optional /search_space@hydra.sweeper.params: ${model}
   - override /hydra/sweeper: optuna
 
 search: optuna

@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 from signdet import load
-from signdet.callbacks.best_on_dev import BestOnDev
 from signdet.core.errors import SigndetError
 from signdet.evaluation.scores import read_scores
 from signdet.runs import writing
+from tests.support.killing import kill_after, outcome
 from tests.support.running import (
     SMALL_DEMO,
     TINY,
@@ -42,11 +42,6 @@ LONGER = (
 
 def exists(pattern):
     return lambda: any(Path().glob(pattern))
-
-
-def outcome(run):
-    result = result_of(run)
-    return result["partitions"], result["epochs"], result["best_epoch"]
 
 
 @pytest.fixture(scope="module")
@@ -109,18 +104,6 @@ def test_a_run_that_had_stopped_early_trains_no_further_when_resumed(signdet):
     signdet(*command)
 
     assert outcome(only_run()) == expected and "Epoch" not in signdet.err
-
-
-def kill_after(epochs, monkeypatch):
-    write_last = BestOnDev.on_train_epoch_end
-
-    def then_die(self, trainer, module):
-        write_last(self, trainer, module)
-        if self.progress.epochs == epochs:
-            monkeypatch.undo()
-            raise SigndetError("killed")
-
-    monkeypatch.setattr(BestOnDev, "on_train_epoch_end", then_die)
 
 
 def test_a_run_that_is_out_of_patience_resumes_up_to_its_least_epochs(signdet):

@@ -61,5 +61,6 @@ def _train(values: dict[str, Any]) -> float | None:
     folders = [word for folder in user_folders() for word in ("--config-dir", folder)]
     run = train(config, command_line("train", *folders, *typed_overrides()), job_name(config.sweep))
     note_run(run.folder)
-    print(describe_run(run), flush=True)
+    if not config.search:  # its trials come in one table at the end
+        print(describe_run(run), flush=True)
     return run.result.objective

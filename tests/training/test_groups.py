@@ -1,0 +1,248 @@
+"""Each config group changes training as it should, and none spoils resuming."""
+
+import math
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from signdet import open_run
+from tests.support.arrays import write_array_corpus
+from tests.support.files import write
+from tests.support.killing import kill_after, outcome
+from tests.support.running import (
+    SMALL_DEMO,
+    finish,
+    only_run,
+    result_of,
+    rows_of,
+    start,
+    wait_for,
+)
+from tests.support.spies import FirstStep
+
+SPIES = "tests.support.spies"
+FROZEN = ("optimizer.lr=0", "model.dropout=0", "trainer.max_epochs=1")
+
+
+@pytest.fixture(scope="module")
+def brief(tmp_path_factory):
+    data = f"data_dir={tmp_path_factory.mktemp('data')}"
+    return "train", *SMALL_DEMO, "datamodule.min_steps=4", "early_stopping.patience=9", data
+
+
+@pytest.fixture
+def train(signdet, brief):
+    def run(*overrides):
+        folder = f"runs-{len(list(Path().glob('runs-*')))}"
+        signdet(*brief, "trainer.max_epochs=2", *overrides, f"output_dir={folder}")
+        return only_run(folder)
+
+    return run
+
+
+def curve(run, name):
+    rows = [row for path in sorted(run.glob("logs/*/metrics.csv")) for row in rows_of(path)]
+    return [float(row[name]) for row in rows if row.get(name)]
+
+
+def last_weights(run):
+    weights = torch.load(run / "checkpoints/last.ckpt")["state_dict"].values()
+    return torch.cat([tensor.flatten() for tensor in weights])
+
+
+@pytest.mark.parametrize(
+    ("choice", "step"),
+    [
+        (["optimizer=sgd"], lambda w, g: w - 0.01 * g),
+        (["optimizer=adam"], lambda w, g: w - 0.01 * g / (g.abs() + 1e-8)),
+        (
+            ["optimizer=adamw", "optimizer.weight_decay=2"],
+            lambda w, g: 0.98 * w - 0.01 * g / (g.abs() + 1e-8),
+        ),
+    ],
+)
+def test_the_first_step_follows_the_optimizers_rule(train, choice, step):
+    train(*choice, "optimizer.lr=0.01", f"+callbacks.spy._target_={SPIES}.FirstStep")
+
+    before, gradient, after = FirstStep.seen
+    torch.testing.assert_close(after, step(before, gradient), atol=1e-6, rtol=0)
+
+
+def test_the_rate_follows_the_schedule(train):
+    cosine = train("scheduler=cosine", "trainer.max_epochs=4")
+    flat = train("scheduler=plateau", "optimizer.lr=1e-7", "trainer.max_epochs=6")
+
+    expected = [1e-3 * (1 + math.cos(math.pi * epoch / 4)) / 2 for epoch in range(4)]
+    assert curve(cosine, "fit/lr") == pytest.approx(expected)
+    assert curve(flat, "fit/lr") == pytest.approx([1e-7] * 3 + [5e-8] * 2 + [2.5e-8], abs=1e-12)
+
+
+def test_a_scheduler_that_asks_for_the_number_of_steps_advances_with_each(train):
+    write(
+        "mine/scheduler/cycle.yaml",
+        "_target_: torch.optim.lr_scheduler.OneCycleLR\n_partial_: true\nmax_lr: 0.1",
+    )
+
+    run = train("--config-dir", "mine", "scheduler=cycle", "trainer.max_epochs=4")
+
+    rates = curve(run, "fit/lr")
+    assert rates[0] == pytest.approx(0.1 / 25) and rates[1] > 0.08 and rates[3] < 0.04
+
+
+def test_the_loss_is_the_chosen_one_and_dev_loss_stays_cross_entropy(train):
+    plain = train(*FROZEN)
+    same, focal = (train(*FROZEN, "loss=focal", f"loss.gamma={gamma}") for gamma in (0, 2))
+
+    (loss,) = curve(plain, "fit/train_loss")
+    assert curve(same, "fit/train_loss") == pytest.approx([loss])
+    # An untrained model answers about one half.
+    assert curve(focal, "fit/train_loss") == pytest.approx([loss / 4], rel=0.1)
+    assert curve(focal, "fit/dev_loss") == curve(plain, "fit/dev_loss")
+
+
+def test_a_users_loss_sees_signing_as_one_and_class_weights_even_it_out(signdet):
+    write_array_corpus("corpus", signing=(0, 2))  # of 10 seconds
+    own = ("dataset=custom", "dataset.root=corpus", "features=precomputed", *FROZEN)
+    own += (f"loss._target_={SPIES}.TargetAsLoss", "datamodule.min_steps=1")
+
+    signdet("train", *own, "output_dir=plain")
+    signdet("train", *own, "output_dir=even", "datamodule.balance_classes=true")
+
+    assert curve(only_run("plain"), "fit/train_loss") == pytest.approx([0.2])
+    assert curve(only_run("even"), "fit/train_loss") == pytest.approx([0.5])
+
+
+@pytest.mark.parametrize(("monitor", "best"), [("f1", max), ("auroc", max), ("loss", min)])
+def test_the_best_checkpoint_follows_any_dev_metric(train, monitor, best):
+    run = train(f"early_stopping.monitor={monitor}", "optimizer.lr=0.1", "trainer.max_epochs=4")
+
+    values, result = curve(run, f"fit/dev_{monitor}"), result_of(run)
+    assert result["best_epoch"] == values.index(best(values)) + 1
+    assert result["objective"] == pytest.approx(best(values))
+    if monitor != "loss":
+        assert result["partitions"]["dev"][monitor] == pytest.approx(best(values), abs=1e-5)
+
+
+def test_augmentation_changes_what_is_trained_on_and_nothing_that_is_scored(train):
+    plain, augmented = train(*FROZEN), train(*FROZEN, "augment=pose")
+    off = [f"augment.{name}=0" for name in ("mirror", "rotate", "scale", "tempo", "drop_hand")]
+    unchanged = train(*FROZEN, "augment=pose", *off)
+
+    (loss,) = curve(plain, "fit/train_loss")
+    assert curve(unchanged, "fit/train_loss") == pytest.approx([loss], abs=1e-4)
+    assert curve(augmented, "fit/train_loss") != pytest.approx([loss], abs=1e-4)
+    assert result_of(augmented)["partitions"] == result_of(plain)["partitions"]
+
+
+def test_lightnings_callbacks_work_from_their_ordinary_yaml(train):
+    write(
+        "mine/callbacks/lab.yaml",
+        """
+rates: {_target_: lightning.pytorch.callbacks.LearningRateMonitor, logging_interval: epoch}
+stop: {_target_: lightning.pytorch.callbacks.EarlyStopping, monitor: fit/dev_loss, min_delta: 9,
+       patience: 2}
+keep:
+  _target_: lightning.pytorch.callbacks.ModelCheckpoint
+  dirpath: ${paths.output_dir}/checkpoints
+  filename: "epoch_{epoch:03d}"
+  auto_insert_metric_name: false
+  save_top_k: -1
+""",
+    )
+
+    run = train("--config-dir", "mine", "callbacks=lab", "trainer.max_epochs=8")
+
+    assert result_of(run)["epochs"] == 3 and curve(run, "lr-Adam") == [1e-3] * 3
+    assert len(list(run.glob("logs/checkpoints/epoch_00?.ckpt"))) == 3
+
+
+def test_every_logger_gets_the_final_metrics(train):
+    write(
+        "mine/logger/table.yaml",
+        "table:\n  _target_: lightning.pytorch.loggers.csv_logs.CSVLogger\n"
+        "  save_dir: ${paths.output_dir}\n  name: table/\n  prefix: ''",
+    )
+
+    board, table = train("logger=tensorboard"), train("--config-dir", "mine", "logger=table")
+
+    accuracy = result_of(board)["partitions"]["test"]["accuracy"]
+    events = EventAccumulator(str(board / "logs")).Reload()
+    assert [event.value for event in events.Scalars("test/accuracy")] == pytest.approx([accuracy])
+    assert len(events.Scalars("fit/dev_accuracy")) == 2
+    (path,) = table.glob("logs/table/*/metrics.csv")
+    assert float(rows_of(path)[-1]["test/accuracy"]) == pytest.approx(accuracy)
+
+
+@pytest.mark.parametrize("mode", ["fast", "overfit", "profile"])
+def test_a_debug_run_is_never_a_result(signdet, brief, mode):
+    signdet(*brief, f"debug={mode}", "optimizer.lr=0.02", "model.dropout=0")
+
+    run, shown = only_run(), signdet.out + signdet.err
+    assert not open_run(run).finished and not (run / "scores.h5").exists()
+    assert "no finished run" in signdet.fails("report", "runs").lower()
+    if mode == "overfit":
+        losses = curve(run, "fit/train_loss")
+        assert losses[-1] < losses[0] / 2 and f"{losses[-1]:.4f}" in shown
+    if mode == "profile":
+        assert "training_step" in shown
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "optimizer=sgd",
+        "optimizer=adamw scheduler=cosine",
+        "scheduler=plateau scheduler.patience=0 scheduler.factor=0.3 +scheduler.threshold=0.5",
+        "loss=dice datamodule.balance_classes=true",
+        "loss=focal early_stopping.monitor=f1 logger=tensorboard",
+        "augment=pose",
+        f"+callbacks.mine._target_={SPIES}.Shrinking",
+    ],
+)
+def test_a_job_that_is_killed_midway_resumes_to_the_undisturbed_numbers(
+    signdet, brief, train, choice
+):
+    settings = ("trainer.max_epochs=4", *choice.split(), "resume=true")
+    whole = train(*settings)
+    kill_after(2, pytest.MonkeyPatch())
+    signdet.fails(*brief, *settings)
+
+    signdet(*brief, *settings)
+
+    assert "Resuming after epoch 2" in signdet.err
+    assert torch.equal(last_weights(only_run()), last_weights(whole))
+    assert outcome(only_run()) == outcome(whole)
+
+
+def test_so_does_one_with_all_groups_that_a_signal_kills(signdet, brief, train):
+    settings = ("optimizer=adamw", "scheduler=plateau", "scheduler.patience=0", "augment=pose")
+    settings += ("+scheduler.threshold=0.5", "loss=focal", "trainer.max_epochs=8", "resume=true")
+    process = start(*brief, *settings)
+    wait_for(lambda: any(Path().glob("runs/*/checkpoints/last.ckpt")), process)
+    process.kill()
+    finish(process, -signal.SIGKILL)
+
+    signdet(*brief, *settings)
+
+    assert "Resuming after epoch" in signdet.err
+    assert torch.equal(last_weights(only_run()), last_weights(train(*settings)))
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ("scheduler=cosine +scheduler.period=3", "period"),
+        ("optimizer.lr=-1", "learning rate"),
+        ("loss=focal loss.gamma=-1", "loss.gamma"),
+        ("augment=pose augment.mirror=2", "augment.mirror"),
+        ("early_stopping.monitor=val/acc", "early_stopping.monitor"),
+        ("+callbacks.mine._target_=nowhere.Class", "cannot be imported"),
+        ("+callbacks.mine.patience=3", "no _target_"),
+    ],
+)
+def test_a_wrong_setting_fails_before_anything_is_prepared(signdet, choice, message):
+    assert message in signdet.fails("train", *choice.split())
+    assert not Path("data").exists()
