@@ -11,6 +11,7 @@ NAMES = (
     "vgg",
     "startup",
     "inference",
+    "shortcuts",
     "tables",
     "faces",
     "coverage",

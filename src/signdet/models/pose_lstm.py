@@ -1,7 +1,6 @@
 """The pose-LSTM of Moryossef et al. 2020."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -30,11 +29,6 @@ class PoseLSTM(FrameModel):
     def advance(
         self, features: Tensor, state: Tensor, generator: torch.Generator | None = None
     ) -> tuple[Tensor, Tensor]:
-        if features.shape[1] == 1 and not self.training and not torch.jit.is_tracing():
-            # For one frame of a stream, setting up the whole-sequence kernel would cost the most.
-            weights: Any = self.lstm.all_weights[0]
-            after = torch.lstm_cell(features[:, 0], state.unbind(), *weights)
-            return self.head(after[0]), torch.stack(after)
         hidden, after = self.lstm(self.dropout(features, generator), (state[:1], state[1:]))
         return self.head(hidden)[..., 0], torch.cat(after)
 
@@ -42,12 +36,12 @@ class PoseLSTM(FrameModel):
         state, frames = self.initial_state(len(features)), max(2, _SLICE_FRAMES // len(features))
         if features.shape[1] <= frames:
             return self.advance(features, state)[0]
-        # Whole recordings go through in slices, each only while it lasts. The backward pass
-        # computes a slice's gates again, since all of them together would take many gigabytes.
+        # Long recordings go through in slices, and leave the batch when they end. The backward pass
+        # computes each slice again, since keeping all their gates would take many gigabytes.
         rows, logits = torch.arange(len(features), device=features.device), []
         for part, real in zip(features.split(frames, 1), mask.split(frames, 1), strict=True):
-            lasting = real[rows, 0]
-            rows, state = rows[lasting], state[:, lasting]
+            ongoing = real[rows, 0]
+            rows, state = rows[ongoing], state[:, ongoing]
             # The second computation must drop the same inputs. torch sees to that on some devices,
             # but not on Apple's MPS.
             own, state = checkpoint(
