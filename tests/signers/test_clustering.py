@@ -1,6 +1,7 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
-from sklearn.metrics.cluster import pair_confusion_matrix
 
 from signdet.signers.clustering import by_dbscan, by_silhouette
 from signdet.signers.truth import agreement
@@ -63,9 +64,10 @@ def test_the_papers_rule():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_pairwise_rates_agree_with_scikit_learn(seed):
+def test_pairwise_rates_are_those_of_counting_every_pair(seed):
     truth, found = np.random.default_rng(seed).integers(0, 5, (2, 40))
-    (_, wrong), (missed, both) = pair_confusion_matrix(truth, found)
+    pairs = [(truth[a] == truth[b], found[a] == found[b]) for a, b in combinations(range(40), 2)]
+    wrong, missed, both = map(pairs.count, [(False, True), (True, False), (True, True)])
 
     score = agreement(dict(enumerate(found)), dict(enumerate(truth)))
 

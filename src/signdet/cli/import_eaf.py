@@ -6,6 +6,7 @@ are signing, not signing or speaking, they are the labels.
 
 from argparse import ArgumentTypeError
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from signdet.cli.main import command_parser
@@ -21,13 +22,11 @@ def _assignment(text: str) -> tuple[str, str]:
 def main(arguments: Sequence[str]) -> int:
     parser = command_parser("import-eaf", __doc__)
     add = parser.add_argument
+    add_repeated = partial(add, action="append", default=[])
+    add_assignments = partial(add_repeated, type=_assignment)
     add("folder", metavar="DIR", type=Path)
-    add(
-        "--tiers",
-        metavar="PATTERN",
-        action="append",
-        required=True,
-        help="such as 'Gloss*'; may be repeated",
+    add_repeated(
+        "--tiers", metavar="PATTERN", required=True, help="such as 'Gloss*'; may be repeated"
     )
     add("--out", metavar="CORPUS", type=Path, required=True)
     add("--complete", action="store_true", help="time after the last annotation is not signing")
@@ -38,21 +37,9 @@ def main(arguments: Sequence[str]) -> int:
     )
     add("--values", choices=["labels", "glosses"], help="what they are, where that is not clear")
     add("--one-signer", action="store_true", help="tiers without a PARTICIPANT are one person's")
-    add(
-        "--crop",
-        metavar="PARTICIPANT=CROP",
-        type=_assignment,
-        action="append",
-        default=[],
-        help="their part of a shared picture",
-    )
-    add(
-        "--video",
-        metavar="PARTICIPANT=PATTERN",
-        type=_assignment,
-        action="append",
-        default=[],
-        help="which of several linked videos is theirs",
+    add_assignments("--crop", metavar="PARTICIPANT=CROP", help="their part of a shared picture")
+    add_assignments(
+        "--video", metavar="PARTICIPANT=PATTERN", help="which of several linked videos is theirs"
     )
     add("--media", metavar="DIR", type=Path, help="where to look for videos that have moved")
     add("--force", action="store_true", help="replace the tables if they exist")

@@ -40,31 +40,17 @@ def main(arguments: Sequence[str]) -> int:
     if options.min_samples is not None and options.method != "dbscan" and not options.sweep:
         raise SigndetError("--min-samples belongs to --method dbscan or --sweep. Add one of them.")
 
-    from signdet.report.faces import SignerFiles
-    from signdet.signers.find import CACHE, GALLERIES, MIN_SAMPLES, find_signers
+    from signdet.jobs.signers import write_signers
+    from signdet.signers.find import GALLERIES, MIN_SAMPLES
     from signdet.signers.sweep import sweep
 
-    files = SignerFiles(options.out, options.sheet, options.source, options.truth, options.force)
-    files.check()
-    min_samples = MIN_SAMPLES if options.min_samples is None else options.min_samples
-    gallery = options.gallery
-    if gallery is None:
-        gallery = GALLERIES["dbscan" if options.sweep else options.method]
-    found = find_signers(
-        options.source,
-        method=options.method,
-        gallery=gallery,
-        detector=options.detector,
-        min_samples=min_samples,
-        truth=options.truth,
-        cache=options.cache or options.out.parent / CACHE,
-        workers=options.workers,
-        **({} if options.eps is None else {"eps": options.eps}),
-    )
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    if given.pop("sweep"):
+        given.setdefault("gallery", GALLERIES["dbscan"])
+    found = write_signers(**given)
     print(_describe(found))
     if options.sweep:
-        print(f"\n{sweep(found, gallery, min_samples)}")
-    files.write(found)
+        print(f"\n{sweep(found, given['gallery'], given.get('min_samples', MIN_SAMPLES))}")
     print(f"Table: {options.out}")
     return int(any(gallery.error for gallery in found.galleries.values()))
 

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.recordings import LeftOut
+from signdet.core.recordings import LeftOut, Span
+from signdet.core.timeline import union
 from signdet.core.validation import FrameRate
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
 from signdet.corpora.dgs_camera import ARCHIVE_SUFFIX, CAMERAS, USUAL_FPS, DgsCamera, filmed_cameras
 from signdet.corpora.media import Media
 from signdet.formats.columns import PARTITIONS, read_list
-from signdet.formats.elan import read_eaf, signing_spans
+from signdet.formats.elan import in_media_time, read_eaf
 from signdet.formats.video import Video
 from signdet.system.file_cache import FileCache
 from signdet.system.files import read_json
@@ -45,9 +46,7 @@ class DgsCorpus(Corpus):
     index = "the official lists"
 
     labels: Literal["translations", "glosses"]
-    fps: Mapping[str | int, FrameRate] = field(
-        default_factory=dict
-    )  # by document, where ours is wrong
+    fps: Mapping[str | int, FrameRate] = field(default_factory=dict)  # overrides, by document
 
     def label_settings(self) -> dict[str, Any]:
         return {"labels": self.labels}
@@ -82,12 +81,9 @@ class DgsCorpus(Corpus):
                     reason = f"unlabelled: the transcript has no {self.labels}"
                     left_out.append(LeftOut(recording, reason, document["end"]))
         provenance = Provenance("PARTICIPANT in the transcripts")
-        return Catalogue(provenance, entries, left_out, faults, partitions, self._remarks())
-
-    def _remarks(self) -> list[str]:
-        path = self.folder / RELEASE_FILE
-        release = read_json(path).get("release") if path.exists() else None
-        return [f"This is Release {release} of the Public DGS Corpus."] if release else []
+        release = release_in(self.folder)
+        remarks = [f"This is Release {release} of the Public DGS Corpus."] if release else []
+        return Catalogue(provenance, entries, left_out, faults, partitions, remarks)
 
     def _archive(self, name: str) -> Path:
         return self.folder / "openpose" / f"{name}{ARCHIVE_SUFFIX}"
@@ -96,7 +92,7 @@ class DgsCorpus(Corpus):
         return self.folder / "videos" / name / f"{_recording(name, side)}.mp4"
 
     def _was_filmed(self, name: str, side: str, cache: FileCache) -> bool:
-        """Where only the other side has a video, the pose archive tells whether one is lacking."""
+        """If only the other side has a video, the pose archive tells whether this had a camera."""
         if _recording(name, side) in _NEVER_FILMED:
             return False
         if self._video(name, side).exists() or not self._video(name, _other(side)).exists():
@@ -132,7 +128,7 @@ class DgsCorpus(Corpus):
         return Entry(
             name,
             own["signer"] or partners.get(other["signer"]),
-            signing_spans(own[self.labels] or (), own["offset"]),
+            in_media_time((Span(*s, "signing") for s in union(own[self.labels])), own["offset"]),
             Media(camera, Video(self._video(path.stem, side))),
             origin=str(path),
             labels_origin=str(path),
@@ -154,6 +150,11 @@ class DgsCorpus(Corpus):
                         "Download the lists again."
                     )
         return partitions
+
+
+def release_in(folder: Path) -> str | None:
+    path = folder / RELEASE_FILE
+    return read_json(path).get("release") if path.exists() else None
 
 
 def _recording(document: str, side: str) -> str:

@@ -39,7 +39,7 @@ class Imported:
 
     @property
     def unlabelled_tail(self) -> float:
-        """Seconds, where the video tells."""
+        """The seconds after the last annotation; 0 without a video, whose length we would need."""
         tail = self.spans[-1:] if self.video else ()
         return sum(span.end - span.start for span in tail if span.label == "unlabelled")
 
@@ -161,15 +161,17 @@ class ElanImport:
         if reading.has_labels(own) or self.without_labels == "not_signing":
             spans = reading.spans(own, link.offset if link else 0.0)
         spans = fit_spans(spans, end, str(transcript.path))
-        return Imported(_id(name, signer), signer, video, _for(signer, self.crops, "--crop"), spans)
+        return Imported(
+            _id(name, signer), signer, video, _value_for(signer, self.crops, "--crop"), spans
+        )
 
     def _link(self, transcript: Transcript, tiers: list[Tier]) -> MediaLink | None:
         """The participant's video: the only one, the one asked for, or the one named like them."""
         links, signer = transcript.videos, tiers[0].participant
-        pattern = _for(signer, self.videos, "--video").casefold()
+        pattern = _value_for(signer, self.videos, "--video").casefold()
         if len(links) <= 1 and not pattern:
             return links[0] if links else None
-        # Tiers that all end in _A go with the camera 1a1; but _l and _r are hands.
+        # If all tiers end in _A, the video is the one that ends in 1a1. But _l and _r mean hands.
         sides = {_last_word(tier.name) for tier in tiers}
         named = re.compile(rf"(?<![^\W_]){re.escape(signer)}(?![^\W_])", re.IGNORECASE)
         choices = [
@@ -209,7 +211,7 @@ class ElanImport:
         if not imported:
             raise SigndetError(f"{self.folder}: the matching tiers are all empty. Choose others.")
         for participant, _ in (*self.crops, *self.videos):
-            if not any(_means(participant, one.signer) for one in imported):
+            if not any(_matches(participant, one.signer) for one in imported):
                 signers = some(sorted({one.signer for one in imported}))
                 raise SigndetError(
                     f"There is no participant {participant!r}. Name one of {signers}."
@@ -243,15 +245,15 @@ def _id(file: str, signer: str) -> str:
     return f"{file}_{signer}" if signer else file
 
 
-def _means(participant: str, signer: str) -> bool:
+def _matches(participant: str, signer: str) -> bool:
     given, signer = clean(participant).casefold(), signer.casefold()
     return given == signer or fnmatchcase(signer, given)
 
 
-def _for(signer: str, given: ByParticipant, option: str) -> str:
+def _value_for(signer: str, given: ByParticipant, option: str) -> str:
     """The value for this signer. Their own name counts before a pattern."""
     named = {value for name, value in given if clean(name).casefold() == signer.casefold()}
-    values = named or {value for name, value in given if _means(name, signer)}
+    values = named or {value for name, value in given if _matches(name, signer)}
     if len(values) > 1:
         raise SigndetError(f"{option} gives {signer!r} {' and '.join(sorted(values))}. Keep one.")
     return values.pop() if values else ""

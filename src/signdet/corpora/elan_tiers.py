@@ -56,7 +56,7 @@ class TierReading:
         return dict(people)
 
     def has_labels(self, own: Sequence[Tier]) -> bool:
-        """Empty tiers are as likely not yet annotated as those of somebody who only listens."""
+        """Empty tiers may not be annotated yet. Only in a complete file do they mean a listener."""
         listens = self.complete and not self.is_empty
         return listens or any(tier.stretches or tier.is_predicted for tier in own)
 

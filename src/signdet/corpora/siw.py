@@ -38,31 +38,30 @@ class SiwCorpus(Corpus):
 
     def scan(self, cache: FileCache) -> Catalogue:
         truth = self.folder / "groundtruth.txt"
-        groundtruth, videos = read_groundtruth(truth), self._videos()
-        labelled = groundtruth.labels
+        (labelled, short_rows), videos = read_groundtruth(truth), self._videos()
         catalogue = Catalogue(Provenance("one for each video", unit="video"), expected=labelled)
-        if groundtruth.short_rows:
+        if short_rows:
             catalogue.remarks.append(
-                f"{truth.name} lacks a field in row {some(groundtruth.short_rows)}. The time of "
+                f"{truth.name} lacks a field in row {some(short_rows)}. The time of "
                 "such a row is unlabelled."
             )
         catalogue.left_out += [
             LeftOut(name, "no labels") for name in videos if name not in labelled
         ]
         for name, rows in labelled.items():
+            seconds = len(rows) / _ROWS_A_SECOND
             if name not in videos:
-                reason = "the video is missing"
-                catalogue.left_out.append(LeftOut(name, reason, len(rows) / _ROWS_A_SECOND))
+                catalogue.left_out.append(LeftOut(name, "the video is missing", seconds))
                 continue
             try:
                 path = _only(videos[name])
                 found = cache.about(path, ["siw", fingerprint(rows)], partial(_spans, path, rows))
             except SigndetError as error:
-                catalogue.faults.append(LeftOut(name, str(error), len(rows) / _ROWS_A_SECOND))
+                catalogue.faults.append(LeftOut(name, str(error), seconds))
                 continue
             if found is None:
                 reason = "labelled at another frame rate than the video has, which cannot be told"
-                catalogue.left_out.append(LeftOut(name, reason, len(rows) / _ROWS_A_SECOND))
+                catalogue.left_out.append(LeftOut(name, reason, seconds))
                 continue
             spans = tuple(Span(*span) for span in found["spans"])
             if found["rate"] is not None:
@@ -125,13 +124,13 @@ def _fits(frames: np.ndarray, step: int, timing: Timing) -> bool:
         return True
     near = step in (_step_at(timing.fps * (1 + sign * _RATE_TOLERANCE)) for sign in (-1, 1))
     # A step of 6 is near 25 fps but usual at 30: only the video's length can tell them apart.
-    unrivalled = step not in map(_step_at, _USUAL_RATES)
-    return near and (unrivalled or bool(beyond > -2 * step))
+    unambiguous = step not in map(_step_at, _USUAL_RATES)
+    return near and (unambiguous or bool(beyond > -2 * step))
 
 
 def _labelled_rate(frames: np.ndarray, step: int, timing: Timing) -> float | None:
     """The rate of the copy that was labelled, if the rows tell it."""
-    # Rows that stop short of the most that were made run to the video's end.
+    # The authors labelled a video to its end, unless they reached their limit of rows first.
     count = frames[-1] + step / 2
     capped, seconds = len(frames) >= _MOST_ROWS, timing.duration - timing.times[0]
     # YouTube offers a video of 50 or 60 fps at half that rate too.

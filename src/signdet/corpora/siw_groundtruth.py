@@ -1,7 +1,6 @@
 """The `groundtruth.txt` of Signing in the Wild, whose rows are `<id> <frame> <label>`."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +13,8 @@ _LABELS = {"s": "signing", "p": "speaking", "n": "other", "?": "unlabelled"}
 _REMEDY = "Write `<id> <frame> <label>` with a label of S, P, n or ?."
 
 
-@dataclass(frozen=True)
-class Groundtruth:
-    labels: dict[str, dict[int, str]]  # by video and frame, both sorted
-    short_rows: list[int]  # the numbers of those that lack a field; their time is unlabelled
-
-
-def read_groundtruth(path: Path) -> Groundtruth:
+def read_groundtruth(path: Path) -> tuple[dict[str, dict[int, str]], list[int]]:
+    """The labels by video and frame, both sorted, and the numbers of the rows that lack a field."""
     videos: dict[str, dict[int, str]] = defaultdict(dict)
     short_rows: list[int] = []
     lost: list[tuple[str, int]] = []  # the videos and frames that short rows stood for
@@ -36,7 +30,9 @@ def read_groundtruth(path: Path) -> Groundtruth:
                 if len(cells) == 2 and cells[1].isdecimal():
                     lost.append((cells[0], _frame(cells[1], origin)))
                 continue
-            name, frame, label = _parse(cells, origin)
+            if len(cells) > 3 or not cells[1].isdecimal() or cells[2].lower() not in _LABELS:
+                raise SigndetError(f"{origin}: is {' '.join(cells)[:60]!r}. {_REMEDY}")
+            name, frame, label = cells[0], _frame(cells[1], origin), _LABELS[cells[2].lower()]
             if videos[name].setdefault(frame, label) != label:
                 raise SigndetError(
                     f"{origin}: gives frame {frame} of {name} a second label. Keep one."
@@ -51,13 +47,7 @@ def read_groundtruth(path: Path) -> Groundtruth:
         if name in videos and min(videos[name]) < frame < max(videos[name]):
             videos[name].setdefault(frame, "unlabelled")
     labels = {name: dict(sorted(rows.items())) for name, rows in sorted(videos.items())}
-    return Groundtruth(labels, short_rows)
-
-
-def _parse(cells: list[str], origin: str) -> tuple[str, int, str]:
-    if len(cells) != 3 or not cells[1].isdecimal() or cells[2].lower() not in _LABELS:
-        raise SigndetError(f"{origin}: is {' '.join(cells)[:60]!r}. {_REMEDY}")
-    return cells[0], _frame(cells[1], origin), _LABELS[cells[2].lower()]
+    return labels, short_rows
 
 
 def _frame(digits: str, origin: str) -> int:

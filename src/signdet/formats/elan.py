@@ -72,7 +72,7 @@ class Transcript:
 
     @property
     def videos(self) -> list[MediaLink]:
-        """The linked videos. Without any, what else is linked and is no sound, such as poses."""
+        """The linked videos. If there are none, the other links but audio, such as pose files."""
         silent = [link for link in self.media if not link.mime_type.startswith("audio")]
         return [
             link
@@ -103,14 +103,10 @@ class Transcript:
 
 
 def in_media_time(spans: Iterable[Span], offset: float) -> tuple[Span, ...]:
-    """Nobody annotated what precedes the offset."""
+    """Shift spans from the transcript's time to the video's. What comes before is unlabelled."""
     before = (Span(0.0, offset, "unlabelled"),) if offset > 0 else ()
     shifted = (Span(round(s.start + offset, 6), round(s.end + offset, 6), s.label) for s in spans)
     return (*before, *shifted)
-
-
-def signing_spans(stretches: Iterable[Stretch], offset: float) -> tuple[Span, ...]:
-    return in_media_time((Span(start, end, "signing") for start, end in union(stretches)), offset)
 
 
 def read_eaf(path: Path) -> Transcript:

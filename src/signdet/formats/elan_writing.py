@@ -17,6 +17,7 @@ from signdet.core.timeline import Stretch, union
 from signdet.formats.elan import ANNOTATOR, Annotation, Tier, Transcript, read_eaf
 from signdet.formats.elan_document import ElanDocument, attribute_words
 from signdet.system.files import fingerprint, path_from
+from signdet.system.older_outputs import is_older_tier, older_tier_was_edited
 from signdet.system.outputs import refuse_unwritable
 
 TIER = VALUE = "signing"
@@ -30,11 +31,6 @@ def annotators(path: Path) -> dict[str, str]:
     return {tier.name: tier.annotator for tier in _our_tiers(read_eaf(path), ElanDocument(path))}
 
 
-def check_tier(path: Path, stems: Sequence[str], force: bool) -> None:
-    """Refuse now what `write_tier` would refuse after the work."""
-    _open(path, stems, force)
-
-
 def write_tier(
     path: Path, stretches: Iterable[Stretch], video: Path | None, stems: Sequence[str], force: bool
 ) -> str:
@@ -42,7 +38,7 @@ def write_tier(
 
     With `force` it takes the place of our earlier tier, unless somebody has worked on that.
     """
-    transcript, document = _open(path, stems, force)
+    transcript, document = open_for_writing(path, stems, force)
     offset = transcript.offset_of(*stems)
     times = union(
         (max(round((start - offset) * 1000), 0), round((end - offset) * 1000))
@@ -54,15 +50,20 @@ def write_tier(
     tier = next(filter(None, earlier), None) or _new_tier(document, transcript.tiers)
     _clear(document, tier)
     _annotate(document, tier, times)
-    tier.setAttribute("ANNOTATOR", _signed(Annotation(a / 1000, b / 1000, VALUE) for a, b in times))
+    tier.setAttribute(
+        "ANNOTATOR", _signature(Annotation(a / 1000, b / 1000, VALUE) for a, b in times)
+    )
     document.save()
     return tier.getAttribute("TIER_ID")
 
 
-def _open(path: Path, stems: Sequence[str], force: bool) -> tuple[Transcript, ElanDocument]:
+def open_for_writing(
+    path: Path, stems: Sequence[str], force: bool
+) -> tuple[Transcript, ElanDocument]:
+    """Call it before the work too, so that a refusal comes early."""
     refuse_unwritable(path)
     transcript = read_eaf(path) if path.exists() else Transcript(path, {}, ())
-    transcript.offset_of(*stems)
+    transcript.offset_of(*stems)  # refuses videos that start at different times
     document = ElanDocument(path)
     if (ours := _our_tiers(transcript, document)) and not force:
         raise SigndetError(
@@ -72,28 +73,27 @@ def _open(path: Path, stems: Sequence[str], force: bool) -> tuple[Transcript, El
     return transcript, document
 
 
-def _signed(annotations: Iterable[Annotation]) -> str:
+def _signature(annotations: Iterable[Annotation]) -> str:
     content = sorted((note.start, note.end, note.value) for note in annotations)
     return f"{ANNOTATOR} {fingerprint(content, 8)}"
 
 
 def _our_tiers(transcript: Transcript, document: ElanDocument) -> list[Tier]:
-    # Up to release 0.2.0 we signed the whole file, and not the tier.
-    older = document.root.getAttribute("AUTHOR") == ANNOTATOR
+    author = document.root.getAttribute("AUTHOR")
     return [
         tier
         for name, tier in transcript.tiers.items()
-        if (tier.is_predicted and _OUR_NAME.fullmatch(name)) or (older and name == TIER)
+        if (tier.is_predicted and _OUR_NAME.fullmatch(name)) or is_older_tier(name, author)
     ]
 
 
 def _untouched(tier: Tier, document: ElanDocument) -> Element | None:
     """Our tier's element, if nobody has corrected it and nothing depends on it."""
     if tier.is_predicted:
-        corrected = tier.annotator != _signed(tier.annotations)
-    else:  # an older file has no hash, but ELAN gives every file that it saves a URN
-        saved = document.find("PROPERTY", "NAME", "URN") is not None
-        corrected = saved or any(note.value != VALUE for note in tier.annotations)
+        corrected = tier.annotator != _signature(tier.annotations)
+    else:
+        properties = [one.getAttribute("NAME") for one in document.all("PROPERTY")]
+        corrected = older_tier_was_edited([note.value for note in tier.annotations], properties)
     element = document.find("TIER", "TIER_ID", tier.name)
     if element is None or corrected or document.find("TIER", "PARENT_REF", tier.name):
         return None

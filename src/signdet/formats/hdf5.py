@@ -16,7 +16,7 @@ def open_hdf5(path: Path) -> h5py.File:
 
 
 class _DeferredErrorFile(FileIO):
-    """Keeps a failed write to itself, since HDF5 cannot close a file after one and crashes."""
+    """Hides a failed write from HDF5, which would crash on closing. We raise it afterwards."""
 
     failure: OSError | None = None
 

@@ -1,7 +1,7 @@
 """Rows of an HDF5 dataset, read from where they lie in the file.
 
-Training takes a few hundred rows at a time from hundreds of files. Opening a file in HDF5 and
-going through its filters costs ten times as much as such a read.
+Training takes a few hundred rows at a time from hundreds of files. Through h5py, a run takes a
+third longer (`make bench ONLY=shortcuts`).
 """
 
 from dataclasses import dataclass
@@ -19,23 +19,23 @@ class RowIndex:
 
     @classmethod
     def of(cls, dataset: h5py.Dataset) -> "RowIndex | None":
-        """None unless the rows lie there as they are, as they no longer do after `h5repack`."""
+        """None if the rows are compressed or cut into columns, as `h5repack` may leave them."""
         shape = dataset.chunks
         plain = dataset.fletcher32 and dataset.id.get_create_plist().get_nfilters() == 1
         if not plain or shape[1:] != dataset.shape[1:] or dataset.file.userblock_size:
             return None
         offsets = np.full(-(-len(dataset) // shape[0]), -1, dtype=np.int64)
 
-        def note(chunk: h5py.h5d.StoreInfo) -> None:
+        def record_offset(chunk: h5py.h5d.StoreInfo) -> None:
             offsets[chunk.chunk_offset[0] // shape[0]] = chunk.byte_offset
 
-        dataset.id.chunk_iter(note)
+        dataset.id.chunk_iter(record_offset)
         return cls(offsets, shape, dataset.dtype)
 
-    def read(self, file: FileIO, first: int, stop: int, room: np.ndarray | None) -> np.ndarray:
-        """Without looking at the checksums. It uses `room` if that has the stored type."""
+    def read(self, file: FileIO, first: int, stop: int, out: np.ndarray | None) -> np.ndarray:
+        """It compares no checksums. The rows go into `out` if that has the stored type."""
         size, *row_shape = self.chunk_shape
-        rows = room
+        rows = out
         if rows is None or rows.dtype != self.dtype:
             rows = np.empty((stop - first, *row_shape), self.dtype)
         for start in range(first - first % size, stop, size):

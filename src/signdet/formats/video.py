@@ -26,7 +26,7 @@ SUFFIXES = frozenset(
     )
 )
 _MISSING_TAIL = 0.5  # seconds; decoders commonly hold back a frame or three
-_ON_TIME = 0.025  # seconds, and a frame more; sound encoders begin this much early
+_AUDIO_LEAD = 0.025  # seconds, and a frame more; sound encoders begin this much early
 _REORDERED = 32  # frames; codecs store none further than this from its turn
 # Containers put these codecs' headers in different places, so only the slices are hashed.
 _SLICES = {"h264": "filter_units=pass_types=1-5", "hevc": "filter_units=pass_types=0-31"}
@@ -57,7 +57,7 @@ class Video:
         try:
             with av.open(str(self.path.absolute()), metadata_errors="ignore") as container:
                 for stream in container.streams.video:
-                    if not stream.disposition & Disposition.attached_pic:  # a cover
+                    if not stream.disposition & Disposition.attached_pic:  # cover art
                         yield container, stream
                         return
                 raise self._unreadable("it has no picture")
@@ -90,9 +90,9 @@ class Video:
                     stamps.append(len(stamps) / declared if stamp is None else stamp * unit)
             if not stamps:
                 raise self._unreadable("it has no frames")
-            promised = (container.duration or 0) / av.time_base
-            promised = max(promised, (stream.frames - trimmed) / declared)
-            times = np.sort(stamps) - _zero(container, stream, min(stamps))
+            expected = (container.duration or 0) / av.time_base
+            expected = max(expected, (stream.frames - trimmed) / declared)
+            times = np.sort(stamps) - _clock_start(container, stream, min(stamps))
         if np.any(np.less(stamps[_REORDERED:], stamps[:-_REORDERED])):
             raise SigndetError(
                 f"{self.path}: its timestamps start again midway, as in files that were joined. "
@@ -100,7 +100,8 @@ class Video:
             )
         steps = np.diff(times)
         steps = steps[steps > 0]
-        # A mean, since stamps may be rounded to milliseconds; of usual steps, since frames drop.
+        # Stamps may be rounded to milliseconds, so we take the mean step. Long steps are dropped
+        # frames, and are left out of it.
         usual = steps[steps < 1.5 * np.median(steps)] if len(steps) else np.array([1 / declared])
         timing = Timing(times, round(1 / float(usual.mean()), 4), declared)
         if len(steps) and timing.fps > MAX_CAMERA_FPS:
@@ -109,18 +110,18 @@ class Video:
                 "at the real one, as in: ffmpeg -r 25 -i VIDEO mended.mp4"
             )
         check_length(self.path, round(timing.duration * timing.fps), timing.fps)
-        if max(timing.duration, reached) < 0.98 * promised - 1:
-            raise self._unreadable(f"it ends after {timing.duration:.1f} of {promised:.1f} s")
+        if max(timing.duration, reached) < 0.98 * expected - 1:
+            raise self._unreadable(f"it ends after {timing.duration:.1f} of {expected:.1f} s")
         return timing
 
     def frames(
         self, fps: float, ranges: Sequence[tuple[int, int]], size: int | None = None
     ) -> Iterator[np.ndarray]:
         """RGB pictures at a steady rate: what shows at the middle of each wanted frame."""
-        display, start = self._first()
+        display, start = self._first_frame()
         with self._open() as (container, stream):
             stream.thread_type = "AUTO"
-            decoded = _timed(container, stream)
+            decoded = _decode(container, stream)
             shown_at, shown = next(decoded)
             coming = next(decoded, None)
             picture, step = None, 0.0
@@ -137,7 +138,7 @@ class Video:
 
     def gallery(self, count: int) -> Iterator[np.ndarray]:
         """Up to `count` different pictures spread over the video, reached by seeking."""
-        display, _ = self._first()
+        display, _ = self._first_frame()
         with self._open() as (container, stream):
             unit = float(stream.time_base or 0)
             duration = (stream.duration or 0) * unit or (container.duration or 0) / av.time_base
@@ -157,10 +158,10 @@ class Video:
                 reached = max(target, frame.time or 0) + 1e-6
                 yield self._picture(frame, display, None)
 
-    def _first(self) -> tuple[Display, float]:
+    def _first_frame(self) -> tuple[Display, float]:
         """How the first frame is shown, and when."""
         with self._open() as (container, stream):
-            for time, frame in _timed(container, stream):
+            for time, frame in _decode(container, stream):
                 return Display.of(stream, frame), time
         raise self._unreadable("no frame can be decoded")
 
@@ -173,7 +174,7 @@ class Video:
 
     def region(self) -> Box | None:
         """The crop, in the pixels that a player shows."""
-        return self.crop.box(self._first()[0].size, self.path) if self.crop else None
+        return self.crop.box(self._first_frame()[0].size, self.path) if self.crop else None
 
     def content(self) -> str:
         """A hash of the coded pictures, which stays when they are copied into another container."""
@@ -184,7 +185,7 @@ class Video:
 
     def corrections(self) -> tuple[str, ...]:
         """What release 0.2.0 misread in this video, so that features from then are not reused."""
-        display, start = self._first()
+        display, start = self._first_frame()
         with self._open() as (container, stream):
             stream.codec_context.skip_frame = "NONKEY"
             sizes = ((frame.width, frame.height) for frame in container.decode(stream))
@@ -203,7 +204,7 @@ def _declared_fps(stream: VideoStream) -> float:
     return float(stream.average_rate or stream.guessed_rate or 25)
 
 
-def _zero(container: InputContainer, stream: VideoStream, first_picture: float) -> float:
+def _clock_start(container: InputContainer, stream: VideoStream, first_picture: float) -> float:
     """The timestamp at which a player's clock starts: the sound's, if that begins earlier."""
     starts = [
         float(sound.start_time * sound.time_base)
@@ -211,17 +212,19 @@ def _zero(container: InputContainer, stream: VideoStream, first_picture: float) 
         if sound.start_time is not None and sound.time_base
     ]
     start = min(starts, default=first_picture)
-    late = first_picture - start > _ON_TIME + 1 / _declared_fps(stream)
+    late = first_picture - start > _AUDIO_LEAD + 1 / _declared_fps(stream)
     return start if late else first_picture
 
 
-def _timed(container: InputContainer, stream: VideoStream) -> Iterator[tuple[float, av.VideoFrame]]:
+def _decode(
+    container: InputContainer, stream: VideoStream
+) -> Iterator[tuple[float, av.VideoFrame]]:
     step = 1 / _declared_fps(stream)
     zero, time = None, -step
     for frame in container.decode(stream):
         if frame.time is None:
             time += step
         else:
-            zero = _zero(container, stream, frame.time) if zero is None else zero
+            zero = _clock_start(container, stream, frame.time) if zero is None else zero
             time = max(time, frame.time - zero)
         yield time, frame

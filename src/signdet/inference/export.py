@@ -15,7 +15,7 @@ from signdet.models.base import Model
 from signdet.models.recurrent import Recurrent
 from signdet.system.files import atomic
 
-_HOW = {
+_FEATURE_DESCRIPTIONS = {
     "flow": "Divide x and y by the mean distance between the shoulders. A value is the length of a "
     "point's step since the previous frame, times fps; 0 where the point is missing in either. "
     "With positions, x and y of each point from the middle of the shoulders follow; 0 if missing. "
@@ -53,7 +53,8 @@ def export_onnx(detector: Detector, path: Path) -> None:
     sequence, by_batch = {0: "batch", 1: "frames"}, {1: "batch"}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        # The tracing exporter keeps an LSTM as one operator of any length.
+        # The newer exporter (dynamo=True) will not do as of torch 2.14: it declares a fixed number
+        # of frames for the pose-LSTM's output, and fails on the second LSTM of a process.
         torch.onnx.export(
             step,
             (torch.zeros(1, 2, recipe.input_size), state),
@@ -71,7 +72,7 @@ def export_onnx(detector: Detector, path: Path) -> None:
     metadata = {
         "signdet_version": __version__,
         "recipe": json.dumps(recipe.to_json()),
-        "features": _HOW.get(
+        "features": _FEATURE_DESCRIPTIONS.get(
             recipe.features["kind"], "As the extractor in the recipe computes them."
         ),
         "initial_state": json.dumps(

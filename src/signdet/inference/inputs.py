@@ -14,7 +14,7 @@ SUMMARY = "summary.csv"
 
 
 def run_files(run: Path) -> list[Path]:
-    """The files of a run that have a name which an output could have."""
+    """The files of a run that an output could overwrite."""
     return [run / name for name in (RESULT, RECIPE, SPLIT)]
 
 
@@ -45,7 +45,8 @@ def find_inputs(paths: Sequence[Path], poses: bool) -> dict[str, Path]:
         for path in inside:
             found.setdefault(path, path.parent.relative_to(given) if path != given else Path())
     names = {path: (folder / name_of(path)).as_posix() for path, folder in found.items()}
-    for longer in (lambda path: path.suffix, lambda path: f"-{fingerprint(path.resolve(), 6)}"):
+    # Names that clash gain their file's suffix, and if they still clash, a hash of its path.
+    for ending in (lambda path: path.suffix, lambda path: f"-{fingerprint(path.resolve(), 6)}"):
         uses = Counter(name.casefold() for name in [*names.values(), Path(SUMMARY).stem])
-        names |= {p: name + longer(p) for p, name in names.items() if uses[name.casefold()] > 1}
+        names |= {p: name + ending(p) for p, name in names.items() if uses[name.casefold()] > 1}
     return {name: path for path, name in names.items()}

@@ -18,14 +18,14 @@ from signdet.models.base import Model
 from signdet.models.frame_rate import repeats
 from signdet.models.recipe import Recipe
 from signdet.models.recurrent import Recurrent
-from signdet.poses.base import confidence_floors, mark_missing
+from signdet.poses.base import confidence_thresholds, mark_missing
 from signdet.poses.holistic import LOOKS_A_SECOND, Holistic
 from signdet.poses.second_person import WINDOW, require_alone
 from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, select
 
 _WIDTH_MEMORY = 30.0  # seconds over which the shoulder width follows a person who moves
 _LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no speed
-_ODD_STEPS = 25  # so many in a row are no hiccup of the camera
+_ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
 _MEDIAPIPE_ONLY = frozenset(HOLISTIC) - frozenset(OPENPOSE)
 
 
@@ -35,7 +35,7 @@ def stream_points(recipe: Recipe) -> tuple[str, ...]:
 
 class _Clock:
     def __init__(self, longest_step: float) -> None:
-        self.now, self._longest, self._odd = -math.inf, longest_step, 0
+        self.now, self._longest, self._odd_steps = -math.inf, longest_step, 0
 
     def step(self, time: float, empty: bool) -> float:
         """The seconds since the frame before."""
@@ -45,8 +45,8 @@ class _Clock:
             )
         step, self.now = time - self.now, time
         usual = empty or 1 / MAX_CAMERA_FPS <= step < self._longest
-        self._odd = 0 if usual else self._odd + 1
-        if self._odd > _ODD_STEPS:
+        self._odd_steps = 0 if usual else self._odd_steps + 1
+        if self._odd_steps > _ODD_STEPS:
             raise SigndetError(
                 f"Frames keep coming {step:g} s apart, which is no camera's rate. Give their times "
                 "in seconds."
@@ -58,12 +58,12 @@ def _is_picture(frame: Any) -> bool:
     return isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
 
 
-class _Camera:
+class _PoseEstimator:
     """Poses from the pictures of a stream, in the pixels of the first."""
 
     def __init__(self, first: np.ndarray) -> None:
         self._size, self._holistic = (first.shape[1], first.shape[0]), Holistic()
-        self._company: deque[bool] = deque(maxlen=WINDOW * LOOKS_A_SECOND)
+        self._second_seen: deque[bool] = deque(maxlen=WINDOW * LOOKS_A_SECOND)
         self._looked_at = -math.inf
 
     def __call__(self, picture: np.ndarray, time: float) -> np.ndarray:
@@ -71,11 +71,11 @@ class _Camera:
         points = self._holistic(picture)
         if time - self._looked_at >= 1 / LOOKS_A_SECOND and points.any():
             self._looked_at = time
-            self._company.append(self._holistic.has_company(picture, points))
-        # A second's worth, so that one false alarm at the start does not end the stream.
-        if self._company and self._company[-1] and sum(self._company) >= LOOKS_A_SECOND:
+            self._second_seen.append(self._holistic.sees_second_person(picture, points))
+        # Wait for a second of sightings, so that one false alarm does not end the stream.
+        if sum(self._second_seen) >= LOOKS_A_SECOND and self._second_seen[-1]:
             remedy = "Crop the pictures to one of them."
-            require_alone("The stream", list(self._company), LOOKS_A_SECOND, remedy)
+            require_alone("The stream", list(self._second_seen), LOOKS_A_SECOND, remedy)
         return points
 
 
@@ -100,10 +100,10 @@ class PoseStream:
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
         given = [self._names, *LAYOUTS] if names is None else [names]
         self._layouts = {len(layout): layout for layout in reversed(given)}
-        self._rows: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # with their least confidence
+        self._rows: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by layout: rows, thresholds
         self._nobody = np.full((len(self._names), 2), np.nan, dtype=np.float32)
         self._clock, self._probability = _Clock(_LONGEST_STEP), 0.0
-        self._camera: _Camera | None = None
+        self._estimator: _PoseEstimator | None = None
         self._start_shot()
 
     def _start_shot(self) -> None:
@@ -152,10 +152,10 @@ class PoseStream:
         return values
 
     def _estimate(self, picture: np.ndarray, time: float) -> np.ndarray:
-        if self._camera is None:
-            self._camera = _Camera(picture)
+        if self._estimator is None:
+            self._estimator = _PoseEstimator(picture)
             self._layouts.setdefault(len(HOLISTIC), HOLISTIC)
-        return self._camera(picture, time)
+        return self._estimator(picture, time)
 
     def _points(self, frame: Any) -> np.ndarray:
         if frame is None:
@@ -176,8 +176,8 @@ class PoseStream:
             wanted = select(self._names, layout, "The frame")
             least = 0 if _MEDIAPIPE_ONLY.isdisjoint(layout) else self._min_visibility
             rows = np.array([layout.index(name) for name in wanted])
-            self._rows[len(array)] = rows, confidence_floors(wanted, least)
-        rows, floors = self._rows[len(array)]
+            self._rows[len(array)] = rows, confidence_thresholds(wanted, least)
+        rows, thresholds = self._rows[len(array)]
         array = array.take(rows, axis=0)
         if array.shape[1] == 2:
             return mark_missing(array, np.True_)
@@ -185,7 +185,7 @@ class PoseStream:
             raise SigndetError(
                 "The frame's third column is no confidence. If it is depth, drop it."
             )
-        return mark_missing(array, array[:, 2] > floors)
+        return mark_missing(array, array[:, 2] > thresholds)
 
 
 class PictureStream:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from signdet.core.errors import SigndetError, some
 from signdet.formats.crop import Crop
 from signdet.formats.elan import read_eaf
-from signdet.formats.elan_writing import check_tier, write_tier
+from signdet.formats.elan_writing import open_for_writing, write_tier
 from signdet.formats.video import is_video
 from signdet.inference.inputs import name_of, run_files
 from signdet.inference.outputs import Prediction, output_kind
@@ -55,7 +55,7 @@ class Predictor:
 
 
 def _takes_fps(source: Path, alone: bool) -> bool:
-    """Among many inputs the rate is meant for OpenPose, and must not replace a file's own."""
+    """Among many inputs, --fps is for the OpenPose folders. A .pose file keeps its own rate."""
     return source.is_dir() or (alone and source.suffix.lower() == ".pose")
 
 
@@ -84,7 +84,7 @@ class Destination:
             kind_of(self.picture)
         self.outputs.check(None if self._eaf else self.out, self.picture)
         if self._eaf:
-            check_tier(self._eaf, self._stems, self.outputs.force)
+            open_for_writing(self._eaf, self._stems, self.outputs.force)
 
     def write(self, prediction: Prediction, title: str) -> str:
         """Returns the name of the ELAN tier, if there is one."""

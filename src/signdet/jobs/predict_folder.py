@@ -18,13 +18,12 @@ from signdet.jobs.predict import Destination, Predictor
 from signdet.runs.run import BEST, RECIPE
 from signdet.system.file_cache import FileCache
 from signdet.system.files import content_digest, fingerprint, read_json, write_json
+from signdet.system.older_outputs import older_files, record_matches
 from signdet.system.outputs import Outputs, last_written
 
 log = logging.getLogger(__name__)
 
-_NOTES = ".done"  # for each output, what it was made from and what it found
-_COLUMNS = ("recording", "input", "status", "seconds", "signing_seconds", "signing_share")
-_OLDER_HEADER = ",".join([*_COLUMNS, "error\n"]).encode()
+_RECORDS = ".done"  # for each output, what it was made from and what it found
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,8 @@ class Summary:
 
     def write(self, path: Path) -> None:
         rows = [outcome.row() for outcome in self.outcomes]
-        write_table(path, (*_COLUMNS, "nobody_share", "error"), rows)
+        numbers = "seconds", "signing_seconds", "signing_share", "nobody_share"
+        write_table(path, ("recording", "input", "status", *numbers, "error"), rows)
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,7 @@ class FolderPrediction:
 
     def run(self, given: Sequence[Path]) -> Summary:
         table = self.folder / SUMMARY
-        unreceipted = table.is_file() and not last_written(table)
-        older = [table] if unreceipted and table.read_bytes().startswith(_OLDER_HEADER) else []
-        outputs = Outputs("predict", self.force, older=older)
+        outputs = Outputs("predict", self.force, older=older_files("summary", table))
         outputs.check(table)
         sources = find_inputs(given, poses=bool(self.predictor.detector.points))
         alone = list(sources.values()) == list(given) and len(given) == 1
@@ -85,7 +83,7 @@ class FolderPrediction:
         outcomes = []
         for name, source in tqdm(sources.items(), "Predicting", unit="file", mininterval=1):
             try:
-                outcomes.append(self._one(name, source, alone))
+                outcomes.append(self._predict(name, source, alone))
             except SetupError:
                 raise
             except SigndetError as error:
@@ -96,69 +94,62 @@ class FolderPrediction:
         return summary
 
     @cached_property
-    def _made_with(self) -> str:
+    def _settings_digest(self) -> str:
         model = [content_digest(self.predictor.run.folder / name) for name in (BEST, RECIPE)]
         return fingerprint([model, self.predictor.fps, self.predictor.crop])
 
-    def _one(self, name: str, source: Path, alone: bool) -> Outcome:
+    def _predict(self, name: str, source: Path, alone: bool) -> Outcome:
         out, picture = (self.folder / f"{name}.{suffix}" for suffix in (self.kind, "png"))
-        note_path = self.folder / _NOTES / f"{fingerprint([name, self.kind])}.json"
-        note = read_json(note_path) if note_path.exists() else {}
+        record_path = self.folder / _RECORDS / f"{fingerprint([name, self.kind])}.json"
+        record = read_json(record_path) if record_path.exists() else {}
         try:
             origin: dict[str, Any] = {
-                "made": [self._made_with, FileCache(note_path.parent).digest(source)],
+                "made": [self._settings_digest, FileCache(record_path.parent).digest(source)],
                 "detector": self.predictor.detector.fingerprint,
             }
         except OSError as error:
             raise SigndetError(f"{source}: {error.strerror}. Check the path.") from error
 
-        # What a note of release 0.2.0 lacks counts as unchanged.
-        current = {**origin, "output": self._mark(out)}
-        same = bool(note) and all(note.get(key, value) == value for key, value in current.items())
-        skip = self._holds_prediction(out, note) and not self.force
-        if skip and not same:
+        current = {**origin, "output": self._version(out)}
+        skip = self._holds_prediction(out, record) and not self.force
+        if skip and not (record and record_matches(record, current)):
             raise SigndetError(
                 f"{out}: holds a prediction, but not of this run for this input. Choose another "
                 "--out, or pass --force."
             )
-        drawn = picture.exists() and note.get("picture") in (None, last_written(picture))
+        drawn = picture.exists() and record_matches(record, {"picture": last_written(picture)})
         if skip and (drawn or not self.plot):
-            return _outcome(name, source, "skipped", note)
+            return _outcome(name, source, "skipped", record)
 
-        outputs = self._outputs(out, picture, note)
+        older = older_files("timeline", picture) if record else []
+        inputs = run_files(self.predictor.run.folder)
+        outputs = Outputs("predict", self.force, [out] if record else [], inputs, older)
         wanted = None if skip else out, picture if self.plot else None
         destination = Destination(source, *wanted, outputs)
         destination.check()
         prediction = self.predictor(source, alone)
         if (tier := destination.write(prediction, name)) not in ("", TIER):
             log.info("%s: the new tier is %r.", out, tier)
-        note = {
+        record = {
             **origin,
-            "output": self._mark(out),
+            "output": self._version(out),
             "picture": last_written(picture) if self.plot else "not drawn",
             "seconds": prediction.seconds,
             "signing": prediction.signing_seconds,
             "nobody": prediction.nobody_seconds,
         }
-        write_json(note_path, note)
-        return _outcome(name, source, "done", note)
+        write_json(record_path, record)
+        return _outcome(name, source, "done", record)
 
-    def _mark(self, out: Path) -> object:
+    def _version(self, out: Path) -> object:
         """Changes whenever we write to `out`, but not when somebody corrects it."""
         return annotators(out) if self.kind == "eaf" else last_written(out)
 
-    def _holds_prediction(self, out: Path, note: dict[str, Any]) -> bool:
+    def _holds_prediction(self, out: Path, record: dict[str, Any]) -> bool:
         if self.kind == "eaf":
             return bool(annotators(out))
-        return out.exists() and bool(note or last_written(out))
-
-    def _outputs(self, out: Path, picture: Path, note: dict[str, Any]) -> Outputs:
-        # Release 0.2.0 left a note, but no receipts.
-        unreceipted = bool(note) and picture.is_file() and not last_written(picture)
-        older = [picture] if unreceipted and b"Matplotlib" in picture.read_bytes() else []
-        inputs = run_files(self.predictor.run.folder)
-        return Outputs("predict", self.force, [out] if note else [], inputs, older)
+        return out.exists() and bool(record or last_written(out))
 
 
-def _outcome(name: str, source: Path, status: str, note: dict[str, Any]) -> Outcome:
-    return Outcome(name, source, status, note["seconds"], note["signing"], note.get("nobody"))
+def _outcome(name: str, source: Path, status: str, record: dict[str, Any]) -> Outcome:
+    return Outcome(name, source, status, record["seconds"], record["signing"], record.get("nobody"))

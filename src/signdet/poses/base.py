@@ -31,10 +31,14 @@ class Poses:
     def chunks(self, names: Sequence[str]) -> Iterator[np.ndarray]:
         """Frames x points x (x, y), with NaN where a point is missing."""
         columns = [self.names.index(name) for name in names]
-        floors = confidence_floors(names, self.min_visibility if self.from_mediapipe else 0)
+        thresholds = confidence_thresholds(names, self.min_visibility if self.from_mediapipe else 0)
         for first in range(0, self.length, CHUNK):
             points = self.read(first, min(first + CHUNK, self.length), columns)
-            yield points if points.shape[-1] == 2 else mark_missing(points, points[..., 2] > floors)
+            yield (
+                points
+                if points.shape[-1] == 2
+                else mark_missing(points, points[..., 2] > thresholds)
+            )
 
 
 class PoseSource(Protocol):
@@ -46,7 +50,7 @@ class PoseSource(Protocol):
     def open(self) -> Poses: ...
 
 
-def confidence_floors(names: Sequence[str], min_visibility: float) -> np.ndarray:
+def confidence_thresholds(names: Sequence[str], min_visibility: float) -> np.ndarray:
     """What each confidence must exceed. MediaPipe guesses the body points it cannot see."""
     return np.array([min_visibility if name.startswith("body/") else 0 for name in names])
 

@@ -60,7 +60,7 @@ class Holistic:
         ]
         return np.concatenate([_points(part, count, picture) for part, count in parts])
 
-    def has_company(self, picture: np.ndarray, points: np.ndarray) -> bool:
+    def sees_second_person(self, picture: np.ndarray, points: np.ndarray) -> bool:
         """Whether somebody as large is beside the person at `points`.
 
         MediaPipe finds one person in a picture, so that one is painted over for a second search.
@@ -99,7 +99,7 @@ class EstimatedPoses:
         video = Video(self.path, self.crop)
         timing = video.timing()
         pictures = video.frames(timing.fps, [frames_in(0, timing.duration, timing.fps)])
-        detections, company = Detections(self.path, HOLISTIC), []
+        detections, second_seen = Detections(self.path, HOLISTIC), []
         between_looks = math.ceil(timing.fps / LOOKS_A_SECOND)
         rate = timing.fps / between_looks
         with closing(Holistic()) as holistic:
@@ -107,8 +107,8 @@ class EstimatedPoses:
                 points = holistic(picture)
                 detections.add(number, [points.tobytes()])
                 if number % between_looks == 0 and points.any():
-                    company.append(holistic.has_company(picture, points))
-                    if company[-1] and len(company) > WINDOW * rate:  # spare a long wait
-                        require_alone(self.path, company, rate)
-        require_alone(self.path, company, rate)
+                    second_seen.append(holistic.sees_second_person(picture, points))
+                    if second_seen[-1] and len(second_seen) > WINDOW * rate:  # refuse early
+                        require_alone(self.path, second_seen, rate)
+        require_alone(self.path, second_seen, rate)
         return replace(detections.signer(timing.fps), from_mediapipe=True)

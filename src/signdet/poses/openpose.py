@@ -77,7 +77,7 @@ class OpenPoseFrames:
         return b"".join(packed)
 
     def signer(self, fps: float, box: Box | None = None, alone: bool = False) -> Poses:
-        """Without `alone`, the camera is known to be aimed at its signer."""
+        """`alone` refuses a second person. A corpus whose cameras each face one signer omits it."""
         poses = self._detections.signer(fps, box, alone, self._step())
         unseen = [name for name in OPENPOSE if name.partition("/")[0] not in self._parts_seen]
         return replace(poses, switched_off=frozenset(unseen if self._parts_seen else ()))

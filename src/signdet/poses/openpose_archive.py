@@ -26,47 +26,53 @@ _OBJECT_END = re.compile(rb"\s*\}")
 _KEY = re.compile(rb'\s*,?\s*"([^"]*)"\s*:\s*')
 _SCALAR = re.compile(_STRING + rb"|[-+.\w]+")
 _BLOCK = 4 * MAX_FRAME_BYTES
-_GRACE_BYTES = 256 * 2**20  # the ratio says little about a file that is small either way
+_ALWAYS_ALLOWED = 256 * 2**20  # bytes; a small file may unpack by any ratio
 
 
-class _Scanner:
-    """A window over a stream that always reaches one frame's length ahead."""
+class _Tokenizer:
+    """Reads JSON from a stream. Its buffer always holds at least one whole frame."""
 
     def __init__(self, stream: BinaryIO, max_bytes: int) -> None:
-        self._stream, self._budget = stream, max_bytes
-        self._text, self._at, self._ended = b"", 0, False
+        self._stream, self._bytes_left = stream, max_bytes
+        self._buffer, self._position, self._ended = b"", 0, False
 
-    def take(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
-        if not self._ended and len(self._text) - self._at < MAX_FRAME_BYTES:
+    def accept(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+        if not self._ended and len(self._buffer) - self._position < MAX_FRAME_BYTES:
             block = self._stream.read(_BLOCK)
-            self._text, self._at, self._ended = self._text[self._at :] + block, 0, not block
-            self._budget -= len(block)
-            if self._budget < 0:
+            self._buffer, self._position, self._ended = (
+                self._buffer[self._position :] + block,
+                0,
+                not block,
+            )
+            self._bytes_left -= len(block)
+            if self._bytes_left < 0:
                 raise ValueError(
                     f"it unpacks past the limit of {MAX_UNPACKED_BYTES >> 30} GiB or "
                     f"{MAX_UNPACK_RATIO} times its size"
                 )
-        found = pattern.match(self._text, self._at)
+        found = pattern.match(self._buffer, self._position)
         if found:
-            self._at = found.end()
+            self._position = found.end()
         return found
 
     def expect(self, pattern: re.Pattern[bytes], what: str) -> re.Match[bytes]:
-        found = self.take(pattern)
+        found = self.accept(pattern)
         if not found:
-            raise ValueError(f"expected {what}, found {self._text[self._at : self._at + 20]!r}")
+            raise ValueError(
+                f"expected {what}, found {self._buffer[self._position : self._position + 20]!r}"
+            )
         return found
 
     def members(self) -> Iterator[bytes]:
         """The keys of the object that starts here. The caller takes each value."""
         self.expect(_OBJECT_START, "an object")
-        while key := self.take(_KEY):
+        while key := self.accept(_KEY):
             yield key[1]
         self.expect(_OBJECT_END, "the end of an object")
 
     def value(self) -> bytes:
         """The text of the value that starts here."""
-        text, start = self._text, self._at
+        text, start = self._buffer, self._position
         brackets = {b"{": b"{}", b"[": b"[]"}.get(text[start : start + 1])
         if brackets is None:
             return self.expect(_SCALAR, "a value")[0]
@@ -77,20 +83,20 @@ class _Scanner:
                 raise ValueError("a frame is cut short, or past the limit of 1 MiB")
             opening = text.find(brackets[0], at, closing)
             at, depth = (closing + 1, depth - 1) if opening < 0 else (opening + 1, depth + 1)
-        self._at = at
+        self._position = at
         return text[start:at]
 
 
 def read_cameras(path: Path, wanted: Collection[str]) -> dict[str, OpenPoseFrames]:
     """The frames of the cameras with these names, such as `a1`."""
-    by_ratio = max(_GRACE_BYTES, MAX_UNPACK_RATIO * path.stat().st_size)
+    by_ratio = max(_ALWAYS_ALLOWED, MAX_UNPACK_RATIO * path.stat().st_size)
     cameras = {}
     try:
         with igzip.open(path, "rb") as stream:
-            scanner = _Scanner(stream, min(MAX_UNPACKED_BYTES, by_ratio))
-            scanner.expect(_LIST_START, "a list of cameras")
-            while not scanner.take(_LIST_END):
-                name, frames = _read_camera(scanner, path, wanted)
+            tokens = _Tokenizer(stream, min(MAX_UNPACKED_BYTES, by_ratio))
+            tokens.expect(_LIST_START, "a list of cameras")
+            while not tokens.accept(_LIST_END):
+                name, frames = _read_camera(tokens, path, wanted)
                 if name in cameras:
                     raise ValueError(f"camera {name} occurs twice")
                 if name in wanted:
@@ -103,21 +109,21 @@ def read_cameras(path: Path, wanted: Collection[str]) -> dict[str, OpenPoseFrame
 
 
 def _read_camera(
-    scanner: _Scanner, path: Path, wanted: Collection[str]
+    tokens: _Tokenizer, path: Path, wanted: Collection[str]
 ) -> tuple[str, OpenPoseFrames]:
     name, frames = None, OpenPoseFrames(path)
-    for key in scanner.members():
+    for key in tokens.members():
         if key == b"frames":
-            for number in scanner.members():
-                text = scanner.value()
+            for number in tokens.members():
+                text = tokens.value()
                 if not number.isdigit():
                     raise ValueError(f"{number[:20]!r} is no frame number")
                 if name is None or name in wanted:
                     frames.add(int(number), text)
         elif key == b"camera":
-            name = str(json.loads(scanner.value()))
+            name = str(json.loads(tokens.value()))
         else:
-            scanner.value()
+            tokens.value()
     if name is None:
         raise ValueError("a camera has no name")
     return name, frames

@@ -19,7 +19,7 @@ from signdet.poses.tracking import Detections
 _HEADER_BYTES = 2**20
 # Frame rate, frames and people. Version 0.1 cuts the rate to a whole number.
 _BODY_HEADS = {0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
-_CUT_RATES = {23: 24000 / 1001, 29: 30000 / 1001, 59: 60000 / 1001}
+_TRUNCATED_RATES = {23: 24000 / 1001, 29: 30000 / 1001, 59: 60000 / 1001}
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class PoseFile:
             raise SigndetError(
                 f"{self.path}: is not a whole .pose file ({error}). Create or copy it again."
             ) from error
-        fps = _CUT_RATES.get(fps, fps) if version == 0.1 else round(fps, 4)
+        fps = _TRUNCATED_RATES.get(fps, fps) if version == 0.1 else round(fps, 4)
         size = (header.dimensions.width, header.dimensions.height)
         mediapipe = any(c.name.upper() == "POSE_LANDMARKS" for c in header.components)
         offset = reader.read_offset

@@ -4,7 +4,7 @@ import math
 import tempfile
 import weakref
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import combinations, groupby
 
@@ -18,7 +18,7 @@ from signdet.poses.second_person import AS_LARGE, require_alone
 from signdet.poses.skeleton import SHOULDERS, select
 
 _REACH = 0.75  # in shoulder widths: how far from their last place a person is looked for
-_COMPANY = 0.05  # seen together in more than this share of frames, two tracks are two people
+_TOGETHER = 0.05  # seen together in more than this share of frames, two tracks are two people
 
 
 class Detections:
@@ -43,7 +43,7 @@ class Detections:
     ) -> Poses:
         """The most prominent person in the box. If `alone`, nobody there may be as large.
 
-        `step` says that only every so many frames were looked at. They then count as one.
+        With a `step` of 3, only every third frame has poses, and the rate is a third of `fps`.
         """
         check_length(self.origin, self.length, fps)
         length, fps = math.ceil(self.length / step), fps / step
@@ -51,9 +51,9 @@ class Detections:
         rows = np.full(length, -1, dtype=np.int32)
         rows[frames] = np.arange(len(frames), dtype=np.int32)
         if box is not None or np.count_nonzero(rows >= 0) < len(frames):
-            rows, company = self._choose(frames, length, box)
+            rows, second_seen = self._choose(frames, length, box)
             if alone:
-                require_alone(self.origin, company, fps)
+                require_alone(self.origin, second_seen, fps)
 
         def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
             return self._load(rows[first:stop]).take(columns, axis=1)
@@ -84,7 +84,7 @@ class Detections:
     def _choose(
         self, frames: np.ndarray, length: int, box: Box | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The signer's detection in each frame, and for each that has one: is there company?"""
+        """The signer's detection in each frame, and whether a second person is beside each."""
         places = self._places()
         x, y, width, confidence = places.T
         usable = ~np.isnan(x)
@@ -104,10 +104,10 @@ class Detections:
         largest_other = np.zeros(length, dtype=np.float32)
         np.maximum.at(largest_other, frames[others], width[others])
         usual = np.median(width[order]) if len(order) else 0  # a signer who turns looks narrow
-        company = largest_other[chosen] > AS_LARGE * np.fmax(width[rows[chosen]], usual)
+        second_seen = largest_other[chosen] > AS_LARGE * np.fmax(width[rows[chosen]], usual)
         # A jump from one track to another is no movement.
         rows[chosen[1:][np.diff(tracks[first]) != 0]] = -1
-        return rows, company
+        return rows, second_seen
 
 
 def _link(frames: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, Counter[tuple[int, int]]]:
@@ -142,13 +142,13 @@ def _signer_tracks(
 ) -> np.ndarray:
     """Which detections are the signer: the most prominent track, and those never seen beside it."""
     sizes, weights = np.bincount(tracks), np.bincount(tracks, weights=prominence)
-    rivals: dict[int, set[int]] = {}
+    seen_beside = defaultdict(set)
     for (one, other), count in together.items():
-        if count > _COMPANY * min(sizes[one], sizes[other]):
-            rivals.setdefault(one, set()).add(other)
-            rivals.setdefault(other, set()).add(one)
+        if count > _TOGETHER * min(sizes[one], sizes[other]):
+            seen_beside[one].add(other)
+            seen_beside[other].add(one)
     accepted: set[int] = set()
     for track in sorted(np.flatnonzero(sizes).tolist(), key=lambda track: -weights[track]):
-        if accepted.isdisjoint(rivals.get(track, ())):
+        if accepted.isdisjoint(seen_beside[track]):
             accepted.add(track)
     return np.isin(tracks, list(accepted))

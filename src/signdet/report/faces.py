@@ -1,38 +1,10 @@
-"""What `signdet signers` writes: the table, and a page of each signer's faces for review."""
+"""A page of each signer's faces, on which a user reviews what `signdet signers` found."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
 from pathlib import Path
 
-from signdet.report.pages import is_older_page, write_page
+from signdet.report.pages import write_page
 from signdet.signers.find import Signers
-from signdet.signers.sources import find_sources, spread
-from signdet.system.outputs import Outputs, Writer
-
-
-@dataclass(frozen=True)
-class SignerFiles:
-    table: Path
-    sheet: Path | None
-    source: Path
-    truth: Path | None
-    force: bool
-
-    def check(self) -> None:
-        self._outputs.check(self.table, self.sheet)
-
-    def write(self, found: Signers) -> None:
-        writers: dict[Path, Writer] = {self.table: found.write}
-        if self.sheet:
-            writers[self.sheet] = partial(write_sheet, found=found)
-        self._outputs.write(writers)
-
-    @cached_property
-    def _outputs(self) -> Outputs:
-        older = [self.sheet] if self.sheet and is_older_page(self.sheet, "signers") else []
-        videos = [own.path for own in find_sources(self.source).values() if own]
-        inputs = [self.source, self.truth, *videos]
-        return Outputs("signers", self.force, [self.table, self.sheet], inputs, older)
+from signdet.signers.sources import spread
 
 
 def write_sheet(path: Path, found: Signers) -> None:
@@ -40,12 +12,9 @@ def write_sheet(path: Path, found: Signers) -> None:
         if name not in found.faces:
             return []
         gallery, people = found.galleries[name], found.faces[name]
-        shown = (
-            range(min(4, len(gallery.portraits)))
-            if people.others
-            else spread(people.main.tolist(), 1)
-        )
-        return [gallery.portraits[index] for index in shown]
+        if people.others:
+            return list(gallery.portraits[:4])
+        return [gallery.portraits[index] for index in spread(people.main.tolist(), 1)]
 
     groups: dict[str | None, list[str]] = {}
     for name, signer in sorted(found.signer_of.items(), key=lambda item: item[1] or ""):

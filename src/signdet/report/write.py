@@ -11,18 +11,17 @@ from signdet.core.errors import SigndetError
 from signdet.formats.tables import write_table
 from signdet.report.figures import draw
 from signdet.report.latex import to_latex
-from signdet.report.pages import is_older_page, write_page
+from signdet.report.pages import write_page
 from signdet.report.plots import render
 from signdet.report.tables import Sheet, shared_sheets, sheets_of
 from signdet.system.files import write_json, write_text
-from signdet.system.outputs import Outputs, Writer, last_written, receipt_of
+from signdet.system.older_outputs import older_files, unedited
+from signdet.system.outputs import Outputs, Writer, receipt_of
 
 _OUR_FILES = re.compile(
     r"(study\d+-)?((accuracy|gaps|published|statistics|metrics|signers|left_out|baseline|unused)"
     r"\.(csv|tex)|(accuracy|overlap|venn|signers|timeline)-\d+\.(pdf|svg))"
 )
-_JSON_START = re.compile(rb'\{\s*"format": 1,\s*"answers"')
-_COPYING = 60  # seconds by which the dates of files that were copied together may differ
 
 
 def check_report(page: Path, force: bool) -> None:
@@ -49,7 +48,8 @@ def write_report(comparison: Comparison, page: Path, figures: str, force: bool) 
             svg = render(drawing.figure, "svg").decode()
             inline = Markup(svg[svg.index("<svg") :])  # matplotlib has escaped its text
             pictures[-1].append({"kind": drawing.kind, "caption": drawing.caption, "svg": inline})
-    for sheet in shared_sheets(comparison):
+    shared = shared_sheets(comparison)
+    for sheet in shared:
         writers |= _sheet_writers(folder, "", sheet, "")
     writers[page.with_suffix(".json")] = partial(write_json, value=comparison.to_json())
     writers[page] = partial(
@@ -57,11 +57,12 @@ def write_report(comparison: Comparison, page: Path, figures: str, force: bool) 
         template="page.html",
         report=comparison,
         tables=tables,
-        shared=shared_sheets(comparison),
+        shared=shared,
         pictures=pictures,
     )
     outputs.write(writers)
-    for stale in _tables_and_figures(page):  # or an earlier report's numbers would lie among these
+    # An earlier report's tables and figures would be mistaken for this one's.
+    for stale in _tables_and_figures(page):
         if stale not in writers and outputs.owns(stale):
             receipt_of(stale).unlink(missing_ok=True)
             stale.unlink()
@@ -87,14 +88,6 @@ def _tables_and_figures(page: Path) -> list[Path]:
 
 
 def _outputs(page: Path, force: bool) -> Outputs:
-    """A report from 0.2.0 has no receipts. We know it by its text, and its edits by their dates."""
-    data, files = page.with_suffix(".json"), _tables_and_figures(page)
-    known = [page] if is_older_page(page, "report") else []
-    if data.is_file() and not last_written(data) and _JSON_START.match(data.read_bytes()):
-        known.append(data)
-    older = []
-    if known:
-        written = min(path.stat().st_mtime for path in known) + _COPYING
-        unreceipted = (path for path in (*known, *files) if not last_written(path))
-        older = [path for path in unreceipted if path.stat().st_mtime < written]
-    return Outputs("report", force, named=[page, *known, *files], older=older)
+    files = _tables_and_figures(page)
+    older = older_files("report", page) + older_files("report data", page.with_suffix(".json"))
+    return Outputs("report", force, named=[page, *older, *files], older=unedited(older, files))

@@ -45,10 +45,10 @@ def by_silhouette(points: np.ndarray) -> Clustering:
     scores = np.array([quality[labels.max()] for labels in cuts])
     best = int(np.flatnonzero(scores >= scores.max() - 0.002)[-1])
     threshold = round(float(_THRESHOLDS[best]), 2)
-    member, calls = list(range(len(points))), []
+    representative, calls = list(range(len(points))), []
     for left, right, distance, _ in tree.tolist():
-        first, second = member[int(left)], member[int(right)]
-        member.append(first)
+        first, second = representative[int(left)], representative[int(right)]
+        representative.append(first)
         if abs(distance - threshold) <= _NEAR:
             calls.append(CloseCall(first, second, distance, distance <= threshold))
     calls.sort(key=lambda call: (call.merged, abs(call.distance - threshold)))
@@ -72,8 +72,8 @@ def _silhouettes(points: np.ndarray, cuts: Sequence[np.ndarray]) -> np.ndarray:
         for index, labels in enumerate(cuts):
             sizes, sums = np.bincount(labels), members[index] @ distances
             own = labels[block], block - first
-            mates = sizes[labels[block]] - 1
-            inside = np.where(mates > 0, sums[own] / np.maximum(mates, 1), _SAME)
+            others = sizes[labels[block]] - 1
+            inside = np.where(others > 0, sums[own] / np.maximum(others, 1), _SAME)
             sums[own] = np.inf
             sums /= sizes[:, None].astype(np.float32)
             outside = np.minimum(sums.min(axis=0), _DIFFERENT)

@@ -18,7 +18,7 @@ from signdet.system.file_cache import FileCache
 from signdet.system.files import write_text
 from signdet.system.workers import each
 
-Box = tuple[int, int, int, int]  # top, right, bottom, left
+Box = tuple[int, ...]  # top, right, bottom, left
 # Both find faces from about 70 pixels up. The CNN takes gigabytes for a large picture.
 _SEARCH_HEIGHTS = {"hog": (360, 720, 1440), "cnn": (360, 720)}
 _MOST_FACES = 4
@@ -65,9 +65,9 @@ def _gallery(
     job: tuple[str, Source], count: int, detector: str, cache: FileCache
 ) -> tuple[str, Gallery]:
     name, source = job
-    question = ["faces", count, detector, source.crop]
+    key = ["faces", count, detector, source.crop]
     try:
-        faces = cache.about(source.path, question, lambda: _faces(source, count, detector))
+        faces = cache.about(source.path, key, lambda: _faces(source, count, detector))
     except SigndetError as error:
         return name, Gallery.from_json([], str(error))
     except OSError as error:
@@ -98,10 +98,7 @@ def _search(picture: np.ndarray, detector: str, locate: Any) -> list[Box]:
         size = round(image.width * scale), round(image.height * scale)
         found = locate(np.array(image.resize(size, Image.Resampling.BILINEAR)), 0, detector)
         if found:
-            return [
-                (round(t / scale), round(r / scale), round(b / scale), round(x / scale))
-                for t, r, b, x in found
-            ]
+            return [tuple(round(edge / scale) for edge in box) for box in found]
     return []
 
 

@@ -72,7 +72,7 @@ def find_signers(
             continue
         faces[name] = people = faces_by_person(own)
         if people.others:
-            undecided = people.contested and method == "auto"
+            undecided = people.ambiguous and method == "auto"
             remarks[name] = "several people" + ("" if undecided else "; the largest face counts")
     if method == "dbscan":
         names = list(faces)
@@ -80,7 +80,7 @@ def find_signers(
         clustering = by_dbscan(images, eps, min_samples)
     else:
         # Naming one of two equally present people would hide the other from every audit.
-        names = [name for name, people in faces.items() if not people.contested]
+        names = [name for name, people in faces.items() if not people.ambiguous]
         medians = [
             np.median(galleries[name].embeddings[faces[name].main], axis=0) for name in names
         ]

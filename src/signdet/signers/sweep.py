@@ -28,21 +28,21 @@ def sweep(found: Signers, gallery: int, min_samples: int) -> str:
         return rows
 
     full = table(gallery)
-    six = columns(
+    by_epsilon = columns(
         ("epsilon", "signers", "videos in garbage class", "accuracy %"),
         [
             (f"{eps:.2f}", signers, garbage, percent(accuracy))
             for eps, signers, garbage, accuracy in full
         ],
     )
-    six = f"Table 6: DBSCAN by epsilon, with {gallery} gallery images\n{six}"
+    by_epsilon = f"Table 6: DBSCAN by epsilon, with {gallery} gallery images\n{by_epsilon}"
     if not found.truth:
-        return f"{six}\n\nTable 5 and the accuracies need --truth."
+        return f"{by_epsilon}\n\nTable 5 and the accuracies need --truth."
     tables = {size: table(size) for size in _SMALLER_GALLERIES if size < gallery} | {gallery: full}
     peaks = {size: max(rows, key=lambda row: row[3] or 0) for size, rows in tables.items()}
-    five = columns(
+    by_size = columns(
         ("gallery images", "peak accuracy %", "epsilon"),
         [(size, percent(row[3]), f"{row[0]:.2f}") for size, row in peaks.items()],
     )
     caveat = "A peak is chosen on the recordings that score it, and so is optimistic."
-    return f"Table 5: DBSCAN by gallery size\n{five}\n{caveat}\n\n{six}"
+    return f"Table 5: DBSCAN by gallery size\n{by_size}\n{caveat}\n\n{by_epsilon}"

@@ -1,4 +1,4 @@
-"""Remembered answers about files, so that large ones are read once and not once a job."""
+"""Cached results of reading files, so that large ones are read once and not once a job."""
 
 import json
 import os
@@ -16,37 +16,37 @@ from signdet.system.files import content_digest, fingerprint, stamp_of, write_te
 class FileCache:
     """A folder of small JSON files. Deleting it only costs time."""
 
-    folder: Path | None  # None remembers nothing
+    folder: Path | None  # None caches nothing
 
-    def about(self, path: Path, question: object, answer: Callable[[], Any]) -> Any:
-        """`answer()`, or what it gave while the file or folder was as it is now."""
+    def about(self, path: Path, key: object, compute: Callable[[], Any]) -> Any:
+        """`compute()`, cached under `key` until the file or folder at `path` changes."""
         if self.folder is None:
-            return answer()
+            return compute()
         with suppress(KeyError):
-            return self.recall(path, question)
-        note, text = self._note(path, question), json.dumps(answer())
+            return self.recall(path, key)
+        entry, text = self._entry(path, key), json.dumps(compute())
         with suppress(OSError):  # a corpus that cannot be written to is still fit to train from
-            write_text(note, text)
+            write_text(entry, text)
         return json.loads(text)
 
-    def recall(self, path: Path, question: object) -> Any:
-        """Raises KeyError unless it has been answered."""
-        note = self._note(path, question)
+    def recall(self, path: Path, key: object) -> Any:
+        """Raises KeyError unless it is cached."""
+        entry = self._entry(path, key)
         try:
-            return json.loads(note.read_bytes())
+            return json.loads(entry.read_bytes())
         except (OSError, ValueError) as error:
-            raise KeyError(question) from error
+            raise KeyError(key) from error
 
-    def _note(self, path: Path, question: object) -> Path:
-        key = fingerprint([__version__, question, path.resolve(), _state(path)], 32)
-        return Path(self.folder or "", f"{key}.json")
+    def _entry(self, path: Path, key: object) -> Path:
+        name = fingerprint([__version__, key, path.resolve(), _stamps(path)], 32)
+        return Path(self.folder or "", f"{name}.json")
 
     def digest(self, path: Path) -> str:
         """A hash of the content, so that copying or touching a source recomputes nothing."""
         return str(self.about(path, "digest", lambda: content_digest(path)))
 
 
-def _state(path: Path) -> object:
+def _stamps(path: Path) -> object:
     if path.is_dir():
         return sorted((entry.name, stamp_of(entry.stat())) for entry in os.scandir(path))
     return stamp_of(path.stat())

@@ -64,8 +64,9 @@ def is_ours(path: Path) -> bool:
 class Outputs:
     """Writes one command's files where users keep their own.
 
-    It replaces what the command itself wrote. `force` adds such files that were edited since, and
-    those that the user `named`. Nothing replaces an input, or a stranger whose name we made up.
+    It replaces what the command itself wrote. With `force` it also replaces such files that were
+    edited since, and any file that the user `named`. It never replaces an input, or a user's file
+    that happens to have a name which we chose.
     """
 
     command: str
@@ -94,7 +95,7 @@ class Outputs:
             self.approve(partials)
 
     def approve(self, partials: Mapping[Path, Path]) -> None:
-        """The last look at the old files, and the receipts for the new."""
+        """Check once more that the old files may be replaced, and write the new ones' receipts."""
         digests = {path: content_digest(partial) for path, partial in partials.items()}
         for path, digest in digests.items():
             if path.exists() and content_digest(path) != digest:

@@ -13,17 +13,17 @@ def ending_on_preemption() -> Iterator[None]:
     SLURM sends it to all of a job's processes. submitit carries on, but workers and wandb's service
     die. To report the error that follows would end the sweep, although the job is being requeued.
     """
-    launchers = signal.getsignal(signal.SIGTERM)
-    if not callable(launchers):
+    launcher_handler = signal.getsignal(signal.SIGTERM)
+    if not callable(launcher_handler):
         yield
         return
     received = []
 
-    def note(number: int, frame: FrameType | None) -> None:
+    def record(number: int, frame: FrameType | None) -> None:
         received.append(number)
-        launchers(number, frame)
+        launcher_handler(number, frame)
 
-    signal.signal(signal.SIGTERM, note)
+    signal.signal(signal.SIGTERM, record)
     try:
         yield
     except Exception:
@@ -32,4 +32,4 @@ def ending_on_preemption() -> Iterator[None]:
             signal.raise_signal(signal.SIGTERM)
         raise
     finally:
-        signal.signal(signal.SIGTERM, launchers)
+        signal.signal(signal.SIGTERM, launcher_handler)

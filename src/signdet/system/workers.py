@@ -41,7 +41,7 @@ def each(
 def _in_pool(
     work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: int
 ) -> Iterator[Outcome]:
-    # It warns of workers that it replaces and of jobs that it cancels, and neither needs a user.
+    # joblib warns when it replaces a worker or cancels a job. A user can do nothing about either.
     warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
     with parallel_config(
         "loky",
@@ -63,7 +63,7 @@ def _in_pool(
 
 
 def _start_worker(parent: int, pool: uuid.UUID) -> None:
-    """A new `pool` keeps joblib from reusing workers that have an old folder and old modules."""
+    """`pool` is new each time, or joblib would reuse workers with an old folder and old modules."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and ends its workers
     end_with_parent(parent)
 

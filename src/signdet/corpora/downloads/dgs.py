@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 from signdet.core.errors import SigndetError
-from signdet.corpora.dgs import RELEASE_FILE
+from signdet.corpora.dgs import RELEASE_FILE, release_in
 from signdet.corpora.downloads.http import Client
 from signdet.corpora.downloads.plan import Item, Plan
 from signdet.formats.columns import PARTITIONS
-from signdet.system.files import read_json, write_json
+from signdet.system.files import write_json
 
 SITE = "https://www.sign-lang.uni-hamburg.de/meinedgs/"
 LISTS = (
@@ -50,8 +50,7 @@ def plan(
     terms = "\n".join(
         [f"The licence of the Public DGS Corpus ({licence}):\n", *_Page(client.text(licence)).lines]
     )
-    release, record = _release(client, site), folder / RELEASE_FILE
-    earlier = read_json(record).get("release") if record.exists() else None
+    release, earlier, record = _release(client, site), release_in(folder), folder / RELEASE_FILE
     if release and earlier and release != earlier:
         raise SigndetError(
             f"{folder}: holds Release {earlier}, but {site} has Release {release}. Download into "
@@ -74,8 +73,8 @@ def plan(
     )
     urls = {f"split/{name}.txt": f"{lists}/{name}.txt" for name in PARTITIONS}
     urls |= {name: url for own in chosen for name, url in own.items()}
-    note = partial(write_json, record, {"release": release, "address": site})
-    items = [Item(record.name, record.exists(), note)]
+    write_record = partial(write_json, record, {"release": release, "address": site})
+    items = [Item(record.name, record.exists(), write_record)]
     items += [
         Item(name, (folder / name).exists(), partial(client.fetch, url, folder / name))
         for name, url in urls.items()

@@ -3,15 +3,15 @@
 import gzip
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from pathlib import Path
-from time import sleep, time
+from time import sleep
 from typing import TypeVar
 
 import requests
-from urllib3.exceptions import HTTPError
+from urllib3 import Retry
+from urllib3.exceptions import HTTPError, InvalidHeader
 
 from signdet import __version__
 from signdet.core.errors import SigndetError
@@ -21,13 +21,14 @@ from signdet.formats.video import Video
 Outcome = TypeVar("Outcome")
 _ATTEMPTS = 5
 _LONGEST_WAIT = 600
-_PASSING = {408, 425, 429, 500, 502, 503, 504}
+_TRANSIENT = {408, 425, 429, 500, 502, 503, 504}
 
 
 class Unavailable(SigndetError):
     def __init__(self, message: str, gone: bool = False, wait: float | None = None) -> None:
         super().__init__(message)
-        self.gone, self.wait = gone, wait  # for good; seconds that the server asked for
+        self.gone = gone  # whether another try is pointless
+        self.wait = wait  # the seconds that the server asked us to wait
 
 
 class RateLimited(Unavailable):
@@ -35,7 +36,7 @@ class RateLimited(Unavailable):
 
 
 def retrying(attempt: Callable[[], Outcome], progress: Callable[[], int] = int) -> Outcome:
-    """Waits twice as long each time, or as the server says. A try that got further is free."""
+    """Waits twice as long each time, or as the server says. Progress resets the count of tries."""
     failures, furthest = 0, progress()
     while True:
         try:
@@ -66,16 +67,15 @@ class Client:
         if status >= 400 and status != 416:
             response.close()
             failure = RateLimited if status == 429 else Unavailable
-            raise failure(f"HTTP {status}", status not in _PASSING, _asked_wait(response))
+            raise failure(f"HTTP {status}", status not in _TRANSIENT, _retry_after(response))
         return response
 
     def text(self, url: str) -> str:
         try:
-            return retrying(lambda: self._request("GET", url).content).decode(
-                "utf-8-sig", "replace"
-            )
+            content = retrying(lambda: self._request("GET", url).content)
         except Unavailable as error:
             raise SigndetError(f"{url}: {error}. Check the network, and try again.") from error
+        return content.decode("utf-8-sig", "replace")
 
     def size(self, url: str) -> int | None:
         with suppress(SigndetError, requests.RequestException, KeyError, ValueError):
@@ -86,31 +86,31 @@ class Client:
         part, tag = (path.with_name(f".{path.name}.{suffix}") for suffix in ("part", "tag"))
         path.parent.mkdir(parents=True, exist_ok=True)
 
-        def have() -> int:
+        def received() -> int:
             return part.stat().st_size if part.exists() else 0
 
         def attempt() -> None:
-            headers = {"Range": f"bytes={have()}-"} if have() else {}
-            if have() and tag.exists() and (version := tag.read_text()):
+            headers = {"Range": f"bytes={received()}-"} if received() else {}
+            if received() and tag.exists() and (version := tag.read_text()):
                 headers["If-Range"] = version  # a file that has changed comes whole
             with self._request("GET", url, **headers) as response:
-                promised = _receive(response, part, tag, have())
-            if promised is not None and have() < promised:
+                length = _receive(response, part, tag, received())
+            if length is not None and received() < length:
                 raise Unavailable("the transfer was cut short")
-            if promised is None and not _reads_to_its_end(part, path.suffix):
+            if length is None and not _reads_to_its_end(part, path.suffix):
                 part.unlink()
                 raise Unavailable("the transfer was cut short")
 
-        retrying(attempt, have)
+        retrying(attempt, received)
         part.replace(path)
         tag.unlink(missing_ok=True)
 
 
-def _receive(response: requests.Response, part: Path, tag: Path, have: int) -> int | None:
+def _receive(response: requests.Response, part: Path, tag: Path, received: int) -> int | None:
     """Write or continue `part`. Returns the length of the whole file, if the server says it."""
     headers, resumed = response.headers, response.status_code != 200
     extent = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("Content-Range", ""))
-    if resumed and (response.status_code != 206 or not extent or int(extent[1]) != have):
+    if resumed and (response.status_code != 206 or not extent or int(extent[1]) != received):
         part.unlink(missing_ok=True)
         raise Unavailable("the server cannot resume", wait=0)
     if headers.get("Content-Type", "").startswith("text/html"):
@@ -119,19 +119,14 @@ def _receive(response: requests.Response, part: Path, tag: Path, have: int) -> i
         if not resumed:
             tag.write_text(headers.get("ETag") or headers.get("Last-Modified", ""))
         # A .gz that the server labels as compressed in transfer must stay as it is.
-        for block in _blocks(response, decode=".gz." not in part.name):
-            file.write(block)
+        try:
+            file.writelines(response.raw.stream(2**16, decode_content=".gz." not in part.name))
+        except HTTPError as error:
+            raise Unavailable("the transfer was cut short") from error
     if resumed and extent:
         return int(extent[2])
     plain = "Content-Length" in headers and "Content-Encoding" not in headers
     return int(headers["Content-Length"]) if plain else None
-
-
-def _blocks(response: requests.Response, decode: bool) -> Iterator[bytes]:
-    try:
-        yield from response.raw.stream(2**16, decode_content=decode)
-    except HTTPError as error:
-        raise Unavailable("the transfer was cut short") from error
 
 
 def _reads_to_its_end(part: Path, suffix: str) -> bool:
@@ -149,12 +144,7 @@ def _reads_to_its_end(part: Path, suffix: str) -> bool:
     return True
 
 
-def _asked_wait(response: requests.Response) -> float | None:
-    value = response.headers.get("Retry-After", "")
-    with suppress(ValueError):
-        return (
-            float(value)
-            if value.isdigit()
-            else max(0, parsedate_to_datetime(value).timestamp() - time())
-        )
+def _retry_after(response: requests.Response) -> float | None:
+    with suppress(InvalidHeader, ValueError):
+        return Retry().get_retry_after(response.raw)
     return None

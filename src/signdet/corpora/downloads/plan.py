@@ -37,9 +37,10 @@ def carry_out(plan: Plan, folder: Path) -> dict[str, Unavailable]:
     with locked(folder / ".lock", wait=False) as free:
         if not free:
             raise SigndetError(f"{folder}: another download is writing here. Wait for it.")
-        # After a stop, asking again for all that is gone could use up the site's limit each time.
-        notes = folder / ".gone-so-far.json"
-        gone = read_json(notes) if notes.exists() else {}
+        # A download that was stopped does not ask again for files that are gone. Those requests
+        # alone could use up the site's limit.
+        gone_file = folder / ".gone-so-far.json"
+        gone = read_json(gone_file) if gone_file.exists() else {}
         lacking = [item for item in plan.items if not item.present]
         failures = {
             item.name: Unavailable(gone[item.name], gone=True)
@@ -62,9 +63,9 @@ def carry_out(plan: Plan, folder: Path) -> dict[str, Unavailable]:
                 failures[item.name] = failure
                 if failure.gone:
                     gone[item.name] = str(failure)
-                    write_json(notes, gone)
+                    write_json(gone_file, gone)
         _list_unavailable(folder / "unavailable.csv", failures)
-        notes.unlink(missing_ok=True)
+        gone_file.unlink(missing_ok=True)
     return failures
 
 
