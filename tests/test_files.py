@@ -158,13 +158,11 @@ def test_a_link_stays_a_link_and_its_target_keeps_its_mode():
         ("signers videos --out new.csv --sheet mine.html", "mine.html: was edited"),
         ("signers videos --out new --sheet videos/../new", "two outputs"),
         ("signers videos --out new.csv --min-samples 3", "belongs to --method dbscan"),
-        ("export run --out run/split.csv --force", "is also an input"),
-        ("export run --out mine.csv", "--force"),
         ("export run --out new.csv --weights w", "needs no model"),
     ],
 )
 def test_a_command_refuses_before_it_changes_anything(signdet, command, message):
-    for name in ("t.csv", "mine.csv", "mine.html", "run/split.csv"):
+    for name in ("t.csv", "mine.csv", "mine.html"):
         write(name, "recording,signer\na,x\nb,y\nc,z\n")
     Path("link.csv").symlink_to("t.csv")
     write_video("videos/a.mp4", [plain(9)] * 3)

@@ -250,7 +250,8 @@ def test_the_release_is_recorded_and_never_mixed_with_another(signdet, server):
     assert json_of("dgs/release.json") == {"release": "3.0", "address": f"{server.url}/"}
     for name in ("dev", "test"):
         files.write(f"dgs/split/{name}.txt", f"{name}_1a1\n")
-    assert "Release 3.0" in DgsCorpus(root="dgs").scan(FileCache(Path("cache"))).remarks[0]
+    corpus = DgsCorpus(root="dgs", labels="translations")
+    assert "Release 3.0" in corpus.scan(FileCache(Path("cache"))).remarks[0]
 
     server.files["/ling/start_en.html"] = b"<p>DOI: 10.25592/dgs.corpus-4.0</p>"
 

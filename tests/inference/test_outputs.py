@@ -62,6 +62,14 @@ def test_the_runs_own_files_are_never_outputs(signdet, demo_run):
     assert "is also an input" in signdet.fails(*command, demo_run / "result.json")
 
 
+def test_an_export_replaces_neither_the_runs_files_nor_the_users(signdet, demo_run):
+    mine, command = files.write("mine.csv", "mine"), ("export", demo_run, "--out")
+
+    assert "is also an input" in signdet.fails(*command, demo_run / "split.csv", "--force")
+    assert "--force" in signdet.fails(*command, mine)
+    assert mine.read_text() == "mine"
+
+
 def test_annotated_files_in_a_folder_gain_a_tier_once(signdet, demo_run):
     files.write_eaf("in/a.eaf", {"Gloss": ("x", [(0, 1)])}, [("a.mp4", 0.5)])
     command = ("predict", demo_run, "in", "--out", "in", "--format", "eaf")

@@ -13,6 +13,7 @@ from signdet.formats.video import Video
 from signdet.inference.stream import PoseStream
 from signdet.models.pose_lstm import PoseLSTM
 from signdet.poses.skeleton import COMMON
+from tests.support.defaults import with_defaults
 from tests.support.files import skeleton
 from tests.support.running import needs_mediapipe
 
@@ -27,9 +28,11 @@ class Listening(PoseLSTM):
 
 
 def streamed(frames, fps=25, **settings):
-    model = Listening(len(COMMON))
-    model.rows, features = [], Flow(**settings).settings()
-    recipe = SimpleNamespace(features=features, points=COMMON, pace=None, segment_frames=None)
+    model = with_defaults(Listening, "model=pose_lstm")(len(COMMON))
+    model.rows, features = [], with_defaults(Flow, "features=flow")(**settings).settings()
+    recipe = SimpleNamespace(
+        features=features, points=COMMON, training_fps=None, segment_frames=None
+    )
     stream = PoseStream(recipe, model, None)
     for number, frame in enumerate(frames):
         stream(frame, number / fps)
