@@ -37,12 +37,6 @@ class Imported:
     crop: str
     spans: tuple[Span, ...]
 
-    @property
-    def unlabelled_tail(self) -> float:
-        """The seconds after the last annotation; 0 without a video, whose length we would need."""
-        tail = self.spans[-1:] if self.video else ()
-        return sum(span.end - span.start for span in tail if span.label == "unlabelled")
-
 
 @dataclass(frozen=True)
 class ElanImport:
@@ -233,11 +227,12 @@ class ElanImport:
                     some(one.id for one in sharing),
                 )
         if not self.complete:
-            hours = hours_text(sum(one.unlabelled_tail for one in imported) / 3600)
+            tails = [span for one in imported if one.video for span in one.spans[-1:]]
+            seconds = sum(span.end - span.start for span in tails if span.label == "unlabelled")
             log.warning(
                 "Time after each file's last annotation is unlabelled (%s hours of the videos "
                 "found). If the files are annotated to their end, pass --complete.",
-                hours,
+                hours_text(seconds / 3600),
             )
 
 

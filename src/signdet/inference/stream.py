@@ -112,7 +112,11 @@ class PoseStream:
         self._width_sum = self._width_count = 0.0
 
     def __call__(self, frame: Any, time: float) -> float:
-        points = self._points(self._estimate(frame, time) if _is_picture(frame) else frame)
+        if _is_picture(frame):
+            self._estimator = self._estimator or _PoseEstimator(frame)
+            self._layouts.setdefault(len(HOLISTIC), HOLISTIC)
+            frame = self._estimator(frame, time)
+        points = self._points(frame)
         empty = bool(np.isnan(points).all())
         step = self._clock.step(time, empty)
         if step == 0:
@@ -150,12 +154,6 @@ class PoseStream:
             )
         self._previous = points
         return values
-
-    def _estimate(self, picture: np.ndarray, time: float) -> np.ndarray:
-        if self._estimator is None:
-            self._estimator = _PoseEstimator(picture)
-            self._layouts.setdefault(len(HOLISTIC), HOLISTIC)
-        return self._estimator(picture, time)
 
     def _points(self, frame: Any) -> np.ndarray:
         if frame is None:
