@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 
-from signdet.core.errors import SigndetError
 from signdet.core.recordings import Span
 from signdet.corpora.custom import CustomCorpus
 from signdet.datamodules import frames, segments
@@ -15,6 +14,7 @@ from signdet.models import pose_lstm
 from signdet.models.dropout import InputDropout
 from signdet.preparation.prepare import Preparation
 from signdet.splits.base import Excerpt, Split
+from signdet.training.losses import CrossEntropy
 from signdet.training.scoring import score_partitions
 from signdet.training.task import DetectionTask
 from tests.support.corpora import custom_corpus
@@ -105,23 +105,23 @@ def test_frame_dropout_keeps_the_share_that_its_setting_says(corpus, dropout, qu
 
 
 @pytest.mark.parametrize("dropout", [[0.8, 0], [0.5], [0, 2], "much"], ids=str)
-def test_an_impossible_frame_dropout_is_refused(corpus, dropout):
-    with pytest.raises(SigndetError, match=r"datamodule\.frame_dropout"):
-        FrameDataModule(corpus, SPLIT, 0, frame_dropout=dropout)
+def test_an_impossible_frame_dropout_is_refused(signdet, dropout):
+    assert "datamodule.frame_dropout" in signdet.fails(
+        "train", f"datamodule.frame_dropout={dropout}"
+    )
 
 
 def test_padding_and_unlabelled_frames_count_in_no_loss():
     torch.manual_seed(0)
     model, features = PoseLSTM(3).eval(), torch.rand(2, 6, 3)
     labels = torch.tensor([[0, 2, -1, 0, 1, 2], [0, 0, -1, -1, -1, -1]])
-    task = DetectionTask(model, None, None)
-    task.on_train_epoch_start()
+    task = DetectionTask(model, CrossEntropy(), None, None, None, "accuracy")
 
-    loss = task.training_step({"features": features, "mask": labels > -2, "labels": labels}, 0)
+    loss, count = task.summed_loss({"features": features, "mask": labels > -2, "labels": labels})
 
     p = model(features, None).sigmoid()
     right = torch.stack([p[0, 0], 1 - p[0, 1], p[0, 3], 1 - p[0, 4], 1 - p[0, 5], p[1, 0], p[1, 1]])
-    assert loss.item() == pytest.approx(-right.log().mean().item())
+    assert (loss.item(), count) == (pytest.approx(-right.log().sum().item()), 7)
 
 
 @pytest.mark.parametrize("training_fps", [25, 50])

@@ -202,11 +202,10 @@ def test_a_low_confidence_of_openpose_still_counts():
     np.testing.assert_allclose(flow_of(points, "hands")[1:], CIRCLING, rtol=0.003)
 
 
-def test_settings_leave_out_what_is_off():
+def test_settings_leave_out_what_is_off(signdet):
     always = {"kind": "flow", "points": ["common"], "positions": False, "keep_points": False}
 
     assert Flow(min_visibility=0, max_jump=None).settings() == always
     assert Flow().settings() == {**always, "min_visibility": 0.5, "max_jump": 0.3}
     for name in ("min_visibility", "max_jump"):
-        with pytest.raises(SigndetError, match=f"features.{name} is -1"):
-            Flow(**{name: -1})
+        assert f"features.{name}" in signdet.fails("prepare", f"features.{name}=-1")

@@ -55,6 +55,8 @@ def test_they_go_through_train_evaluate_and_predict(signdet):
     assert result_of(only_run("scored"))["partitions"]["test"]["accuracy"] > 0.9
     assert json_of("a.json")["probabilities"] == pytest.approx(list(one.probability), abs=1e-3)
     assert "--fps" in signdet.fails("predict", run, "corpus/a.npy", "--out", "b.json")
+    signdet("predict", run, "other", "two.npz:second", "--fps", FPS, "--out", "all")
+    assert {path.stem for path in Path("all").glob("*.json")} == {"k", "l", "m", "two-second"}
     np.save("narrow.npy", features(0, width=5))
     message = signdet.fails("predict", run, "narrow.npy", "--fps", FPS, "--out", "b.json")
     assert "narrow.npy" in message and "7" in message

@@ -94,7 +94,7 @@ def test_under_a_split_that_shares_signers_the_earlier_runs_count_as_seen(train)
     for signer, partition in parts.items():
         edit("second/recordings.csv", f"{signer}.npy,12.5", f"{signer}.npy,12.5,{partition}")
 
-    tuned = train("second", "tuned", f"init_from={base}", "split=original")
+    tuned = train("second", "tuned", f"init_from={base}", "split=overlap_subset")
 
     partitions = result_of(tuned)["partitions"]
     assert partitions["test_seen"]["signers"] == partitions["test_unseen"]["signers"] == 1

@@ -73,11 +73,13 @@ def test_the_first_step_follows_the_optimizers_rule(train, choice, step):
 
 def test_the_rate_follows_the_schedule(train):
     cosine = train("scheduler=cosine", "trainer.max_epochs=4")
-    flat = train("scheduler=plateau", "optimizer.lr=1e-7", "trainer.max_epochs=6")
+    flat = train(
+        "scheduler=plateau", "+scheduler.threshold=9", "trainer.max_epochs=6"
+    )  # no gain counts
 
     expected = [1e-3 * (1 + math.cos(math.pi * epoch / 4)) / 2 for epoch in range(4)]
     assert curve(cosine, "fit/lr") == pytest.approx(expected)
-    assert curve(flat, "fit/lr") == pytest.approx([1e-7] * 3 + [5e-8] * 2 + [2.5e-8], abs=1e-12)
+    assert curve(flat, "fit/lr") == pytest.approx([1e-3] * 3 + [5e-4] * 2 + [2.5e-4])
 
 
 def test_a_scheduler_that_asks_for_the_number_of_steps_advances_with_each(train):
@@ -182,7 +184,8 @@ def test_a_debug_run_is_never_a_result(signdet, brief, mode):
 
     run, shown = only_run(), signdet.out + signdet.err
     assert not open_run(run).finished and not (run / "scores.h5").exists()
-    assert "no finished run" in signdet.fails("report", "runs").lower()
+    reported = signdet("report", "runs")
+    assert "a debug run, which is no result" in reported and "ccuracy" not in reported
     if mode == "overfit":
         losses = curve(run, "fit/train_loss")
         assert losses[-1] < losses[0] / 2 and f"{losses[-1]:.4f}" in shown

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from torchvision.ops import sigmoid_focal_loss
@@ -34,5 +36,5 @@ def test_a_segments_loss_is_that_of_its_class():
     found, targets = torch.tensor([[0.5, 0.3, 0.2]] * 2), torch.eye(3)[[0, 2]]
 
     assert CrossEntropy()(found.log(), targets).neg().exp().tolist() == pytest.approx([0.5, 0.2])
-    expected = [-(0.5**2) * found[0, 0].log(), -(0.8**2) * found[0, 2].log()]
+    expected = [-(0.5**2) * math.log(0.5), -(0.8**2) * math.log(0.2)]
     assert Focal(2)(found.log(), targets).tolist() == pytest.approx(expected)

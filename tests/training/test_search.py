@@ -65,7 +65,8 @@ def test_a_search_by_loss_looks_for_the_lowest_in_the_users_own_space(signdet):
 def test_a_search_refuses_to_test_and_fails_if_all_its_trials_do(signdet):
     message = signdet.fails(*SEARCH, "hydra.sweeper.n_trials=2", *TINY, "test=true")
 
-    assert "must not see the test set" in message and not Path("data").exists()
+    assert "Every trial failed" in message and "must not see the test set" in signdet.err
+    assert not Path("data").exists()
 
 
 def test_a_search_goes_on_after_a_trial_that_fails(signdet):

@@ -80,7 +80,9 @@ class BestOnDev(Checkpoint):
         if trainer.is_global_zero:
             best = "" if progress.waited else " (best so far)"
             numbers = ", ".join(f"{name} {number:.4f}" for name, number in dev.items())
-            log.info("Epoch %d: dev %s%s", epoch, numbers, best)
+            log.info(
+                "Epoch %d: train loss %.4f; dev %s%s", epoch, pl_module.train_loss, numbers, best
+            )
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.progress.epochs, self.progress.stopped = trainer.current_epoch + 1, trainer.should_stop

@@ -1,4 +1,4 @@
-"""Find the signing in .pose files, OpenPose folders, videos, or folders of them.
+"""Find signing in .pose files, OpenPose folders, videos, arrays of features, or folders of them.
 
 For one input, --out is a .json, .csv or .eaf file; an .eaf that exists gains a tier.
 For many it is a folder, which also gets a summary.csv; what is done is skipped, and a bad file
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str]) -> int:
     add("inputs", metavar="INPUT", type=Path, nargs="+")
     add("--out", metavar="PATH", type=Path, required=True)
     add("--format", choices=KINDS, help="of the outputs in a folder; default json")
-    add("--fps", type=float, help="the frame rate of OpenPose folders, or of one .pose file")
+    add("--fps", type=float, help="the rate of OpenPose folders, arrays, or one .pose file")
     add("--crop", default="", help="left, right, top, bottom or 'x y width height'")
     add("--video", type=Path, help="the video that the .eaf of one pose input links to")
     add(

@@ -17,8 +17,8 @@ from signdet.cli.main import explain
 from signdet.config.overrides import as_typed
 from signdet.core.errors import SigndetError
 from signdet.system.files import write_text
+from signdet.system.logs import output_to
 from signdet.system.preemption import ending_on_preemption
-from signdet.system.process import output_to
 
 log = logging.getLogger(__name__)
 

@@ -24,7 +24,7 @@ from typing import Any
 
 from signdet.cli.main import hydra_help
 from signdet.config.overrides import command_line
-from signdet.core.errors import require_extra
+from signdet.core.errors import SigndetError, require_extra
 from signdet.evaluation.objective import sign_of
 
 
@@ -40,6 +40,10 @@ def main(arguments: Sequence[str]) -> int:
     OmegaConf.register_new_resolver("better", _direction, replace=True)
     try:
         return run_hydra("train", _train, arguments)
+    except ValueError as error:
+        if "No trials are completed" in str(error):  # Optuna's, when it looks for the best
+            raise SigndetError("Every trial failed. The lines above say why.") from None
+        raise
     finally:
         print_table()
 

@@ -46,7 +46,7 @@ def _rate(row: Row, column: str) -> float | None:
 def _features_of(row: Row) -> Path | None:
     """Other tables may have a column of this name that holds no files."""
     path = path_of(row, "features")
-    return path if path and path.suffix else None
+    return path if path and file_and_key(path)[0].suffix else None
 
 
 def media_of(row: Row) -> Media:

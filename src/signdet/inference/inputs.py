@@ -5,8 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from signdet.core.errors import SigndetError
-from signdet.formats.video import is_video
+from signdet.corpora.media import Media
+from signdet.features.base import Extractor
+from signdet.formats.arrays import ArrayFile, file_and_key, is_array_file
+from signdet.formats.video import Video, is_video
 from signdet.poses.openpose import is_openpose_folder
+from signdet.poses.pose_file import PoseFile
 from signdet.runs.run import RECIPE, RESULT, SPLIT
 from signdet.system.files import fingerprint
 
@@ -23,25 +27,35 @@ def is_folder_of_inputs(path: Path) -> bool:
 
 
 def name_of(path: Path) -> str:
+    file, key = file_and_key(path)
+    if key:
+        return f"{file.stem}-{key.replace('/', '-')}"
     return path.resolve().name if path.is_dir() else path.stem
 
 
-def _inside(folder: Path, poses: bool) -> Iterator[Path]:
+def _is_read_by(extractor: Extractor, path: Path) -> bool:
+    if is_array_file(path):
+        return extractor.source(Media(features=ArrayFile(path, None, 1))) is not None
+    if path.is_dir() or path.suffix.lower() == ".pose":
+        return extractor.source(Media(PoseFile(path))) is not None
+    return is_video(path) and extractor.source(Media(video=Video(path))) is not None
+
+
+def _inside(folder: Path, extractor: Extractor) -> Iterator[Path]:
     for path in sorted(folder.glob("[!.]*")):
         if is_folder_of_inputs(path):
-            yield from () if path.is_symlink() else _inside(path, poses)
-        elif is_video(path) or (poses and (path.is_dir() or path.suffix.lower() == ".pose")):
+            yield from () if path.is_symlink() else _inside(path, extractor)
+        elif _is_read_by(extractor, path):
             yield path
 
 
-def find_inputs(paths: Sequence[Path], poses: bool) -> dict[str, Path]:
+def find_inputs(paths: Sequence[Path], extractor: Extractor) -> dict[str, Path]:
     """By the name of their output, which mirrors the folders below what was given."""
     found: dict[Path, Path] = {}
     for given in paths:
-        inside = list(_inside(given, poses)) if is_folder_of_inputs(given) else [given]
+        inside = list(_inside(given, extractor)) if is_folder_of_inputs(given) else [given]
         if not inside:
-            kinds = "videos, .pose files or OpenPose folders" if poses else "videos"
-            raise SigndetError(f"{given}: holds no {kinds}. Check the path.")
+            raise SigndetError(f"{given}: holds no input. This run needs {extractor.needs}.")
         for path in inside:
             found.setdefault(path, path.parent.relative_to(given) if path != given else Path())
     names = {path: (folder / name_of(path)).as_posix() for path, folder in found.items()}

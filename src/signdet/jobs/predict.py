@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signdet.core.errors import SigndetError, some
+from signdet.formats.arrays import file_and_key, is_array_file
 from signdet.formats.crop import Crop
 from signdet.formats.elan import read_eaf
 from signdet.formats.elan_writing import open_for_writing, write_tier
@@ -45,8 +46,8 @@ class Predictor:
         Crop.parse(self.crop, "--crop")
         if self.fps is not None and not any(_takes_fps(source, alone) for source in sources):
             raise SigndetError(
-                "--fps is for OpenPose folders, or for a .pose file that is the only input. Leave "
-                "it out."
+                "--fps is for OpenPose folders, for arrays of features, or for a .pose file that "
+                "is the only input. Leave it out."
             )
 
     def __call__(self, source: Path, alone: bool) -> Prediction:
@@ -55,8 +56,9 @@ class Predictor:
 
 
 def _takes_fps(source: Path, alone: bool) -> bool:
-    """Among many inputs, --fps is for the OpenPose folders. A .pose file keeps its own rate."""
-    return source.is_dir() or (alone and source.suffix.lower() == ".pose")
+    """Among many inputs, --fps is for those that store no rate. A .pose file keeps its own."""
+    has_no_rate = source.is_dir() or is_array_file(file_and_key(source)[0])
+    return has_no_rate or (alone and source.suffix.lower() == ".pose")
 
 
 @dataclass(frozen=True)
@@ -115,8 +117,8 @@ def predict_file(
     force: bool = False,
 ) -> tuple[Prediction, str]:
     """The prediction, and the name of its tier if `out` is an ELAN file."""
-    inputs = [source, *run_files(predictor.run.folder)]
-    if not source.exists():
+    inputs = [file_and_key(source)[0], *run_files(predictor.run.folder)]
+    if not inputs[0].exists():
         raise SigndetError(f"{source}: no such file or folder. Check the path.")
     if source.is_dir():
         inputs += source.glob("*_keypoints.json")

@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from signdet.core.errors import SetupError, SigndetError
+from signdet.formats.arrays import file_and_key
 from signdet.formats.elan_writing import TIER, annotators
 from signdet.formats.tables import write_table
 from signdet.inference.inputs import SUMMARY, find_inputs, run_files
@@ -20,6 +19,7 @@ from signdet.system.file_cache import FileCache
 from signdet.system.files import content_digest, fingerprint, read_json, write_json
 from signdet.system.older_outputs import older_files, record_matches
 from signdet.system.outputs import Outputs, last_written
+from signdet.system.progress import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -77,11 +77,11 @@ class FolderPrediction:
         table = self.folder / SUMMARY
         outputs = Outputs("predict", self.force, older=older_files("summary", table))
         outputs.check(table)
-        sources = find_inputs(given, poses=bool(self.predictor.detector.points))
+        sources = find_inputs(given, self.predictor.detector.extractor)
         alone = list(sources.values()) == list(given) and len(given) == 1
         self.predictor.check(sources.values(), alone)
         outcomes = []
-        for name, source in tqdm(sources.items(), "Predicting", unit="file", mininterval=1):
+        for name, source in with_progress(sources.items(), "Predicting", len(sources)):
             try:
                 outcomes.append(self._predict(name, source, alone))
             except SetupError:
@@ -102,9 +102,10 @@ class FolderPrediction:
         out, picture = (self.folder / f"{name}.{suffix}" for suffix in (self.kind, "png"))
         record_path = self.folder / _RECORDS / f"{fingerprint([name, self.kind])}.json"
         record = read_json(record_path) if record_path.exists() else {}
+        file = file_and_key(source)[0]
         try:
             origin: dict[str, Any] = {
-                "made": [self._settings_digest, FileCache(record_path.parent).digest(source)],
+                "made": [self._settings_digest, FileCache(record_path.parent).digest(file)],
                 "detector": self.predictor.detector.fingerprint,
             }
         except OSError as error:

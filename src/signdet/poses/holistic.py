@@ -1,6 +1,7 @@
 """Poses estimated from video with MediaPipe Holistic (extra `pose`)."""
 
 import math
+import os
 import sys
 import warnings
 from contextlib import closing
@@ -18,6 +19,7 @@ from signdet.poses.base import Poses
 from signdet.poses.second_person import AS_LARGE, WINDOW, require_alone
 from signdet.poses.skeleton import HOLISTIC, SHOULDERS
 from signdet.poses.tracking import Detections
+from signdet.system.logs import output_to
 
 LOOKS_A_SECOND = 4  # for a second person
 _SHOULDERS = [HOLISTIC.index(name) for name in SHOULDERS]
@@ -46,12 +48,15 @@ class Holistic:
         from mediapipe.python.solutions import holistic, pose
 
         warnings.filterwarnings("ignore", message="SymbolDatabase.GetPrototype")
-        self._model = holistic.Holistic(model_complexity=1)
-        self._search = pose.Pose(static_image_mode=True, model_complexity=1)
+        with output_to(os.devnull):
+            self._model = holistic.Holistic(model_complexity=1)
+            self._search = pose.Pose(static_image_mode=True, model_complexity=1)
+            for graph in (self._model, self._search):  # they start, and say so, in the background
+                graph.process(np.zeros((8, 8, 3), dtype=np.uint8))
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
         """For each point of `HOLISTIC`: x and y in pixels, and its visibility."""
-        found = self._model.process(np.ascontiguousarray(picture))
+        found = _quietly(self._model, picture)
         parts = [
             (found.pose_landmarks, 33),
             (found.face_landmarks, 468),
@@ -71,7 +76,7 @@ class Holistic:
         (left, top), (right, bottom) = np.maximum(corners, 0).astype(int)
         rest = picture.copy()
         rest[top:bottom, left:right] = 0
-        other = _points(self._search.process(rest).pose_landmarks, 33, picture)[_SHOULDERS]
+        other = _points(_quietly(self._search, rest).pose_landmarks, 33, picture)[_SHOULDERS]
         x, y, _ = other.mean(axis=0)
         apart = not (left <= x < right and top <= y < bottom)
         seen = bool(other[:, 2].min() > 0.5)
@@ -80,6 +85,12 @@ class Holistic:
     def close(self) -> None:
         self._model.close()
         self._search.close()
+
+
+def _quietly(graph: Any, picture: np.ndarray) -> Any:
+    """MediaPipe's compiled code writes notes for its own developers, and has no switch for that."""
+    with output_to(os.devnull):
+        return graph.process(np.ascontiguousarray(picture))
 
 
 def _points(part: Any, count: int, picture: np.ndarray) -> np.ndarray:

@@ -1,8 +1,13 @@
 """Progress and warnings, on standard error."""
 
 import logging
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from io import TextIOWrapper
+
+from signdet.system.files import File
 
 
 class _ToStderr(logging.Handler):
@@ -21,3 +26,17 @@ def log_to_stderr() -> None:
         logger.setLevel(logging.INFO)
     # It lists every job before any starts, and each job has a line of its own.
     logging.getLogger("hydra_plugins.hydra_joblib_launcher").setLevel(logging.WARNING)
+
+
+@contextmanager
+def output_to(path: File) -> Iterator[None]:
+    """Send standard output and error to a file, also what compiled libraries write there."""
+    with ExitStack() as undo, open(path, "a", encoding="utf-8") as file:
+        for stream, number in ((sys.stdout, 1), (sys.stderr, 2)):
+            stream.flush()
+            before = os.dup(number)
+            os.dup2(file.fileno(), number)
+            undo.callback(os.close, before)
+            undo.callback(os.dup2, before, number)
+            undo.callback(stream.flush)
+        yield

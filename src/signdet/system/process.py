@@ -70,20 +70,6 @@ def importing_from(*folders: File | None) -> Iterator[None]:
         sys.path[:] = [folder for folder in sys.path if folder not in added]
 
 
-@contextmanager
-def output_to(path: File) -> Iterator[None]:
-    """Send standard output and error to a file, also what compiled libraries write there."""
-    with ExitStack() as undo, open(path, "a", encoding="utf-8") as file:
-        for stream, number in ((sys.stdout, 1), (sys.stderr, 2)):
-            stream.flush()
-            before = os.dup(number)
-            os.dup2(file.fileno(), number)
-            undo.callback(os.close, before)
-            undo.callback(os.dup2, before, number)
-            undo.callback(stream.flush)
-        yield
-
-
 def reuse_freed_memory() -> None:
     """This cannot be undone, so it is only for a process of our own.
 

@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import psutil
 from joblib import Parallel, cpu_count, delayed, parallel_config
-from tqdm import tqdm
 
 from signdet.core.errors import SigndetError
+from signdet.system.progress import with_progress
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -35,7 +35,7 @@ def each(
         return
     workers = min(available_cores() if workers is None else workers, len(jobs))
     outcomes = map(work, jobs) if workers <= 1 else _in_pool(work, jobs, workers)
-    yield from tqdm(outcomes, desc=title, total=len(jobs), unit="file", mininterval=1)
+    yield from with_progress(outcomes, title, len(jobs))
 
 
 def _in_pool(

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from time import sleep
 
-from tqdm import tqdm
-
 from signdet.core.errors import SigndetError
 from signdet.corpora.downloads.http import RateLimited, Unavailable
 from signdet.formats.tables import write_table
 from signdet.system.files import locked, read_json, write_json
 from signdet.system.outputs import keeping_edits
+from signdet.system.progress import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +47,7 @@ def carry_out(plan: Plan, folder: Path) -> dict[str, Unavailable]:
             if item.name in gone
         }
         waiting = [item for item in lacking if item.name not in gone]
-        for number, item in enumerate(tqdm(waiting, "Downloading", unit="file")):
+        for number, item in enumerate(with_progress(waiting, "Downloading", len(waiting))):
             if number > 0:
                 sleep(plan.pause)
             try:
