@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signdet.core.errors import SigndetError, some
+from signdet.formats.arrays import file_and_key, is_array_file
 from signdet.formats.crop import Crop
 from signdet.formats.elan import read_eaf
-from signdet.formats.elan_writing import check_tier, write_tier
+from signdet.formats.elan_writing import open_for_writing, write_tier
 from signdet.formats.video import is_video
 from signdet.inference.inputs import name_of, run_files
 from signdet.inference.outputs import Prediction, output_kind
@@ -45,8 +46,8 @@ class Predictor:
         Crop.parse(self.crop, "--crop")
         if self.fps is not None and not any(_takes_fps(source, alone) for source in sources):
             raise SigndetError(
-                "--fps is for OpenPose folders, or for a .pose file that is the only input. Leave "
-                "it out."
+                "--fps is for OpenPose folders, for arrays of features, or for a .pose file that "
+                "is the only input. Leave it out."
             )
 
     def __call__(self, source: Path, alone: bool) -> Prediction:
@@ -55,8 +56,9 @@ class Predictor:
 
 
 def _takes_fps(source: Path, alone: bool) -> bool:
-    """Among many inputs the rate is meant for OpenPose, and must not replace a file's own."""
-    return source.is_dir() or (alone and source.suffix.lower() == ".pose")
+    """Among many inputs, --fps is for those that store no rate. A .pose file keeps its own."""
+    has_no_rate = source.is_dir() or is_array_file(file_and_key(source)[0])
+    return has_no_rate or (alone and source.suffix.lower() == ".pose")
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Destination:
             kind_of(self.picture)
         self.outputs.check(None if self._eaf else self.out, self.picture)
         if self._eaf:
-            check_tier(self._eaf, self._stems, self.outputs.force)
+            open_for_writing(self._eaf, self._stems, self.outputs.force)
 
     def write(self, prediction: Prediction, title: str) -> str:
         """Returns the name of the ELAN tier, if there is one."""
@@ -115,8 +117,8 @@ def predict_file(
     force: bool = False,
 ) -> tuple[Prediction, str]:
     """The prediction, and the name of its tier if `out` is an ELAN file."""
-    inputs = [source, *run_files(predictor.run.folder)]
-    if not source.exists():
+    inputs = [file_and_key(source)[0], *run_files(predictor.run.folder)]
+    if not inputs[0].exists():
         raise SigndetError(f"{source}: no such file or folder. Check the path.")
     if source.is_dir():
         inputs += source.glob("*_keypoints.json")
