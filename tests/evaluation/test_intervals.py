@@ -154,7 +154,7 @@ def test_an_interval_holds_its_estimate_and_stays_in_range_for_extreme_counts():
         first, second = (
             sample(random.choice(own, 5), seconds=random.lognormal(0, 6, 5)) for own in levels
         )
-        (one,), (other,) = first.accuracies(), second.accuracies()
+        (one,), (other,) = first.values("accuracy"), second.values("accuracy")
 
         low, high = accuracy_interval(first)
         assert 0 <= low <= one <= high <= 1 and low < high

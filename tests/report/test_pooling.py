@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from signdet.runs.run import Run
 from tests.support.running import json_of
 from tests.support.runs import make_run
 
@@ -43,3 +46,14 @@ def test_the_answer_names_the_time_that_was_not_scored(signdet):
     signdet("report", "runs")
 
     assert "20.0 % of the time is not scored" in json_of("runs/report.json")["answers"][0]
+
+
+def test_a_matched_run_from_before_its_folds_pairs_with_a_new_one(signdet):
+    path = make_run(split="matched", overlap=0) / "result.json"
+    path.write_text(json.dumps({**json_of(path), "format": 1}))
+    later = Run.open(path.parent).result.settings
+    make_run(split="matched", overlap=1, folds=None, fold=0, settings=later)
+
+    signdet("report", "runs")
+
+    assert [gap["kind"] for gap in json_of("runs/report.json")["gaps"]] == ["effect"]

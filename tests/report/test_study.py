@@ -141,7 +141,10 @@ def test_segments_are_scored_beside_frames(report):
     found = report()
 
     assert found["conditions"][0]["segments"] == {
-        "labelled": 2, "detected": 2, "count_ratio": 1, "segment_f1": 1 / 2,
+        "labelled": 2,
+        "detected": 2,
+        "count_ratio": 1,
+        "segment_f1": 1 / 2,
         "boundary_f1": pytest.approx(2 * 2 / 6),
     }
     (row,) = rows_of("runs/report-files/segments.csv")

@@ -17,6 +17,7 @@ import numpy as np
 from scipy.special import betaincinv, stdtrit
 
 from signdet.evaluation.counts import Counts
+from signdet.evaluation.ratios import Metric, ratios_of
 
 MIN_SIGNERS = 5
 MIN_REACH = 0.35  # from the estimate to the pseudo-signer: from a good detector to about chance
@@ -27,7 +28,7 @@ BySigner = Mapping[str | None, Counts]  # None holds all unknown signers, as one
 
 @dataclass(frozen=True)
 class Sample:
-    """One test set's counts for each training seed."""
+    """The test counts for each training seed or, if the split was drawn again, for each draw."""
 
     seeds: Mapping[object, BySigner]
 
@@ -36,15 +37,18 @@ class Sample:
         scored = {who for own in self.seeds.values() for who, c in own.items() if c.seconds > 0}
         return len(scored - {None})
 
-    def accuracies(self) -> np.ndarray:
-        return np.array(
-            [fsum(c.correct for c in own.values()) / _seconds(own) for own in self.seeds.values()]
-        )
+    @property
+    def totals(self) -> list[Counts]:
+        return [_total(own) for own in self.seeds.values()]
+
+    def values(self, metric: Metric) -> np.ndarray:
+        """One for each seed; NaN where the metric is undefined."""
+        return np.array([total.rates()[metric] for total in self.totals], dtype=float)
 
 
 @dataclass(frozen=True)
 class _Estimate:
-    """An accuracy or a gap, and how the signers spread around it."""
+    """A metric or a gap, and how the signers spread around it."""
 
     value: float
     deviations: Mapping[str | None, float]  # a signer's own value minus the estimate
@@ -57,17 +61,17 @@ def too_few(signers: int, unit: str = "signer") -> str:
     return f"no interval: {signers} {unit}(s), and it takes {MIN_SIGNERS}"
 
 
-def accuracy_interval(sample: Sample) -> Interval | None:
-    if sample.signers < MIN_SIGNERS:
+def accuracy_interval(sample: Sample, metric: Metric = "accuracy") -> Interval | None:
+    if sample.signers < MIN_SIGNERS or np.isnan(values := sample.values(metric)).any():
         return None
-    return _interval(_accuracy(sample), _seed_margin(sample.accuracies()), floor=0.0)
+    return _interval(_estimate(sample, metric), _seed_margin(values), floor=0.0)
 
 
-def gap_interval(first: Sample, second: Sample) -> Interval | None:
-    """For the first accuracy minus the second. A signer who is in both is paired."""
+def gap_interval(first: Sample, second: Sample, metric: Metric = "accuracy") -> Interval | None:
+    """For the first minus the second. A signer who is in both is paired."""
     if min(first.signers, second.signers) < MIN_SIGNERS:
         return None
-    one, other = _accuracy(first), _accuracy(second)
+    one, other = _estimate(first, metric), _estimate(second, metric)
     gap = _Estimate(
         one.value - other.value,
         _minus(one.deviations, other.deviations),
@@ -77,28 +81,33 @@ def gap_interval(first: Sample, second: Sample) -> Interval | None:
     )
     if first.seeds.keys() == second.seeds.keys():
         aligned = Sample({seed: second.seeds[seed] for seed in first.seeds})
-        seed_margin = _seed_margin(first.accuracies() - aligned.accuracies())
+        seed_margin = _seed_margin(first.values(metric) - aligned.values(metric))
     else:
-        seed_margin = hypot(_seed_margin(first.accuracies()), _seed_margin(second.accuracies()))
+        seed_margin = hypot(*(_seed_margin(side.values(metric)) for side in (first, second)))
     return _interval(gap, seed_margin, floor=-1.0)
 
 
-def _seconds(by_signer: BySigner) -> float:
-    return fsum(counts.seconds for counts in by_signer.values())
+def _total(by_signer: BySigner) -> Counts:
+    return Counts(*map(fsum, zip(*(vars(own).values() for own in by_signer.values()), strict=True)))
 
 
-def _accuracy(sample: Sample) -> _Estimate:
-    accuracies = sample.accuracies().tolist()
+def _estimate(sample: Sample, metric: Metric) -> _Estimate:
+    """A signer has one share and one influence, however many seeds and draws tested them."""
+    totals = np.array([ratios_of(total, metric) for total in sample.totals])
+    parts, wholes = totals[..., 0], totals[..., 1]  # by seed and ratio
+    rates = [fmean(column) for column in (parts / wholes).T]
     seed_shares, seed_influences = defaultdict(list), defaultdict(list)
-    for by_signer, accuracy in zip(sample.seeds.values(), accuracies, strict=True):
-        total = _seconds(by_signer) * len(sample.seeds)  # so that sums over seeds are means
+    scales = (wholes * wholes.size).tolist()  # so that sums over seeds and ratios are means
+    for by_signer, own_scales in zip(sample.seeds.values(), scales, strict=True):
         for who, counts in by_signer.items():
-            if (seconds := counts.seconds) > 0:
-                seed_shares[who].append(seconds / total)
-                seed_influences[who].append((counts.correct - accuracy * seconds) / total)
+            ratios = zip(ratios_of(counts, metric), rates, own_scales, strict=True)
+            for (part, whole), rate, scale in ratios:
+                if whole > 0:
+                    seed_shares[who].append(whole / scale)
+                    seed_influences[who].append((part - rate * whole) / scale)
     shares = {who: fsum(own) for who, own in seed_shares.items()}
     influences = {who: fsum(own) for who, own in seed_influences.items()}
-    value = fmean(accuracies)
+    value = fmean(rates)
     # The pseudo-signer is as large as the signer whom a random second belongs to, on average.
     size = fsum(share**2 for share in shares.values())
     return _Estimate(
@@ -118,7 +127,7 @@ def _minus(
 
 
 def _seed_margin(values: np.ndarray) -> float:
-    """Half of Student's interval for the mean over training seeds."""
+    """Half of Student's interval for the mean over training seeds, or over draws."""
     if len(values) < 2:
         return 0.0
     return float(stdtrit(len(values) - 1, 1 - TAIL) * stdev(values.tolist()) / sqrt(len(values)))

@@ -12,6 +12,7 @@ from signdet.formats.tables import write_table
 from signdet.report.figures import draw
 from signdet.report.latex import to_latex
 from signdet.report.pages import write_page
+from signdet.report.paper import paper_latex, paper_sheets
 from signdet.report.plots import render
 from signdet.report.tables import Sheet, shared_sheets, sheets_of
 from signdet.system.files import write_json, write_text
@@ -19,7 +20,8 @@ from signdet.system.older_outputs import older_files, unedited
 from signdet.system.outputs import Outputs, Writer, receipt_of
 
 _OUR_FILES = re.compile(
-    r"(study\d+-)?((accuracy|gaps|published|statistics|metrics|signers|left_out|baseline|unused)"
+    r"(study\d+-)?((accuracy|gaps|published|statistics|metrics|signers|left_out|baseline|unused"
+    r"|draws|segments|(paper|trials)(-\d+)?)"
     r"\.(csv|tex)|(accuracy|overlap|venn|signers|timeline)-\d+\.(pdf|svg))"
 )
 
@@ -51,6 +53,10 @@ def write_report(comparison: Comparison, page: Path, figures: str, force: bool) 
     shared = shared_sheets(comparison)
     for sheet in shared:
         writers |= _sheet_writers(folder, "", sheet, "")
+    papers = paper_sheets(comparison)
+    for sheet in papers:
+        writers |= _sheet_writers(folder, "", sheet, "")
+        writers[folder / f"{sheet.name}.tex"] = partial(write_text, text=paper_latex(sheet))
     writers[page.with_suffix(".json")] = partial(write_json, value=comparison.to_json())
     writers[page] = partial(
         write_page,
@@ -58,6 +64,7 @@ def write_report(comparison: Comparison, page: Path, figures: str, force: bool) 
         report=comparison,
         tables=tables,
         shared=shared,
+        papers=papers,
         pictures=pictures,
     )
     outputs.write(writers)
