@@ -44,8 +44,8 @@ class Comparison:
         gaps = [gap for compared in self.studies for gap in compared.gaps]
         return {
             "format": FORMAT,
-            "metric": found.metric,
             "answers": [compared.answer for compared in self.studies],
+            "metric": found.metric,
             "gaps": [gap.to_json() for gap in gaps if gap.difference],
             "no_gaps": [gap.to_json() for gap in gaps if not gap.difference],
             "baseline": [one.to_json() for one in self.baseline],

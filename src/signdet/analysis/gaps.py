@@ -50,13 +50,13 @@ class Difference:
         return (self.first - self.second) / self.first if self.first > 0 else None
 
     def to_json(self, unit: str) -> dict[str, Any]:
+        named = {"metric": self.metric, "values": [self.first, self.second]}
         return {
-            "metric": self.metric,
+            **({} if self.metric == "accuracy" else named),
             "points": self.points,
             "points_ci": self.points_ci,
             "points_ci_note": None if self.points_ci else too_few(self.signers, unit),
             "relative": self.relative,
-            "values": [self.first, self.second],
             "accuracies": self.accuracies,
         }
 
@@ -83,7 +83,7 @@ class Gap:
         outcome = (
             self.difference.to_json(result.unit) if self.difference else {"reason": self.reason}
         )
-        if self.by_draw:
+        if len(self.by_draw) > 1:
             outcome["draws"] = [{"seed": k, "points": v} for k, v in self.by_draw.items()]
         return {**about, "kind": self.kind, "meaning": self.meaning, **outcome}
 

@@ -195,7 +195,8 @@ def gaps_sheet(study: Study, gaps: Sequence[Gap]) -> Sheet:
     ]
     notes += _few_note(study.result.unit, any(not own.points_ci for _, own in measured))
     notes += study.caveats if rows else []
-    header = ["with", "without", "what it is", "points", *_BOUNDS, "relative %"]
+    points = "points" if study.metric == "accuracy" else f"points of {METRIC_NAMES[study.metric]}"
+    header = ["with", "without", "what it is", points, *_BOUNDS, "relative %"]
     return Sheet("gaps", f"Gaps in {METRIC_NAMES[study.metric]}", header, rows, 3, notes)
 
 

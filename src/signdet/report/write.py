@@ -55,7 +55,7 @@ def write_report(comparison: Comparison, page: Path, figures: str, force: bool) 
         writers |= _sheet_writers(folder, "", sheet, "")
     papers = paper_sheets(comparison)
     for sheet in papers:
-        writers |= _sheet_writers(folder, "", sheet, "")
+        writers |= _sheet_writers(folder, "", sheet, sheet.title)
         writers[folder / f"{sheet.name}.tex"] = partial(write_text, text=paper_latex(sheet))
     writers[page.with_suffix(".json")] = partial(write_json, value=comparison.to_json())
     writers[page] = partial(
