@@ -183,6 +183,17 @@ def test_models_on_other_draws_do_not_share_a_column(report):
     assert first["Signer-independent, split.seed=1"] == "n/a"
 
 
+def test_the_caption_names_the_seeds_and_the_folds(report):
+    for seed in range(2):
+        for fold, names in enumerate(("ab", "cd", "ef")):
+            make_run((60, 70), seed=seed, names=names, folds=3, fold=fold)
+
+    report()
+
+    latex = Path("runs/report-files/paper.tex").read_text()
+    assert "the mean over 2 training seeds" in latex and "Original: 3 folds." in latex
+
+
 def test_the_table_for_a_paper_compiles_and_can_be_referred_to(report):
     require(shutil.which("pdflatex") and shutil.which("pdftotext"), "no pdflatex or pdftotext")
     for model in ("pose_lstm", r"50% \bad & $x"):

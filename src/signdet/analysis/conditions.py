@@ -149,6 +149,14 @@ class Condition:
         return words
 
     @property
+    def name_of_first(self) -> str:
+        """Its name where only its first run is shown."""
+        first = min(self.runs)
+        which = [f"split.seed={first.draw}"] if len(self.draws) > 1 else []
+        which += [f"fold {first.fold}"] if self.split_settings.get("folds") else []
+        return f"{self.name} ({', '.join(which)})" if which else self.name
+
+    @property
     def overlap(self) -> float:
         """As it was reached: folds and draws differ in their number of test signers."""
         return fmean(run.result.overlap or 0 for run in self.runs.values())

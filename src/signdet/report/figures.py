@@ -52,8 +52,9 @@ def _drawings(study: Study) -> Iterator[Drawing]:
         figure = _overlap(levels, metric, f"{title} against overlap{mark}")
         yield Drawing("overlap", caption, figure)
     for condition in study.conditions:
-        figure = venn(condition.result.statistics, fill(condition.name + mark, 42))
-        yield Drawing("venn", f"The {unit}s in each partition of {condition.name}.", figure)
+        name = condition.name_of_first
+        figure = venn(condition.result.statistics, fill(name + mark, 42))
+        yield Drawing("venn", f"The {unit}s in each partition of {name}.", figure)
     yield Drawing("signers", f"A dot is one test {unit}.", _signers(study, f"Each {unit}{mark}"))
     for condition in study.conditions:
         try:

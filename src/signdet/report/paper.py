@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from signdet.analysis.comparison import Comparison
 from signdet.analysis.conditions import Condition, Pooled, Study
@@ -26,8 +27,13 @@ _PROTOCOLS = {
 }
 _GROUPS = {"test_seen": "seen {unit}s", "test_unseen": "unseen {unit}s"}
 
-# A column is its title and the settings of its split, so that it holds one test set only.
-Column = tuple[str, tuple[str, ...]]
+
+class _Column(NamedTuple):
+    """Models share one only if they were tested alike."""
+
+    title: str
+    extent: str  # folds and draws
+    settings: tuple[str, ...]
 
 
 def paper_sheets(comparison: Comparison) -> list[Sheet]:
@@ -44,7 +50,13 @@ def paper_sheets(comparison: Comparison) -> list[Sheet]:
 def paper_latex(sheet: Sheet) -> str:
     words = re.findall(r"[a-z0-9]+", f"{sheet.name} {sheet.title}".lower())
     label = "-".join(word for word in words if word not in ("test", "on", "the"))
-    return to_latex(sheet, "").replace(r"\end{table}", f"\\label{{tab:{label}}}\n\\end{{table}}", 1)
+    lines = to_latex(sheet, "").splitlines()
+    lines.insert(lines.index(r"\end{table}"), rf"\label{{tab:{label}}}")
+    # Headings break at their commas, or the table would be far wider than its numbers.
+    header = lines.index(r"\toprule") + 1
+    cells = lines[header].removesuffix(r" \\").replace(", ", r"\\").split(" & ")
+    lines[header] = " & ".join(rf"\shortstack[r]{{{cell}}}" for cell in cells) + r" \\"
+    return "\n".join(lines) + "\n"
 
 
 def _sheet(name: str, studies: Sequence[Study]) -> Sheet:
@@ -58,8 +70,16 @@ def _sheet(name: str, studies: Sequence[Study]) -> Sheet:
     header = ["Model", *(_heading(column, columns) for column in columns)]
     corpus = marked(_corpus(result), result.synthetic, "synthetic data")
     title = f"Test {METRIC_NAMES[metric]} (%) on {corpus}"
-    pools = [pooled for own in cells for pooled in own.values()]
-    return Sheet(name, title, header, rows, 1, _notes(studies, pools))
+    notes = _notes(studies, [pooled for own in cells for pooled in own.values()])
+    extents = (f"{c.title.partition(',')[0]}: {c.extent}." for c in columns if c.extent)
+    notes += dict.fromkeys(extents)
+    notes += [
+        f"{_model(study)} ({_heading(column, columns)}): {' and '.join(pooled.caveats)}."
+        for study, own in zip(studies, cells, strict=True)
+        for column, pooled in own.items()
+        if pooled.caveats
+    ]
+    return Sheet(name, title, header, rows, 1, notes)
 
 
 def _corpus(result: Result) -> str:
@@ -75,15 +95,15 @@ def _model(study: Study) -> str:
     return _MODELS.get(result.model, result.model) + rest
 
 
-def _cells(study: Study) -> dict[Column, Pooled]:
-    cells: dict[Column, Pooled] = {}
+def _cells(study: Study) -> dict[_Column, Pooled]:
+    cells: dict[_Column, Pooled] = {}
     for condition, partition, pooled in study.partitions:
         if pooled and partition != "dev":
             cells.setdefault(_column(condition, partition), pooled)
     return cells
 
 
-def _column(condition: Condition, partition: str) -> Column:
+def _column(condition: Condition, partition: str) -> _Column:
     settings, unit = condition.split_settings, condition.result.unit
     known = _PROTOCOLS.get(condition.split)
     parts = [known.format(Unit=unit.capitalize()) if known else condition.split]
@@ -91,17 +111,23 @@ def _column(condition: Condition, partition: str) -> Column:
         parts.append(_GROUPS[partition].format(unit=unit))
     if "overlap" in settings:
         parts.append(f"{100 * settings['overlap']:g} % overlap")
-    rest = [f"{key}={value}" for key, value in sorted(settings.items()) if key != "by_overlap"]
-    rest.append(f"seed={'/'.join(map(str, condition.draws))}")
-    rest.append(f"fold={'/'.join(map(str, condition.folds))}")
-    return ", ".join([*parts, *condition.extent]), tuple(rest)
+    rest = {key: value for key, value in settings.items() if key not in ("by_overlap", "folds")}
+    rest["seed"] = "/".join(map(str, condition.draws))
+    if len(condition.folds) < (settings.get("folds") or 0):
+        rest["fold"] = "/".join(map(str, condition.folds))
+    words = tuple(f"split.{key}={value}" for key, value in sorted(rest.items()))
+    return _Column(", ".join(parts), ", ".join(condition.extent), words)
 
 
-def _heading(column: Column, columns: Sequence[Column]) -> str:
-    title, settings = column
-    namesakes = [other for name, other in columns if name == title]
-    differing = [one for one in settings if any(one not in other for other in namesakes)]
-    return ", ".join([title, *(f"split.{one}" for one in differing)])
+def _heading(column: _Column, columns: Sequence[_Column]) -> str:
+    """With what tells it from the other columns of the same title."""
+    namesakes = [
+        (other.extent, *other.settings) for other in columns if other.title == column.title
+    ]
+    details = filter(None, (column.extent, *column.settings))
+    return ", ".join(
+        [column.title, *(one for one in details if any(one not in n for n in namesakes))]
+    )
 
 
 def _text(pooled: Pooled | None, metric: Metric) -> str:
@@ -126,5 +152,4 @@ def _notes(studies: Sequence[Study], pools: Sequence[Pooled]) -> list[str]:
         notes.append(f"Overlap is the share of test {unit}s who are also in training.")
     if any(pooled.one_class for pooled in pools):
         notes.append("* A test set has one class only, so this value cannot be compared.")
-    notes += dict.fromkeys(note for one in conditions for note in one.result.split_notes)
-    return notes + [f"{_model(study)}, {note}" for study in studies for note in study.caveats]
+    return [*notes, *dict.fromkeys(note for one in conditions for note in one.result.split_notes)]

@@ -207,16 +207,12 @@ def statistics_sheet(study: Study) -> Sheet:
         notes.append("Each video stands for a signer, so a person may be in several partitions.")
     for condition in study.conditions:
         own = condition.result
-        first = min(condition.runs)
-        which = [f"split.seed={first.draw}"] if len(condition.draws) > 1 else []
-        which += [f"fold {first.fold}"] if own.split_settings.get("folds") else []
-        fold = f" ({', '.join(which)})" if which else ""
         for partition, part in own.statistics.partitions.items():
             if not partition.startswith("test_") or partition in own.partitions:
                 scored = own.partitions[partition] if partition.startswith("test_") else None
                 share = (scored or part).signing_share
                 sizes = [str(part.recordings), str(part.signers), hours_text(part.hours)]
-                rows.append([condition.name + fold, partition, *sizes, percent(share)])
+                rows.append([condition.name_of_first, partition, *sizes, percent(share)])
                 marks.append({0.0: "no signing", 1.0: "only signing", None: ""}.get(share, ""))
         unknown = sum(part.hours or 0 for part in own.statistics.unknown.values())
         if unknown:
