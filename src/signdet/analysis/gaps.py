@@ -80,7 +80,7 @@ class Gap:
         result = self.study.result
         about = {key: getattr(result, key) for key in ("dataset", "model", "synthetic")}
         about |= {"study": self.study.name, "with": self.with_overlap, "without": self.without}
-        outcome = (
+        outcome: dict[str, Any] = (
             self.difference.to_json(result.unit) if self.difference else {"reason": self.reason}
         )
         if len(self.by_draw) > 1:

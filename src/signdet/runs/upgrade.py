@@ -32,7 +32,7 @@ _LATER_SETTINGS: dict[str, dict[str, Any]] = {
     "Flow": _FORMAT_1_FLOW,
     "FrameDataModule": {"max_steps": None, "balance_classes": False},
 }
-_NO_FOLDS = {"folds": None, "fold": 0}  # of `matched`
+_NO_FOLDS: dict[str, Any] = {"folds": None, "fold": 0}  # of `matched`
 _LATER_GROUPS = {
     "optimizer.name": "adam",
     "scheduler.name": "none",
