@@ -11,6 +11,7 @@ import pytest
 from nbclient import NotebookClient
 
 from tests.support import files
+from tests.support.arrays import write_array_corpus
 from tests.support.corpora import custom_corpus, dgs_document
 from tests.support.running import (
     BRIEF,
@@ -20,6 +21,7 @@ from tests.support.running import (
     needs_mediapipe,
     only_run,
     result_of,
+    runs_in,
 )
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
@@ -46,6 +48,18 @@ def test_own_model(follow):
 
     assert Path("runs/mine/report-files/baseline.tex").exists()
     assert len(json_of("clip.json")["probabilities"]) == 50
+
+
+def test_own_features(follow):
+    write_array_corpus("corpus")
+    shutil.copy("corpus/a.npy", "talk1.npy")
+
+    follow("own-features")
+
+    assert [result_of(run)["partitions"]["test"]["accuracy"] > 0.8 for run in runs_in("runs")] == [
+        True
+    ] * 2
+    assert len(json_of("talk1.json")["probabilities"]) == 125
 
 
 def test_other_corpus(follow):
@@ -116,4 +130,6 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         path = page.parent / target
         assert path.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]

@@ -1,12 +1,16 @@
+import json
 import os
+import re
+import shlex
 import shutil
 import site
 import subprocess
 import sys
-from pathlib import Path
+
+import pytest
 
 from tests.support.files import skeleton, write, write_pose
-from tests.support.running import REPOSITORY, TINY, json_of, only_run, result_of, runs_in
+from tests.support.running import REPOSITORY, TINY, json_of, only_run, result_of, rows_of, runs_in
 
 
 def call(*command):
@@ -15,41 +19,69 @@ def call(*command):
     return done.stdout
 
 
-def test_with_only_the_wheel_a_users_model_trains_reports_and_predicts():
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """An environment that has the wheel, and cannot see the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    copy, env, python = folder / "copy", folder / "env", (sys.executable, "-m")
     for name in ("src", "conf"):
-        shutil.copytree(
-            REPOSITORY / name,
-            f"copy/{name}",
-            ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"),
-        )
+        litter = shutil.ignore_patterns("__pycache__", "*.egg-info")
+        shutil.copytree(REPOSITORY / name, copy / name, ignore=litter)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(REPOSITORY / name, "copy")
-    call(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", "copy")
-    modules = {path.relative_to("copy/src") for path in Path("copy/src/signdet").rglob("*.*")}
-    shutil.rmtree("copy")
-    call(sys.executable, "-m", "venv", "--without-pip", "env")
-    call(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        "env/bin/python",
-        "install",
-        "--no-deps",
-        "--no-index",
-        *Path("dist").iterdir(),
-    )
-    (packages,) = Path("env").glob("lib/*/site-packages")
+        shutil.copy(REPOSITORY / name, copy)
+    call(*python, "build", "--wheel", "--no-isolation", "--outdir", folder, copy)
+    modules = {path.relative_to(copy / "src") for path in (copy / "src/signdet").rglob("*.*")}
+    shutil.rmtree(copy)
+    call(*python, "venv", "--without-pip", env)
+    install = ("install", "--no-deps", "--no-index", *folder.glob("*.whl"))
+    call(*python, "pip", "--python", env / "bin/python", *install)
+    (packages,) = env.glob("lib/*/site-packages")
     # A path file lends the dependencies, but not the hook that finds the checkout.
     write(packages / "dependencies.pth", os.linesep.join(site.getsitepackages()))
-    shutil.copytree(REPOSITORY / "examples/own_model", "mine")
-    signdet = Path("env/bin/signdet").resolve()
+    assert [path for path in modules if not (packages / path).exists()] == []
+    where = call(env / "bin/python", "-c", "import signdet.conf as c; print(c.__file__)")
+    assert str(packages) in where
+    return env / "bin/signdet"
 
-    call(signdet, "train", "-m", "--config-dir", "mine", *TINY, "model=pose_lstm,conv")
-    call(signdet, "report", "runs", "--baseline", "model=pose_lstm")
+
+def test_with_only_the_wheel_a_labs_project_trains_evaluates_and_predicts(installed):
+    shutil.copytree(REPOSITORY / "examples/lab", "mine")
+    for number, signer in enumerate("abcdef"):
+        signing = [(1, 3 + number / 2)]
+        points = skeleton(8, signing=signing, x=300 + number)
+        points[:, [4, 7]] = points[:, [116, 95]]  # the wrists go with the hands
+        write_pose(f"studio/{signer}/take.pose", points)
+        write(f"studio/{signer}/take.json", json.dumps(signing))
+    text = (REPOSITORY / "docs/tutorials/own-parts.md").read_text().replace("\\\n", "")
+    train, *others = map(
+        shlex.split, "".join(re.findall(r"```sh\n(.*?)```", text, re.S)).splitlines()
+    )
+
+    call(installed, *train[1:], "datamodule.min_steps=8", "workers=1")
+    run = only_run("runs/lab")
+    for words in others:
+        call(installed, *(run if word == "RUN" else word for word in words[1:]))
+
+    tested = {row["signer"] for row in rows_of(run / "split.csv") if row["split"] == "test"}
+    assert tested == {"a", "f"} and result_of(run)["partitions"]["test"]["accuracy"] > 0.9
+    assert json_of(run / "detector.json")["input_size"] == 4
+    assert sum(bool(row["lab/weight_norm"]) for row in rows_of(*run.glob("logs/*/*.csv"))) == 4
+    (segment,) = json_of("take.json")["segments"]
+    assert (segment["start"], segment["end"]) == pytest.approx((1, 3), abs=0.3)
+    assert (
+        result_of(only_run("runs/again"))["partitions"]["test"]
+        == result_of(run)["partitions"]["test"]
+    )
+
+
+def test_with_only_the_wheel_a_users_model_trains_reports_and_predicts(installed):
+    shutil.copytree(REPOSITORY / "examples/own_model", "mine")
+
+    call(installed, "train", "-m", "--config-dir", "mine", *TINY, "model=pose_lstm,conv")
+    call(installed, "report", "runs", "--baseline", "model=pose_lstm")
     own = ("--trust", "conv_detector.ConvDetector", "--config-dir", "mine")
     call(
-        signdet,
+        installed,
         "predict",
         runs_in("runs")[0],
         write_pose("a.pose", skeleton()),
@@ -58,10 +90,6 @@ def test_with_only_the_wheel_a_users_model_trains_reports_and_predicts():
         *own,
     )
 
-    assert [path for path in modules if not (packages / path).exists()] == []
-    assert str(packages) in call(
-        "env/bin/python", "-c", "import signdet.conf as c; print(c.__file__)"
-    )
     (contest,) = json_of("runs/report.json")["baseline"]
     accuracies = [result_of(run)["partitions"]["test"]["accuracy"] for run in runs_in("runs")]
     assert contest["model"] == "conv" and len(contest["points_ci"]) == 2

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from signdet.api.results import plot_results as plot_results
     from signdet.api.results import write_report as write_report
     from signdet.core.errors import SigndetError as SigndetError
+    from signdet.core.recordings import Recording as Recording
     from signdet.corpora.own import ListedCorpus as ListedCorpus
     from signdet.corpora.own import Listing as Listing
     from signdet.features.base import Clip as Clip
@@ -36,6 +37,7 @@ _HOMES = {
     "SigndetError": "core.errors",
     **dict.fromkeys(("PoseExtractor", "VideoExtractor"), "features.own"),
     **dict.fromkeys(("ListedCorpus", "Listing"), "corpora.own"),
+    "Recording": "core.recordings",
     "Clip": "features.base",
     "Scheme": "splits.own",
     "Result": "runs.result",

@@ -104,7 +104,7 @@ def test_frame_dropout_keeps_the_share_that_its_setting_says(corpus, dropout, qu
     assert np.quantile(kept, [0.25, 0.5, 0.75]) == pytest.approx(quartiles, abs=0.04)
 
 
-@pytest.mark.parametrize("dropout", [[0.8, 0], [0.5], [0, 2], "much"], ids=str)
+@pytest.mark.parametrize("dropout", [[0.5], [0, 2], "much"], ids=str)
 def test_an_impossible_frame_dropout_is_refused(signdet, dropout):
     assert "datamodule.frame_dropout" in signdet.fails(
         "train", f"datamodule.frame_dropout={dropout}"

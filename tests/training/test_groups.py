@@ -1,5 +1,6 @@
 """Each config group changes training as it should, and none spoils resuming."""
 
+import logging
 import math
 import signal
 from pathlib import Path
@@ -179,7 +180,8 @@ def test_every_logger_gets_the_final_metrics(train):
 
 
 @pytest.mark.parametrize("mode", ["fast", "overfit", "profile"])
-def test_a_debug_run_is_never_a_result(signdet, brief, mode):
+def test_a_debug_run_is_never_a_result(signdet, brief, mode, caplog):
+    caplog.set_level(logging.INFO)
     signdet(*brief, f"debug={mode}", "optimizer.lr=0.02", "model.dropout=0")
 
     run, shown = only_run(), signdet.out + signdet.err
@@ -190,7 +192,7 @@ def test_a_debug_run_is_never_a_result(signdet, brief, mode):
         losses = curve(run, "fit/train_loss")
         assert losses[-1] < losses[0] / 2 and f"{losses[-1]:.4f}" in shown
     if mode == "profile":
-        assert "training_step" in shown
+        assert "training_step" in shown + caplog.text
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,14 @@ import shlex
 from pathlib import Path
 
 import pytest
+import yaml
 
 from signdet import open_run
 from signdet.core.errors import SigndetError
 from tests.support.files import write
 from tests.support.running import (
     BRIEF,
+    REPOSITORY,
     TINY,
     finish,
     json_of,
@@ -19,6 +21,7 @@ from tests.support.running import (
     rows_of,
     runs_in,
     start,
+    wandb_runs,
 )
 
 SEARCH = ("train", "search=optuna")
@@ -63,9 +66,9 @@ def test_a_search_by_loss_looks_for_the_lowest_in_the_users_own_space(signdet):
 
 
 def test_a_search_refuses_to_test_and_fails_if_all_its_trials_do(signdet):
-    message = signdet.fails(*SEARCH, "hydra.sweeper.n_trials=2", *TINY, "test=true")
+    assert signdet.run(*SEARCH, "hydra.sweeper.n_trials=2", *TINY, "test=true") == 1
 
-    assert "Every trial failed" in message and "must not see the test set" in signdet.err
+    assert "Every trial failed" in signdet.err and "must not see the test set" in signdet.err
     assert not Path("data").exists()
 
 
@@ -91,3 +94,21 @@ def test_a_parallel_sweep_prints_a_line_for_each_job_and_one_table():
     assert shown.count("Accuracy by condition") == 1 and "Epoch" not in shown and "\r" not in shown
     assert all("Epoch 2" in log.read_text() for log in Path().glob("runs/.sweeps/*/job-?.log"))
     assert len(list(Path().glob("runs/.sweeps/*/job-?.log"))) == 2
+
+
+def test_the_documented_agents_command_logs_the_metric_that_it_optimises(signdet, monkeypatch):
+    text = (REPOSITORY / "docs/recipes.md").read_text()
+    sweep = yaml.safe_load(re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)[-1])
+    drawn = {key: bounds["max"] for key, bounds in sweep["parameters"].items()}
+    # What an agent gives each of its commands.
+    write("drawn.yaml", yaml.safe_dump({key: {"value": value} for key, value in drawn.items()}))
+    agents = {"SWEEP_ID": "sweep1", "RUN_ID": "trial1", "SWEEP_PARAM_PATH": "drawn.yaml"}
+    for name, value in agents.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+
+    finish(start(*sweep["command"][1:-1], *(f"{k}={v}" for k, v in drawn.items()), *TINY))
+
+    (logged,), result = wandb_runs("runs"), result_of(only_run())
+    assert logged["id"] == "trial1"
+    assert logged["metrics"][sweep["metric"]["name"]] == result["objective"]
+    assert not any(name.startswith("test") for name in [*logged["metrics"], *result["partitions"]])

@@ -24,8 +24,8 @@ def log_to_stderr() -> None:
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [_ToStderr()], False
         logger.setLevel(logging.INFO)
-    # It lists every job before any starts, and each job has a line of its own.
-    logging.getLogger("hydra_plugins.hydra_joblib_launcher").setLevel(logging.WARNING)
+    for name in ("hydra_joblib_launcher", "hydra_optuna_sweeper"):  # they repeat our own lines
+        logging.getLogger(f"hydra_plugins.{name}").setLevel(logging.ERROR)
 
 
 @contextmanager

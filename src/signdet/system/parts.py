@@ -40,7 +40,10 @@ def _locate(target: str) -> Any:
     # Lightning is published under two names, and the classes of one do not serve the other.
     path = re.sub(r"^lightning\.pytorch\.", "pytorch_lightning.", target)
     try:
-        return resolve_name(_our_targets().get(target.lower(), path))
+        with suppress(AttributeError):
+            return resolve_name(_our_targets().get(target.lower(), path))
+        # This form also says why a module that is there fails to import.
+        return resolve_name(":".join(path.rsplit(".", 1)))
     except (ImportError, AttributeError, ValueError) as error:
         raise SigndetError(
             f"{target} cannot be imported ({error}). Install its module, or put it in the folder "

@@ -1,0 +1,2 @@
+weight_norm:
+  _target_: lab.callbacks.WeightNorm

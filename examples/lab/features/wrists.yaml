@@ -1,0 +1,2 @@
+_target_: lab.features.Wrists
+fastest: 10

@@ -1,0 +1,1 @@
+"""A lab's own parts. docs/tutorials/own-parts.md explains them."""

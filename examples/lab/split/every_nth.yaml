@@ -1,0 +1,2 @@
+_target_: lab.schemes.EveryNth
+nth: 5
