@@ -61,7 +61,9 @@ def test_test_recordings_without_predictions_are_counted_and_named(
         (frames("a", 19), "has 19 frames for a, but its 10 s at 2 fps are 20"),
         (frames("a", 40), "has 40 frames"),
         (frames("a", first=1), "not numbered 0 to 19"),
-        (frames("z"), "row 2: recording 'z' is not in the table"),
+        (frames("A"), "row 2: recording 'A' is not in the table"),
+        (frames("clips/a.mp4"), "is not in the table, but 'a' is"),
+        (frames("z"), "none of its test recordings has both"),
         ("a,0,87\n", "row 2: 'probability' is 87"),
     ],
 )
@@ -69,6 +71,30 @@ def test_frames_that_do_not_fit_are_refused(signdet, rows, message):
     write("p.csv", "recording,frame,probability\n" + rows)
 
     assert message in signdet.fails(*SCORE, "--fps", 2)
+
+
+def test_predictions_may_cover_more_recordings_than_the_table(signdet):
+    write("p.csv", "recording,start,end\na,2,6\nb,0,5\nz,0,99\n")
+
+    signdet(*SCORE)
+
+    assert result_of("runs/theirs")["partitions"]["test"]["accuracy"] == 1
+    assert "not in the table, so not used: z" in signdet.err
+
+
+def test_the_files_may_have_their_own_column_names(signdet):
+    write("table.csv", "clip,length,set\nx_1,10,train\nx_2,10,test\ny_1,10,test\n")
+    write("labels.csv", "clip,from,to,class\nx_2,0,5,signing\ny_1,0,5,signing\n")
+    write("p.csv", "recording,from,to,p\nx_2,0,4,0.9\ny_1,0,2,0.8\n")
+    names = {"recording": "clip", "seconds": "length", "split": "set", "start": "from"}
+    names |= {"end": "to", "label": "class", "prediction": "p"}
+    options = [word for ours, theirs in names.items() for word in (f"--{ours}-column", theirs)]
+    assert "It has 'clip', 'length', 'set'. Name yours with --rec" in signdet.fails(*SCORE)
+
+    signdet(*SCORE, *options, "--signer-pattern", "(.)_")
+
+    parts = result_of("runs/theirs")["partitions"]
+    assert [parts[f"test_{p}"]["accuracy"] for p in ("seen", "unseen")] == pytest.approx([0.9, 0.7])
 
 
 @pytest.mark.parametrize("labels", ["the run's", "the corpus's"])

@@ -53,13 +53,19 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
         ("recording,length\n", "columns recording, seconds, but it has 'recording', 'length'"),
         ("recording,seconds,Seconds\n", "two columns named seconds"),
         ("", "it is empty"),
-        ("recording,seconds\nü,1\n".encode("cp1252"), "not UTF-8"),
-        ("recording,seconds\n".encode("utf-16"), "not UTF-8"),
+        ("recording,seconds\nü,1\n".encode() + "ü,2\n".encode("cp1252"), "not UTF-8"),
+        (b"recording,seconds\n\x81,1\n", "not UTF-8"),
     ],
 )
 def test_what_cannot_be_read_for_sure_is_named(text, message):
     with pytest.raises(SigndetError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["Jürgen", "é", "Ø§±"])
+def test_a_name_reads_the_same_in_each_of_excels_text_formats(encoding, name):
+    assert read(f"recording;seconds\r\n{name};1\r\n".encode(encoding)) == [(name, 1)]
 
 
 def test_text_that_a_spreadsheet_would_run_is_guarded_and_reads_back():

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from signdet.cli.main import command_parser
+from signdet.cli.table_options import add_column_options
 from signdet.config.overrides import command_line
 
 
@@ -20,7 +21,6 @@ def main(arguments: Sequence[str]) -> int:
     add("--table", type=Path, required=True)
     add("--out", metavar="DIR", type=Path, required=True, help="the run folder to make")
     add("--fps", type=float, help="of the frames, unless a column 'fps' gives it")
-    add("--signers", metavar="FILE.csv", type=Path, help="take the ids from here")
     add("--model", help="its name in reports; default: the name of the predictions")
     add("--dataset", help="its name in reports")
     add("--split", help="original and signer_independent get their gap in reports")
@@ -31,6 +31,9 @@ def main(arguments: Sequence[str]) -> int:
         help="what a recording is that has no row in the labels",
     )
     add("--synthetic", action="store_true", help="mark the data as generated")
+    add("--label-column", metavar="COLUMN", help="of the labels, if it is not 'label'")
+    add("--prediction-column", metavar="COLUMN", help="of the predictions, if not 'probability'")
+    add_column_options(parser)
     options = parser.parse_args(arguments)
 
     from signdet.jobs.score import ScoreConfig, score

@@ -14,8 +14,8 @@ from signdet.core.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, check_length
 from signdet.core.recordings import Recording, Span, fit_spans
 from signdet.core.timeline import frames_in
 from signdet.evaluation.scores import THRESHOLD, Scores
-from signdet.formats.columns import stretch_of, unknown_recording
-from signdet.formats.tables import Row, Table, write_table
+from signdet.formats.columns import rows_of_known, stretch_of
+from signdet.formats.tables import Row, Table, column_key, write_table
 
 SEGMENT_FPS = 100  # segments are scored on a grid of 10 ms
 _LENGTH_SLACK = 0.75  # frames: enough for a rounded duration, too little for a dropped frame
@@ -29,16 +29,31 @@ Window = tuple[float, float, float]  # start, end and the probability of signing
 
 
 def read_predictions(
-    path: Path, recordings: Mapping[str, Recording], rates: Mapping[str, float | None]
+    path: Path,
+    recordings: Mapping[str, Recording],
+    rates: Mapping[str, float | None],
+    aliases: Mapping[str, str] | None = None,
+    column: str | None = None,
 ) -> tuple[dict[str, Scores], bool]:
-    """The scores of the recordings that have rows, and whether the rows list only signing."""
-    table = Table(path, ["recording"], MAX_PREDICTION_ROWS)
+    """The scores of the recordings that have rows, and whether the rows list only signing.
+
+    `column` is the one with the probabilities, if the user named it.
+    """
+    named = {"probability": column_key(column)} if column else {}
+    table = Table(path, ["recording"], MAX_PREDICTION_ROWS, {**(aliases or {}), **named})
+    if named and named["probability"] not in map(column_key, table.header):
+        raise SigndetError(
+            f"{path}: has no column {column!r}. Give --prediction-column one of "
+            f"{some(map(repr, table.header), 30)}."
+        )
     if "frame" in table and (column := _probability_column(table)):
         return _from_frames(table, column, recordings, rates), False
     if "start" in table and "end" in table:
         return _from_segments(table, recordings)
     raise SigndetError(
-        f"{path}: needs the columns recording,start,end or recording,frame,probability."
+        f"{path}: needs the columns recording,start,end or recording,frame,probability, but it has "
+        f"{some(map(repr, table.header), 30)}. Name yours with --start-column and --end-column, "
+        "or with --prediction-column."
     )
 
 
@@ -60,14 +75,6 @@ def _probability(row: Row, column: str) -> float:
     return value
 
 
-def _named(table: Table, recordings: Mapping[str, Recording]) -> Iterator[tuple[str, Row]]:
-    for row in table:
-        name = row.text("recording")
-        if name not in recordings:
-            raise unknown_recording(row, name, recordings, "the table")
-        yield name, row
-
-
 def segment_scores(recording: Recording, windows: Sequence[Window], rest: float = 0) -> Scores:
     """Where windows overlap, their mean counts; where there is none, `rest`."""
     sums, counts = np.zeros((2, frames_in(0, recording.duration, SEGMENT_FPS)[1]), np.float32)
@@ -86,7 +93,7 @@ def _from_segments(
         _refuse_unread_decisions(table)
     windows: dict[str, list[Window]] = defaultdict(list)
     reach: dict[str, float] = {}
-    for name, row in _named(table, recordings):
+    for name, row in rows_of_known(table, recordings, "the table", wider=True):
         own, label = windows[name], row["label"].casefold()
         if label not in _WORDS:
             raise row.error(f"'label' is {row['label']!r}. Write signing, or drop the column.")
@@ -149,7 +156,7 @@ def _from_frames(
     rates: Mapping[str, float | None],
 ) -> dict[str, Scores]:
     found: dict[str, _Frames] = {}
-    for name, row in _named(table, recordings):
+    for name, row in rows_of_known(table, recordings, "the table", wider=True):
         if name not in found:
             found[name] = _Frames(one_rate(row, rates[name]))
         number = row.number("frame")

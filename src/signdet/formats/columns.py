@@ -1,17 +1,21 @@
 """What signdet's own columns mean, in whichever table they occur."""
 
+import logging
 import math
-from collections.abc import Collection, Iterable
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_SECONDS
 from signdet.core.timeline import Stretch
 from signdet.formats.signer_ids import one_spelling, refuse_several_in_a_cell, signer_key
-from signdet.formats.tables import Row, Table, clean, open_text
+from signdet.formats.tables import Row, Table, clean
+from signdet.formats.text import open_text
+
+log = logging.getLogger(__name__)
 
 PARTITIONS = ("train", "dev", "test")
-_PARTITION_NAMES = {
+PARTITION_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -21,9 +25,9 @@ _PARTITION_NAMES = {
 def partition_of(row: Row, column: str = "split") -> str | None:
     if not row[column]:
         return None
-    if row[column].casefold() not in _PARTITION_NAMES:
+    if row[column].casefold() not in PARTITION_NAMES:
         raise row.error(f"'{column}' is {row[column]!r}. Write train, dev or test.")
-    return _PARTITION_NAMES[row[column].casefold()]
+    return PARTITION_NAMES[row[column].casefold()]
 
 
 def split_column(rows: Collection[Row]) -> str:
@@ -34,7 +38,7 @@ def split_column(rows: Collection[Row]) -> str:
     found = [
         column
         for column in table.columns
-        if len({_PARTITION_NAMES.get(row[column].casefold()) for row in rows} - {None}) > 1
+        if len({PARTITION_NAMES.get(row[column].casefold()) for row in rows} - {None}) > 1
         and column not in ("recording", "signer")
     ]
     if len(found) > 1:
@@ -73,17 +77,51 @@ def unknown_recording(row: Row, name: str, known: Collection[str], where: object
 def respelling(name: str, known: Collection[str]) -> str:
     """A hint for an id that a spreadsheet or a typist has changed."""
     for other in known:
-        if other != name and other.casefold().lstrip("0") == name.casefold().lstrip("0"):
+        if other != name and _loose(other) == _loose(name):
             return f"It may be {other!r}: ids keep their leading zeros and their letter case. "
     return ""
+
+
+def _loose(name: str) -> str:
+    return name.casefold().lstrip("0")
+
+
+def rows_of_known(
+    table: Table, known: Collection[str], known_from: object, wider: bool
+) -> Iterator[tuple[str, Row]]:
+    """With `wider` the table may cover more recordings than are known, if none is a misspelling."""
+    loose = {_loose(name): name for name in known}
+    strangers: set[str] = set()
+    for row in table:
+        name = row.text("recording")
+        if name in known:
+            yield name, row
+        elif name not in strangers:
+            if not wider or _loose(name) in loose:
+                raise unknown_recording(row, name, known, known_from)
+            file = PurePosixPath(name.replace("\\", "/"))  # clips/7.mp4, or 7.0, for 7
+            if twin := loose.get(_loose(file.stem)) or loose.get(_loose(file.name)):
+                raise row.error(
+                    f"recording {name!r} is not in {known_from}, but {twin!r} is. "
+                    "Use the same ids in both."
+                )
+            strangers.add(name)
+    if strangers:
+        log.warning(
+            "%s: not in %s, so not used: %s", table.path, known_from, some(sorted(strangers))
+        )
 
 
 def signers_by_recording(
     rows: Iterable[Row], recording: str = "recording", signer: str = "signer"
 ) -> dict[str, str | None]:
+    return one_signer_each((row.text(recording), row[signer], row) for row in rows)
+
+
+def one_signer_each(mentions: Iterable[tuple[str, str, Row]]) -> dict[str, str | None]:
+    """Each recording's signer. A mention is a recording, a signer and the row that names them."""
     cells: dict[str, str] = {}
-    for row in rows:
-        name, cell = row.text(recording), row[signer]
+    for name, cell, row in mentions:
         earlier = cells.setdefault(name, cell)
         if earlier != cell and signer_key(earlier) != signer_key(cell):
             raise row.error(
@@ -97,16 +135,21 @@ def signers_by_recording(
     return {name: spelling[cell] for name, cell in cells.items()}
 
 
-def read_signers(
-    path: Path, recordings: Collection[str], recording: str = "recording", signer: str = "signer"
-) -> dict[str, str | None]:
+def read_signers(path: Path, recordings: Collection[str]) -> dict[str, str | None]:
     """The signer of each of `recordings` by a table; None for those that it does not list."""
-    listed = signers_by_recording(Table(path, (recording, signer)), recording, signer)
+    return match_signers(
+        signers_by_recording(Table(path, ("recording", "signer"))), recordings, path
+    )
+
+
+def match_signers(
+    listed: Mapping[str, str | None], recordings: Collection[str], path: Path
+) -> dict[str, str | None]:
     unlisted = [name for name in recordings if name not in listed]
     strangers = listed.keys() - set(recordings)
-    loose = {name.casefold().lstrip("0"): name for name in strangers}
+    loose = {_loose(name): name for name in strangers}
     for name in unlisted:
-        if twin := loose.get(name.casefold().lstrip("0")):
+        if twin := loose.get(_loose(name)):
             raise SigndetError(
                 f"{path}: lists {twin!r}, which is no recording. {respelling(twin, [name])}"
                 "In a spreadsheet, import that column as text."

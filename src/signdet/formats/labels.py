@@ -1,8 +1,7 @@
 """`labels.csv`: `recording,start,end,label`."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
@@ -10,10 +9,8 @@ from typing import Literal
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import LABELS, ROUNDING, Span
-from signdet.formats.columns import respelling, stretch_of, unknown_recording
+from signdet.formats.columns import rows_of_known, stretch_of
 from signdet.formats.tables import Row, Table
-
-log = logging.getLogger(__name__)
 
 COLUMNS = ("recording", "start", "end", "label")
 WithoutLabels = Literal["not_signing", "leave_out"] | None  # what a recording with no label is
@@ -33,24 +30,19 @@ def lacking_labels(origin: object, recordings: Collection[str], setting: str) ->
 
 
 def read_labels(
-    path: Path, known: Collection[str], known_from: object, wider: bool = False
+    path: Path,
+    known: Collection[str],
+    known_from: object,
+    wider: bool = False,
+    aliases: Mapping[str, str] | None = None,
 ) -> dict[str, Labels]:
-    """With `wider` the file may cover more recordings than are known, if none is a misspelling."""
-    strangers: set[str] = set()
+    """With `wider` the file may cover more recordings than are known."""
     rows: dict[str, list[tuple[Span, Row]]] = defaultdict(list)
-    for row in Table(path, COLUMNS):
-        name = row.text("recording")
-        if name not in known:
-            if name not in strangers and (not wider or respelling(name, known)):
-                raise unknown_recording(row, name, known, known_from)
-            strangers.add(name)
-            continue
+    for name, row in rows_of_known(Table(path, COLUMNS, aliases=aliases), known, known_from, wider):
         label = row.text("label").casefold().replace("unlabeled", "unlabelled")
         if label not in LABELS:
             raise row.error(f"'label' is {row['label']!r}. Write one of {some(LABELS)}.")
         rows[name].append((Span(*stretch_of(row), label), row))
-    if strangers:
-        log.warning("%s: not in %s, so not used: %s", path, known_from, some(sorted(strangers)))
     return {name: _gather(labelled) for name, labelled in rows.items()}
 
 

@@ -30,12 +30,16 @@ def signer_key(signer: str | None) -> str | None:
     """The same for all spellings of one id, such as 7, 7.0 and 07; None for an unknown signer."""
     text = " ".join(unicodedata.normalize("NFKC", signer or "").casefold().split())
     text = "".join(filter(str.isprintable, text)).strip()
-    if _NUMBER.fullmatch(text):
-        text = f"{Decimal(text.replace(',', '.')):f}"
-        text = text.rstrip("0").rstrip(".") if "." in text else text
-    else:
-        text = re.sub(r"(?<!\d)0+(?=\d)", "", text)
+    text = plain_number(text) or re.sub(r"(?<!\d)0+(?=\d)", "", text)
     return None if _UNKNOWN.fullmatch(text) else text
+
+
+def plain_number(text: str) -> str | None:
+    """7 for 7.0 and 07; None for what is no number."""
+    if not _NUMBER.fullmatch(text):
+        return None
+    text = f"{Decimal(text.replace(',', '.')):f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def one_spelling(signers: Iterable[str | None]) -> dict[str | None, str | None]:

@@ -4,19 +4,17 @@ import csv
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MAX_TABLE_ROWS
+from signdet.core.limits import MAX_TABLE_ROWS
+from signdet.formats.text import TITLE_LINES, open_text
 from signdet.system.files import atomic
 
-_SEPARATORS = ",;\t|"
-_TITLE_LINES = 50
+SEPARATORS = ",;\t|"
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -39,43 +37,29 @@ def column_key(name: str) -> str:
     return clean(name).casefold()
 
 
-@contextmanager
-def open_text(path: Path, max_lines: int = MAX_TABLE_ROWS) -> Iterator[TextIO]:
-    """A user's text file, within the limits."""
-    if not path.is_file():
-        raise SigndetError(f"{path}: no such file. Check the path.")
-    _check_size(path, max_lines)
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise SigndetError(
-            f"{path}: is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
-        ) from error
-
-
-def _check_size(path: Path, max_lines: int) -> None:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise SigndetError(f"{path}: is past the limit of {MAX_TABLE_BYTES >> 30} GiB. Divide it.")
-    lines = 0
-    with path.open("rb") as file:
-        while block := file.read(MAX_LINE_BYTES):
-            breaks = block.count(b"\n") or block.count(b"\r")
-            if not breaks and len(block) == MAX_LINE_BYTES:
-                raise SigndetError(f"{path}: has a line past the limit of 1 MiB. Is it a table?")
-            lines += breaks
-            if lines > max_lines + _TITLE_LINES:
-                raise SigndetError(f"{path}: is past the limit of {max_lines:,} rows. Divide it.")
+class MissingColumns(SigndetError):
+    """No line of a table names all the columns that are needed."""
 
 
 class Table:
-    """The rows under the first line that names all `required` columns, in any letter case."""
+    """The rows under the first line that names all `required` columns, in any letter case.
 
-    def __init__(self, path: Path, required: Sequence[str], max_rows: int = MAX_TABLE_ROWS) -> None:
+    `aliases` maps a column to another name under which the table may have it.
+    """
+
+    has_header = True
+
+    def __init__(
+        self,
+        path: Path,
+        required: Sequence[str],
+        max_rows: int = MAX_TABLE_ROWS,
+        aliases: Mapping[str, str] | None = None,
+    ) -> None:
         self.path = path
-        self._max_rows = max_rows
+        self._max_rows, self._aliases = max_rows, aliases or {}
         self._header_line, self.separator, self.header = self._find_header(required)
-        keys = [column_key(name) for name in self.header]
+        keys = self._keys(self.header)
         self.columns = {key: index for index, key in enumerate(keys) if key}
         repeated = sorted({key for key in self.columns if keys.count(key) > 1})
         if repeated:
@@ -85,18 +69,25 @@ class Table:
     def __contains__(self, column: str) -> bool:
         return column in self.columns
 
-    def _find_header(self, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    def _keys(self, header: Iterable[str]) -> list[str]:
+        keys = [column_key(name) for name in header]
+        ours = {theirs: name for name, theirs in self._aliases.items() if theirs in keys}
+        return [ours.get(key, "" if key in ours.values() else key) for key in keys]
+
+    def _first_lines(self) -> list[str]:
         with open_text(self.path, self._max_rows) as file:
-            lines = list(islice(file, _TITLE_LINES))
+            return list(islice(file, TITLE_LINES))
+
+    def _find_header(self, required: Sequence[str]) -> tuple[int, str, list[str]]:
         widest: list[str] = []
-        for number, line in enumerate(lines):
-            readings = [(mark, _split(line, mark)) for mark in _SEPARATORS]
+        for number, line in enumerate(self._first_lines()):
+            readings = [(mark, split_line(line, mark)) for mark in SEPARATORS]
             for separator, cells in sorted(readings, key=lambda reading: -len(reading[1])):
-                if set(required) <= {column_key(cell) for cell in cells}:
+                if set(required) <= set(self._keys(cells)):
                     return number, separator, [clean(cell) for cell in cells]
                 widest = max(widest, [clean(cell) for cell in cells if cell.strip()], key=len)
         found = f"it has {some(map(repr, widest))}" if widest else "it is empty"
-        raise SigndetError(
+        raise MissingColumns(
             f"{self.path}: needs a header row with the columns {some(required)}, but {found}. "
             "Add or rename columns."
         )
@@ -112,7 +103,8 @@ class Table:
                 quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
             )
             try:
-                next(reader)
+                if self.has_header:
+                    next(reader)
                 line = reader.line_num
                 for raw in reader:
                     if reader.line_num > line + 1:
@@ -121,7 +113,7 @@ class Table:
                     if unquoted:
                         raw = [_unquote(cell) for cell in raw]
                     cells = [clean(cell) for cell in raw]
-                    if not any(cells) or cells == self.header:
+                    if not any(cells) or (cells == self.header and self.has_header):
                         continue
                     row = Row(self, self._header_line + reader.line_num, cells)
                     if len(cells) != width:
@@ -172,7 +164,7 @@ class Table:
         return self._decimal_marks[column] or set().union(*self._decimal_marks.values())
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
@@ -207,6 +199,12 @@ class Row:
         if not value:
             raise self.error(f"'{column}' is empty. Fill it in, or delete the row.")
         return value
+
+    def path(self, column: str) -> Path | None:
+        """A relative path counts from the table's folder."""
+        if not self[column]:
+            return None
+        return self.table.path.parent / Path(self[column].replace("\\", "/")).expanduser()
 
     def number(self, column: str) -> float:
         """A finite number from 0 up, with a decimal point or comma, or a clock time in seconds."""

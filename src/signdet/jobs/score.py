@@ -19,17 +19,18 @@ from signdet.evaluation.predictions import (
     segment_scores,
 )
 from signdet.evaluation.scores import Scores
-from signdet.formats.columns import partition_of, seconds_of
 from signdet.formats.labels import WithoutLabels, lacking_labels, read_labels
 from signdet.formats.recordings_jsonl import read_recordings
+from signdet.formats.tables import column_key
 from signdet.runs.data import RunData
 from signdet.runs.result import Identity
 from signdet.runs.run import RESULT, Run
 from signdet.runs.writing import writing_run
-from signdet.splits.any_table import Columns, RecordingTable
+from signdet.splits.any_table import RecordingTable
 from signdet.splits.base import Excerpt, Split, gather
 from signdet.splits.file import SAME_TIME
 from signdet.splits.leak_check import check_split
+from signdet.splits.table_files import Reading
 from signdet.system.files import content_digest
 
 log = logging.getLogger(__name__)
@@ -74,10 +75,34 @@ class ScoreConfig:
     split: str = "file"
     seed: int = 0
     synthetic: bool = False
+    signer_pattern: str | None = None
+    no_header: bool = False
+    recording_column: str | None = None
+    signer_column: str | None = None
+    split_column: str | None = None
+    seconds_column: str | None = None
+    start_column: str | None = None
+    end_column: str | None = None
+    label_column: str | None = None
+    prediction_column: str | None = None
+
+    def _named(self, *roles: str) -> dict[str, str]:
+        names = {role: getattr(self, f"{role}_column") for role in roles}
+        return {role: column_key(name) for role, name in names.items() if name}
+
+    def _source(self) -> RecordingTable:
+        named = self._named("recording", "signer", "split", "seconds", "start", "end")
+        reading = Reading(named, self.signers, self.signer_pattern, self.no_header, scored=True)
+        return RecordingTable(self.table, None, reading, needs_split=True)
+
+    @property
+    def _aliases(self) -> dict[str, str]:
+        """The labels and the predictions may use the user's column names or ours."""
+        return self._named("recording", "start", "end")
 
     def read(self) -> tuple[RunData, dict[str, Scores], list[str]]:
         """The data, the scores, and the test recordings that have no predictions."""
-        source = RecordingTable(self.table, Columns(), self.signers, also=["split"])
+        source = self._source()
         partitions, durations = self._partitions(source)
         recordings, unlabelled = self._recordings(source, durations)
         scored = {excerpt.recording for name in ("dev", "test") for excerpt in partitions[name]}
@@ -91,8 +116,11 @@ class ScoreConfig:
         reaches = [r.spans[-1].end / r.duration for r in recordings.values() if r.spans]
         refuse_milliseconds(self.labels, reaches)
 
-        rates = {row["recording"]: one_rate(row, self.fps) for row in source.rows}
-        scores, only_signing = read_predictions(self.predictions, recordings, rates)
+        rows = zip(source.recordings, source.rows, strict=True)
+        rates = {name: one_rate(row, self.fps) for name, row in rows}
+        scores, only_signing = read_predictions(
+            self.predictions, recordings, rates, self._aliases, self.prediction_column
+        )
         scores = {n: own for n, own in scores.items() if not np.isnan(own.probabilities).all()}
         left_out, notes, missing = [], [], {}
         for partition in ("test", "dev"):
@@ -138,17 +166,18 @@ class ScoreConfig:
         """With how long each recording lasts by the table."""
         if not source.timed:
             raise SigndetError(
-                f"{self.table}: does not say how long recordings are. Add a column 'seconds'."
+                f"{self.table}: does not say how long all its recordings are. Add a column "
+                f"'seconds', or name one of {some(map(repr, source.tables[0].header), 30)} with "
+                "--seconds-column."
             )
         assigned, durations = [], dict.fromkeys(source.signer_of, 0.0)
-        for row in source.rows:
-            name, (start, end) = row["recording"], source.stretch(row) or (0, 0)
-            stated = seconds_of(row, "seconds") if row["seconds"] else 0
-            durations[name] = max(durations[name], end, stated)
-            if partition := partition_of(row):
+        for row, name, stretch, partition in zip(
+            source.rows, source.recordings, source.stretches, source.partitions, strict=True
+        ):
+            start, end = stretch or (0, 0)
+            durations[name] = max(durations[name], end, source.seconds(row) or 0)
+            if partition:
                 assigned.append((Excerpt(name, start, end), partition))
-        if len(assigned) < len(source.rows):
-            log.warning("%d row(s) are in no partition.", len(source.rows) - len(assigned))
         return gather(assigned), durations
 
     def _recordings(
@@ -159,7 +188,9 @@ class ScoreConfig:
             found = {r.id: r for r in read_recordings(self.labels) if r.id in durations}
         else:
             found = {}
-            for name, own in read_labels(self.labels, durations, self.table, wider=True).items():
+            aliases = self._aliases | self._named("label")
+            labels = read_labels(self.labels, durations, self.table, wider=True, aliases=aliases)
+            for name, own in labels.items():
                 spans = fit_spans(own.spans, durations[name], own.origin)
                 found[name] = Recording(name, None, durations[name], spans)
         recordings = {}

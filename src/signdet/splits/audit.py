@@ -92,7 +92,10 @@ class Audit:
         for overlap in self.overlaps:
             who = f": {some(overlap.names, 5)}" if overlap.names else ""
             where = " and ".join(overlap.partitions)
-            lines.append(f"{where} share {overlap.signers} {unit}(s){who}")
+            if all(self.partitions[name].signers for name in overlap.partitions):
+                lines.append(f"{where} share {overlap.signers} {unit}(s){who}")
+            else:
+                lines.append(f"{where} cannot be compared, because {unit}s are unknown")
             if overlap.recordings:
                 time = "" if overlap.hours is None else f" ({hours_text(overlap.hours)} hours)"
                 lines.append(
@@ -107,7 +110,8 @@ class Audit:
         return "\n".join(lines)
 
 
-def audit(items: Iterable[Item]) -> Audit:
+def audit(items: Iterable[Item], in_seconds: bool = True) -> Audit:
+    """Without `in_seconds`, times show what overlaps but give no hours."""
     items = list(items)
     spelling = one_spelling(item.signer for item in items)
     rows: dict[str, list[Item]] = defaultdict(list)
@@ -115,7 +119,7 @@ def audit(items: Iterable[Item]) -> Audit:
         signer = spelling[item.signer]
         rows[item.partition].append(item if signer == item.signer else item._replace(signer=signer))
     names = [name for name in PARTITIONS if name in rows]
-    timed = all(item.stretch is not None for name in names for item in rows[name])
+    timed = in_seconds and all(item.stretch is not None for name in names for item in rows[name])
     signers = {name: {i.signer for i in rows[name] if i.signer is not None} for name in names}
     groups = {name: {group for item in rows[name] for group in item.groups} for name in names}
     times = {name: _times(rows[name]) for name in names}

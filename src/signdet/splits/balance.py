@@ -1,10 +1,13 @@
 """Dealing whole groups into bins so that every bin gets its share of everything that counts."""
 
 from collections.abc import Sequence
+from math import inf
 
 import numpy as np
 
-_CLOSE_ENOUGH = 2e-4  # of a total; stopping here leaves the seed its say
+from signdet.splits.packing import CLOSE_ENOUGH, nearest_packing, worst_miss
+
+REACHED = 0.005  # a bin has reached its share when it is this near
 _MOST_STEPS, _PATIENCE, _TRIES = 3000, 12, 512
 
 
@@ -23,16 +26,35 @@ def balance(
     measures = np.column_stack([sizes, people, strata]).astype(float)
     scale = np.array([1.0, 0.2, *weights])
     measures *= scale / np.maximum(measures.sum(axis=0), 1e-12)
-    wanted = np.outer(shares, measures.sum(axis=0))
 
     # NumPy keeps this generator's stream fixed, so a seed means one split in every version.
     random = np.random.RandomState(seed)
-    bins = _deal(measures[:, 0], np.asarray(shares), random)
+    time = measures[:, 0]
+    bins = _improve(measures, _deal(time, np.asarray(shares), random), shares, random, inf)
+    if worst_miss(time, bins, shares) <= REACHED + 1e-9:
+        return bins
+    # Single moves and swaps can get stuck, as when one signer has half of the time.
+    packed = nearest_packing(time, bins, shares)
+    if packed is bins:
+        return bins
+    slack = max(worst_miss(time, packed, shares), CLOSE_ENOUGH) + 1e-9
+    return _improve(measures, packed, shares, random, slack)
+
+
+def _improve(
+    measures: np.ndarray,
+    bins: np.ndarray,
+    shares: Sequence[float],
+    random: np.random.RandomState,
+    slack: float,
+) -> np.ndarray:
+    """Move and swap groups while that helps. No bin's time may miss by more than `slack`."""
+    wanted = np.outer(shares, measures.sum(axis=0))
     excess = np.stack([measures[bins == b].sum(axis=0) for b in range(len(shares))]) - wanted
     counts = np.bincount(bins, minlength=len(shares))
     idle = 0
     for _ in range(_MOST_STEPS):
-        if idle == _PATIENCE or np.abs(excess).max() < _CLOSE_ENOUGH:
+        if idle == _PATIENCE or np.abs(excess).max() < CLOSE_ENOUGH:
             break
         # Each try moves one group to another's bin; in half of them, the other moves back.
         one, other = random.randint(len(bins), size=(2, _TRIES))
@@ -41,7 +63,9 @@ def balance(
         moved = measures[one] - swap[:, None] * measures[other]
         before = _cost(excess)
         gain = before[source] + before[target]
-        gain -= _cost(excess[source] - moved) + _cost(excess[target] + moved)
+        left, entered = excess[source] - moved, excess[target] + moved
+        gain -= _cost(left) + _cost(entered)
+        gain[np.maximum(np.abs(left[:, 0]), np.abs(entered[:, 0])) > slack] = 0
         gain[(source == target) | (~swap & (counts[source] == 1))] = 0
         best = int(np.argmax(np.round(gain, 12)))
         if gain[best] < 1e-12:

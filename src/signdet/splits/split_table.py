@@ -1,25 +1,28 @@
-"""`signdet split`: a signer-independent split of anybody's table."""
+"""`signdet split`: a signer-independent split of anybody's table, fresh or by repair."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import inf
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge
 
-from signdet.core.errors import SigndetError
-from signdet.core.footage import first_of_group, same_footage
+from signdet.core.errors import SigndetError, some
 from signdet.core.validation import Natural, check_arguments
-from signdet.formats.columns import PARTITIONS
-from signdet.formats.tables import Row, column_key, write_table
-from signdet.splits.any_table import Columns, RecordingTable
-from signdet.splits.balance import balance
-from signdet.splits.base import partition_of_fold
+from signdet.formats.json_table import SUFFIXES
+from signdet.formats.tables import write_table
+from signdet.splits.any_table import RecordingTable
+from signdet.splits.dealing import balanced, repaired, with_every_label
+from signdet.splits.labels import LabelGroups, labels_outside
+from signdet.splits.parts import Part, asked_parts, existing_parts, train_bins
+from signdet.splits.rewritten import rewritten
+from signdet.splits.signer_groups import SignerGroups
+from signdet.splits.table_files import Reading, named_columns
 from signdet.system.files import File
 
-_MOST_STRATA = 200
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Share:
     rows: int
     signers: int
     reached: float  # its share of the time, or of the rows where the table has no times
-    wanted: float
+    wanted: float  # in a repair without ratios, its share before
 
 
 @dataclass(frozen=True)
@@ -39,140 +42,94 @@ class TableSplit:
     shares: Mapping[str, Share]
     unknown: int  # rows without a signer; their `split` is empty
     timed: bool
+    moved: int | None = None  # the rows that a repair gave to another partition
 
     def write(self, path: File) -> None:
+        refuse_json(Path(path))
         write_table(Path(path), self.header, self.rows)
 
 
+def refuse_json(out: Path) -> None:
+    if out.suffix.lower() in SUFFIXES:
+        raise SigndetError(f"{out}: a split is written as CSV. End the name in .csv.")
+
+
 def split_table(
-    table: File,
+    table: File | None = None,
     *,
-    ratios: Sequence[float] = (60, 20, 20),
+    lists: Mapping[str, File] | None = None,
+    ratios: Sequence[float] | None = None,
     seed: Natural = 0,
     stratify: str | None = None,
     folds: Annotated[int, Ge(2)] | None = None,
+    repair: bool = False,
+    label_column: str | None = None,
     together: Sequence[str] = (),
     signers: File | None = None,
+    signer_pattern: str | None = None,
+    no_header: bool = False,
     columns: Mapping[str, str] | None = None,
 ) -> TableSplit:
     """Give each signer's rows to one partition, balanced by time and by number of signers.
 
-    `ratios` are for train, dev and test; two are for train and test. `stratify` names a column to
-    balance too, `together` columns whose values stay in one partition. With `folds`, a column
-    `fold` is added, and `split` has fold 0 as test and fold 1 as dev.
+    `ratios` are for train, dev and test, by default 60, 20 and 20; two are for train and test.
+    `stratify` names a column to balance too. With `folds`, a column `fold` is added, and `split`
+    has fold 0 as test and fold 1 as dev. Every value of `label_column` stays in train. `repair`
+    starts from the table's own split, keeps its shares unless `ratios` are given, and moves as few
+    rows as it can. The other arguments are as in `audit_table`.
     """
     check_arguments(split_table, {"seed": seed, "folds": folds})
-    names, together = Columns(**(columns or {})), [column_key(column) for column in together]
-    strata = [column_key(stratify)] if stratify else []
-    source = RecordingTable(
-        Path(table), names, Path(signers) if signers else None, together + strata
-    )
-    bins = _bins(ratios, folds)
-    owners = [source.signer_of[row[names.recording]] for row in source.rows]
-    known = [index for index, owner in enumerate(owners) if owner is not None]
-    people = sorted({owner for owner in owners if owner is not None})
-    number = {person: index for index, person in enumerate(people)}
-    person_of = np.array([number[owner] for owner in owners if owner is not None], dtype=int)
-    group_of = _groups(source, owners, people, together)
-    count = len(set(group_of.tolist()))
-    if count < len(bins):
-        cause = " and ".join(together) or "shared footage"
-        tied = f", which {cause} ties into {count} group(s)" if count < len(people) else ""
+    if repair and (folds or stratify):
         raise SigndetError(
-            f"{table}: has {len(people)} known signer(s){tied}: too few for {len(bins)} partitions "
-            "or folds without overlap. Add signers, or ask for fewer parts."
+            "--repair keeps the partitions that exist. Leave out --folds and --stratify."
         )
+    named = named_columns(columns, label=label_column)
+    reading = Reading(named, signers, signer_pattern, no_header, together, stratify)
+    source = RecordingTable(table, lists, reading, needs_split=repair)
+    candidates = [i for i in range(len(source.rows)) if not repair or source.partitions[i]]
+    if repair and ratios is None:
+        groups = SignerGroups(source, candidates, len(set(source.partitions) - {None}))
+        parts = existing_parts(source, groups)
+    else:
+        parts = asked_parts((60, 20, 20) if ratios is None else ratios, folds)
+        groups = SignerGroups(source, candidates, len(parts))
+    labels = _labels(source, groups, parts)
 
-    stretches = (source.stretch(source.rows[index]) or (0.0, 1.0) for index in known)
-    # Whole milliseconds add up to the same in any order of rows.
-    sizes = np.round([1000 * (end - start) for start, end in stretches])
-    if not sizes.sum() > 0:
-        raise SigndetError(f"{table}: all its times are 0. Give the seconds, or drop the column.")
-    values = [source.rows[index][strata[0]].casefold() if strata else "" for index in known]
-    stratum = {value: index for index, value in enumerate(sorted(set(values)))}
-    if len(stratum) > _MOST_STRATA:
-        raise SigndetError(
-            f"{table}: '{stratify}' has {len(stratum)} values, past the limit of {_MOST_STRATA}. "
-            "Stratify by a coarser column."
-        )
-    by_stratum = np.zeros((count, len(stratum)))
-    np.add.at(by_stratum, (group_of[person_of], [stratum[value] for value in values]), sizes)
-    wanted = [share for _, _, share in bins]
-    dealt = balance(by_stratum.sum(axis=1), np.bincount(group_of), by_stratum, wanted, seed)
-    bin_of = dealt[group_of[person_of]]
+    moved = None
+    if repair:
+        dealt, moved = repaired(source, groups, parts, labels, keep_shares=ratios is None)
+    else:
+        dealt = balanced(source, groups, parts, seed)
+        if labels:
+            dealt = with_every_label(source, groups, parts, labels, dealt, folds)
 
+    bin_of = dealt[groups.of_row]
     shares = {
-        title: Share(
+        part.title: Share(
             int(np.count_nonzero(bin_of == index)),
-            int(np.count_nonzero(dealt[group_of] == index)),
-            float(sizes[bin_of == index].sum() / sizes.sum()),
-            share,
+            int(groups.people[dealt == index].sum()),
+            float(groups.sizes[bin_of == index].sum() / groups.sizes.sum()),
+            part.share,
         )
-        for index, (title, _, share) in enumerate(bins)
+        for index, part in enumerate(parts)
     }
-    assigned = dict(zip(known, bin_of.tolist(), strict=True))
-    added = {names.split: [partition for _, partition, _ in bins]}
+    added = {source.names.split: [part.partition for part in parts]}
     if folds is not None:
         added["fold"] = [str(index) for index in range(folds)]
-    header, rows = list(source.table.header), [row.cells for row in source.rows]
-    for column, texts in added.items():
-        position = source.table.columns.get(column, len(header))
-        header[position : position + 1] = header[position : position + 1] or [column]
-        for index, cells in enumerate(rows):
-            cells[position : position + 1] = [texts[assigned[index]] if index in assigned else ""]
-    return TableSplit(header, rows, shares, len(rows) - len(known), source.timed)
+    header, rows = rewritten(source, added, dict(zip(groups.rows, bin_of.tolist(), strict=True)))
+    return TableSplit(header, rows, shares, len(candidates) - len(bin_of), source.timed, moved)
 
 
-def _bins(ratios: Sequence[float], folds: int | None) -> list[tuple[str, str, float]]:
-    """The title, the partition and the share of each part to fill."""
-    if folds is not None:
-        names = ["test", "train"]
-        if folds > 2:
-            names = list(map(partition_of_fold, range(folds)))
-        return [(f"fold {index}", name, 1 / folds) for index, name in enumerate(names)]
-    three = [ratios[0], 0, ratios[1]] if len(ratios) == 2 else list(ratios)
-    if len(three) != 3 or not all(0 <= r < inf for r in three) or sum(r > 0 for r in three) < 2:
-        raise SigndetError(
-            f"The ratios are {list(ratios)}. Give them for train, dev and test, such as 60 20 20."
+def _labels(source: RecordingTable, groups: SignerGroups, parts: list[Part]) -> LabelGroups | None:
+    if not source.names.label:
+        return None
+    if not train_bins(parts):
+        raise SigndetError("--label-column keeps the labels in train, but this split has no train.")
+    cells = [row[source.names.label] for row in source.rows]
+    usable = [cells[index] for index in groups.rows]
+    if lost := labels_outside(cells, usable):
+        log.warning(
+            "Train lacks %d label(s), because none of their rows has a known signer%s: %s",
+            *(len(lost), " and a partition" if source.needs_split else "", some(lost, 20)),
         )
-    return [
-        (name, name, r / sum(three)) for name, r in zip(PARTITIONS, three, strict=True) if r > 0
-    ]
-
-
-def _groups(
-    source: RecordingTable,
-    owners: Sequence[str | None],
-    people: list[str],
-    together: Sequence[str],
-) -> np.ndarray:
-    """A group for each signer. Those who share footage or a value of `together` are joined."""
-    known = [(row, owner) for row, owner in zip(source.rows, owners, strict=True) if owner]
-    first_with: dict[tuple[str, str], str] = {}
-    ties = [
-        (owner, first_with.setdefault(value, owner))
-        for row, owner in (known if together else ())
-        for value in source.groups(row, together)
-    ]
-    first = first_of_group(people, ties + _sharing_footage(source, known))
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(first[person], len(numbers)) for person in people], int)
-
-
-def _sharing_footage(
-    source: RecordingTable, rows: Sequence[tuple[Row, str]]
-) -> list[tuple[str, str]]:
-    """Pairs of signers whose rows cover the same time of the same footage."""
-    if not source.footage:
-        return []
-    first, ties = same_footage(source.footage), []
-    furthest: dict[str, tuple[float, str]] = {}
-    for (start, end), footage, owner in sorted(
-        (source.stretch(row) or (0.0, inf), first[row[source.names.recording]], owner)
-        for row, owner in rows
-    ):
-        reach, earlier = furthest.get(footage, (0.0, owner))
-        if start < reach:
-            ties.append((owner, earlier))
-        furthest[footage] = max((reach, earlier), (end, owner))
-    return ties
+    return LabelGroups(usable, groups.of_row.tolist()) if any(usable) else None

@@ -1,0 +1,174 @@
+import json
+from collections import Counter, defaultdict
+from itertools import product
+
+import numpy as np
+import pytest
+
+from signdet import split_table
+from signdet.evaluation.counts import Counts
+from signdet.evaluation.intervals import Sample, accuracy_interval, gap_interval
+from signdet.jobs.audit import audit_table
+from tests.support.files import write
+from tests.support.running import rows_of
+
+PARTS = ("train", "dev", "test")
+LABELLED = ("--label-column", "gloss", "--out", "out.csv")
+
+
+def table(header, rows):
+    return write("t.csv", "\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+
+
+def records(split):
+    return [dict(zip(split.header, cells, strict=True)) for cells in split.rows]
+
+
+def check(rows, shares, within, signer="signer"):
+    """Independent, with every gloss in train, and near the shares."""
+    homes = defaultdict(set)
+    for row in rows:
+        homes[row[signer]].add(row["split"])
+    sizes = Counter(row["split"] for row in rows)
+    assert all(len(own) == 1 for own in homes.values())
+    assert {r["gloss"] for r in rows if r["split"] == "train"} == {r["gloss"] for r in rows}
+    assert [sizes[name] / len(rows) for name in PARTS] == pytest.approx(shares, abs=within)
+
+
+def test_wlasl_splits_with_every_gloss_in_train_and_its_repair_moves_fewest(data):
+    path = data / "splits/wlasl/asl1000.json"
+    before = [i["split"] for gloss in json.loads(path.read_text()) for i in gloss["instances"]]
+    before = [name.replace("val", "dev") for name in before]
+    options = {"columns": {"signer": "signer_id"}, "label_column": "gloss"}
+
+    def moved(split, shares):
+        rows = records(split)
+        check(rows, shares, 0.01, "signer_id")
+        return sum(row["split"] != old for row, old in zip(rows, before, strict=True))
+
+    fresh = [moved(split_table(path, seed=n, **options), (0.6, 0.2, 0.2)) for n in range(20)]
+    repaired = split_table(path, repair=True, **options)
+
+    own_shares = [before.count(name) / len(before) for name in PARTS]
+    assert repaired.moved == moved(repaired, own_shares) < min(fresh)
+
+
+def test_thousands_of_rare_labels_stay_in_train_whatever_the_order_of_rows():
+    random = np.random.default_rng(0)
+    weights = np.arange(1, 101) ** -1.5
+    rows = [
+        (f"s{who}", f"g{gloss}")
+        for gloss in range(3000)
+        for who in random.choice(100, 3, replace=False, p=weights / weights.sum())
+    ]
+
+    plain = records(split_table(table("signer,gloss", rows)))
+    kept = records(split_table("t.csv", label_column="gloss"))
+    backwards = records(split_table(table("signer,gloss", rows[::-1]), label_column="gloss"))
+
+    assert len({row["gloss"] for row in plain if row["split"] == "train"}) < 3000
+    check(kept, (0.6, 0.2, 0.2), 0.01)
+    assert backwards[::-1] == kept
+
+
+def test_labels_come_before_ratios_and_what_is_impossible_is_named(signdet):
+    rows = [(f"s{n}", f"own{n}") for n in range(8)] + [("s8", "own0"), ("s9", "own0")]
+
+    signdet("split", table("signer,gloss", [*rows, ("", "lost")]), *LABELLED)
+
+    assert Counter(row["split"] for row in rows_of("out.csv"))["train"] == 8
+    assert "7 label(s) have only 1 signer(s): 'own1' (s1)" in signdet.err
+    assert "none of their rows has a known signer: lost" in signdet.err
+    message = signdet.fails("split", table("signer,gloss", rows[:8]), *LABELLED)
+    assert "no signer would be left" in message and "'own7' (s7)" in message
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_turn_of_the_folds_has_every_label_that_it_can_have(signdet, seed):
+    rows = [(f"s{n}", f"g{n // 2}") for n in range(20)] + [("s0", "rare")]
+
+    signdet("split", table("signer,gloss", rows), "--folds", 5, "--seed", seed, *LABELLED)
+
+    for turn in range(5):
+        train = {r["gloss"] for r in rows_of("out.csv") if (int(r["fold"]) - turn) % 5 > 1}
+        assert len(train - {"rare"}) == 10
+        assert ("rare" in train) != (f"When fold {turn} is tested" in signdet.err)
+    assert "When fold 0" not in signdet.err
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_repair_moves_no_more_rows_than_any_split_with_such_shares(seed):
+    random = np.random.default_rng(seed)
+    counts = random.integers(0, 4, (7, 3)) + 6 * np.eye(3, dtype=int)[[0, 0, 0, 1, 1, 2, 2]]
+    rows = [(who, PARTS[p]) for (who, p), count in np.ndenumerate(counts) for _ in range(count)]
+    shares = counts.sum(axis=0) / counts.sum()
+    every = np.array(list(product(range(3), repeat=7)))
+    loads = np.stack([(every == p) @ counts.sum(axis=1) for p in range(3)], axis=1) / counts.sum()
+    allowed = every[(np.abs(loads - shares) <= np.minimum(1 / 7, shares / 2) + 1e-9).all(axis=1)]
+
+    split = split_table(table("signer,split", rows), repair=True)
+
+    changed = sum(new[1] != old[1] for new, old in zip(split.rows, rows, strict=True))
+    assert split.moved == changed == len(rows) - counts[np.arange(7), allowed].sum(axis=1).max()
+    assert len(set(map(tuple, split.rows))) == 7
+
+
+def test_a_repair_moves_the_stray_row_and_then_nothing(signdet):
+    rows = [("a", "train")] * 9 + [("b", "test")] * 4 + [("a", "test"), ("c", ""), ("?", "test")]
+
+    first = signdet("split", table("signer,split", rows), "--repair", "--out", "out.csv")
+    second = signdet("split", "out.csv", "--repair", "--out", "again.csv")
+
+    assert "Moved 1 of 14 rows" in first and "Moved 0 of 14 rows" in second
+    assert [row["split"] for row in rows_of("out.csv")[-3:]] == ["train", "", ""]
+
+
+def test_a_repair_reaches_other_ratios_with_what_belongs_together():
+    rows = [(n, n // 2, "test" if n < 3 else "train") for n in range(20)]
+
+    split = split_table(
+        table("signer,talk,split", rows), repair=True, ratios=[80, 20], together=["talk"]
+    )
+
+    assert [row[2] for row in split.rows] == ["test"] * 4 + ["train"] * 16 and split.moved == 1
+
+
+def test_the_audit_names_the_labels_that_train_lacks(signdet):
+    rows = [("a", "train", "BOOK"), ("a", "train", "7"), ("b", "dev", "book"), ("b", "dev", "7.0")]
+    table("signer,split,gloss", [*rows, ("c", "test", "pen"), ("c", "test", "")])
+
+    assert audit_table("t.csv", label_column="gloss").missing_labels == {"dev": [], "test": ["pen"]}
+    assert "Train lacks 1 label(s) of test: pen" in signdet("audit", "t.csv", *LABELLED[:2])
+
+
+def test_accuracy_on_seen_and_unseen_signers_has_intervals_over_signers(signdet):
+    right = {f"seen{n}": 10 - n % 3 for n in range(6)} | {f"new{n}": 4 + n for n in range(5)}
+    write("train.csv", "signer,gloss\n" + "".join(f"seen{n},{n}\n" for n in range(6)))
+    tested = [
+        (who, 1, "1.0" if n < hits else "2") for who, hits in right.items() for n in range(10)
+    ]
+    table("signer,gloss,guess", [*tested, ("new0", 1, ""), ("new0", 1, "NA"), ("", 1, 1)])
+    command = ("audit", "--train", "train.csv", "--test", "t.csv", *LABELLED[:2])
+    command += ("--prediction-column", "guess")
+
+    found = json.loads(signdet(*command, "--json"))["recognition"]
+
+    seen, unseen = (
+        Sample({0: {who: Counts(n, 10 - n) for who, n in right.items() if who.startswith(kind)}})
+        for kind in ("seen", "new")
+    )
+    parts = found["partitions"]
+    assert [part["accuracy"] for part in parts.values()] == [85 / 111, 54 / 60, 30 / 50]
+    assert [part["unscored"] for part in parts.values()] == [2, 0, 2]
+    assert parts["test_unseen"]["interval"] == pytest.approx(accuracy_interval(unseen))
+    assert found["gap"] == pytest.approx(0.3)
+    assert found["gap_interval"] == pytest.approx(gap_interval(seen, unseen))
+    assert "90.0" in signdet(*command)
+
+
+def test_predictions_that_cannot_be_compared_are_refused(signdet):
+    table("signer,split,gloss,guess", [("a", "train", "book", ""), ("a", "test", "book", 0)])
+    command = ("audit", "t.csv", "--prediction-column", "guess")
+
+    assert "Add --label-column" in signdet.fails(*command)
+    assert "both as names, or both as numbers" in signdet.fails(*command, *LABELLED[:2])
