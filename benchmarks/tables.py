@@ -1,6 +1,7 @@
-"""`signdet split`: its balance against GroupShuffleSplit, and its speed on a million rows."""
+"""`signdet split`: its balance against GroupShuffleSplit, its repair, and its speed."""
 
 import csv
+import json
 import time
 
 import numpy as np
@@ -33,6 +34,17 @@ def run(folder):
         parts = zip((train, *(rest[half] for half in halves)), (60, 20, 20), strict=True)
         stock += [abs(100 * seconds[part].sum() / seconds.sum() - wanted) for part, wanted in parts]
     ratio("Worst miss of 60:20:20 on DGS over 20 seeds", max(ours), max(stock), "points", True)
+
+    wlasl = DATA / "splits/wlasl/asl1000.json"
+    options = {"columns": {"signer": "signer_id"}, "label_column": "gloss"}
+    old = [i["split"] for gloss in json.loads(wlasl.read_text()) for i in gloss["instances"]]
+    fresh = []
+    for seed in range(20):
+        split = split_table(wlasl, seed=seed, **options)
+        new = (row[split.header.index("split")].replace("dev", "val") for row in split.rows)
+        fresh.append(sum(map(str.__ne__, old, new)))
+    repaired = split_table(wlasl, repair=True, **options).moved
+    ratio("WLASL-1000: a repair against the best of 20 splits", repaired, min(fresh), "rows", True)
 
     random = np.random.default_rng(0)
     pairs = enumerate(

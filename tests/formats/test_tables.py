@@ -63,7 +63,7 @@ def test_what_cannot_be_read_for_sure_is_named(text, message):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-@pytest.mark.parametrize("name", ["Jürgen", "é", "Ø§±"])
+@pytest.mark.parametrize("name", ["Jürgen", "é", "Ørjan Weiß"])
 def test_a_name_reads_the_same_in_each_of_excels_text_formats(encoding, name):
     assert read(f"recording;seconds\r\n{name};1\r\n".encode(encoding)) == [(name, 1)]
 

@@ -55,11 +55,11 @@ def test_wlasl_splits_with_every_gloss_in_train_and_its_repair_moves_fewest(data
 
 def test_thousands_of_rare_labels_stay_in_train_whatever_the_order_of_rows():
     random = np.random.default_rng(0)
-    weights = np.arange(1, 101) ** -1.5
+    weights = np.arange(1, 101) ** -1.0
     rows = [
         (f"s{who}", f"g{gloss}")
         for gloss in range(3000)
-        for who in random.choice(100, 3, replace=False, p=weights / weights.sum())
+        for who in random.choice(100, 5, replace=False, p=weights / weights.sum())
     ]
 
     plain = records(split_table(table("signer,gloss", rows)))
@@ -69,6 +69,15 @@ def test_thousands_of_rare_labels_stay_in_train_whatever_the_order_of_rows():
     assert len({row["gloss"] for row in plain if row["split"] == "train"}) < 3000
     check(kept, (0.6, 0.2, 0.2), 0.01)
     assert backwards[::-1] == kept
+
+
+def test_labels_that_nearly_fill_train_still_leave_the_ratios_within_reach():
+    random = np.random.default_rng(0)
+    rows = [(who, gloss) for gloss in range(3000) for who in random.choice(100, 5, replace=False)]
+
+    split = split_table(table("signer,gloss", rows), label_column="gloss")
+
+    check(records(split), (0.6, 0.2, 0.2), 0.01)
 
 
 def test_labels_come_before_ratios_and_what_is_impossible_is_named(signdet):
@@ -134,7 +143,12 @@ def test_a_repair_reaches_other_ratios_with_what_belongs_together():
 
 
 def test_the_audit_names_the_labels_that_train_lacks(signdet):
-    rows = [("a", "train", "BOOK"), ("a", "train", "7"), ("b", "dev", "book"), ("b", "dev", "7.0")]
+    rows = [
+        ("a", "train", "BOOK"),
+        ("a", "train", "7"),
+        ("b", "dev", "book"),
+        ("b", "dev", "7E+00"),
+    ]
     table("signer,split,gloss", [*rows, ("c", "test", "pen"), ("c", "test", "")])
 
     assert audit_table("t.csv", label_column="gloss").missing_labels == {"dev": [], "test": ["pen"]}

@@ -1,5 +1,6 @@
 """Tables as corpora publish them: with a header or without, as a list of ids, or as JSON."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +10,8 @@ from pathlib import Path
 from signdet.core.errors import SigndetError
 from signdet.formats.json_table import SUFFIXES, JsonTable
 from signdet.formats.tables import SEPARATORS, MissingColumns, Table, clean, split_line
+
+log = logging.getLogger(__name__)
 
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
@@ -67,6 +70,8 @@ class _ByLayout(Table):
                 f"{width}. Delete it if it is a title, or add a header row."
             )
         self.has_header = False
+        if not (is_list or self._no_header):
+            log.info("%s: has no header, so its first row counts too.", self.path)
         return start, separator, [str(number + 1) for number in range(width)]
 
 

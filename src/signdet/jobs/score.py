@@ -1,7 +1,8 @@
 """Make a run of other software's predictions."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.limits import MAX_SCORED_HOURS
+from signdet.core.limits import MAX_PREDICTION_ROWS, MAX_SCORED_HOURS
 from signdet.core.recordings import LeftOut, Recording, Span, fit_spans
 from signdet.corpora.base import Provenance
 from signdet.evaluation.predictions import (
@@ -20,8 +21,9 @@ from signdet.evaluation.predictions import (
 )
 from signdet.evaluation.scores import Scores
 from signdet.formats.labels import WithoutLabels, lacking_labels, read_labels
+from signdet.formats.published import open_table
 from signdet.formats.recordings_jsonl import read_recordings
-from signdet.formats.tables import column_key
+from signdet.formats.tables import MissingColumns, Table, column_key
 from signdet.runs.data import RunData
 from signdet.runs.result import Identity
 from signdet.runs.run import RESULT, Run
@@ -61,6 +63,21 @@ def score(config: "ScoreConfig", command: str = "") -> Run:
     return writer.run
 
 
+def _has(path: Path, column: str) -> bool:
+    with suppress(MissingColumns):
+        return column in Table(path, [column], MAX_PREDICTION_ROWS)
+    return False
+
+
+@contextmanager
+def _naming_options(*roles: str) -> Iterator[None]:
+    try:
+        yield
+    except MissingColumns as error:
+        options = " or ".join(f"--{role}-column" for role in roles)
+        raise SigndetError(f"{error} Or name yours with {options}.") from error
+
+
 @dataclass(frozen=True)
 class ScoreConfig:
     predictions: Path
@@ -92,6 +109,12 @@ class ScoreConfig:
 
     def _source(self) -> RecordingTable:
         named = self._named("recording", "signer", "split", "seconds", "start", "end")
+        # A name that the table lacks may be meant for the labels or the predictions alone.
+        others = [path for path in (self.predictions, self.labels) if path.suffix != ".jsonl"]
+        for role, name in self._aliases.items():
+            in_table = name in open_table(self.table, [], name, self.no_header)
+            if not in_table and any(_has(path, name) for path in others):
+                del named[role]
         reading = Reading(named, self.signers, self.signer_pattern, self.no_header, scored=True)
         return RecordingTable(self.table, None, reading, needs_split=True)
 
@@ -118,9 +141,10 @@ class ScoreConfig:
 
         rows = zip(source.recordings, source.rows, strict=True)
         rates = {name: one_rate(row, self.fps) for name, row in rows}
-        scores, only_signing = read_predictions(
-            self.predictions, recordings, rates, self._aliases, self.prediction_column
-        )
+        with _naming_options("recording"):
+            scores, only_signing = read_predictions(
+                self.predictions, recordings, rates, self._aliases, self.prediction_column
+            )
         scores = {n: own for n, own in scores.items() if not np.isnan(own.probabilities).all()}
         left_out, notes, missing = [], [], {}
         for partition in ("test", "dev"):
@@ -189,7 +213,10 @@ class ScoreConfig:
         else:
             found = {}
             aliases = self._aliases | self._named("label")
-            labels = read_labels(self.labels, durations, self.table, wider=True, aliases=aliases)
+            with _naming_options("recording", "start", "end", "label"):
+                labels = read_labels(
+                    self.labels, durations, self.table, wider=True, aliases=aliases
+                )
             for name, own in labels.items():
                 spans = fit_spans(own.spans, durations[name], own.origin)
                 found[name] = Recording(name, None, durations[name], spans)

@@ -21,14 +21,13 @@ from signdet.formats.columns import (
 )
 from signdet.formats.json_table import JsonTable
 from signdet.formats.published import open_table
+from signdet.formats.signer_ids import plain_number
 from signdet.formats.tables import Row
 from signdet.splits.column_names import Columns, missing_columns
 from signdet.splits.table_files import Reading, TableFiles
 from signdet.system.files import File
 
 log = logging.getLogger(__name__)
-
-_NO_TIME = re.compile(r"-1([.,]0*)?")
 
 
 class RecordingTable(TableFiles):
@@ -89,9 +88,7 @@ class RecordingTable(TableFiles):
     def seconds(self, row: Row) -> float | None:
         """How long the row's whole recording lasts, if the table says so."""
         cell = row[self.names.seconds]
-        return (
-            seconds_of(row, self.names.seconds) if cell and not _NO_TIME.fullmatch(cell) else None
-        )
+        return seconds_of(row, self.names.seconds) if cell and not _no_time(cell) else None
 
     def _stretch(self, row: Row) -> Stretch | None:
         """A time of -1 stands for none; as an end, for the end of the recording."""
@@ -99,15 +96,15 @@ class RecordingTable(TableFiles):
         start = 0.0
         excerpts = names.start in table and names.end in table
         if excerpts and (row[names.start] or names.seconds not in table):
-            if _NO_TIME.fullmatch(row[names.start]):
+            if _no_time(row[names.start]):
                 pass
-            elif _NO_TIME.fullmatch(row[names.end]) or row[names.end].casefold() == "inf":
+            elif _no_time(row[names.end]) or row[names.end].casefold() == "inf":
                 start = row.number(names.start)
             elif self.in_seconds:
                 return stretch_of(row, names.start, names.end)
             else:
                 return row.number(names.start), row.number(names.end)
-        if names.seconds not in table or _NO_TIME.fullmatch(row[names.seconds]):
+        if names.seconds not in table or _no_time(row[names.seconds]):
             return None
         return (
             stretch_of(row, names.start, names.seconds)
@@ -156,6 +153,10 @@ class RecordingTable(TableFiles):
     def groups(self, row: Row) -> tuple[tuple[str, str], ...]:
         """Letter case makes no difference, and an empty cell ties a row to nothing."""
         return tuple((column, row[column].casefold()) for column in self.together if row[column])
+
+
+def _no_time(cell: str) -> bool:
+    return cell.startswith("-") and plain_number(cell.lower()) == "-1"
 
 
 def _compiled(reading: Reading) -> re.Pattern[str] | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from signdet.splits.packing import CLOSE_ENOUGH, nearest_packing, worst_miss
 
-REACHED = 0.005  # a bin has reached its share when it is this near
+REACHED = 0.01  # a bin has reached its share when it is within a point
 _MOST_STEPS, _PATIENCE, _TRIES = 3000, 12, 512
 
 

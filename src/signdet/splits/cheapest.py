@@ -1,14 +1,17 @@
 """The cheapest bins for whole groups under hard conditions, as an integer program."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import coo_array, hstack, identity, kron
 
+from signdet.splits.hitting_set import hitting_set
 from signdet.splits.labels import Cover
 
 _MOST_NODES = 2000  # a limit in time would make the result depend on the machine
+_FEW_GROUPS, _FEW_COVERS, _ROUNDS = 14, 150, 4  # what the solver takes in a moment
 
 
 def cheapest_bins(
@@ -19,16 +22,51 @@ def cheapest_bins(
     covers: Collection[Cover],
     gap: float,
 ) -> np.ndarray | None:
-    """A bin for each group, none empty; None if the `covers` allow no such thing.
+    """A bin for each group, none empty; None if it finds none that meet the `covers`.
 
     `costs` has a row for each group and a column for each bin, and `sizes` add up to 1. Each bin
     stays within its `slack` of its share, or else as near as can be. The cost is within the
-    fraction `gap` of the least.
+    fraction `gap` of the least, unless very many covers stand in its way.
     """
+    solve = partial(_solve, costs, sizes, shares, slack, gap)
+    if len(costs) <= _FEW_GROUPS or len(covers) <= _FEW_COVERS:
+        return solve(covers)
+    # Most covers hold by themselves, so the solver gets only those that were broken.
+    forced = {cover for cover in covers if len(cover[0]) == 1}
+    stated: set[Cover] = set()
+    for _ in range(_ROUNDS):
+        if (found := solve(forced | stated)) is None:
+            return None
+        bin_of = found.tolist()
+        broken = {(own, bins) for own, bins in covers if all(bin_of[g] not in bins for g in own)}
+        if not broken:
+            return found
+        stated |= broken
+        if len(stated) > _FEW_COVERS:
+            break
+    # Otherwise a quick search picks groups that meet all covers, and the solver places the rest.
+    target, *others = {bins for _, bins in covers}
+    if others:
+        return None
+    elsewhere = max(shares[b] + slack[b] for b in range(len(shares)) if b not in target)
+    too_large = [(group,) for group in np.flatnonzero(sizes > elsewhere).tolist()]
+    sets = sorted(own for own, _ in covers) + too_large
+    taken = hitting_set(sets, sizes, np.isin(bin_of, target), sum(shares[b] for b in target))
+    return solve([((group,), target) for group in np.flatnonzero(taken).tolist()])
+
+
+def _solve(
+    costs: np.ndarray,
+    sizes: np.ndarray,
+    shares: Sequence[float],
+    slack: Sequence[float],
+    gap: float,
+    covers: Collection[Cover],
+) -> np.ndarray | None:
     groups, bins = costs.shape
     # The unknowns: a 0 or 1 for each group and bin, and then by how much the slack is exceeded.
     # Sizes are in percent, to lie well above the solver's tolerance.
-    loads, wanted = kron([100 * sizes], identity(bins)), 100 * np.asarray(shares)
+    loads = kron([100 * sizes], identity(bins))
     room = 100 * np.asarray(slack)
     cells = [
         (row, group * bins + b)
@@ -38,33 +76,39 @@ def cheapest_bins(
     ]
     places = tuple(np.array(cells, int).reshape(-1, 2).T)
     covering = coo_array((np.ones(len(cells)), places), (len(covers), costs.size))
-    conditions = [
-        LinearConstraint(hstack([matrix, np.full((matrix.shape[0], 1), excess)]), low, high)
-        for matrix, excess, low, high in (
-            (kron(identity(groups), np.ones((1, bins))), 0, 1, 1),
-            (kron(np.ones((1, groups)), identity(bins)), 0, 1, np.inf),
-            (covering, 0, 1, np.inf),
-            (loads, 1, wanted - room, np.inf),
-            (loads, -1, -np.inf, wanted + room),
-        )
-    ]
 
-    def solve(objective: np.ndarray, most_excess: float, gap: float) -> np.ndarray | None:
+    def solve(wanted: np.ndarray, excess: float | None) -> np.ndarray | None:
+        """The cheapest with so much excess; for None, that with the least."""
+        conditions = [
+            LinearConstraint(hstack([matrix, np.full((matrix.shape[0], 1), sign)]), low, high)
+            for matrix, sign, low, high in (
+                (kron(identity(groups), np.ones((1, bins))), 0, 1, 1),
+                (kron(np.ones((1, groups)), identity(bins)), 0, 1, np.inf),
+                (covering, 0, 1, np.inf),
+                (loads, 1, wanted - room, np.inf),
+                (loads, -1, -np.inf, wanted + room),
+            )
+        ]
+        ones = np.ones(costs.size)
         found: np.ndarray | None = milp(
-            objective,
+            np.append(np.zeros(costs.size), 1) if excess is None else np.append(costs, 0),
             constraints=conditions,
-            integrality=np.append(np.ones(costs.size), 0),
-            bounds=Bounds(0, np.append(np.ones(costs.size), most_excess)),
-            options={"node_limit": _MOST_NODES, "mip_rel_gap": gap},
+            integrality=np.append(ones, 0),
+            bounds=Bounds(0, np.append(ones, 100 if excess is None else excess)),
+            options={"node_limit": _MOST_NODES, "mip_rel_gap": 0.001 if excess is None else gap},
         ).x
         return found
 
-    best = solve(np.append(costs, 0), 0, gap)
-    if best is None:
-        nearest = solve(np.append(np.zeros(costs.size), 1), 100, 0.001)
-        if nearest is None:
+    wanted = 100 * np.asarray(shares)
+    if (best := solve(wanted, 0)) is None:
+        if (nearest := solve(wanted, None)) is None:
             return None
-        best = solve(np.append(costs, 0), nearest[-1] + 1e-4, gap)
-        best = nearest if best is None else best
+        # What one bin must have too much, the others give up in proportion, if they can.
+        reached = loads @ nearest[:-1]
+        full = np.argmax(reached - wanted)
+        scaled = wanted * (100 - reached[full]) / (100 - wanted[full])
+        scaled[full] = reached[full]
+        tries = (solve(scaled, 0), solve(wanted, nearest[-1] + 1e-4), nearest)
+        best = next(found for found in tries if found is not None)
     chosen: np.ndarray = best[:-1].reshape(groups, bins).argmax(axis=1)
     return chosen

@@ -17,7 +17,6 @@ from signdet.splits.signer_groups import SignerGroups
 log = logging.getLogger(__name__)
 
 _MOST_STRATA = 200
-_A_POINT = 0.00999
 
 
 def balanced(
@@ -50,7 +49,7 @@ def with_every_label(
     from signdet.splits.cheapest import cheapest_bins  # scipy takes long to load
 
     shares = [part.share for part in parts]
-    slack = max(worst_miss(groups.shares, dealt, shares), REACHED)
+    slack = max(worst_miss(groups.shares, dealt, shares), REACHED / 2)
     costs = np.ones((len(dealt), len(parts)))
     costs[np.arange(len(dealt)), dealt] = 0
     first = labels.covers(trains[0])
@@ -62,7 +61,7 @@ def with_every_label(
             break
     else:
         raise labels.impossible(source.origin, groups.names)
-    if worst_miss(groups.shares, found, shares) > slack + REACHED:
+    if worst_miss(groups.shares, found, shares) > max(slack, REACHED) + 1e-5:
         log.warning(
             "Every label is in train, at a cost to the ratios. %s.", labels.rarest(groups.names)
         )
@@ -90,7 +89,7 @@ def repaired(
     costs = rows.sum(axis=1)[:, None] - rows[:, [PARTITIONS.index(p.partition) for p in parts]]
     # With few signers, holding a share to the point would move people who overlap with nobody.
     leeway = 1 / len(costs) if keep_shares else 0
-    slack = [max(_A_POINT, min(leeway, part.share / 2)) for part in parts]
+    slack = [max(0.999 * REACHED, min(leeway, part.share / 2)) for part in parts]
     covers = labels.covers(train_bins(parts)) if labels else set()
     found = cheapest_bins(costs, groups.shares, [p.share for p in parts], slack, covers, gap=0)
     if found is None:

@@ -13,7 +13,7 @@ Cover = tuple[tuple[int, ...], tuple[int, ...]]  # one of these groups must be i
 
 def label_key(cell: str) -> str:
     """The same for BOOK and book, and for 7 and 7.0."""
-    return plain_number(cell) or cell.casefold()
+    return plain_number(cell.casefold()) or cell.casefold()
 
 
 def labels_outside(labels: Iterable[str], known: Iterable[str]) -> list[str]:
@@ -46,7 +46,7 @@ class LabelGroups:
         fewest = min(map(len, self.members.values()))
         rare = {label: own for label, own in self.members.items() if len(own) == fewest}
         listed = (f"{label!r} ({some((names[g] for g in own), 3)})" for label, own in rare.items())
-        return f"{len(rare)} label(s) have only {fewest} signer(s): {some(listed, 20)}"
+        return f"{len(rare)} label(s) have only {fewest} signer(s): {some(listed, 10)}"
 
     def impossible(self, origin: str, names: Sequence[str]) -> SigndetError:
         return SigndetError(

@@ -64,7 +64,7 @@ class TableFiles:
 
         if not table:
             parts = {name: self._open(path, self._needed(name)) for name, path in files.items()}
-            self._only_ids = all(map(_is_list, parts.values()))
+            self._only_ids = all(map(self._is_list, parts.values()))
             if self._only_ids and self.signer_table:  # it is all there is to say who and how long
                 table, self.signer_table = self.signer_table, None
         if table:
@@ -87,8 +87,6 @@ class TableFiles:
         roles = {role for role in self.reading.columns if role not in ("recording", "signer")}
         if not (self.signer_table or self.reading.signer_pattern):
             roles.add("signer")
-        if self.reading.scored:  # their names may be meant for the labels or the predictions
-            roles -= {"start", "end"}
         roles = roles | {"split"} if split else roles - {"split"}
         if partition != "test":
             roles.discard("prediction")
@@ -111,8 +109,8 @@ class TableFiles:
         )
         if self._only_ids and not joined and "signer" not in named:  # nobody is known
             needed = [(role, name) for role, name in needed if role != "signer"]
-        if "recording" in named or by_id or _is_list(table):
-            if not table.has_header and (_is_list(table) or "recording" not in named):
+        if "recording" in named or by_id or self._is_list(table):
+            if not table.has_header and (self._is_list(table) or "recording" not in named):
                 table.columns[self.names.recording] = 0
             needed = [("recording", self.names.recording), *needed]
         if missing := [(role, name) for role, name in needed if name not in table]:
@@ -120,6 +118,12 @@ class TableFiles:
         if ("signer", "signer") in needed and "signer" not in named:
             refuse_two_signer_columns(table)
         return table
+
+    def _is_list(self, table: Table) -> bool:
+        """Whether it has nothing but ids."""
+        if table.has_header:
+            return sum(map(bool, table.header)) == 1 and self.names.signer not in table
+        return not any(any(row.cells[1:]) for row in table)
 
     def _rows_of(self, table: Table) -> list[Row]:
         rows = list(table)
@@ -136,7 +140,7 @@ class TableFiles:
         unlisted = set(known)
         for partition, path in files.items():
             table = open_table(path, [], names.recording, self.reading.no_header)
-            if _is_list(table) or not table.has_header:
+            if self._is_list(table) or not table.has_header:
                 table.columns = {names.recording: table.columns.get(names.recording, 0)}
             if names.recording not in table:
                 raise missing_columns(table, [("recording", names.recording)])
@@ -160,7 +164,3 @@ class TableFiles:
                 "%s: all its rows count as %s, although '%s' says otherwise in %d of them.",
                 *(rows[0].table.path, partition, self.names.split, others),
             )
-
-
-def _is_list(table: Table) -> bool:
-    return len(table.header) == 1 or not any(any(row.cells[1:]) for row in table)
