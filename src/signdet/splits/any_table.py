@@ -72,7 +72,9 @@ class RecordingTable(TableFiles):
     @cached_property
     def partitions(self) -> Sequence[str | None]:
         """For each row; None where its cell is empty."""
-        found = self.listed or [partition_of(row, self.names.split) for row in self.rows]
+        if self.listed:
+            return self.listed
+        found = [partition_of(row, self.names.split) for row in self.rows]
         if empty := sum(name is None for name in found):
             log.warning("%d row(s) are in no partition.", empty)
         return found
@@ -92,25 +94,20 @@ class RecordingTable(TableFiles):
 
     def _stretch(self, row: Row) -> Stretch | None:
         """A time of -1 stands for none; as an end, for the end of the recording."""
-        names, table = self.names, row.table
-        start = 0.0
-        excerpts = names.start in table and names.end in table
-        if excerpts and (row[names.start] or names.seconds not in table):
-            if _no_time(row[names.start]):
-                pass
-            elif _no_time(row[names.end]) or row[names.end].casefold() == "inf":
-                start = row.number(names.start)
-            elif self.in_seconds:
+        names, columns = self.names, row.table.columns
+        start = row[names.start] if names.end in columns else ""
+        if names.start in columns and names.end in columns and names.seconds not in columns:
+            start = row.text(names.start)
+        excerpt = start and not _no_time(start)
+        if excerpt and not _no_time(row[names.end]) and row[names.end].casefold() != "inf":
+            if self.in_seconds:
                 return stretch_of(row, names.start, names.end)
-            else:
-                return row.number(names.start), row.number(names.end)
-        if names.seconds not in table or _no_time(row[names.seconds]):
+            return row.number(names.start), row.number(names.end)
+        if names.seconds not in columns or _no_time(row[names.seconds]):
             return None
-        return (
-            stretch_of(row, names.start, names.seconds)
-            if start
-            else (0.0, seconds_of(row, names.seconds))
-        )
+        if excerpt:
+            return stretch_of(row, names.start, names.seconds)
+        return 0.0, seconds_of(row, names.seconds)
 
     @cached_property
     def in_seconds(self) -> bool:

@@ -45,7 +45,7 @@ def _within(
     weights = [round(size * 1e12) for size in sizes[order].tolist()]
     totals, preferred = [0, *accumulate(weights)], start[order].tolist()
     count, margin = len(weights), round(slack * 1e12)
-    seen = set()
+    seen: set[tuple[object, ...]] = set()
 
     def can_finish(placed: int, rooms: Sequence[int], used: Sequence[bool]) -> bool:
         """Whether enough is left for all bins, in size and in number of groups."""

@@ -57,7 +57,7 @@ class SignerGroups:
     def tally(self, values: Sequence[int], count: int, weights: np.ndarray | int) -> np.ndarray:
         """For each group and each of `count` values, the weight of its rows with that value."""
         sums = np.zeros((len(self.members), count))
-        np.add.at(sums, (self.of_row, values), weights)
+        np.add.at(sums, (self.of_row, np.asarray(values)), weights)
         return sums
 
 
