@@ -165,8 +165,8 @@ def test_a_folder_with_two_videos_or_another_body_model_is_refused():
         OpenPoseFolder(folder, 25).open()
 
     second.unlink()
-    del frame["people"][0]["pose_keypoints_2d"][54:]
-    with pytest.raises(SigndetError, match="body has 54 numbers, not 75"):
+    del frame["people"][0]["pose_keypoints_2d"][45:]
+    with pytest.raises(SigndetError, match="body has 45 numbers, not 75"):
         OpenPoseFolder(files.write_openpose("clip", [frame]), 25).open()
 
 

@@ -19,16 +19,23 @@ from signdet.poses.base import Poses
 from signdet.poses.skeleton import OPENPOSE
 from signdet.poses.tracking import Detections
 
-_FILE_NAME = re.compile(r"(?!\.)(?:(.*)[_.])??(\d+)[_.]keypoints\.json", re.IGNORECASE)
+_FILE_NAME = re.compile(r"(?!\.)(.*?)[_.]?(\d+)[_.]keypoints\.json", re.IGNORECASE)
 _PARTS = (("body", 25), ("face", 70), ("left_hand", 21), ("right_hand", 21))
 _PACKERS = [(part, Struct(f"{3 * points}f")) for part, points in _PARTS]
+# The COCO model has BODY_25's points in their order, without the middle of the hips and the feet.
+_COCO_POINTS, _MID_HIP, _FEET = 18, 8, range(19, 25)
 
 
 class _Person(msgspec.Struct, gc=False):
-    pose_keypoints_2d: list[float]
+    pose_keypoints_2d: list[float] | None = None
     face_keypoints_2d: list[float] = []
     hand_left_keypoints_2d: list[float] = []
     hand_right_keypoints_2d: list[float] = []
+    # Older versions of OpenPose write these.
+    pose_keypoints: list[float] | None = None
+    face_keypoints: list[float] = []
+    hand_left_keypoints: list[float] = []
+    hand_right_keypoints: list[float] = []
 
 
 class _Frame(msgspec.Struct, gc=False):
@@ -45,6 +52,7 @@ class OpenPoseFrames:
         self._detections = Detections(origin, OPENPOSE)
         self._parts_seen: set[str] = set()
         self._numbers_seen = bytearray()
+        self._coco = False
 
     def __len__(self) -> int:
         return self._detections.length
@@ -65,8 +73,15 @@ class OpenPoseFrames:
         self._detections.add(number, people)
 
     def _pack(self, person: _Person) -> bytes:
+        lists = msgspec.structs.astuple(person)
+        body, *rest = lists[4:] if lists[0] is None else lists[:4]
+        if body is None:
+            raise msgspec.ValidationError("a person has no pose_keypoints_2d")
+        if len(body) == 3 * _COCO_POINTS:
+            self._coco = True
+            body = body[: 3 * _MID_HIP] + [0] * 3 + body[3 * _MID_HIP :] + [0] * 3 * len(_FEET)
         packed = []
-        for values, (part, packer) in zip(msgspec.structs.astuple(person), _PACKERS, strict=True):
+        for values, (part, packer) in zip((body, *rest), _PACKERS, strict=True):
             if not values:
                 packed.append(bytes(packer.size))
             elif 4 * len(values) == packer.size:
@@ -80,6 +95,8 @@ class OpenPoseFrames:
         """`alone` refuses a second person. A corpus whose cameras each face one signer omits it."""
         poses = self._detections.signer(fps, box, alone, self._step())
         unseen = [name for name in OPENPOSE if name.partition("/")[0] not in self._parts_seen]
+        if self._coco:
+            unseen += [OPENPOSE[index] for index in (_MID_HIP, *_FEET)]
         return replace(poses, switched_off=frozenset(unseen if self._parts_seen else ()))
 
     def _step(self) -> int:
@@ -107,7 +124,7 @@ def is_openpose_folder(path: Path) -> bool:
 
 @dataclass(frozen=True)
 class OpenPoseFolder:
-    """Files named `<name>_<frame>_keypoints.json`. OpenPose stores no frame rate."""
+    """Files named `<name><frame>_keypoints.json`. OpenPose stores no frame rate."""
 
     path: Path
     fps: float
@@ -151,6 +168,6 @@ class OpenPoseFolder:
 
 def _not_openpose(file: Path, cause: object) -> SigndetError:
     return SigndetError(
-        f"{file}: is not OpenPose BODY_25 output in UTF-8 ({cause}). "
+        f"{file}: is not OpenPose BODY_25 or COCO output in UTF-8 ({cause}). "
         "Run OpenPose on that video again."
     )

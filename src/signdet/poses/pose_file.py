@@ -1,7 +1,7 @@
 """`.pose` files. pose-format reads the header; frames are read in pieces, to keep memory flat."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,8 +17,9 @@ from signdet.poses.skeleton import point_names
 from signdet.poses.tracking import Detections
 
 _HEADER_BYTES = 2**20
-# Frame rate, frames and people. Version 0.1 cuts the rate to a whole number.
-_BODY_HEADS = {0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
+# Frame rate, frames and people. Before 0.2 the rate is cut to a whole number, and in 0.0 each frame
+# says how many people it has.
+_BODY_HEADS = {0.0: struct.Struct("<HH"), 0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
 _TRUNCATED_RATES = {23: 24000 / 1001, 29: 30000 / 1001, 59: 60000 / 1001}
 
 
@@ -28,7 +29,7 @@ class _Layout:
     size: tuple[int, int]
     fps: float
     frames: int
-    people: int
+    people: int | None  # None where each frame has its own number
     axes: int
     offset: int
     from_mediapipe: bool
@@ -61,12 +62,36 @@ class PoseFile:
             return Poses(str(self.path), layout.names, fps, layout.frames, read)
 
         detections = Detections(self.path, layout.names)
+        frames = self._in_blocks(layout) if layout.people else self._one_by_one(layout)
+        for number, people in enumerate(frames):
+            detections.add(number, [one.tobytes() for one in people if one[:, 2].any()])
+        return detections.signer(fps, self.region())
+
+    def _in_blocks(self, layout: _Layout) -> Iterator[np.ndarray]:
+        """For each frame, the x, y and confidence of each person's points."""
         for first in range(0, layout.frames, CHUNK):
             points, confidence = self._frames(layout, first, min(first + CHUNK, layout.frames))
-            joined = np.concatenate([points[..., :2], confidence[..., None]], axis=-1)
-            for number, people in enumerate(joined, start=first):
-                detections.add(number, [one.tobytes() for one in people if one[:, 2].any()])
-        return detections.signer(fps, self.region())
+            yield from np.concatenate([points[..., :2], confidence[..., None]], axis=-1)
+
+    def _one_by_one(self, layout: _Layout) -> Iterator[np.ndarray]:
+        """The same for version 0.0. pose-format would keep only the first person of a frame."""
+        person = np.dtype([("id", "<i2"), ("points", "<f4", (len(layout.names), layout.axes + 1))])
+        frames = 0
+        with reading(self.path), self.path.open("rb") as file:
+            file.seek(layout.offset)
+            left = self.path.stat().st_size - layout.offset
+            while left > 0:
+                size = int.from_bytes(file.read(2), "little") * person.itemsize
+                if (left := left - 2 - size) >= 0:
+                    frames += 1
+                    yield np.frombuffer(file.read(size), person)["points"][..., [0, 1, -1]]
+        if left or frames % 2**16 != layout.frames:  # its frame count wraps around
+            raise self._not_whole(f"it promises {layout.frames} frames and holds {frames}")
+
+    def _not_whole(self, cause: object) -> SigndetError:
+        return SigndetError(
+            f"{self.path}: is not a whole .pose file ({cause}). Create or copy it again."
+        )
 
     def region(self) -> Box | None:
         return self.crop.box(self._layout().size, self.path) if self.crop else None
@@ -86,23 +111,22 @@ class PoseFile:
         try:
             version = round(struct.unpack_from("<f", start)[0], 3)
             if version not in _BODY_HEADS:
-                raise ValueError("it is not in version 0.1 or 0.2 of the format")
+                raise ValueError("it is not in version 0.0, 0.1 or 0.2 of the format")
             reader = BufferReader(start)
             header = PoseHeader.read(reader)
-            fps, frames, people = reader.unpack(_BODY_HEADS[version])
+            fps, frames, *counted = reader.unpack(_BODY_HEADS[version])
+            people = counted[0] if counted else None
             names = [name for c in header.components for name in point_names(c.name, c.points)]
             axes = header.num_dims()
-            frame_bytes = 4 * people * len(names) * (axes + 1)
+            frame_bytes = 2 if people is None else 4 * people * len(names) * (axes + 1)
             stored = (self.path.stat().st_size - reader.read_offset) // max(frame_bytes, 1)
             if version == 0.1 and stored % 2**16 == frames:  # its frame count wraps around
                 frames = stored
-            if stored < frames or axes < 2 or not people:
+            if stored < frames or axes < 2 or people == 0:
                 raise ValueError(f"it promises {frames} frames of people and holds {stored}")
         except (ValueError, TypeError, EOFError, struct.error) as error:
-            raise SigndetError(
-                f"{self.path}: is not a whole .pose file ({error}). Create or copy it again."
-            ) from error
-        fps = _TRUNCATED_RATES.get(fps, fps) if version == 0.1 else round(fps, 4)
+            raise self._not_whole(error) from error
+        fps = _TRUNCATED_RATES.get(fps, fps) if version < 0.2 else round(fps, 4)
         size = (header.dimensions.width, header.dimensions.height)
         mediapipe = any(c.name.upper() == "POSE_LANDMARKS" for c in header.components)
         offset = reader.read_offset
@@ -110,8 +134,8 @@ class PoseFile:
 
     def _frames(self, layout: _Layout, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """All frames' coordinates come first in the file, then all confidences."""
-        shape = (stop - first, layout.people, len(layout.names))
-        points = layout.people * len(layout.names)
+        shape = (stop - first, layout.people or 0, len(layout.names))
+        points = shape[1] * shape[2]
 
         def floats(skipped: int, count: int) -> np.ndarray:
             return np.fromfile(self.path, "<f4", count, offset=layout.offset + 4 * skipped)

@@ -1,5 +1,6 @@
 """A table as LaTeX, for the booktabs package. With graphicx, a wide one shrinks to fit."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from signdet.report.tables import Sheet
@@ -21,6 +22,30 @@ _ESCAPES = str.maketrans(
         "\r": " ",
     }
 )
+# Beyond ASCII, what pdfLaTeX can set without a package: some letters, and these accents.
+_BUILT_IN = "ßæÆøØœŒłŁ±\u00d7°µ§\u0131\u00a0\u2013\u2014\u2018\u2019\u201c\u201d"
+_ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+# The character itself where XeLaTeX or LuaLaTeX has a font for it, and otherwise a stand-in.
+_CHARACTER = (
+    r"\ifdefined\Umathcode"
+    r"\def\signdetchar#1#2{\iffontchar\font`#1 #1\else#2\fi}"
+    r"\else\def\signdetchar#1#2{#2}\fi"
+)
+
+
+def _escaped(text: str) -> str:
+    return "".join(map(_character, unicodedata.normalize("NFC", text).translate(_ESCAPES)))
+
+
+def _character(character: str) -> str:
+    base, *marks = unicodedata.normalize("NFD", character)
+    latin = base.isascii() and base.isalpha()
+    if character.isascii() or character in _BUILT_IN:
+        return character
+    if latin and character < "\u0180" and marks[0] in _ACCENTS:
+        return character
+    stand_in = base if latin else f"[U+{ord(character):04X}]"
+    return rf"\signdetchar{{{character}}}{{{stand_in}}}"
 
 
 def to_latex(sheet: Sheet, about: str) -> str:
@@ -38,14 +63,14 @@ def to_latex(sheet: Sheet, about: str) -> str:
 
 
 def _row(cells: Iterable[str]) -> str:
-    return " & ".join(cell.translate(_ESCAPES) for cell in cells) + r" \\"
+    return " & ".join(map(_escaped, cells)) + r" \\"
 
 
 def _table(sheet: Sheet, rows: Sequence[Sequence[str]], caption: str) -> str:
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{caption.translate(_ESCAPES)}}}",
+        rf"\caption{{{_escaped(caption)}}}",
         r"\setlength{\tabcolsep}{4pt}",
         r"\providecommand{\resizebox}[3]{#3}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -58,4 +83,6 @@ def _table(sheet: Sheet, rows: Sequence[Sequence[str]], caption: str) -> str:
         r"\end{tabular}}",
         r"\end{table}",
     ]
+    if any(r"\signdetchar" in line for line in lines):
+        lines.insert(1, _CHARACTER)
     return "\n".join(lines) + "\n"
