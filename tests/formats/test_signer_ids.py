@@ -56,3 +56,7 @@ def test_a_marker_for_a_missing_value_is_nobody_known(signdet, marker):
 )
 def test_two_signers_in_one_cell_are_not_a_third(signdet, cell):
     assert "looks like several people" in audit(signdet, ["anna", "ben"], [cell])
+
+
+def test_a_full_stop_after_a_name_makes_no_second_person():
+    assert signer_key("Anna B.") == signer_key("anna b") != signer_key("anna")

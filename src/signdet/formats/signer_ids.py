@@ -29,7 +29,7 @@ _BETWEEN_NAMES = re.compile(r"[,;+&|]| and ")
 def signer_key(signer: str | None) -> str | None:
     """The same for all spellings of one id, such as 7, 7.0 and 07; None for an unknown signer."""
     text = " ".join(unicodedata.normalize("NFKC", signer or "").casefold().split())
-    text = "".join(filter(str.isprintable, text)).strip()
+    text = "".join(filter(str.isprintable, text)).strip().removesuffix(".")
     text = plain_number(text) or re.sub(r"(?<!\d)0+(?=\d)", "", text)
     return None if _UNKNOWN.fullmatch(text) else text
 
