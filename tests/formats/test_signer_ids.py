@@ -1,5 +1,6 @@
 import pytest
 
+from signdet.formats.signer_ids import signer_key
 from tests.support.files import write
 
 

@@ -38,7 +38,7 @@ def _escaped(text: str) -> str:
 
 
 def _character(character: str) -> str:
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     latin = base.isascii() and base.isalpha()
     if character.isascii() or character in _BUILT_IN:
         return character
