@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from signdet.features.base import Clip as Clip
     from signdet.features.own import PoseExtractor as PoseExtractor
     from signdet.features.own import VideoExtractor as VideoExtractor
+    from signdet.jobs.audit import audit_table as audit_table
     from signdet.runs.result import Result as Result
     from signdet.runs.run import Run as Run
     from signdet.signers.find import find_signers as find_signers
-    from signdet.splits.audit_table import audit_table as audit_table
     from signdet.splits.own import Scheme as Scheme
     from signdet.splits.split_table import split_table as split_table
 
@@ -42,7 +42,7 @@ _HOMES = {
     "Scheme": "splits.own",
     "Result": "runs.result",
     "Run": "runs.run",
-    "audit_table": "splits.audit_table",
+    "audit_table": "jobs.audit",
     "find_signers": "signers.find",
     "split_table": "splits.split_table",
 }

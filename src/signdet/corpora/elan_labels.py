@@ -6,7 +6,6 @@ from pathlib import Path
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import Span
 from signdet.corpora.elan_tiers import VALUES, TierReading
-from signdet.corpora.recordings_table import path_of
 from signdet.formats.elan import Tier, read_eaf
 from signdet.formats.labels import Labels
 from signdet.formats.signer_ids import signer_key
@@ -16,7 +15,7 @@ from signdet.system.file_cache import FileCache
 
 def labels_of(row: Row, listed: Labels | None, complete: bool, cache: FileCache) -> Labels | None:
     """None where the tiers are empty. Beside them, `labels.csv` can mark time as unlabelled."""
-    eaf = path_of(row, "eaf")
+    eaf = row.path("eaf")
     if eaf is None:
         if row["tier"] or row["tier_values"]:
             raise SigndetError("names a tier but no ELAN file. Fill in 'eaf', or empty the cell.")
@@ -29,7 +28,7 @@ def labels_of(row: Row, listed: Labels | None, complete: bool, cache: FileCache)
     values = row["tier_values"].casefold()
     if values not in ("", *VALUES):
         raise SigndetError(f"'tier_values' is {values!r}. Write labels or glosses, or nothing.")
-    stems = [path.stem for column in ("video", "pose") if (path := path_of(row, column))]
+    stems = [path.stem for column in ("video", "pose") if (path := row.path(column))]
     asked = row["tier"], row["signer"], stems, complete, values
     spans = cache.about(eaf, ["spans", *asked], lambda: list(map(astuple, _read(eaf, *asked))))
     return Labels((*(Span(*span) for span in spans), *extra), str(eaf)) if spans else None

@@ -25,14 +25,8 @@ def read_rows(path: Path) -> dict[str, Row]:
     return rows
 
 
-def path_of(row: Row, column: str) -> Path | None:
-    if not row[column]:
-        return None
-    return row.table.path.parent / Path(row[column].replace("\\", "/")).expanduser()
-
-
 def video_of(row: Row) -> Video | None:
-    path = path_of(row, "video")
+    path = row.path("video")
     return Video(path, Crop.parse(row["crop"], row.origin)) if path else None
 
 
@@ -45,12 +39,12 @@ def _rate(row: Row, column: str) -> float | None:
 
 def _features_of(row: Row) -> Path | None:
     """Other tables may have a column of this name that holds no files."""
-    path = path_of(row, "features")
+    path = row.path("features")
     return path if path and file_and_key(path)[0].suffix else None
 
 
 def media_of(row: Row) -> Media:
-    pose, features, fps = path_of(row, "pose"), _features_of(row), _rate(row, "fps")
+    pose, features, fps = row.path("pose"), _features_of(row), _rate(row, "fps")
     crop = Crop.parse(row["crop"], row.origin)
     remedy = f"Give the rate of {row['recording']} in a column 'fps' of {row.origin}."
     arrays = None
@@ -64,7 +58,7 @@ def media_of(row: Row) -> Media:
 
 def files_of(row: Row) -> Media:
     """The row's files, only to be recognised: that takes no frame rate."""
-    pose, features = path_of(row, "pose"), _features_of(row)
+    pose, features = row.path("pose"), _features_of(row)
     poses = pose_source(pose, 25, Crop.parse(row["crop"], row.origin), "") if pose else None
     arrays = ArrayFile(*file_and_key(features), 25) if features else None
     return Media(poses, video_of(row), arrays)

@@ -7,7 +7,8 @@ import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_FRAMES
-from signdet.formats.tables import clean, open_text
+from signdet.formats.tables import clean
+from signdet.formats.text import open_text
 
 _LABELS = {"s": "signing", "p": "speaking", "n": "other", "?": "unlabelled"}
 _REMEDY = "Write `<id> <frame> <label>` with a label of S, P, n or ?."
