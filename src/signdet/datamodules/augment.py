@@ -44,14 +44,7 @@ class PoseAugmentation:
 
 def at_tempo(clip: Clip, tempo: float) -> Clip:
     """The same movement, `tempo` times as fast, at the same frame rate."""
-    times = np.arange(0, len(clip.points) - 1 + 1e-9, tempo)
-    before, after = np.floor(times).astype(int), np.ceil(times - 1e-9).astype(int)
-    nearest = clip.take(np.round(times).astype(int))
-    share = (times - before).astype(np.float32)[:, None, None]
-    points = clip.points[before] + share * (clip.points[after] - clip.points[before])
-    cuts = clip.shots[before] != clip.shots[after]  # nobody moves from one shot into the next
-    points[cuts] = nearest.points[cuts]
-    return replace(nearest, points=points)
+    return clip.at(np.arange(0, len(clip.points) - 1 + 1e-9, tempo))
 
 
 @cache

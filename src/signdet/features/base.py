@@ -1,7 +1,7 @@
 """What every kind of feature provides."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,7 +21,7 @@ class Block:
 
     first: int
     values: np.ndarray
-    points: np.ndarray | None = None  # normalised positions, kept for frame-rate augmentation
+    points: np.ndarray | None = None  # normalised positions, kept for augmentation
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,42 @@ class Clip:
         shots = stored[:, 0, 2] if stored.shape[-1] == 3 else np.zeros(len(stored), np.float32)
         return cls(stored[..., :2], tuple(names), fps, shots, frames)
 
+    def stored(self) -> np.ndarray:
+        """For `Block.points`."""
+        shots = np.broadcast_to(self.shots[:, None, None], self.points[..., :1].shape)
+        return np.concatenate([self.points, shots], axis=-1, dtype=np.float32)
+
     def take(self, frames: np.ndarray) -> "Clip":
         """Some of its frames, with their labels."""
         return Clip(
             self.points[frames], self.names, self.fps, self.shots[frames], self.frames[frames]
         )
 
+    def at(self, frames: np.ndarray) -> "Clip":
+        """At fractions of frames, on a straight line. A point missing at either end is missing."""
+        frames = frames.round(4)  # so that a frame which is hit does not need its neighbour
+        before, after = np.floor(frames).astype(int), np.ceil(frames).astype(int)
+        nearest = np.round(frames).astype(int)
+        cuts = self.shots[before] != self.shots[after]  # nobody moves from one shot into the next
+        before[cuts] = after[cuts] = nearest[cuts]
+        share = (frames % 1).astype(np.float32)[:, None, None]
+        start = self.points[before]
+        return replace(self.take(nearest), points=start + share * (self.points[after] - start))
+
     def __getitem__(self, name: str) -> np.ndarray:
         """One point, as frames x (x, y)."""
         if name not in self.names:
             raise SigndetError(f"The features lack the point {name}. Add it to features.points.")
         return self.points[:, self.names.index(name)]
+
+
+class LiveFeatures(Protocol):
+    """What an extractor's `live(names)` returns, if it can follow a stream of those points."""
+
+    def rows(
+        self, points: np.ndarray, shoulders: np.ndarray, step: float
+    ) -> tuple[np.ndarray, float]:
+        """The rows that are due with a frame `step` seconds on, and the seconds of each."""
 
 
 class Extractor(Protocol):

@@ -11,10 +11,23 @@ from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch
 from signdet.corpora.media import Media
 from signdet.features.base import Block, Clip, Features
+from signdet.features.running_scale import LONGEST_STEP, RunningScale
 from signdet.features.shots import Shots
 from signdet.poses.base import Poses, PoseSource
 from signdet.poses.holistic import EstimatedPoses, require_mediapipe
 from signdet.poses.skeleton import SHOULDERS, check_choice, select
+
+# MediaPipe's body points at or below it are missing.
+Visibility = Annotated[float, Interval(ge=0, le=0.99)]
+# In shoulder widths a frame; a longer step starts a new shot.
+MaxJump = Annotated[float, Interval(ge=0.01, le=100)] | None
+
+
+def point_choice(points: str | Sequence[str]) -> list[str]:
+    """The setting `points` as a checked list."""
+    choice = list(points) if isinstance(points, list | tuple) else [str(points)]
+    check_choice(choice)
+    return choice
 
 
 def speeds(before: np.ndarray, after: np.ndarray, rate: float) -> np.ndarray:
@@ -44,31 +57,25 @@ class Flow:
     points: str | Sequence[str] = "common"
     positions: bool = False
     keep_points: object = False  # anything true; the config passes the setting that needs them
-    # MediaPipe's body points at or below it are missing.
-    min_visibility: Annotated[float, Interval(ge=0, le=0.99)] = 0.5
-    # In shoulder widths a frame; a longer step starts a new shot.
-    max_jump: Annotated[float, Interval(ge=0.01, le=100)] | None = 0.3
+    min_visibility: Visibility = 0.5
+    max_jump: MaxJump = 0.3
 
     parallel = True
     needs = "poses (or a video to estimate them from)"
 
     def __post_init__(self) -> None:
-        check_choice(self._choice)
-
-    @property
-    def _choice(self) -> list[str]:
-        return list(self.points) if isinstance(self.points, list | tuple) else [str(self.points)]
+        point_choice(self.points)
 
     @property
     def name(self) -> str:
-        name = "-".join(["flow", *self._choice[:2]])
+        name = "-".join(["flow", *point_choice(self.points)[:2]])
         return f"{name}-positions" if self.positions else name
 
     def settings(self) -> dict[str, Any]:
         """Leaves out what is off, so that a run stored without a setting has it off."""
         settings = {
             "kind": "flow",
-            "points": self._choice,
+            "points": point_choice(self.points),
             "positions": self.positions,
             "keep_points": bool(self.keep_points),
         }
@@ -90,7 +97,7 @@ class Flow:
             raise SigndetError(f"Landmark flow needs {self.needs}.")
         poses = replace(source.open(), min_visibility=self.min_visibility)
         shots = Shots.of(poses, self.max_jump)
-        names = select(self._choice, poses.names, poses.origin, poses.switched_off)
+        names = select(point_choice(self.points), poses.names, poses.origin, poses.switched_off)
         duration, blocks = poses.length / poses.fps, self._blocks(poses, names, shots)
         return Features(poses.fps, duration, poses.length, names, blocks, shots.nobody)
 
@@ -102,6 +109,9 @@ class Flow:
             return values
         shoulders = np.stack([clip[name] for name in SHOULDERS], axis=1)
         return np.concatenate([values, relative_positions(clip.points, shoulders)], axis=1)
+
+    def live(self, names: Sequence[str]) -> "LiveFlow":
+        return LiveFlow(self, len(names))
 
     def _blocks(self, poses: Poses, names: Sequence[str], shots: Shots) -> Iterator[Block]:
         first, previous = 0, None
@@ -119,3 +129,23 @@ class Flow:
                 values = np.concatenate([values, relative_positions(points, shoulders)], axis=1)
             yield Block(first, values, kept if self.keep_points else None)
             first, previous = first + len(kept), kept[-1:]
+
+
+class LiveFlow:
+    """A row for each frame, scaled by the shoulder width so far."""
+
+    def __init__(self, flow: Flow, points: int) -> None:
+        self._positions, self._scale = flow.positions, RunningScale(flow.max_jump)
+        self._previous = np.full((points, 2), np.nan, dtype=np.float32)
+
+    def rows(
+        self, points: np.ndarray, shoulders: np.ndarray, step: float
+    ) -> tuple[np.ndarray, float]:
+        shot = self._scale.shot
+        self._scale.update(shoulders, step)
+        width, follows = self._scale.width, shot == self._scale.shot and step <= LONGEST_STEP
+        values = speeds(self._previous, points, 1 / (width * step) if follows else 0)
+        if self._positions:
+            values = np.concatenate([values, relative_positions(points / width, shoulders / width)])
+        self._previous = points
+        return values[None], step

@@ -14,6 +14,7 @@ class Model(nn.Module):
     """`forward(features, mask)` takes batch x frames x values, and True where a frame is real."""
 
     decides: ClassVar[str]  # what it makes one decision about
+    delay = 0  # by how many frames the logits of `advance` lag behind, since it looks ahead
 
     def expected_shape(self, batch: int, frames: int) -> tuple[int, ...]:
         raise NotImplementedError

@@ -11,4 +11,7 @@ class Recurrent(Protocol):
         """One tensor, with the batch as its second axis."""
 
     def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits after each of the frames, and the state after the last."""
+        """The logits after each of the frames, and the state after the last.
+
+        A logit is about the frame `Model.delay` earlier. Rows of zeros bring out the last ones.
+        """

@@ -1,0 +1,2 @@
+model.channels: choice(32, 64, 128)
+model.dropout: interval(0, 0.4)

@@ -1,0 +1,92 @@
+"""A temporal convolutional network: residual, dilated convolutions over a few seconds."""
+
+from typing import Annotated
+
+import numpy as np
+import torch
+from annotated_types import Interval, MinLen
+from torch import Tensor, nn
+from torch.nn import functional
+
+from signdet.core.validation import Count, DropoutRate, FrameRate
+from signdet.models.base import FrameModel
+from signdet.models.dropout import InputDropout
+
+_SLICE_FRAMES = 2**15  # over all recordings of a batch
+
+
+class _BothSides(nn.Module):
+    """Reads each half of a row with the same weights, and forgets which half was which."""
+
+    def __init__(self, input_size: int, channels: int) -> None:
+        super().__init__()
+        self.side = nn.Linear(input_size // 2, channels)
+        self.both = nn.Linear(2 * channels, channels)
+
+    def forward(self, values: Tensor) -> Tensor:
+        left, right = (self.side(half).relu() for half in values.chunk(2, dim=-1))
+        joined: Tensor = self.both(torch.cat([left + right, torch.maximum(left, right)], dim=-1))
+        return joined
+
+
+class _Layer(nn.Module):
+    """Three frames, `dilation` apart, add to the frame that is `delay` before the newest."""
+
+    def __init__(self, channels: int, dilation: int, delay: int) -> None:
+        super().__init__()
+        self.dilation, self.delay = dilation, delay
+        self.convolution = nn.Linear(3 * channels, channels)  # on a CPU, quicker than Conv1d
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Frames x batch x channels. The first `2 * dilation` frames only serve as the past."""
+        apart = self.dilation
+        taps = torch.cat([values[: -2 * apart], values[apart:-apart], values[2 * apart :]], dim=-1)
+        return values[2 * apart - self.delay : -self.delay or None] + self.convolution(taps).relu()
+
+
+class PoseTCN(FrameModel):
+    """Rows of zeros stand for the time after a recording, so padding changes nothing."""
+
+    def __init__(
+        self,
+        input_size: int,
+        channels: Count,
+        dilations: Annotated[list[Count], MinLen(1)],
+        dropout: DropoutRate,
+        look_ahead: Annotated[float, Interval(ge=0, le=1)],
+        fps: FrameRate,
+        symmetric: bool,
+    ) -> None:
+        super().__init__()
+        self._spans = [2 * dilation for dilation in dilations]
+        self.delay = min(int(look_ahead * fps + 1e-6), sum(self._spans))
+        # Each layer takes its share of the delay.
+        reached = np.cumsum([0, *dilations]) * self.delay // sum(dilations)
+        self.dropout = InputDropout(dropout)
+        self.embedding = (_BothSides if symmetric else nn.Linear)(input_size, channels)
+        self.layers = nn.ModuleList(
+            _Layer(channels, *own) for own in zip(dilations, np.diff(reached).tolist(), strict=True)
+        )
+        self.head = nn.Linear(channels, 1)
+
+    def initial_state(self, batch: int) -> Tensor:
+        """The last frames that each layer has seen, end to end."""
+        return self.head.weight.new_zeros(sum(self._spans), batch, self.head.in_features)
+
+    def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        values, pasts = self.embedding(self.dropout(features).transpose(0, 1)), []
+        for layer, past, span in zip(
+            self.layers, state.split(self._spans), self._spans, strict=True
+        ):
+            values = torch.cat([past, values])
+            pasts.append(values[-span:])
+            values = layer(values)
+        return self.head(values)[..., 0].transpose(0, 1), torch.cat(pasts)
+
+    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+        state, logits = self.initial_state(len(features)), []
+        features = functional.pad(features, (0, 0, 0, self.delay))
+        for part in features.split(max(1, _SLICE_FRAMES // len(features)), dim=1):
+            own, state = self.advance(part, state)
+            logits.append(own)
+        return torch.cat(logits, dim=1)[:, self.delay :]
