@@ -24,7 +24,7 @@ from typing import Any
 
 from signdet.cli.main import hydra_help
 from signdet.config.overrides import command_line
-from signdet.core.errors import require_extra
+from signdet.core.errors import SigndetError, require_extra
 from signdet.evaluation.objective import sign_of
 
 
@@ -40,6 +40,10 @@ def main(arguments: Sequence[str]) -> int:
     OmegaConf.register_new_resolver("better", _direction, replace=True)
     try:
         return run_hydra("train", _train, arguments)
+    except ValueError as error:
+        if "No trials are completed" in str(error):  # Optuna's, when it looks for the best
+            raise SigndetError("Every trial failed. The lines above say why.") from None
+        raise
     finally:
         print_table()
 
@@ -61,5 +65,6 @@ def _train(values: dict[str, Any]) -> float | None:
     folders = [word for folder in user_folders() for word in ("--config-dir", folder)]
     run = train(config, command_line("train", *folders, *typed_overrides()), job_name(config.sweep))
     note_run(run.folder)
-    print(describe_run(run), flush=True)
+    if not config.search:  # its trials come in one table at the end
+        print(describe_run(run), flush=True)
     return run.result.objective
