@@ -7,6 +7,7 @@ from pathlib import Path
 
 NAMES = (
     "training",
+    "detectors",
     "openpose",
     "vgg",
     "startup",

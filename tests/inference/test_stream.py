@@ -29,11 +29,11 @@ class Listening(PoseLSTM):
 
 def streamed(frames, fps=25, **settings):
     model = with_defaults(Listening, "model=pose_lstm")(len(COMMON))
-    model.rows, features = [], with_defaults(Flow, "features=flow")(**settings).settings()
+    model.rows, features = [], with_defaults(Flow, "features=flow")(**settings)
     recipe = SimpleNamespace(
-        features=features, points=COMMON, training_fps=None, segment_frames=None
+        features=features.settings(), points=COMMON, training_fps=None, segment_frames=None
     )
-    stream = PoseStream(recipe, model, None)
+    stream = PoseStream(recipe, model, features.live(COMMON), None)
     for number, frame in enumerate(frames):
         stream(frame, number / fps)
     return np.array(model.rows)

@@ -5,10 +5,10 @@ signdet train -m split=matched split.overlap=0,0.5,1 seed=0,1,2
 
 dataset     demo, custom, dgs, siw; with dataset.root=DIR and dataset.signers=FILE.csv
 split       signer_independent, original, overlap_subset, matched, file; with split.seed
-model       pose_lstm, vgg_rnn
-features    flow, vgg, precomputed
+model       pose_lstm, pose_tcn, vgg_rnn
+features    flow, kinematics, vgg, precomputed
 optimizer   adam, adamw, sgd; with optimizer.lr
-scheduler   none, cosine, plateau
+scheduler   none, cosine, one_cycle, plateau
 loss        cross_entropy, focal, dice
 augment     none, pose
 logger      csv, wandb, tensorboard

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from math import inf
 from pathlib import Path
 
@@ -96,8 +97,9 @@ class Detector:
             parts = self._by_frame(blocks) if length is None else self._by_segment(blocks, length)
             # Filled in place: small arrays kept between large ones would fragment the heap.
             probabilities, done = np.empty(features.length, dtype=np.float32), 0
-            for part in (part[shown - 1 :: shown].numpy() for part in parts):
-                probabilities[done : done + len(part)] = part
+            for part in parts:  # of the showings of a row, the last one counts
+                last = part[(-done - 1) % shown :: shown].numpy()
+                probabilities[done // shown :][: len(last)] = last
                 done += len(part)
         if not np.isfinite(probabilities).all():
             raise SigndetError(f"{path}: gives features that are not finite. Check the file.")
@@ -112,8 +114,10 @@ class Detector:
 
     def stream(self, points: Sequence[str] | None = None) -> PoseStream | PictureStream:
         """A detector for one frame at a time. `points` names the rows of the arrays it will get."""
-        if type(self.extractor) is Flow:  # not a subclass, whose features a stream cannot know
-            return PoseStream(self.recipe, self.model, points)
+        # Not an inherited one: it cannot know what a subclass does to the features.
+        if live := vars(type(self.extractor)).get("live"):
+            features = live(self.extractor, self.recipe.points)
+            return PoseStream(self.recipe, self.model, features, points)
         if type(self.extractor) is Backbone:
             return PictureStream(self.recipe, self.model, self.extractor)
         raise SigndetError(f"{self.features.target} computes features for whole files only.")
@@ -131,10 +135,12 @@ class Detector:
         if not isinstance(model, Recurrent):  # it may look ahead, so it gets all at once
             yield model.probabilities(torch.cat(list(blocks)))
             return
-        state = model.initial_state(1)
-        for block in blocks:
+        state, early = model.initial_state(1), model.delay  # so many logits precede the recording
+        after = [torch.zeros(model.delay, self.recipe.input_size)] if model.delay else []
+        for block in chain(blocks, after):
             logits, state = model.advance(block[None], state)
-            yield model.signing(logits)[0]
+            yield model.signing(logits)[0, early:]
+            early = max(0, early - len(block))
 
     def _by_segment(self, blocks: Iterable[torch.Tensor], length: int) -> Iterator[torch.Tensor]:
         """Each frame gets its segment's probability. The last few borrow earlier frames."""

@@ -11,6 +11,7 @@ from torch import Tensor
 from signdet import __version__
 from signdet.core.errors import SigndetError, require_extra
 from signdet.inference.detector import Detector
+from signdet.inference.stream import look_ahead
 from signdet.models.base import Model
 from signdet.models.recurrent import Recurrent
 from signdet.system.files import atomic
@@ -23,6 +24,16 @@ _FEATURE_DESCRIPTIONS = {
     "If the recipe has min_visibility, MediaPipe's body points at or below it are missing. If it "
     "has max_jump, a shoulder's step of more than max_jump * max(1, 25 / fps) shoulder widths "
     "starts a new shot: that frame's speeds are 0, and the mean distance is taken anew.",
+    "kinematics": "Subtract the middle of the shoulders from x and y, and divide by the distance "
+    "between the shoulders, as a running mean with weights exp(-age / 30 s). MediaPipe's body "
+    "points at or below min_visibility are missing. A shoulder's step of more than max_jump * "
+    "max(1, 25 / the source's rate) shoulder widths starts a new shot and a new mean. Interpolate "
+    "linearly to fps, within a shot; a point that is missing on either side is missing. Measure "
+    "fingers from point 0 of their hand, times 3. If symmetric, negate x on the right side. A row "
+    "has the left side, then the right. A side has, for its points in the recipe's order: all x, "
+    "all y, their changes since the last row times fps, and the lengths of those changes, each "
+    "through asinh and 0 if unknown; then 1 for each point that was found. Changes are 0 in a "
+    "shot's first row.",
     "backbone": "RGB frames at fps, stretched to size x size, normalised as the timm backbone "
     "expects. The values are its pooled output; for VGG, the first dense layer after its ReLU. "
     "Reset the state every segment_frames frames, and read the last probability.",
@@ -74,6 +85,9 @@ def export_onnx(detector: Detector, path: Path) -> None:
         "recipe": json.dumps(recipe.to_json()),
         "features": _FEATURE_DESCRIPTIONS.get(
             recipe.features["kind"], "As the extractor in the recipe computes them."
+        ),
+        "look_ahead": json.dumps(
+            {"frames": detector.model.delay, "seconds": look_ahead(recipe, detector.model)}
         ),
         "initial_state": json.dumps(
             {"shape": list(state.shape), "values": state.flatten().tolist()}

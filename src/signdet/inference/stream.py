@@ -11,8 +11,8 @@ import torch
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS
 from signdet.features.backbone import Backbone
-from signdet.features.flow import relative_positions, speeds
-from signdet.features.shots import is_jump
+from signdet.features.base import LiveFeatures
+from signdet.features.running_scale import LONGEST_STEP
 from signdet.formats.display import fit, stretch
 from signdet.models.base import Model
 from signdet.models.frame_rate import repeats
@@ -23,14 +23,17 @@ from signdet.poses.holistic import LOOKS_A_SECOND, Holistic
 from signdet.poses.second_person import WINDOW, require_alone
 from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, select
 
-_WIDTH_MEMORY = 30.0  # seconds over which the shoulder width follows a person who moves
-_LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no speed
 _ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
 _MEDIAPIPE_ONLY = frozenset(HOLISTIC) - frozenset(OPENPOSE)
 
 
 def stream_points(recipe: Recipe) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*recipe.points, *SHOULDERS])) if recipe.points else ()
+
+
+def look_ahead(recipe: Recipe, model: Model) -> float:
+    """The seconds by which a decision comes after the frame that it is about."""
+    return model.delay / recipe.training_fps if recipe.training_fps else 0.0
 
 
 class _Clock:
@@ -80,13 +83,15 @@ class _PoseEstimator:
 
 
 class PoseStream:
-    """`stream(frame, time)` gives the probability of signing.
+    """`stream(frame, time)` gives the probability of signing `look_ahead` seconds before `time`.
 
     A frame is an array of points x (x, y) or (x, y, confidence); a mapping from point names to
     (x, y); an RGB picture, which goes through MediaPipe; or None if nobody is there.
     """
 
-    def __init__(self, recipe: Recipe, model: Model, names: Sequence[str] | None) -> None:
+    def __init__(
+        self, recipe: Recipe, model: Model, features: LiveFeatures, names: Sequence[str] | None
+    ) -> None:
         if not isinstance(model, Recurrent) or recipe.segment_frames is not None:
             raise SigndetError(
                 f"{type(model).__name__} cannot run frame by frame. That takes a FrameModel with "
@@ -94,22 +99,18 @@ class PoseStream:
             )
         self._model, self._signing, self._state = model, model.signing, model.initial_state(1)
         self._names, self._count = stream_points(recipe), len(recipe.points)
-        self._positions, self._training_fps = recipe.features["positions"], recipe.training_fps
+        self._features, self._training_fps = features, recipe.training_fps
+        self.look_ahead = look_ahead(recipe, model)
+        # For each row from the one that is being decided to the newest: whether nobody was there.
+        self._empty = deque([True] * (model.delay + 1), maxlen=model.delay + 1)
         self._min_visibility = recipe.features.get("min_visibility", 0)
-        self._max_jump = recipe.features.get("max_jump")
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
         given = [self._names, *LAYOUTS] if names is None else [names]
         self._layouts = {len(layout): layout for layout in reversed(given)}
         self._rows: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by layout: rows, thresholds
         self._nobody = np.full((len(self._names), 2), np.nan, dtype=np.float32)
-        self._clock, self._probability = _Clock(_LONGEST_STEP), 0.0
+        self._clock, self._probability = _Clock(LONGEST_STEP), 0.0
         self._estimator: _PoseEstimator | None = None
-        self._start_shot()
-
-    def _start_shot(self) -> None:
-        """Forget where the person was, and how large."""
-        self._previous, self._place = self._nobody, self._nobody[self._shoulders]
-        self._width_sum = self._width_count = 0.0
 
     def __call__(self, frame: Any, time: float) -> float:
         if _is_picture(frame):
@@ -121,39 +122,15 @@ class PoseStream:
         step = self._clock.step(time, empty)
         if step == 0:
             return self._probability
-        values = self._features(points, step)
-        rows = values[None, None].repeat(
-            repeats(self._training_fps, step) if step < math.inf else 1, axis=1
-        )
+        rows, seconds = self._features.rows(points[: self._count], points[self._shoulders], step)
+        if len(rows) == 0:  # the features have a fixed rate, and this frame falls between two rows
+            return self._probability
+        rows = rows.repeat(repeats(self._training_fps, seconds) if step < math.inf else 1, axis=0)
+        self._empty.extend([empty] * len(rows))
         with torch.inference_mode():
-            logits, self._state = self._model.advance(torch.from_numpy(rows), self._state)
-            self._probability = 0.0 if empty else self._signing(logits[0, -1]).item()
+            logits, self._state = self._model.advance(torch.from_numpy(rows[None]), self._state)
+            self._probability = 0.0 if self._empty[0] else self._signing(logits[0, -1]).item()
         return self._probability
-
-    def _features(self, points: np.ndarray, step: float) -> np.ndarray:
-        shoulders = points[self._shoulders]
-        if self._max_jump is not None and self._width_sum:
-            mean = self._width_sum / self._width_count
-            if is_jump(self._place, shoulders, mean, min(step, _LONGEST_STEP), self._max_jump):
-                self._start_shot()
-        if not np.isnan(shoulders).all():
-            self._place = shoulders
-        width = math.dist(*shoulders.tolist())
-        if width > 0:
-            kept = math.exp(-step / _WIDTH_MEMORY)
-            self._width_sum = self._width_sum * kept + width
-            self._width_count = self._width_count * kept + 1
-        scale = self._width_count / self._width_sum if self._width_sum else 0.0
-        own = points[: self._count]
-        values = speeds(
-            self._previous[: self._count], own, scale / step if step <= _LONGEST_STEP else 0
-        )
-        if self._positions:
-            values = np.concatenate(
-                [values, relative_positions(own, shoulders) * np.float32(scale)]
-            )
-        self._previous = points
-        return values
 
     def _points(self, frame: Any) -> np.ndarray:
         if frame is None:
@@ -189,12 +166,14 @@ class PoseStream:
 class PictureStream:
     """`stream(picture, time)` gives the probability of signing in the segment that ends now."""
 
+    look_ahead = 0.0
+
     def __init__(self, recipe: Recipe, model: Model, backbone: Backbone) -> None:
         if recipe.segment_frames is None:
             raise SigndetError("A stream of pictures needs a model that decides about segments.")
         self._model, self._backbone, self._length = model, backbone, recipe.segment_frames
         self._window: deque[np.ndarray] = deque(maxlen=self._length)
-        self._clock = _Clock(max(_LONGEST_STEP, 2 / backbone.fps))
+        self._clock = _Clock(max(LONGEST_STEP, 2 / backbone.fps))
         self._slot, self._probability = -math.inf, 0.0
 
     def __call__(self, picture: np.ndarray | None, time: float) -> float:

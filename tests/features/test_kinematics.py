@@ -1,0 +1,111 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from signdet.core.errors import SigndetError
+from signdet.corpora.media import Media
+from signdet.features.kinematics import Kinematics
+from signdet.poses.pose_file import PoseFile
+from tests.support.defaults import with_defaults
+from tests.support.files import skeleton, write_pose
+
+X, Y, DX, DY, SPEED, FOUND = range(6)
+LEFT, RIGHT = 0, 1
+WRIST, HAND, THUMB = 1, 2, 3  # among a side's ten points
+LEFT_HAND = slice(95, 116)  # among OpenPose's
+
+
+def extracted(frames, rate=25, **settings):
+    media = Media(PoseFile(write_pose(Path("a.pose"), frames, rate)))
+    return with_defaults(Kinematics, "features=kinematics")(**settings).extract(media, [])
+
+
+def rows(frames, rate=25, **settings):
+    """Rows x side x kind of value x point."""
+    features = extracted(frames, rate, **settings)
+    values = np.concatenate([block.values for block in features.blocks])
+    assert len(values) == features.length
+    return values.reshape(len(values), 2, 6, -1)
+
+
+def gliding(seconds, rate, **place):
+    """The left hand starts at (0.5, 0) shoulder widths and moves by (0.3, -0.4) a second."""
+    frames, size = skeleton(seconds, rate, **place), place.get("size", 100)
+    middle = frames[0, [2, 5], :2].mean(axis=0)
+    path = (0.5, 0) + np.arange(len(frames))[:, None] / rate * (0.3, -0.4)
+    frames[:, LEFT_HAND, :2] = (middle + size * path)[:, None]
+    frames[:, 99, 0] += 0.1 * size  # the tip of the thumb
+    return frames
+
+
+@pytest.mark.parametrize("rate", [10, 12.5, 25, 29.97, 50, 120])
+def test_values_are_the_same_at_any_frame_rate_size_and_place(rate):
+    values = rows(gliding(2, rate, x=10 * rate, size=3 * rate), rate)
+    assert len(values) == 50
+    hand, times = np.sinh(values[1:45, LEFT, :FOUND, HAND]), np.arange(1, 45) / 25
+
+    expected = np.broadcast_arrays(0.5 + 0.3 * times, -0.4 * times, 0.3, -0.4, 0.5)
+    np.testing.assert_allclose(hand, np.transpose(expected), atol=2e-3)
+    np.testing.assert_allclose(np.sinh(values[:, LEFT, X, THUMB]), 3 * 0.1, atol=1e-4)
+    assert values[:, LEFT, SPEED, THUMB].max() < 1e-3 and values[:, :, FOUND].all()
+
+
+def test_rows_keep_time_across_the_blocks_of_a_long_recording():
+    values = rows(gliding(200, 29.97), 29.97)
+
+    assert len(values) == 5000
+    expected = 0.5 + 0.3 * np.arange(4990) / 25
+    np.testing.assert_allclose(np.sinh(values[:4990, LEFT, X, HAND]), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("rate", "missing"), [(25, [10]), (12.5, [19, 20, 21]), (50, [5])])
+def test_a_missing_hand_is_marked_and_not_guessed(rate, missing):
+    frames = gliding(2, rate)
+    frames[10, LEFT_HAND, 2] = 0
+
+    values = rows(frames, rate)
+
+    assert np.flatnonzero(values[:, LEFT, FOUND, HAND] == 0).tolist() == missing
+    assert not values[missing, LEFT, :, HAND:].any()
+    assert values[missing[-1] + 1, LEFT, SPEED, HAND] == 0
+    assert values[:, LEFT, FOUND, WRIST].all() and values[:, RIGHT, FOUND].all()
+
+
+def test_wrists_below_the_picture_are_missing(data):
+    media = Media(PoseFile(data / "sample/poses/bbaf2n.pose"))
+
+    def found(**settings):
+        (block,) = (
+            with_defaults(Kinematics, "features=kinematics")(**settings).extract(media, []).blocks
+        )
+        return block.values.reshape(-1, 2, 6, 10)[:, :, FOUND, WRIST]
+
+    assert not found().any() and found(min_visibility=0).all()
+
+
+def test_a_hidden_shoulder_hides_nothing_else():
+    frames = gliding(2, 25)
+    frames[10:20, 2, 2] = 0
+
+    np.testing.assert_allclose(rows(frames), rows(gliding(2, 25)), atol=1e-4)
+
+
+def test_a_cut_is_no_movement_and_starts_a_new_scale():
+    values = rows(np.concatenate([gliding(1, 25), gliding(1, 25, x=900, size=40)]))
+
+    np.testing.assert_allclose(values[25:], values[:25], atol=1e-3)
+
+
+def test_time_with_nobody_is_counted_in_rows():
+    frames = gliding(2, 50)
+    frames[20:60, :, 2] = 0
+
+    assert extracted(frames, 50).nobody == ((10, 30),)
+    assert not rows(frames, 50)[10:30].any()
+
+
+@pytest.mark.parametrize("points", ["face", "body/left_wrist", ["left_hand/4", "right_hand/4"]])
+def test_points_without_two_sides_are_refused(points):
+    with pytest.raises(SigndetError, match=r"Change features\.points"):
+        rows(skeleton(), points=points)

@@ -1,0 +1,127 @@
+"""Files, scoring, streams and ONNX agree for a model that looks ahead."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+import signdet as package
+from signdet.corpora.media import Media
+from signdet.poses.pose_file import PoseFile
+from tests.support.corpora import custom_corpus
+from tests.support.files import skeleton, write_pose
+
+MIRRORED = [0, 1, 5, 6, 7, 2, 3, 4, *range(8, 95), *range(116, 137), *range(95, 116)]
+
+
+def trained(folder, *settings):
+    return package.train(
+        *("model=pose_tcn", "dataset=custom", f"dataset.root={custom_corpus(folder / 'corpus')}"),
+        *(f"data_dir={folder}/data", f"output_dir={folder}/runs", "workers=1"),
+        *("trainer.max_epochs=1", "datamodule.min_steps=60", *settings),
+    )
+
+
+@pytest.fixture(scope="module", params=[0.32, 0])
+def detector(request, tmp_path_factory):
+    run = trained(tmp_path_factory.mktemp("tcn"), f"model.look_ahead={request.param}")
+    detector = package.load(run.folder)
+    assert detector.stream().look_ahead == request.param
+    return detector
+
+
+def restless(seconds, fps):
+    """With noise, a hand that is lost, and a cut."""
+    frames = skeleton(seconds, fps, [(1, 2)])
+    frames[..., :2] += np.random.default_rng(0).normal(0, 0.3, frames[..., :2].shape)
+    frames[7:12, 95:116, 2] = 0
+    frames[-20:, :, :2] *= 2
+    return frames
+
+
+def predicted(detector, frames, fps=25):
+    return detector(write_pose(Path("a.pose"), frames, fps)).probabilities
+
+
+@pytest.mark.parametrize("fps", [10, 25, 30, 50])
+def test_signing_is_found_at_its_time_at_any_frame_rate(detector, fps):
+    found = predicted(detector, skeleton(4, fps, [(2, 3)]), fps) >= 0.5
+
+    assert len(found) == 100
+    assert found[52:72].all() and not found[:46].any() and not found[79:].any()
+
+
+def test_a_file_gives_what_was_scored(detector):
+    for name, scores in detector.run.scores().items():
+        path = detector.run.folder.parents[1] / f"corpus/poses/{'abcdef'.index(name)}.pose"
+        np.testing.assert_allclose(detector(path).probabilities, scores.probabilities, atol=1e-5)
+
+
+@pytest.mark.parametrize(("fps", "seconds"), [(10, 6), (25, 4), (30, 70), (50, 4)])
+def test_a_stream_gives_the_files_answer_later(detector, fps, seconds):
+    frames, stream = restless(seconds, fps), detector.stream()
+
+    streamed = np.array([stream(frame, 1000 + n / fps) for n, frame in enumerate(frames)])
+
+    row = np.arange(len(frames)) * 25 // fps - round(stream.look_ahead * 25)
+    whole = predicted(detector, frames, fps)
+    np.testing.assert_allclose(streamed, np.where(row < 0, 0, whole[row]), atol=1e-3)
+
+
+def test_empty_frames_bring_out_the_last_answers_and_nothing_grows(detector):
+    frames, stream = skeleton(2, 25, [(1, 2)]), detector.stream()
+    delay = round(stream.look_ahead * 25)
+
+    streamed = [stream(frame, n / 25) for n, frame in enumerate([*frames, *[None] * 20])]
+    size = len(pickle.dumps(vars(stream)))
+    for n in range(300):
+        stream(frames[n % 50], 1e6 + n / 25)
+
+    np.testing.assert_allclose(streamed[delay:][:50], predicted(detector, frames), atol=1e-4)
+    assert not any(streamed[delay + 50 :])
+    assert len(pickle.dumps(vars(stream))) < size + 100
+
+
+def test_a_mirror_image_gives_the_same_answer(detector):
+    frames = restless(4, 25)
+    mirrored = frames[:, MIRRORED] * (-1, 1, 1) + (2000, 0, 0)
+
+    np.testing.assert_allclose(
+        predicted(detector, mirrored), predicted(detector, frames), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("piece", [1, 7, 200])
+def test_onnx_gives_the_files_answer(signdet, detector, piece):
+    whole = predicted(detector, restless(4, 25))
+    (block,) = detector.extractor.extract(Media(PoseFile(Path("a.pose"))), []).blocks
+    signdet("export", detector.run.folder, "--out", "m.onnx")
+    session = onnxruntime.InferenceSession("m.onnx")
+    metadata = session.get_modelmeta().custom_metadata_map
+    delay = json.loads(metadata["look_ahead"])["frames"]
+    features = np.stack([np.pad(block.values, ((0, delay), (0, 0)))] * 2)
+    state = np.zeros(json.loads(metadata["initial_state"])["shape"], np.float32).repeat(2, axis=1)
+
+    parts = []
+    for first in range(0, features.shape[1], piece):
+        inputs = {"features": features[:, first : first + piece], "state": state}
+        part, state = session.run(None, inputs)
+        parts.append(part[1])
+
+    np.testing.assert_allclose(np.concatenate(parts)[delay:], whole, atol=1e-5)
+
+
+def test_repeated_rows_of_flow_stay_in_time(tmp_path):
+    detector = package.load(trained(tmp_path, "features=flow", "model.look_ahead=0.2").folder)
+    frames = skeleton(4, 12.5, [(2, 3)])
+    path = write_pose(Path("a.pose"), frames, 12.5)
+    (block,) = detector.extractor.extract(Media(PoseFile(path)), []).blocks
+
+    with torch.no_grad():
+        twice = detector.model.probabilities(torch.from_numpy(block.values.repeat(2, axis=0)))
+
+    np.testing.assert_allclose(detector(path).probabilities, twice[1::2], atol=1e-5)
