@@ -8,6 +8,7 @@ from pathlib import Path
 NAMES = (
     "training",
     "detectors",
+    "robustness",
     "openpose",
     "vgg",
     "startup",
