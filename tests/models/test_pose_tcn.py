@@ -30,3 +30,13 @@ def test_padding_and_slices_change_nothing(monkeypatch):
     together = model(features, None)
 
     torch.testing.assert_close((together[0], together[1, :20]), alone)
+
+
+def test_an_empty_picture_is_not_signing_whatever_was_learnt():
+    model, features = network(), torch.zeros(100, 12)
+    torch.nn.init.constant_(model.head.bias, 50)
+    features[50] = -1
+
+    found = model.probabilities(features) >= 0.5
+
+    assert found.nonzero()[:, 0].tolist() == list(range(50 - 8, 51 + 8))

@@ -13,6 +13,7 @@ from signdet.models.base import FrameModel
 from signdet.models.dropout import InputDropout
 
 _SLICE_FRAMES = 2**15  # over all recordings of a batch
+_NOBODY = -10.0  # the logit where all the rows in view are zeros
 
 
 class _BothSides(nn.Module):
@@ -59,7 +60,8 @@ class PoseTCN(FrameModel):
     ) -> None:
         super().__init__()
         self._spans = [2 * dilation for dilation in dilations]
-        self.delay = min(int(look_ahead * fps + 1e-6), sum(self._spans))
+        self._view = sum(self._spans)  # the earlier frames that a logit depends on
+        self.delay = min(int(look_ahead * fps + 1e-6), self._view)
         # Each layer takes its share of the delay.
         reached = np.cumsum([0, *dilations]) * self.delay // sum(dilations)
         self.dropout = InputDropout(dropout)
@@ -70,18 +72,22 @@ class PoseTCN(FrameModel):
         self.head = nn.Linear(channels, 1)
 
     def initial_state(self, batch: int) -> Tensor:
-        """The last frames that each layer has seen, end to end."""
-        return self.head.weight.new_zeros(sum(self._spans), batch, self.head.in_features)
+        """The last frames that each layer has seen, and then whether the last rows had values."""
+        return self.head.weight.new_zeros(2 * self._view, batch, self.head.in_features)
 
     def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        values, pasts = self.embedding(self.dropout(features).transpose(0, 1)), []
-        for layer, past, span in zip(
-            self.layers, state.split(self._spans), self._spans, strict=True
-        ):
+        *before, filled = state.split([*self._spans, self._view])
+        values, after = self.embedding(self.dropout(features).transpose(0, 1)), []
+        for layer, past, span in zip(self.layers, before, self._spans, strict=True):
             values = torch.cat([past, values])
-            pasts.append(values[-span:])
+            after.append(values[-span:])
             values = layer(values)
-        return self.head(values)[..., 0].transpose(0, 1), torch.cat(pasts)
+        logits = self.head(values)[..., 0].T
+        # A corpus may never show an empty picture, so the answer to one cannot be left to training.
+        filled = torch.cat([filled[..., 0], features.abs().amax(dim=-1).sign().T])
+        after.append(filled[-self._view :, :, None].expand(-1, -1, self.head.in_features))
+        in_view = functional.max_pool1d(filled.T[:, None], self._view + 1, stride=1)[:, 0]
+        return logits.masked_fill(in_view == 0, _NOBODY), torch.cat(after)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         state, logits = self.initial_state(len(features)), []
