@@ -7,6 +7,8 @@ from pathlib import Path
 
 NAMES = (
     "training",
+    "detectors",
+    "robustness",
     "openpose",
     "vgg",
     "startup",
