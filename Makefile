@@ -20,8 +20,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# One or several: make bench ONLY="training vgg". Three of them have a baseline in Keras.
-NEEDS_KERAS := $(if $(ONLY),$(filter training vgg inference,$(ONLY)),all)
+# One or several: make bench ONLY="training vgg". Four of them have a baseline in Keras.
+NEEDS_KERAS := $(if $(ONLY),$(filter training vgg inference published,$(ONLY)),all)
 bench: .venv/installed-dev $(if $(NEEDS_KERAS),.venv-keras/installed)
 	$(BIN)/python -m benchmarks $(ONLY)
 

@@ -13,6 +13,8 @@ NAMES = (
     "vgg",
     "startup",
     "inference",
+    "published",
+    "people",
     "shortcuts",
     "tables",
     "faces",

@@ -66,5 +66,14 @@ def step():
     return (time.perf_counter() - began) * 5
 
 
+def published(model_file, features_file):
+    """The probabilities of signing. Keras 3 cannot read the old file's layout, only its weights."""
+    lstm = keras.layers.LSTM(64, return_sequences=True)
+    model = keras.Sequential([keras.Input((None, 25)), lstm, keras.layers.Dense(2)])
+    model.load_weights(model_file)
+    logits = (model.predict(rows[None], verbose=0)[0] for rows in np.load(features_file).values())
+    return [tf.nn.softmax(own)[:, 1].numpy().tolist() for own in logits]
+
+
 if __name__ == "__main__":
     print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -10,6 +10,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from signdet.formats.elan import read_eaf
 from tests.support import files
 from tests.support.arrays import write_array_corpus
 from tests.support.corpora import custom_corpus, dgs_document
@@ -85,6 +86,27 @@ def test_elan_corpus(follow, data):
     assert result_of(only_run())["partitions"]["test"]["hours"] * 3600 == pytest.approx(
         0.6, abs=0.04
     )
+
+
+@needs_mediapipe
+def test_video_to_tier(follow, data, monkeypatch):
+    def from_disk(_client, _url, path):
+        shutil.copy(data / "published-detector/model.h5", path)
+
+    monkeypatch.setattr("signdet.corpora.downloads.http.Client.fetch", from_disk)
+    for name in ("talk", "call", "archive/talk", "annotated/talk"):
+        files.write(f"{name}.mp4", (data / "sample/videos/01558.mp4").read_bytes())
+    for name in ("talk", "annotated/talk"):
+        glosses = {"Gloss": ("Anna", [(0.1, 0.4), (0.6, 1.1)])}
+        files.write_eaf(f"{name}.eaf", glosses, [("talk.mp4", 0)])
+    files.write("table.csv", "recording,signer,seconds,split\ntalk,Anna,1.134,test\n")
+
+    follow("video-to-tier")
+
+    tiers = read_eaf(Path("talk.eaf")).tiers
+    assert list(tiers) == ["Gloss", "signing"] and tiers["signing"].stretches
+    assert list(read_eaf(Path("call.eaf")).tiers) == ["signing-person-1"]
+    assert result_of("check")["partitions"]["test"]["hours"] * 3600 == pytest.approx(1.1)
 
 
 def test_their_predictions(follow):

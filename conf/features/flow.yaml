@@ -1,5 +1,5 @@
 _target_: signdet.features.flow.Flow
-points: ${dataset.protocol.points}  # common, all, body, hands, face, a point's name, or a list
+points: ${dataset.protocol.points}  # common, all, body, body_25, hands, face, a point's name, or a list
 positions: false
 # Any augmentation needs them.
 keep_points: ${oc.select:augment._target_,${oc.select:datamodule.frame_dropout,false}}

@@ -11,7 +11,7 @@ from signdet.core.recordings import Recording, fit_spans
 from signdet.corpora.elan_import import ElanImport
 from signdet.corpora.elan_labels import labels_of
 from signdet.corpora.recordings_table import read_rows
-from signdet.formats.elan_writing import write_tier
+from signdet.formats.elan_writing import write_tiers
 from signdet.system.file_cache import FileCache
 from tests.support import files
 
@@ -125,7 +125,7 @@ def test_a_tier_without_a_file_is_refused():
 def test_a_predicted_tier_reads_back_to_the_end_of_the_video(found, expected):
     files.write_eaf("a.eaf", TWO_PEOPLE, [("a.mp4", 1)])
 
-    write_tier(Path("a.eaf"), found, None, ["a"], force=False)
+    write_tiers(Path("a.eaf"), {"signing": found}, None, ["a"], force=False)
 
     assert from_columns(tier="signing") == expected
     assert from_columns("ben") == "-OOS-"

@@ -281,3 +281,15 @@ def test_the_published_list_has_its_known_videos(data):
     urls = video_urls((data / "siw/Signing_in_the_Wild_video_urls.txt").read_text())
 
     assert (len(urls), sum(name.startswith("-") for name in urls)) == (1122, 141)
+
+
+def test_the_detector_comes_from_its_address_or_not_at_all(signdet, server, data):
+    command = ("download", "detector", "detector", "--base-url", f"{server.url}/py/")
+    assert "--file" in signdet.fails(*command) and not Path("detector").exists()
+    server.files["/py/model.h5"] = (data / "published-detector/model.h5").read_bytes()
+    server.troubles["/py/model.h5"] = ["drop"]
+
+    signdet(*command)
+
+    signdet("predict", "detector", files.write_pose("a.pose", files.skeleton()), "--out", "a.json")
+    assert json_of("a.json")["segments"] == [] and "not the one" not in signdet.err

@@ -7,7 +7,7 @@ import pytest
 
 from signdet.core.errors import SigndetError
 from signdet.formats.elan import read_eaf
-from signdet.formats.elan_writing import write_tier
+from signdet.formats.elan_writing import write_tiers
 from tests.support import files
 from tests.support.outputs import contents, full_disk, on_different_drives
 
@@ -48,7 +48,7 @@ lines </ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION>
 
 
 def predict(*stretches, force=False, stem="wide"):
-    return write_tier(PATH, stretches, None, [stem], force)
+    return write_tiers(PATH, {"signing": stretches}, None, [stem], force)[0]
 
 
 def times(tier):
@@ -98,7 +98,8 @@ def assert_fit_for_elan():
 def test_a_new_file_has_what_elan_needs():
     video = files.write("videos/ü 1.mp4", "")
 
-    write_tier(PATH, [(0.0004, 1.0004), (0.9, 2.0), (2.5, 2.5002), (3.0, 4.0)], video, [], False)
+    found = [(0.0004, 1.0004), (0.9, 2.0), (2.5, 2.5002), (3.0, 4.0)]
+    write_tiers(PATH, {"signing": found}, video, [], False)
 
     assert_fit_for_elan()
     assert times("signing") == [(0, 2000), (3000, 4000)]
@@ -111,7 +112,7 @@ def test_a_video_on_another_drive_is_linked_by_its_whole_path(monkeypatch):
     video = files.write("a.mp4", "")
     on_different_drives(monkeypatch)
 
-    write_tier(PATH, [(0, 1)], video, [], False)
+    write_tiers(PATH, {"signing": [(0, 1)]}, video, [], False)
 
     link = {"MEDIA_URL": video.resolve().as_uri(), "MIME_TYPE": "video/mp4"}
     assert pympi.Eaf(PATH).media_descriptors == [link]

@@ -9,6 +9,7 @@ import pytest
 
 from signdet.formats.elan import read_eaf
 from signdet.inference.detector import Detector
+from signdet.inference.findings import Findings
 from signdet.inference.outputs import Prediction
 from tests.support import files
 from tests.support.outputs import contents, forget_receipts, full_disk
@@ -119,6 +120,7 @@ def test_a_folder_of_release_0_2_0_is_known(signdet, demo_run):
     command = ("predict", demo_run, "in", "--out", "out", "--plot")
     signdet(*command)
     forget_receipts("out")
+    Path("out/spans.csv").unlink()
     files.write(
         "out/summary.csv", "recording,input,status,seconds,signing_seconds,signing_share,error\n"
     )
@@ -129,7 +131,7 @@ def test_a_folder_of_release_0_2_0_is_known(signdet, demo_run):
             )
 
     assert "2 skipped" in signdet(*command)
-    assert rows_of("out/summary.csv")[0]["nobody_share"] == ""
+    assert rows_of("out/summary.csv")[0]["nobody_share"] == "0.0" and rows_of("out/spans.csv")
     assert "2 done" in signdet(*command, "--force")
 
 
@@ -147,6 +149,6 @@ def test_time_with_nobody_in_it_stands_beside_every_result(signdet, demo_run, mo
 
 
 def test_a_table_names_a_recording_without_signing():
-    Prediction(25, np.zeros(50), []).write_csv(Path("a.csv"), "quiet")
+    Findings(Prediction(25, np.zeros(50), [])).write_csv(Path("a.csv"), "quiet")
 
     assert rows_of("a.csv") == [{"recording": "quiet", "start": "", "end": ""}]

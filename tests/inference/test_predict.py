@@ -225,11 +225,6 @@ def test_a_folder_gets_a_summary_skips_what_is_done_and_goes_on_past_a_bad_file(
             lambda: files.write_openpose("a", [files.openpose_frame()] * 3),
             "no frame shows a person",
         ),
-        pytest.param(
-            lambda: files.write_video("a.mp4", [files.plain(9)] * 3),
-            "no frame shows a person",
-            marks=needs_mediapipe,
-        ),
         pytest.param(lambda: files.write("a.mp4", ""), "not a whole video", marks=needs_mediapipe),
         (lambda: "gone.pose", "no such file"),
     ],

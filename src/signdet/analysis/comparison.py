@@ -55,6 +55,7 @@ class Comparison:
                     "study": condition.study,
                     "condition": condition.name,
                     "partition": partition,
+                    "notes": condition.result.split_notes,
                     "runs": [found.relative(run.folder) for run in condition.runs.values()],
                     **_pooled(pooled, study.metric),
                     "draws": [

@@ -89,7 +89,7 @@ def score(
 ) -> Run:
     """Score other software's predictions into the run folder `out`.
 
-    The options are the command's: fps, without_labels, model, dataset, split, seed and synthetic.
+    The options are the command's, such as fps, without_labels, model and label_tier.
     """
     from signdet.jobs.score import ScoreConfig, score
 

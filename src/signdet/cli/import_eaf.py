@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from signdet.cli.main import command_parser
+from signdet.cli.tier_options import add_tier_options
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -29,13 +30,12 @@ def main(arguments: Sequence[str]) -> int:
         "--tiers", metavar="PATTERN", required=True, help="such as 'Gloss*'; may be repeated"
     )
     add("--out", metavar="CORPUS", type=Path, required=True)
-    add("--complete", action="store_true", help="time after the last annotation is not signing")
+    add_tier_options(parser)
     add(
         "--without-labels",
         choices=["not_signing", "leave_out"],
         help="what it means if a participant's tiers are empty",
     )
-    add("--values", choices=["labels", "glosses"], help="what they are, where that is not clear")
     add("--one-signer", action="store_true", help="tiers without a PARTICIPANT are one person's")
     add_assignments("--crop", metavar="PARTICIPANT=CROP", help="their part of a shared picture")
     add_assignments(
@@ -57,6 +57,7 @@ def main(arguments: Sequence[str]) -> int:
         values=options.values or "",
         without_labels=options.without_labels or "",
         one_signer=options.one_signer,
+        longest_gap=options.close_gaps,
     ).write(options.out, options.force)
     signers = len({one.signer.casefold() for one in imported} - {""})
     print(f"{len(imported)} recording(s) of {signers} signer(s): {options.out / 'recordings.csv'}")

@@ -14,7 +14,7 @@ from signdet.system.logs import log_to_stderr
 COMMANDS = {
     "train": "train a detector, or with -m a sweep of them",
     "prepare": "import a corpus and compute its features",
-    "download": "fetch the DGS Corpus or Signing in the Wild",
+    "download": "fetch a trained detector, the DGS Corpus or Signing in the Wild",
     "signers": "find out from faces who is in which recording",
     "audit": "show how the partitions of a split share signers",
     "split": "make a signer-independent split of a table",
@@ -24,6 +24,7 @@ COMMANDS = {
     "evaluate": "score a finished run on another corpus or split",
     "score": "score other software's predictions into a run folder",
     "import-eaf": "make a custom corpus from a folder of ELAN files",
+    "import-subtitles": "make a custom corpus from videos with subtitles",
 }
 
 
@@ -74,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="signdet",
         usage="signdet COMMAND [--help] ...",
         description="Sign language detection that shows how much of a score is signer leakage.\n\n"
-        + "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items()),
+        + "\n".join(f"  {name:<18}{summary}" for name, summary in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"signdet {__version__}")

@@ -1,8 +1,8 @@
 """Find signing in .pose files, OpenPose folders, videos, arrays of features, or folders of them.
 
 For one input, --out is a .json, .csv or .eaf file; an .eaf that exists gains a tier.
-For many it is a folder, which also gets a summary.csv; what is done is skipped, and a bad file
-does not stop the others.
+For many it is a folder, which also gets a summary.csv and a spans.csv; what is done is skipped,
+and a bad file does not stop the others.
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from signdet.cli.main import command_parser
+from signdet.cli.numbers import probability, seconds
 from signdet.cli.run_options import add_run_options, load_detector
 from signdet.core.errors import SigndetError
 from signdet.inference.outputs import KINDS
@@ -24,7 +25,19 @@ def main(arguments: Sequence[str]) -> int:
     add("--format", choices=KINDS, help="of the outputs in a folder; default json")
     add("--fps", type=float, help="the rate of OpenPose folders, arrays, or one .pose file")
     add("--crop", default="", help="left, right, top, bottom or 'x y width height'")
-    add("--video", type=Path, help="the video that the .eaf of one pose input links to")
+    add("--people", choices=["all"], help="a result for each person in the picture")
+    add("--video", type=Path, help="the video of one pose input, for an .eaf or for --clips")
+    add("--clips", metavar="DIR", type=Path, help="cut the signing out of the videos")
+    add(
+        "--threshold",
+        metavar="P",
+        type=probability,
+        help="signing is at this probability and above",
+    )
+    add_seconds = partial(add, metavar="SECONDS", type=seconds)
+    add_seconds("--min-pause", help="a shorter pause counts as signing")
+    add_seconds("--min-signing", help="shorter signing is dropped")
+    add_seconds("--padding", default=0.0, help="added before and after each segment")
     add(
         "--plot",
         metavar="FILE",
@@ -32,10 +45,12 @@ def main(arguments: Sequence[str]) -> int:
         const=True,
         help="draw the timeline; default: a PNG beside the output",
     )
-    add("--force", action="store_true", help="replace earlier outputs; in an .eaf, our tier alone")
+    add("--force", action="store_true", help="replace earlier outputs; in an .eaf, our tiers alone")
     options = parser.parse_args(arguments)
 
     from signdet.inference.inputs import SUMMARY, is_folder_of_inputs
+    from signdet.inference.segmenting import Segmenting
+    from signdet.jobs.clips import Clips
     from signdet.jobs.predict import Predictor, predict_file
     from signdet.jobs.predict_folder import FolderPrediction
     from signdet.runs.run import Run
@@ -54,16 +69,19 @@ def main(arguments: Sequence[str]) -> int:
         raise SigndetError(f"{out}: does not end in .{options.format}. Leave --format out.")
 
     run = Run.open_finished(options.run)
-    predictor = Predictor(run, partial(load_detector, run, options), options.fps, options.crop)
+    segmenting = Segmenting(
+        options.threshold, options.min_pause, options.min_signing, options.padding
+    )
+    load, force = partial(load_detector, run, options), options.force
+    predictor = Predictor(run, load, options.fps, options.crop, bool(options.people), segmenting)
+    clips = Clips(options.clips, force) if options.clips else None
     if to_folder:
         kind = options.format or "json"
-        summary = FolderPrediction(predictor, out, kind, bool(plot), options.force).run(inputs)
+        summary = FolderPrediction(predictor, out, kind, bool(plot), force, clips).run(inputs)
         print(f"{summary.describe()}. Summary: {out / SUMMARY}")
         return int(summary.count("failed") > 0)
     picture = out.with_suffix(".png") if plot is True else Path(plot) if plot else None
-    prediction, tier = predict_file(
-        predictor, inputs[0], out, picture, options.video, options.force
-    )
-    where = f"{out}, tier {tier!r}" if tier else out
-    print(f"{where}: {prediction.describe()}")
+    findings, tiers = predict_file(predictor, inputs[0], out, picture, options.video, force, clips)
+    where = f"{out}, tier {', '.join(map(repr, tiers))}" if tiers else out
+    print(f"{where}: {findings.describe()}")
     return 0

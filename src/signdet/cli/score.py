@@ -1,7 +1,8 @@
 """Score any software's predictions into a run folder that `signdet report` treats like any other.
 
-PREDICTIONS.csv has recording,start,end for predicted signing, perhaps with a probability for each
+PREDICTIONS has recording,start,end for predicted signing, perhaps with a probability for each
 window, or recording,frame,probability.
+The predictions and the labels may each be an ELAN file, or a folder of them.
 TABLE has recording,signer,seconds,split; a run's split.csv serves too.
 """
 
@@ -10,14 +11,21 @@ from pathlib import Path
 
 from signdet.cli.main import command_parser
 from signdet.cli.table_options import add_column_options
+from signdet.cli.tier_options import add_tier_options
 from signdet.config.overrides import command_line
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = command_parser("score", __doc__)
     add = parser.add_argument
-    add("predictions", metavar="PREDICTIONS.csv", type=Path)
-    add("--labels", metavar="FILE", type=Path, required=True, help="labels.csv or recordings.jsonl")
+    add("predictions", metavar="PREDICTIONS", type=Path)
+    add(
+        "--labels",
+        metavar="FILE",
+        type=Path,
+        required=True,
+        help="labels.csv, recordings.jsonl or ELAN",
+    )
     add("--table", type=Path, required=True)
     add("--out", metavar="DIR", type=Path, required=True, help="the run folder to make")
     add("--fps", type=float, help="of the frames, unless a column 'fps' gives it")
@@ -33,6 +41,9 @@ def main(arguments: Sequence[str]) -> int:
     add("--synthetic", action="store_true", help="mark the data as generated")
     add("--label-column", metavar="COLUMN", help="of the labels, if it is not 'label'")
     add("--prediction-column", metavar="COLUMN", help="of the predictions, if not 'probability'")
+    add("--label-tier", metavar="PATTERN", help="the ELAN tiers with the labels, such as 'Gloss*'")
+    add("--prediction-tier", metavar="PATTERN", help="default: the tiers that signdet predicted")
+    add_tier_options(parser)
     add_column_options(parser)
     options = parser.parse_args(arguments)
 

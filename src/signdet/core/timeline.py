@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import TypeVar
 
 Stretch = tuple[float, float]
@@ -41,6 +42,13 @@ def intersect(
 def subtract(kept: Iterable[Stretch], removed: Iterable[Stretch]) -> list[Stretch]:
     edges = [-math.inf, *(edge for stretch in union(removed) for edge in stretch), math.inf]
     return intersect(kept, zip(edges[::2], edges[1::2], strict=True))
+
+
+def close_gaps(stretches: Iterable[Stretch], longest: float) -> list[Stretch]:
+    """Stretches that are at most `longest` apart become one."""
+    own = union(stretches)
+    gaps = ((end, start) for (_, end), (start, _) in pairwise(own))
+    return union([*own, *(gap for gap in gaps if gap[1] - gap[0] <= longest + 1e-9)])
 
 
 def total(stretches: Iterable[Stretch]) -> float:

@@ -9,7 +9,7 @@ from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
 from signdet.corpora.elan_labels import labels_of
 from signdet.corpora.recordings_table import media_of, read_rows
 from signdet.formats.columns import partition_of, signers_by_recording, split_column
-from signdet.formats.labels import Labels, WithoutLabels, lacking_labels, read_labels
+from signdet.formats.labels import WEAK_LABELS, Labels, WithoutLabels, lacking_labels, read_labels
 from signdet.system.file_cache import FileCache
 
 
@@ -37,6 +37,8 @@ class CustomCorpus(Corpus):
             listed = read_labels(labels_path, rows, table)
 
         catalogue = Catalogue(Provenance("recordings.csv" if any(signers.values()) else "none"))
+        if any(own.weak for own in listed.values()):
+            catalogue.remarks.append(WEAK_LABELS)
         for name, row in rows.items():
             media, partition = media_of(row), partition_of(row, split)
             try:

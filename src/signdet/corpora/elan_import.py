@@ -49,6 +49,7 @@ class ElanImport:
     values: str = ""  # labels or glosses, where the values themselves do not tell
     without_labels: str = ""  # not_signing or leave_out: what empty tiers mean
     one_signer: bool = False  # whether a file's tiers without a PARTICIPANT are one person's
+    longest_gap: float = 0.0  # between two glosses of one utterance, in seconds
 
     def write(self, folder: Path, force: bool) -> list[Imported]:
         tables = recordings_table, labels_table = folder / "recordings.csv", folder / "labels.csv"
@@ -101,7 +102,12 @@ class ElanImport:
                     "one."
                 )
             readings[name] = TierReading(
-                transcript, list(tiers.values()), self.complete, self.values, "--values"
+                transcript,
+                list(tiers.values()),
+                self.complete,
+                self.values,
+                "--values",
+                self.longest_gap,
             )
         transcripts = [reading.transcript for reading in readings.values()]
         if unused := [p for p in self.patterns if not any(t.matching(p) for t in transcripts)]:

@@ -45,11 +45,11 @@ def _read(
             f"{some(transcript.tiers, 40)}."
         )
     reading = TierReading(transcript, tiers, complete, values, "the column 'tier_values'")
-    own = _tiers_of(signer_key(signer) or "", reading)
+    own = tiers_of(signer_key(signer) or "", reading)
     return reading.spans(own, transcript.offset_of(*stems)) if reading.has_labels(own) else ()
 
 
-def _tiers_of(signer: str, reading: TierReading) -> list[Tier]:
+def tiers_of(signer: str, reading: TierReading) -> list[Tier]:
     people, transcript = reading.people(), reading.transcript
     if signer in people:
         return people[signer]

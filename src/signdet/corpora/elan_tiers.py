@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from math import inf
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.recordings import LABELS, Span
+from signdet.core.recordings import LABELS, Span, stretches_of
+from signdet.core.timeline import close_gaps, subtract
 from signdet.formats.elan import Tier, Transcript, in_media_time
 from signdet.formats.signer_ids import signer_key
 
@@ -29,6 +30,7 @@ class TierReading:
     complete: bool  # whether the file is annotated to its end
     values: str  # one of VALUES, or '' to tell from the values themselves
     values_setting: str  # how this user sets `values`, for a message
+    longest_gap: float = 0.0  # up to so many seconds between two annotations count as signing
 
     @property
     def is_empty(self) -> bool:
@@ -63,6 +65,11 @@ class TierReading:
     def spans(self, own: Sequence[Tier], offset: float) -> tuple[Span, ...]:
         """One person's labels in their video's time, to go through `fit_spans`."""
         spans = [span for tier in own for span in self._spans_of(tier)]
+        if self.longest_gap:
+            closed = close_gaps(stretches_of(spans, "signing"), self.longest_gap)
+            # What an annotation calls something else is no gap.
+            gaps = subtract(closed, ((span.start, span.end) for span in spans))
+            spans += [Span(start, end, "signing") for start, end in gaps]
         if all(span.label == "unlabelled" for span in spans):
             spans.append(Span(0.0, inf, "other"))
         # A detector has seen the whole video. A person may have stopped at any annotation.

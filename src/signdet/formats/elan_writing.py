@@ -1,4 +1,4 @@
-"""The tier of predicted signing, in a new ELAN file or among a linguist's own tiers.
+"""The tiers of predicted signing, in a new ELAN file or among a linguist's own tiers.
 
 Its ANNOTATOR holds a hash of its annotations. That survives saving in ELAN, and tells our tier
 from one that somebody has corrected, or has given the same name.
@@ -7,7 +7,7 @@ from one that somebody has corrected, or has given the same name.
 import mimetypes
 import re
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from signdet.system.older_outputs import is_older_tier, older_tier_was_edited
 from signdet.system.outputs import refuse_unwritable
 
 TIER = VALUE = "signing"
-_OUR_NAME = re.compile(rf"{TIER}(-\d+)?")
+_OUR_NAME = re.compile(rf"{TIER}(-person-\d+)?(-\d+)?")
 
 
 def annotators(path: Path) -> dict[str, str]:
@@ -32,30 +32,45 @@ def annotators(path: Path) -> dict[str, str]:
     return {tier.name: tier.annotator for tier in _our_tiers(read_eaf(path), read_xml(path))}
 
 
-def write_tier(
-    path: Path, stretches: Iterable[Stretch], video: Path | None, stems: Sequence[str], force: bool
-) -> str:
-    """Add the tier and return its name. `stems` name the video whose time the stretches are in.
+def write_tiers(
+    path: Path,
+    tiers: Mapping[str, Iterable[Stretch]],
+    video: Path | None,
+    stems: Sequence[str],
+    force: bool,
+) -> list[str]:
+    """Add the tiers and return their names. `stems` name the video whose time the stretches are in.
 
-    With `force` it takes the place of our earlier tier, unless somebody has worked on that.
+    With `force` they take the place of our earlier tiers, but for those that somebody worked on.
     """
     transcript, root = open_for_writing(path, stems, force)
     offset = transcript.offset_of(*stems)
-    times = union(
-        (max(round((start - offset) * 1000), 0), round((end - offset) * 1000))
-        for start, end in stretches
-    )
     if video is not None and not transcript.videos:
         _link(root, video, path)
-    earlier = (_untouched(tier, root) for tier in _our_tiers(transcript, root))
-    tier = next((element for element in earlier if element is not None), None)
-    if tier is None:
-        tier = _new_tier(root, transcript.tiers)
-    _clear(root, tier)
-    _annotate(root, tier, times)
-    tier.set("ANNOTATOR", _signature(Annotation(a / 1000, b / 1000, VALUE) for a, b in times))
+    earlier = {tier.name: _untouched(tier, root) for tier in _our_tiers(transcript, root)}
+    spare = {name: tier for name, tier in earlier.items() if tier is not None}
+    for tier in spare.values():
+        _clear(root, tier)
+    names = []
+    for name, stretches in tiers.items():
+        same = next((old for old in spare if re.fullmatch(rf"{name}(-\d+)?", old)), None)
+        tier = spare.pop(same) if same else _new_tier(root, name, transcript.tiers)
+        times = union(
+            (max(round((start - offset) * 1000), 0), round((end - offset) * 1000))
+            for start, end in stretches
+        )
+        _annotate(root, tier, times)
+        tier.set("ANNOTATOR", _signature(Annotation(a / 1000, b / 1000, VALUE) for a, b in times))
+        names.append(tier.get("TIER_ID"))
+    for tier in spare.values():
+        remove(tier)
     write_xml(path, root)
-    return tier.get("TIER_ID")
+    return names
+
+
+def is_corrected(tier: Tier) -> bool:
+    """Whether somebody has changed the annotations of a tier that we predicted."""
+    return tier.annotator != _signature(tier.annotations)
 
 
 def open_for_writing(path: Path, stems: Sequence[str], force: bool) -> tuple[Transcript, Element]:
@@ -89,7 +104,7 @@ def _our_tiers(transcript: Transcript, root: Element) -> list[Tier]:
 def _untouched(tier: Tier, root: Element) -> Element | None:
     """Our tier's element, if nobody has corrected it and nothing depends on it."""
     if tier.is_predicted:
-        corrected = tier.annotator != _signature(tier.annotations)
+        corrected = is_corrected(tier)
     else:
         properties = [one.get("NAME") for one in root.iter("PROPERTY")]
         corrected = older_tier_was_edited([note.value for note in tier.annotations], properties)
@@ -107,7 +122,7 @@ def _free_name(name: str, taken: Collection[str]) -> str:
     return next(candidate for candidate in names if candidate not in folded)
 
 
-def _new_tier(root: Element, taken: Collection[str]) -> Element:
+def _new_tier(root: Element, name: str, taken: Collection[str]) -> Element:
     unfit = [
         one.get("LINGUISTIC_TYPE_ID", "")
         for one in root.iter("LINGUISTIC_TYPE")
@@ -116,7 +131,7 @@ def _new_tier(root: Element, taken: Collection[str]) -> Element:
     ]
     kind = _free_name(ANNOTATOR, unfit)
     child(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true")
-    return add(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=_free_name(TIER, taken))
+    return add(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=_free_name(name, taken))
 
 
 def _clear(root: Element, tier: Element) -> None:

@@ -13,6 +13,10 @@ from signdet.formats.columns import rows_of_known, stretch_of
 from signdet.formats.tables import Row, Table
 
 COLUMNS = ("recording", "start", "end", "label")
+SUBTITLES = "subtitles"  # in the column `source`
+WEAK_LABELS = (
+    "The labels are weak: they come from subtitles, whose times only roughly fit the signing."
+)
 WithoutLabels = Literal["not_signing", "leave_out"] | None  # what a recording with no label is
 
 
@@ -20,6 +24,7 @@ WithoutLabels = Literal["not_signing", "leave_out"] | None  # what a recording w
 class Labels:
     spans: tuple[Span, ...]
     origin: str  # of the span that ends last, for when it does not fit the recording
+    weak: bool = False
 
 
 def lacking_labels(origin: object, recordings: Collection[str], setting: str) -> SigndetError:
@@ -61,4 +66,5 @@ def _gather(labelled: list[tuple[Span, Row]]) -> Labels:
         if span.label not in reach or span.end > reach[span.label][0].end:
             reach[span.label] = span, row
     last = max(labelled, key=lambda pair: pair[0].end if isfinite(pair[0].end) else pair[0].start)
-    return Labels(tuple(span for span, _ in labelled), last[1].origin)
+    weak = any(row["source"].casefold() == SUBTITLES for _, row in labelled)
+    return Labels(tuple(span for span, _ in labelled), last[1].origin, weak)

@@ -18,7 +18,9 @@ from signdet.features.flow import Flow
 from signdet.formats.arrays import file_and_key, is_array_file
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
+from signdet.inference.findings import Findings
 from signdet.inference.outputs import Prediction
+from signdet.inference.people import predict_all, predict_one
 from signdet.inference.stream import PictureStream, PoseStream, stream_points
 from signdet.models.base import Model
 from signdet.models.frame_rate import repeats
@@ -76,8 +78,14 @@ class Detector:
 
     def predict(self, path: File, fps: float | None = None, crop: str = "") -> Prediction:
         """For a `.pose` file or a video; or, with `fps`, an OpenPose folder or an array."""
-        path, extractor = Path(path), self.extractor
-        media = _media(path, fps, Crop.parse(crop, str(path)))
+        return predict_one(self, _media(Path(path), fps, Crop.parse(crop, str(path))), Path(path))
+
+    def predict_people(self, path: File, fps: float | None = None, crop: str = "") -> Findings:
+        """Its `people` has a prediction with a `box` for each person, from left to right."""
+        return predict_all(self, _media(Path(path), fps, Crop.parse(crop, str(path))), Path(path))
+
+    def predict_media(self, media: Media, path: Path) -> Prediction:
+        extractor = self.extractor
         if extractor.source(media) is None:
             raise SigndetError(
                 f"{path}: is another kind of input: this run needs {extractor.needs}."

@@ -13,8 +13,9 @@ from signdet.poses.openpose import is_openpose_folder
 from signdet.poses.pose_file import PoseFile
 from signdet.runs.run import RECIPE, RESULT, SPLIT
 from signdet.system.files import fingerprint
+from signdet.system.outputs import last_written
 
-SUMMARY = "summary.csv"
+SUMMARY, SPANS = "summary.csv", "spans.csv"
 
 
 def run_files(run: Path) -> list[Path]:
@@ -49,18 +50,28 @@ def _inside(folder: Path, extractor: Extractor) -> Iterator[Path]:
             yield path
 
 
-def find_inputs(paths: Sequence[Path], extractor: Extractor) -> dict[str, Path]:
-    """By the name of their output, which mirrors the folders below what was given."""
+def _is_clip(path: Path, clips: Path) -> bool:
+    return path.resolve().is_relative_to(clips.resolve()) and bool(last_written(path))
+
+
+def find_inputs(paths: Sequence[Path], extractor: Extractor, clips: Path | None) -> dict[str, Path]:
+    """By the name of their output, which mirrors the folders below what was given.
+
+    `clips` is the folder that we cut clips into. They are no inputs of the next run.
+    """
     found: dict[Path, Path] = {}
     for given in paths:
         inside = list(_inside(given, extractor)) if is_folder_of_inputs(given) else [given]
+        if clips and given.is_dir():
+            inside = [path for path in inside if not _is_clip(path, clips)]
         if not inside:
             raise SigndetError(f"{given}: holds no input. This run needs {extractor.needs}.")
         for path in inside:
             found.setdefault(path, path.parent.relative_to(given) if path != given else Path())
     names = {path: (folder / name_of(path)).as_posix() for path, folder in found.items()}
+    tables = [Path(table).stem for table in (SUMMARY, SPANS)]
     # Names that clash gain their file's suffix, and if they still clash, a hash of its path.
     for ending in (lambda path: path.suffix, lambda path: f"-{fingerprint(path.resolve(), 6)}"):
-        uses = Counter(name.casefold() for name in [*names.values(), Path(SUMMARY).stem])
+        uses = Counter(name.casefold() for name in [*names.values(), *tables])
         names |= {p: name + ending(p) for p, name in names.items() if uses[name.casefold()] > 1}
     return {name: path for path, name in names.items()}

@@ -1,17 +1,14 @@
 """A prediction, and the files that it can become."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.core.text import percent
-from signdet.core.timeline import Stretch, total
-from signdet.formats.tables import write_table
-from signdet.system.files import write_text
+from signdet.core.timeline import Stretch, frames_in, intersect, total
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,6 +31,10 @@ class Prediction:
     video: Path | None = None
     synthetic: bool = False  # whether the model was trained on synthetic data
     nobody_seconds: float = 0.0  # time without a person in the poses, so without any evidence
+    box: tuple[int, int, int, int] | None = (
+        None  # x, y, width and height, for one of several people
+    )
+    padding: float = 0.0  # seconds that outputs add before and after each segment
 
     @property
     def seconds(self) -> float:
@@ -45,30 +46,35 @@ class Prediction:
 
     @property
     def rounded_segments(self) -> list[Stretch]:
-        """In whole milliseconds. The last end is rounded down, or it could pass the recording's."""
+        """Padded, in milliseconds. The last end is rounded down, or it could pass the input's."""
         last = int(self.seconds * 1000 + 1e-6) / 1000
-        return [(round(start, 3), min(round(end, 3), last)) for start, end in self.segments]
+        padded = ((start - self.padding, end + self.padding) for start, end in self.segments)
+        return intersect(((round(a, 3), round(b, 3)) for a, b in padded), [(0.0, last)])
+
+    @property
+    def confidences(self) -> list[float]:
+        """For each of `rounded_segments`, the mean probability without the padding."""
+        signing = np.zeros(len(self.probabilities), dtype=bool)
+        for segment in self.segments:
+            signing[slice(*frames_in(*segment, self.fps))] = True
+        parts = (slice(*frames_in(*segment, self.fps)) for segment in self.rounded_segments)
+        return [round(float(self.probabilities[own][signing[own]].mean()), 4) for own in parts]
 
     def describe(self) -> str:
         shares = describe_shares(self.seconds, self.signing_seconds, self.nobody_seconds)
-        return f"{len(self.segments)} segment(s), {shares}"
+        return f"{len(self.rounded_segments)} segment(s), {shares}"
 
-    def write_csv(self, path: Path, recording: str) -> None:
-        """As `signdet score` reads it. A row without times says that nobody signs."""
-        rows = [(recording, *times) for times in self.rounded_segments]
-        write_table(path, ("recording", "start", "end"), rows or [(recording, "", "")])
-
-    def write_json(self, path: Path) -> None:
-        content = {
+    def to_json(self) -> dict[str, Any]:
+        segments = zip(self.rounded_segments, self.confidences, strict=True)
+        return {
             "format": FORMAT,
             "fps": self.fps,
             "trained_on_synthetic_data": self.synthetic,
             "nobody_seconds": round(self.nobody_seconds, 3),
             "nobody_share": round(self.nobody_seconds / self.seconds, 4),
-            "segments": [{"start": start, "end": end} for start, end in self.rounded_segments],
+            "segments": [{"start": a, "end": b, "confidence": mean} for (a, b), mean in segments],
             "probabilities": self.probabilities.astype(float).round(7).tolist(),
         }
-        write_text(path, json.dumps(content))
 
     def plot(self, title: str = "") -> "Figure":
         from signdet.report.plots import timeline

@@ -19,6 +19,7 @@ from signdet.models.frame_rate import repeats
 from signdet.models.recipe import Recipe
 from signdet.models.recurrent import Recurrent
 from signdet.poses.base import confidence_thresholds, mark_missing
+from signdet.poses.body_25 import Rows
 from signdet.poses.holistic import LOOKS_A_SECOND, Holistic
 from signdet.poses.second_person import WINDOW, require_alone
 from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, select
@@ -107,7 +108,7 @@ class PoseStream:
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
         given = [self._names, *LAYOUTS] if names is None else [names]
         self._layouts = {len(layout): layout for layout in reversed(given)}
-        self._rows: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by layout: rows, thresholds
+        self._rows: dict[int, tuple[Rows, np.ndarray]] = {}  # by layout: rows, thresholds
         self._nobody = np.full((len(self._names), 2), np.nan, dtype=np.float32)
         self._clock, self._probability = _Clock(LONGEST_STEP), 0.0
         self._estimator: _PoseEstimator | None = None
@@ -150,10 +151,10 @@ class PoseStream:
             layout = list(self._layouts[len(array)])
             wanted = select(self._names, layout, "The frame")
             least = 0 if _MEDIAPIPE_ONLY.isdisjoint(layout) else self._min_visibility
-            rows = np.array([layout.index(name) for name in wanted])
+            rows = Rows(wanted, layout)
             self._rows[len(array)] = rows, confidence_thresholds(wanted, least)
         rows, thresholds = self._rows[len(array)]
-        array = array.take(rows, axis=0)
+        array = rows.take(array)
         if array.shape[1] == 2:
             return mark_missing(array, np.True_)
         if array[:, 2].min() < 0:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +11,13 @@ from signdet.core.errors import SigndetError, some
 from signdet.formats.arrays import file_and_key, is_array_file
 from signdet.formats.crop import Crop
 from signdet.formats.elan import read_eaf
-from signdet.formats.elan_writing import open_for_writing, write_tier
-from signdet.formats.video import is_video
+from signdet.formats.elan_writing import open_for_writing, write_tiers
+from signdet.formats.video import Video, is_video
+from signdet.inference.findings import Findings
 from signdet.inference.inputs import name_of, run_files
-from signdet.inference.outputs import Prediction, output_kind
+from signdet.inference.outputs import output_kind
+from signdet.inference.segmenting import Segmenting
+from signdet.jobs.clips import Clips
 from signdet.runs.run import Run
 from signdet.system.outputs import Outputs, Writer
 
@@ -32,6 +35,8 @@ class Predictor:
     load: Callable[[], "Detector"]
     fps: float | None = None
     crop: str = ""
+    everybody: bool = False  # whether each person in the picture gets a result
+    segmenting: Segmenting = field(default_factory=Segmenting)
 
     @cached_property
     def detector(self) -> "Detector":
@@ -50,9 +55,16 @@ class Predictor:
                 "is the only input. Leave it out."
             )
 
-    def __call__(self, source: Path, alone: bool) -> Prediction:
-        fps = self.fps if _takes_fps(source, alone) else None
-        return self.detector.predict(source, fps, self.crop)
+    def __call__(self, source: Path, alone: bool) -> Findings:
+        detector, fps = self.detector, self.fps if _takes_fps(source, alone) else None
+        if self.everybody:
+            findings = detector.predict_people(source, fps, self.crop)
+        else:
+            findings = Findings(detector.predict(source, fps, self.crop))
+        return findings.map(partial(self.segmenting, segmenter=detector.recipe.segmenter))
+
+    def video(self, path: Path) -> Video:
+        return Video(path, Crop.parse(self.crop, "--crop"))
 
 
 def _takes_fps(source: Path, alone: bool) -> bool:
@@ -70,6 +82,7 @@ class Destination:
     picture: Path | None
     outputs: Outputs
     video: Path | None = None  # the one that the poses are from
+    redo: bool = False  # whether an ELAN file may have our tiers, from a run that was stopped
 
     @property
     def _eaf(self) -> Path | None:
@@ -86,26 +99,26 @@ class Destination:
             kind_of(self.picture)
         self.outputs.check(None if self._eaf else self.out, self.picture)
         if self._eaf:
-            open_for_writing(self._eaf, self._stems, self.outputs.force)
+            open_for_writing(self._eaf, self._stems, self.outputs.force or self.redo)
 
-    def write(self, prediction: Prediction, title: str) -> str:
-        """Returns the name of the ELAN tier, if there is one."""
+    def write(self, findings: Findings, title: str) -> list[str]:
+        """Returns the names of the ELAN tiers, if there are any."""
         writers: dict[Path, Writer] = {}
         if self.picture:
             from signdet.report.plots import kind_of, render
 
-            drawn = render(prediction.plot(title), kind_of(self.picture))
-            writers[self.picture] = partial(Path.write_bytes, data=drawn)
-        tier = ""
+            for path, figure in findings.plots(self.picture, title).items():
+                writers[path] = partial(Path.write_bytes, data=render(figure, kind_of(path)))
+        tiers = []
         if self._eaf:
-            segments, video = prediction.rounded_segments, prediction.video
-            tier = write_tier(self._eaf, segments, video, self._stems, self.outputs.force)
+            video, force = self.video or findings.whole.video, self.outputs.force or self.redo
+            tiers = write_tiers(self._eaf, findings.tiers, video, self._stems, force)
         elif self.out and output_kind(self.out) == "csv":
-            writers[self.out] = partial(prediction.write_csv, recording=name_of(self.source))
+            writers[self.out] = partial(findings.write_csv, recording=name_of(self.source))
         elif self.out:
-            writers[self.out] = prediction.write_json
+            writers[self.out] = findings.write_json
         self.outputs.write(writers)
-        return tier
+        return tiers
 
 
 def predict_file(
@@ -115,8 +128,9 @@ def predict_file(
     picture: Path | None = None,
     video: Path | None = None,
     force: bool = False,
-) -> tuple[Prediction, str]:
-    """The prediction, and the name of its tier if `out` is an ELAN file."""
+    clips: Clips | None = None,
+) -> tuple[Findings, list[str]]:
+    """What was found, and the names of its tiers if `out` is an ELAN file."""
     inputs = [file_and_key(source)[0], *run_files(predictor.run.folder)]
     if not inputs[0].exists():
         raise SigndetError(f"{source}: no such file or folder. Check the path.")
@@ -126,22 +140,28 @@ def predict_file(
     outputs = Outputs("predict", force, named=[out, picture], inputs=inputs, renew=False)
     destination = Destination(source, out, picture, outputs, video)
     if video:
-        _check_video(video, out)
+        _check_video(video, out, clips)
+    if clips:
+        if not (video or is_video(source)):
+            raise SigndetError(f"{source}: has no pictures to cut. Name its video with --video.")
+        clips.check()
     destination.check()
-    prediction = predictor(source, alone=True)
-    prediction = replace(prediction, video=video or prediction.video)
-    tier = destination.write(prediction, name_of(source))
-    if tier and not read_eaf(out).media:
+    findings = predictor(source, alone=True)
+    tiers = destination.write(findings, name_of(source))
+    if tiers and not read_eaf(out).media:
         log.warning("%s links to no video. Name one with --video.", out)
-    return prediction, tier
+    if clips:
+        clips.cut(name_of(source), predictor.video(video or source), findings.spans)
+    return findings, tiers
 
 
-def _check_video(video: Path, out: Path) -> None:
-    if output_kind(out) != "eaf":
+def _check_video(video: Path, out: Path, clips: Clips | None) -> None:
+    is_eaf = output_kind(out) == "eaf"
+    if not (is_eaf or clips):
         raise SigndetError(f"{out}: cannot link to a video, as an .eaf can. Leave --video out.")
     if not is_video(video):
         raise SigndetError(f"{video}: is no video. Check the path.")
-    linked = [link.name for link in read_eaf(out).videos] if out.exists() else []
+    linked = [link.name for link in read_eaf(out).videos] if is_eaf and out.exists() else []
     if linked and video.stem not in (Path(name).stem for name in linked):
         raise SigndetError(
             f"{out}: links to {some(linked)}, not to {video.name}. Give one of those as --video, "

@@ -1,22 +1,33 @@
 """Predicting for many inputs: an output each, a summary, and nothing done twice."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from signdet.core.errors import SetupError, SigndetError
+from signdet.core.errors import SetupError, SigndetError, some
 from signdet.formats.arrays import file_and_key
-from signdet.formats.elan_writing import TIER, annotators
-from signdet.formats.tables import write_table
-from signdet.inference.inputs import SUMMARY, find_inputs, run_files
-from signdet.inference.outputs import describe_shares
+from signdet.formats.elan_writing import annotators
+from signdet.formats.video import is_video
+from signdet.inference.findings import FoundSpan
+from signdet.inference.inputs import SPANS, SUMMARY, find_inputs, run_files
+from signdet.inference.segmenting import Segmenting
+from signdet.inference.summary import Outcome, Summary
+from signdet.jobs.clips import Clips
 from signdet.jobs.predict import Destination, Predictor
 from signdet.runs.run import BEST, RECIPE
 from signdet.system.file_cache import FileCache
-from signdet.system.files import content_digest, fingerprint, read_json, write_json
+from signdet.system.files import (
+    content_digest,
+    fingerprint,
+    locked,
+    read_json,
+    remove_partials,
+    write_json,
+)
 from signdet.system.older_outputs import older_files, record_matches
 from signdet.system.outputs import Outputs, last_written
 from signdet.system.progress import with_progress
@@ -27,76 +38,49 @@ _RECORDS = ".done"  # for each output, what it was made from and what it found
 
 
 @dataclass(frozen=True)
-class Outcome:
-    name: str
-    source: Path
-    status: str  # done, skipped or failed
-    seconds: float = 0.0
-    signing: float = 0.0
-    nobody: float | None = None  # unknown for an output of release 0.2.0
-    error: str = ""
-
-    def row(self) -> list[object]:
-        numbers: list[object] = [None] * 4
-        if self.status != "failed":
-            nobody = None if self.nobody is None else round(self.nobody / self.seconds, 4)
-            signing = round(self.signing / self.seconds, 4)
-            numbers = [round(self.seconds, 3), round(self.signing, 3), signing, nobody]
-        return [self.name, str(self.source), self.status, *numbers, self.error]
-
-
-@dataclass(frozen=True)
-class Summary:
-    outcomes: Sequence[Outcome]
-
-    def count(self, status: str) -> int:
-        return sum(outcome.status == status for outcome in self.outcomes)
-
-    def describe(self) -> str:
-        tally = ", ".join(f"{self.count(s)} {s}" for s in ("done", "skipped", "failed"))
-        seconds = sum(outcome.seconds for outcome in self.outcomes)
-        signing = sum(outcome.signing for outcome in self.outcomes)
-        nobody = sum(outcome.nobody or 0 for outcome in self.outcomes)
-        return f"{tally}; {describe_shares(seconds, signing, nobody)}" if seconds else tally
-
-    def write(self, path: Path) -> None:
-        rows = [outcome.row() for outcome in self.outcomes]
-        numbers = "seconds", "signing_seconds", "signing_share", "nobody_share"
-        write_table(path, ("recording", "input", "status", *numbers, "error"), rows)
-
-
-@dataclass(frozen=True)
 class FolderPrediction:
     predictor: Predictor
     folder: Path
     kind: str
     plot: bool
     force: bool
+    clips: Clips | None = None
 
     def run(self, given: Sequence[Path]) -> Summary:
-        table = self.folder / SUMMARY
+        table, spans = self.folder / SUMMARY, self.folder / SPANS
         outputs = Outputs("predict", self.force, older=older_files("summary", table))
-        outputs.check(table)
-        sources = find_inputs(given, self.predictor.detector.extractor)
+        outputs.check(table, spans)
+        if self.clips:
+            self.clips.check()
+        clips_folder = self.clips.folder if self.clips else None
+        sources = find_inputs(given, self.predictor.detector.extractor, clips_folder)
         alone = list(sources.values()) == list(given) and len(given) == 1
         self.predictor.check(sources.values(), alone)
-        outcomes = []
-        for name, source in with_progress(sources.items(), "Predicting", len(sources)):
-            try:
-                outcomes.append(self._predict(name, source, alone))
-            except SetupError:
-                raise
-            except SigndetError as error:
-                log.warning("%s", error)
-                outcomes.append(Outcome(name, source, "failed", error=str(error)))
-        summary = Summary(outcomes)
-        outputs.write({table: summary.write})
+        with locked(self.folder / ".lock", wait=False) as free:
+            if not free:
+                raise SigndetError(f"{self.folder}: another prediction is writing here. Wait.")
+            progress = with_progress(sources.items(), "Predicting", len(sources))
+            summary = Summary([self._outcome(name, source, alone) for name, source in progress])
+            outputs.write({table: summary.write, spans: summary.write_spans})
         return summary
+
+    def _outcome(self, name: str, source: Path, alone: bool) -> Outcome:
+        try:
+            return self._predict(name, source, alone)
+        except SetupError:
+            raise
+        except SigndetError as error:
+            log.warning("%s", error)
+            return Outcome(name, source, "failed", error=str(error))
 
     @cached_property
     def _settings_digest(self) -> str:
-        model = [content_digest(self.predictor.run.folder / name) for name in (BEST, RECIPE)]
-        return fingerprint([model, self.predictor.fps, self.predictor.crop])
+        own = self.predictor
+        model = [content_digest(own.run.folder / name) for name in (BEST, RECIPE)]
+        settings: list[object] = [model, own.fps, own.crop]
+        if own.everybody or own.segmenting != Segmenting():  # else as release 0.2.0 had it
+            settings += [own.everybody, vars(own.segmenting)]
+        return fingerprint(settings)
 
     def _predict(self, name: str, source: Path, alone: bool) -> Outcome:
         out, picture = (self.folder / f"{name}.{suffix}" for suffix in (self.kind, "png"))
@@ -112,35 +96,64 @@ class FolderPrediction:
             raise SigndetError(f"{source}: {error.strerror}. Check the path.") from error
 
         current = {**origin, "output": self._version(out)}
-        skip = self._holds_prediction(out, record) and not self.force
+        flag = record_path.with_suffix(".writing")
+        stopped = flag.exists()
+        skip = self._holds_prediction(out, record) and not (self.force or stopped)
         if skip and not (record and record_matches(record, current)):
             raise SigndetError(
                 f"{out}: holds a prediction, but not of this run for this input. Choose another "
                 "--out, or pass --force."
             )
         drawn = picture.exists() and record_matches(record, {"picture": last_written(picture)})
-        if skip and (drawn or not self.plot):
-            return _outcome(name, source, "skipped", record)
+        complete = skip and (drawn or not self.plot)
+        if complete and "spans" in record:
+            return self._with_clips(_recorded(name, source, "skipped", record), renew=False)
 
         older = older_files("timeline", picture) if record else []
         inputs = run_files(self.predictor.run.folder)
         outputs = Outputs("predict", self.force, [out] if record else [], inputs, older)
-        wanted = None if skip else out, picture if self.plot else None
-        destination = Destination(source, *wanted, outputs)
+        wanted = None if skip else out, picture if self.plot and not complete else None
+        destination = Destination(source, *wanted, outputs, redo=stopped)
         destination.check()
-        prediction = self.predictor(source, alone)
-        if (tier := destination.write(prediction, name)) not in ("", TIER):
-            log.info("%s: the new tier is %r.", out, tier)
+        findings = self.predictor(source, alone)
+        with self._flagged(flag, out):
+            tiers = destination.write(findings, name)
+        if tiers and tiers != list(findings.tiers):
+            log.info("%s: the new tier is %s.", out, some(map(repr, tiers)))
         record = {
             **origin,
             "output": self._version(out),
             "picture": last_written(picture) if self.plot else "not drawn",
-            "seconds": prediction.seconds,
-            "signing": prediction.signing_seconds,
-            "nobody": prediction.nobody_seconds,
+            "seconds": findings.whole.seconds,
+            "signing": findings.signing_seconds,
+            "nobody": findings.whole.nobody_seconds,
+            "spans": findings.spans,
         }
+        outcome = _recorded(name, source, "skipped" if complete else "done", record)
+        outcome = self._with_clips(outcome, renew=not skip)
         write_json(record_path, record)
-        return _outcome(name, source, "done", record)
+        flag.unlink()
+        return outcome
+
+    @contextmanager
+    def _flagged(self, flag: Path, out: Path) -> Iterator[None]:
+        """If we are stopped between an output and its record, the next run makes both again."""
+        untouched = None if flag.exists() else self._version(out)
+        flag.touch()
+        remove_partials(out)
+        try:
+            yield
+        except (SigndetError, OSError):
+            if self._version(out) == untouched:
+                flag.unlink()
+            raise
+
+    def _with_clips(self, outcome: Outcome, renew: bool) -> Outcome:
+        if self.clips is None or not is_video(outcome.source):
+            return outcome
+        name, spans = outcome.name, outcome.spans
+        self.clips.cut(name, self.predictor.video(outcome.source), spans, renew)
+        return replace(outcome, clips=[str(self.clips.path_of(name, span)) for span in spans])
 
     def _version(self, out: Path) -> object:
         """Changes whenever we write to `out`, but not when somebody corrects it."""
@@ -152,5 +165,6 @@ class FolderPrediction:
         return out.exists() and bool(record or last_written(out))
 
 
-def _outcome(name: str, source: Path, status: str, record: dict[str, Any]) -> Outcome:
-    return Outcome(name, source, status, record["seconds"], record["signing"], record.get("nobody"))
+def _recorded(name: str, source: Path, status: str, record: dict[str, Any]) -> Outcome:
+    numbers = record["seconds"], record["signing"], record["nobody"]
+    return Outcome(name, source, status, *numbers, spans=[FoundSpan(*s) for s in record["spans"]])

@@ -6,13 +6,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
+from annotated_types import Ge
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_PREDICTION_ROWS, MAX_SCORED_HOURS
 from signdet.core.recordings import LeftOut, Recording, Span, fit_spans
 from signdet.corpora.base import Provenance
+from signdet.evaluation.elan_sources import ElanSource, Owners, is_elan
 from signdet.evaluation.predictions import (
     one_rate,
     read_predictions,
@@ -20,7 +23,8 @@ from signdet.evaluation.predictions import (
     segment_scores,
 )
 from signdet.evaluation.scores import Scores
-from signdet.formats.labels import WithoutLabels, lacking_labels, read_labels
+from signdet.formats.content import digest_of
+from signdet.formats.labels import WEAK_LABELS, Labels, WithoutLabels, lacking_labels, read_labels
 from signdet.formats.published import open_table
 from signdet.formats.recordings_jsonl import read_recordings
 from signdet.formats.tables import MissingColumns, Table, column_key
@@ -51,7 +55,7 @@ def score(config: "ScoreConfig", command: str = "") -> Run:
         seed=config.seed,
         corpus=str(config.labels.resolve()),
         # Without a name for the model, only the file tells whose predictions these are.
-        settings={} if config.model else {"predictions": content_digest(config.predictions)[:6]},
+        settings={} if config.model else {"predictions": _digest(config, scores)},
         split_settings={"path": str(config.table.resolve())},
         command=command,
     )
@@ -78,6 +82,13 @@ def _naming_options(*roles: str) -> Iterator[None]:
         raise SigndetError(f"{error} Or name yours with {options}.") from error
 
 
+def _digest(config: "ScoreConfig", scores: Mapping[str, Scores]) -> str:
+    if not is_elan(config.predictions):
+        return content_digest(config.predictions)[:6]
+    # One ELAN file may hold the tiers of several detectors.
+    return digest_of(scores[name].probabilities.tobytes() for name in sorted(scores))[:6]
+
+
 @dataclass(frozen=True)
 class ScoreConfig:
     predictions: Path
@@ -102,6 +113,11 @@ class ScoreConfig:
     end_column: str | None = None
     label_column: str | None = None
     prediction_column: str | None = None
+    label_tier: str | None = None
+    prediction_tier: str | None = None
+    complete: bool = False
+    values: Literal["labels", "glosses"] | None = None
+    close_gaps: Annotated[float, Ge(0)] = 0.0
 
     def _named(self, *roles: str) -> dict[str, str]:
         names = {role: getattr(self, f"{role}_column") for role in roles}
@@ -127,7 +143,9 @@ class ScoreConfig:
         """The data, the scores, and the test recordings that have no predictions."""
         source = self._source()
         partitions, durations = self._partitions(source)
-        recordings, unlabelled = self._recordings(source, durations)
+        owners: Owners = {}
+        labels = self._labels(source, owners)
+        recordings, unlabelled = self._recordings(source, durations, labels)
         scored = {excerpt.recording for name in ("dev", "test") for excerpt in partitions[name]}
         if (hours := sum(recordings[name].duration for name in scored) / 3600) > MAX_SCORED_HOURS:
             raise SigndetError(
@@ -139,14 +157,10 @@ class ScoreConfig:
         reaches = [r.spans[-1].end / r.duration for r in recordings.values() if r.spans]
         refuse_milliseconds(self.labels, reaches)
 
-        rows = zip(source.recordings, source.rows, strict=True)
-        rates = {name: one_rate(row, self.fps) for name, row in rows}
-        with _naming_options("recording"):
-            scores, only_signing = read_predictions(
-                self.predictions, recordings, rates, self._aliases, self.prediction_column
-            )
+        scores, only_signing = self._predictions(source, recordings, owners)
         scores = {n: own for n, own in scores.items() if not np.isnan(own.probabilities).all()}
-        left_out, notes, missing = [], [], {}
+        notes = [WEAK_LABELS] if any(own.weak for own in labels.values()) else []
+        left_out, missing = [], {}
         for partition in ("test", "dev"):
             names = sorted({excerpt.recording for excerpt in partitions[partition]})
             if partition == "dev" and scores.keys().isdisjoint(names):
@@ -204,19 +218,48 @@ class ScoreConfig:
                 assigned.append((Excerpt(name, start, end), partition))
         return gather(assigned), durations
 
+    def _labels(self, source: RecordingTable, owners: Owners) -> dict[str, Labels]:
+        """Empty for a recordings.jsonl, which holds whole recordings."""
+        if is_elan(self.labels):
+            reading = self.complete, self.values or "", self.close_gaps
+            tiers = ElanSource(self.labels, self.label_tier, "label", *reading)
+            return tiers.labels(source.signer_of, owners)
+        if self.label_tier or self.complete or self.values or self.close_gaps:
+            raise SigndetError(
+                f"{self.labels}: is no ELAN file. Leave out --label-tier, --complete, --values and "
+                "--close-gaps."
+            )
+        if self.labels.suffix.lower() == ".jsonl":
+            return {}
+        aliases = self._aliases | self._named("label")
+        with _naming_options("recording", "start", "end", "label"):
+            known = source.signer_of
+            return read_labels(self.labels, known, self.table, wider=True, aliases=aliases)
+
+    def _predictions(
+        self, source: RecordingTable, recordings: Mapping[str, Recording], owners: Owners
+    ) -> tuple[dict[str, Scores], bool]:
+        """With whether a recording that they do not mention counts as not signing."""
+        if is_elan(self.predictions):
+            tiers = ElanSource(self.predictions, self.prediction_tier, "prediction", complete=True)
+            return tiers.scores(recordings, owners), False
+        if self.prediction_tier:
+            raise SigndetError(f"{self.predictions}: is no ELAN file. Leave out --prediction-tier.")
+        rows = zip(source.recordings, source.rows, strict=True)
+        rates = {name: one_rate(row, self.fps) for name, row in rows}
+        with _naming_options("recording"):
+            return read_predictions(
+                self.predictions, recordings, rates, self._aliases, self.prediction_column
+            )
+
     def _recordings(
-        self, source: RecordingTable, durations: Mapping[str, float]
+        self, source: RecordingTable, durations: Mapping[str, float], labels: Mapping[str, Labels]
     ) -> tuple[dict[str, Recording], set[str]]:
         """With the ids of those that the labels do not mention."""
         if self.labels.suffix.lower() == ".jsonl":
             found = {r.id: r for r in read_recordings(self.labels) if r.id in durations}
         else:
             found = {}
-            aliases = self._aliases | self._named("label")
-            with _naming_options("recording", "start", "end", "label"):
-                labels = read_labels(
-                    self.labels, durations, self.table, wider=True, aliases=aliases
-                )
             for name, own in labels.items():
                 spans = fit_spans(own.spans, durations[name], own.origin)
                 found[name] = Recording(name, None, durations[name], spans)

@@ -8,11 +8,12 @@ from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError
 from signdet.core.text import marked
 from signdet.jobs.prepare import preparation_of
+from signdet.models.recipe import Recipe
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.report.dashboard import run_media
 from signdet.runs.data import RunData
 from signdet.runs.history import EarlierTraining, Learnt, trainings_of, write_inherited
-from signdet.runs.run import BEST, Run
+from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.upgrade import with_format_1_features
 from signdet.runs.writing import earlier_runs, writing_run
 from signdet.splits.base import Split
@@ -31,7 +32,7 @@ def train(config: TrainConfig, command: str = "", job: str | None = None) -> Run
     try:
         config.refuse_unset()
         check_before_preparing(config)
-        config = _with_stored_features(config)
+        config = _with_stored_features(_with_points_of_start(config))
         training, earlier = _set_up(config)
     except Exception:  # a failed job of a sweep must show in its report
         identity = training_identity(config, command, job)
@@ -89,6 +90,18 @@ def _without_what_was_learnt(
             "same ids name other people in its corpus, add same_signers=false."
         ) from error
     return RunData.of(corpus, learnt.removed_from(split), name, learnt.signers, synthetic)
+
+
+def _with_points_of_start(config: TrainConfig) -> TrainConfig:
+    """Weights fit only the points that they were trained on, so a corpus's default gives way."""
+    features, recipe = config.values["features"], Path(config.init_from or "", RECIPE)
+    default = config.values["dataset"].get("protocol", {}).get("points", "")
+    if not config.init_from or features.get("points") != default or not recipe.is_file():
+        return config
+    points = Recipe.read(recipe).features.get("points", [default])
+    if points == [default]:
+        return config
+    return TrainConfig.of({**config.values, "features": {**features, "points": points}})
 
 
 def _with_stored_features(config: TrainConfig) -> TrainConfig:

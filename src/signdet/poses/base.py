@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from signdet.core.limits import check_length
+from signdet.poses.body_25 import Rows
 
 CHUNK = 2048  # frames held in memory at a time
 
@@ -24,16 +25,17 @@ class Poses:
     switched_off: frozenset[str] = frozenset()  # points that the estimator was told to skip
     from_mediapipe: bool = False  # then the confidence of a body point is its visibility
     min_visibility: float = 0
+    crowded: bool = False  # whether some frame has other people too
 
     def __post_init__(self) -> None:
         check_length(self.origin, self.length, self.fps)
 
     def chunks(self, names: Sequence[str]) -> Iterator[np.ndarray]:
         """Frames x points x (x, y), with NaN where a point is missing."""
-        columns = [self.names.index(name) for name in names]
+        rows = Rows(names, self.names)
         thresholds = confidence_thresholds(names, self.min_visibility if self.from_mediapipe else 0)
         for first in range(0, self.length, CHUNK):
-            points = self.read(first, min(first + CHUNK, self.length), columns)
+            points = rows.combine(self.read(first, min(first + CHUNK, self.length), rows.needed))
             yield (
                 points
                 if points.shape[-1] == 2
@@ -52,7 +54,7 @@ class PoseSource(Protocol):
 
 def confidence_thresholds(names: Sequence[str], min_visibility: float) -> np.ndarray:
     """What each confidence must exceed. MediaPipe guesses the body points it cannot see."""
-    return np.array([min_visibility if name.startswith("body/") else 0 for name in names])
+    return np.array([min_visibility if name.startswith("body") else 0 for name in names])
 
 
 def mark_missing(points: np.ndarray, confidence: np.ndarray | np.bool_) -> np.ndarray:

@@ -56,7 +56,7 @@ class Holistic:
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
         """For each point of `HOLISTIC`: x and y in pixels, and its visibility."""
-        found = _quietly(self._model, picture)
+        found = quietly(self._model, picture)
         parts = [
             (found.pose_landmarks, 33),
             (found.face_landmarks, 468),
@@ -76,7 +76,7 @@ class Holistic:
         (left, top), (right, bottom) = np.maximum(corners, 0).astype(int)
         rest = picture.copy()
         rest[top:bottom, left:right] = 0
-        other = _points(_quietly(self._search, rest).pose_landmarks, 33, picture)[_SHOULDERS]
+        other = _points(quietly(self._search, rest).pose_landmarks, 33, picture)[_SHOULDERS]
         x, y, _ = other.mean(axis=0)
         apart = not (left <= x < right and top <= y < bottom)
         seen = bool(other[:, 2].min() > 0.5)
@@ -87,7 +87,7 @@ class Holistic:
         self._search.close()
 
 
-def _quietly(graph: Any, picture: np.ndarray) -> Any:
+def quietly(graph: Any, picture: np.ndarray) -> Any:
     """MediaPipe's compiled code writes notes for its own developers, and has no switch for that."""
     with output_to(os.devnull):
         return graph.process(np.ascontiguousarray(picture))

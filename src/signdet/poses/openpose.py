@@ -93,7 +93,12 @@ class OpenPoseFrames:
 
     def signer(self, fps: float, box: Box | None = None, alone: bool = False) -> Poses:
         """`alone` refuses a second person. A corpus whose cameras each face one signer omits it."""
-        poses = self._detections.signer(fps, box, alone, self._step())
+        return self._marked(self._detections.signer(fps, box, alone, self._step()))
+
+    def everybody(self, fps: float, box: Box | None) -> list[Poses]:
+        return [self._marked(one) for one in self._detections.everybody(fps, box, self._step())]
+
+    def _marked(self, poses: Poses) -> Poses:
         unseen = [name for name in OPENPOSE if name.partition("/")[0] not in self._parts_seen]
         if self._coco:
             unseen += [OPENPOSE[index] for index in (_MID_HIP, *_FEET)]
@@ -131,13 +136,19 @@ class OpenPoseFolder:
     crop: Crop | None = None
 
     def open(self) -> Poses:
+        return self._frames().signer(self.fps, self.region(), alone=True)
+
+    def everybody(self) -> list[Poses]:
+        return self._frames().everybody(self.fps, self.region())
+
+    def _frames(self) -> OpenPoseFrames:
         frames = OpenPoseFrames(self.path)
         for number, file, text in self._files():
             try:
                 frames.add(number, text)
             except ValueError as error:
                 raise _not_openpose(file, error) from error
-        return frames.signer(self.fps, self.region(), alone=True)
+        return frames
 
     def region(self) -> Box | None:
         return self.crop.box(None, self.path) if self.crop else None

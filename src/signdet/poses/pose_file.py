@@ -43,13 +43,23 @@ class PoseFile:
 
     def open(self) -> Poses:
         layout = self._layout()
+        poses = self._signer(layout, self._rate(layout))
+        return replace(poses, from_mediapipe=layout.from_mediapipe)
+
+    def everybody(self) -> list[Poses]:
+        layout = self._layout()
+        if layout.people == 1:
+            return [self.open()]
+        people = self._detections(layout).everybody(self._rate(layout), self.region())
+        return [replace(poses, from_mediapipe=layout.from_mediapipe) for poses in people]
+
+    def _rate(self, layout: _Layout) -> float:
         if self.fps is None and not 1 <= layout.fps <= MAX_CAMERA_FPS:
             raise SigndetError(
                 f"{self.path}: claims {layout.fps:g} fps, which is no camera's frame rate. Give "
                 "the real one with --fps, or in a column 'fps' of recordings.csv."
             )
-        poses = self._signer(layout, layout.fps if self.fps is None else self.fps)
-        return replace(poses, from_mediapipe=layout.from_mediapipe)
+        return layout.fps if self.fps is None else self.fps
 
     def _signer(self, layout: _Layout, fps: float) -> Poses:
         check_length(self.path, layout.frames, fps)
@@ -61,11 +71,14 @@ class PoseFile:
 
             return Poses(str(self.path), layout.names, fps, layout.frames, read)
 
+        return self._detections(layout).signer(fps, self.region())
+
+    def _detections(self, layout: _Layout) -> Detections:
         detections = Detections(self.path, layout.names)
         frames = self._in_blocks(layout) if layout.people else self._one_by_one(layout)
         for number, people in enumerate(frames):
             detections.add(number, [one.tobytes() for one in people if one[:, 2].any()])
-        return detections.signer(fps, self.region())
+        return detections
 
     def _in_blocks(self, layout: _Layout) -> Iterator[np.ndarray]:
         """For each frame, the x, y and confidence of each person's points."""

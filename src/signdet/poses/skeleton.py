@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from signdet.core.errors import SigndetError, some
+from signdet.poses.body_25 import body_25_name, made_of
 
 SHOULDERS = ("body/left_shoulder", "body/right_shoulder")
 ARMS = tuple(
@@ -61,6 +62,7 @@ OPENPOSE = (
     *(f"face/{number}" for number in range(70)),
     *HANDS,
 )
+BODY_25 = tuple(map(body_25_name, OPENPOSE[:25]))
 
 
 _MEDIAPIPE_BODY = (
@@ -90,6 +92,7 @@ def _groups(names: Sequence[str]) -> dict[str, Sequence[str]]:
         "common": COMMON,
         "all": [name for name in names if name],
         "body": [name for name in names if name.startswith("body/")],
+        "body_25": BODY_25,
         "hands": HANDS,
         "face": [name for name in names if name.startswith("face")],
     }
@@ -101,6 +104,7 @@ def select(
     """The points of a skeleton that `choice` asks for, by group or by name."""
     groups = _groups(names)
     present = set(names).difference(switched_off)
+    present.update(name for name in BODY_25 if present.issuperset(made_of(name, names)))
     chosen: list[str] = []
     for wanted in choice:
         points = groups.get(wanted, [wanted])

@@ -4,9 +4,7 @@ import math
 import tempfile
 import weakref
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from itertools import combinations, groupby
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -16,9 +14,7 @@ from signdet.formats.crop import Box
 from signdet.poses.base import CHUNK, Poses, mark_missing
 from signdet.poses.second_person import AS_LARGE, require_alone
 from signdet.poses.skeleton import SHOULDERS, select
-
-_REACH = 0.75  # in shoulder widths: how far from their last place a person is looked for
-_TOGETHER = 0.05  # seen together in more than this share of frames, two tracks are two people
+from signdet.poses.tracks import link, people_among
 
 
 class Detections:
@@ -45,20 +41,38 @@ class Detections:
 
         With a `step` of 3, only every third frame has poses, and the rate is a third of `fps`.
         """
-        check_length(self.origin, self.length, fps)
-        length, fps = math.ceil(self.length / step), fps / step
-        frames = np.array(self._frames, dtype=np.int32) // step
+        frames, length = self._stepped(fps, step)
         rows = np.full(length, -1, dtype=np.int32)
         rows[frames] = np.arange(len(frames), dtype=np.int32)
-        if box is not None or np.count_nonzero(rows >= 0) < len(frames):
+        crowded = bool(np.count_nonzero(rows >= 0) < len(frames))
+        if box is not None or crowded:
             rows, second_seen = self._choose(frames, length, box)
             if alone:
-                require_alone(self.origin, second_seen, fps)
+                require_alone(self.origin, second_seen, fps / step)
+        return self._poses(rows, fps / step, crowded)
 
+    def everybody(self, fps: float, box: Box | None = None, step: int = 1) -> list[Poses]:
+        """Each person who stays in the box, whatever their size."""
+        frames, length = self._stepped(fps, step)
+        places = self._places()
+        order = self._in_order(frames, places, box)
+        people = []
+        for own in people_among(frames[order], places[order], length, fps / step):
+            rows = np.full(length, -1, dtype=np.int32)
+            rows[frames[order[own]]] = order[own]
+            people.append(self._poses(rows, fps / step))
+        return people
+
+    def _stepped(self, fps: float, step: int) -> tuple[np.ndarray, int]:
+        """The frame of each detection, and the number of frames."""
+        check_length(self.origin, self.length, fps)
+        return np.array(self._frames, dtype=np.int32) // step, math.ceil(self.length / step)
+
+    def _poses(self, rows: np.ndarray, fps: float, crowded: bool = False) -> Poses:
         def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
             return self._load(rows[first:stop]).take(columns, axis=1)
 
-        return Poses(self.origin, self.names, fps, length, read)
+        return Poses(self.origin, self.names, fps, len(rows), read, crowded=crowded)
 
     def _load(self, rows: np.ndarray) -> np.ndarray:
         people = np.zeros((len(rows), len(self.names), 3), dtype=np.float32)
@@ -81,22 +95,25 @@ class Detections:
             places.append(np.column_stack([pair.mean(axis=1), width, people[..., 2].sum(axis=1)]))
         return np.concatenate(places)
 
-    def _choose(
-        self, frames: np.ndarray, length: int, box: Box | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The signer's detection in each frame, and whether a second person is beside each."""
-        places = self._places()
+    def _in_order(self, frames: np.ndarray, places: np.ndarray, box: Box | None) -> np.ndarray:
+        """The detections that have a place in the box: by frame, and the most prominent first."""
         x, y, width, confidence = places.T
         usable = ~np.isnan(x)
         if box is not None:
             usable &= (box[0] <= x) & (x < box[2]) & (box[1] <= y) & (y < box[3])
             if not usable.any():
                 raise SigndetError(f"{self.origin}: nobody is inside the crop. Correct the crop.")
-        prominence = width * confidence
-        order = np.lexsort((x, -prominence, frames))
-        order = order[usable[order]]
-        tracks, together = _link(frames[order], places[order])
-        wanted = _signer_tracks(tracks, prominence[order], together)
+        order = np.lexsort((x, -width * confidence, frames))
+        return order[usable[order]]
+
+    def _choose(
+        self, frames: np.ndarray, length: int, box: Box | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The signer's detection in each frame, and whether a second person is beside each."""
+        places = self._places()
+        order, (width, confidence) = self._in_order(frames, places, box), places.T[2:]
+        tracks, seen_beside = link(frames[order], places[order])
+        wanted = _signer_tracks(tracks, (width * confidence)[order], seen_beside)
         others, order, tracks = order[~wanted], order[wanted], tracks[wanted]
         chosen, first = np.unique(frames[order], return_index=True)
         rows = np.full(length, -1, dtype=np.int32)
@@ -110,43 +127,11 @@ class Detections:
         return rows, second_seen
 
 
-def _link(frames: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, Counter[tuple[int, int]]]:
-    """A track for each detection, by nearness, and how often two tracks share a frame."""
-    last: dict[int, tuple[float, float, float]] = {}
-    tracks = np.empty(len(frames), dtype=np.int64)
-    together: Counter[tuple[int, int]] = Counter()
-    for _, group in groupby(range(len(frames)), key=frames.__getitem__):
-        seen = {index: places[index, :3].tolist() for index in group}
-        pairs = sorted(
-            (distance, index, track)
-            for index, (x, y, width) in seen.items()
-            for track, place in last.items()
-            if (distance := math.dist((x, y), place[:2])) <= _REACH * max(width, place[2])
-        )
-        linked: dict[int, int] = {}
-        for _, index, track in pairs:
-            if index not in linked and track not in linked.values():
-                linked[index] = track
-        for index, (x, y, width) in seen.items():
-            tracks[index] = track = linked.setdefault(index, index)
-            before = last.pop(track, (x, y, width))
-            last[track] = (x, y, width or before[2])
-        together.update(combinations(sorted(linked.values()), 2))
-        while len(last) > 32:  # forget those not seen for longest, to stay linear in crowds
-            del last[next(iter(last))]
-    return tracks, together
-
-
 def _signer_tracks(
-    tracks: np.ndarray, prominence: np.ndarray, together: Counter[tuple[int, int]]
+    tracks: np.ndarray, prominence: np.ndarray, seen_beside: Mapping[int, set[int]]
 ) -> np.ndarray:
     """Which detections are the signer: the most prominent track, and those never seen beside it."""
     sizes, weights = np.bincount(tracks), np.bincount(tracks, weights=prominence)
-    seen_beside = defaultdict(set)
-    for (one, other), count in together.items():
-        if count > _TOGETHER * min(sizes[one], sizes[other]):
-            seen_beside[one].add(other)
-            seen_beside[other].add(one)
     accepted: set[int] = set()
     for track in sorted(np.flatnonzero(sizes).tolist(), key=lambda track: -weights[track]):
         if accepted.isdisjoint(seen_beside[track]):

@@ -11,12 +11,13 @@ from typing import Any
 
 from signdet.core.errors import NotRecorded, SetupError, SigndetError
 from signdet.core.footage import Footage
-from signdet.core.recordings import LeftOut, labelled_stretches
+from signdet.core.recordings import LeftOut, fit_spans, labelled_stretches
 from signdet.core.timeline import frames_in
 from signdet.corpora.base import Entry
 from signdet.corpora.media_footage import source_settings
 from signdet.features.base import Extractor
 from signdet.formats.video import Video
+from signdet.poses.holistic import EstimatedPoses
 from signdet.preparation.prepared import header_of
 from signdet.preparation.store import Header, write_features
 from signdet.system.file_cache import FileCache
@@ -99,6 +100,15 @@ def compute(
     return [fault for faults in outcomes for fault in faults]
 
 
+def _check_labels_first(entry: Entry, extractor: Extractor) -> None:
+    """Estimating a video's poses can take hours, and reading its length a second."""
+    source = extractor.source(entry.media)
+    if isinstance(source, EstimatedPoses):
+        timing = Video(source.path).timing()
+        frames = frames_in(0, timing.duration, timing.fps)[1]
+        fit_spans(entry.spans, frames / timing.fps, entry.labels_origin)
+
+
 def _compute_group(group: list[Target], extractor: Extractor, cache: FileCache) -> list[Failure]:
     faults = []
     with locked(group[0].path.parent.with_name(".locks") / group[0].path.stem):
@@ -108,6 +118,7 @@ def _compute_group(group: list[Target], extractor: Extractor, cache: FileCache) 
             entry = target.entry
             remove_partials(target.path)
             try:
+                _check_labels_first(entry, extractor)
                 features = extractor.extract(entry.media, labelled_stretches(entry.spans, inf))
                 write_features(target.path, features, target.key, target.source_path)
             except SetupError:

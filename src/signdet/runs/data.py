@@ -10,6 +10,7 @@ from signdet.corpora.base import Provenance
 from signdet.evaluation.counts import ratio
 from signdet.evaluation.metrics import Metrics, summarise
 from signdet.evaluation.scores import Scores
+from signdet.formats.labels import WEAK_LABELS
 from signdet.formats.recordings_jsonl import recordings_fingerprint
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.runs.result import Result
@@ -17,6 +18,11 @@ from signdet.splits.audit import Audit
 from signdet.splits.base import Split, seen_and_unseen
 from signdet.splits.leak_check import SignersLearnt, check_split
 from signdet.system.files import fingerprint
+
+_CUT_IN_TIME = (
+    "The recordings were cut in time, so train and test share their signers. These scores do not "
+    "hold for other people."
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class RunData:
         return replace(
             result,
             **vars(self.provenance),
-            split_notes=self.split.notes,
+            split_notes=(*self.split.notes, *self._caveats()),
             overlap=self.split.overlap,
             fingerprint=self.fingerprint,
             corpus_fingerprint=recordings_fingerprint(self.recordings),
@@ -90,6 +96,12 @@ class RunData:
             left_out=left_out,
             statistics=replace(self.audit, partitions=sizes),
         )
+
+    def _caveats(self) -> list[str]:
+        """What must stand under every table of these scores, whichever scheme made the split."""
+        train, test = ({e.recording for e in self.split.partitions[p]} for p in ("train", "test"))
+        shared = [_CUT_IN_TIME] if test and test <= train else []
+        return shared + [note for note in self.provenance.notes if note == WEAK_LABELS]
 
     def metrics(self, scores: Mapping[str, Scores], scored: Collection[str]) -> dict[str, Metrics]:
         split, signer_of = self.split, self.signer_of

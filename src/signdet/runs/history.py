@@ -10,12 +10,17 @@ from signdet.core.recordings import LeftOut, Recording
 from signdet.core.timeline import Stretch, intersect, subtract, total
 from signdet.formats.recordings_jsonl import read_recordings, write_recordings
 from signdet.preparation.prepared import PreparedCorpus
+from signdet.runs import official_lists
 from signdet.runs.run import RECORDINGS, SPLIT, Run
 from signdet.runs.upgrade import with_footage
 from signdet.splits.base import Excerpt, Split, by_recording, gather
 from signdet.splits.file import SAME_TIME, FromFile, write_split
 
 _INHERITED = "inherited"  # in a fine-tuned run: a folder for each run that its weights come from
+_SIGNERS_NOT_KNOWN = (
+    "This corpus lacks recordings of the official DGS train list, so it is not known which of its "
+    "signers the published detector has seen."
+)
 Copies = Sequence[tuple[Recording, Recording]]  # one of this corpus, and one of an earlier run's
 
 
@@ -59,6 +64,7 @@ class Learnt:
     time: Mapping[str, Mapping[str, list[Stretch]]]  # by recording
     signers: Mapping[str, set[str | None]]
     related: bool  # whether a signer's id means the same here as there
+    all_signers: bool  # False if the model knows signers of this corpus whom we cannot name
 
     @classmethod
     def of(
@@ -71,8 +77,14 @@ class Learnt:
         a signer's id is taken to mean the same person, but a recording's id nothing."""
         time: dict[str, dict[str, list[Stretch]]] = {p: defaultdict(list) for p in ("train", "dev")}
         signers: dict[str, set[str | None]] = {partition: set() for partition in time}
-        related = False
+        related, all_signers = False, True
         for training in trainings:
+            if official_lists.are_stand_ins(training.recordings):
+                listed = official_lists.dgs_recordings(corpus)
+                if (listed or same_signers) and not official_lists.has_whole_train_list(listed):
+                    all_signers = False
+                    signers["train"].add(None)  # so that no claim of independence holds
+                training = EarlierTraining(listed, official_lists.split_of(listed))
             copies = _copies(corpus, training.recordings, by_id=bool(same_signers))
             ids_count = bool(copies) or same_signers is not False
             related |= ids_count
@@ -87,7 +99,7 @@ class Learnt:
                     signers[partition] |= {
                         r.signer for r in training.recordings if r.id in elsewhere
                     }
-        return cls(time, signers, related)
+        return cls(time, signers, related, all_signers)
 
     def removed_from(self, split: Split) -> Split:
         """Dev without what was trained on, and test without what was trained or tuned on."""
@@ -103,7 +115,10 @@ class Learnt:
                 assigned += [(Excerpt(name, *stretch), partition) for stretch in kept]
                 if (lost := total(stretches) - total(kept)) > 1e-3:
                     left_out.append(LeftOut(name, "the run was trained or tuned on it", lost))
-        return replace(split, partitions=gather(assigned), left_out=tuple(left_out))
+        split = replace(split, partitions=gather(assigned), left_out=tuple(left_out))
+        if self.all_signers:
+            return split
+        return replace(split, by_overlap=False, notes=(*split.notes, _SIGNERS_NOT_KNOWN))
 
 
 def _copies(ours: Sequence[Recording], theirs: Sequence[Recording], by_id: bool) -> Copies:

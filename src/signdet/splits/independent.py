@@ -21,7 +21,8 @@ class SignerIndependent(RandomScheme):
             raise SigndetError(
                 f"The corpus has {len(people)} known signer(s), too few for {len(self.shares)} "
                 f"partitions or folds without overlap; {len(unknown)} recording(s) have no signer. "
-                "Add signers, or their ids: `signdet signers` writes a table for dataset.signers."
+                "Add signers, or their ids: `signdet signers` writes a table for dataset.signers. "
+                "For one or two people, use split=by_time."
             )
         strata = np.array([sum(r.class_seconds() for r in own) for own in people.values()])
         bins = balance(strata.sum(axis=1), np.ones(len(people)), strata, self.shares, self.seed)

@@ -14,10 +14,11 @@ from signdet.formats.columns import PARTITIONS
 from signdet.system.files import write_json
 
 SITE = "https://www.sign-lang.uni-hamburg.de/meinedgs/"
-LISTS = (
+REPOSITORY = (
     "https://raw.githubusercontent.com/google-research/google-research/"
-    "7368ffdfdd181775fec1dc2c61e8a0276161b4af/sign_language_detection/split/"
+    "7368ffdfdd181775fec1dc2c61e8a0276161b4af/sign_language_detection/"
 )
+LISTS = f"{REPOSITORY}split/"
 _FILES = (
     re.compile(r"eaf/(?P<id>[\w-]+)\.eaf"),
     re.compile(r"openpose/(?P<id>[\w-]+)_openpose\.json\.gz"),

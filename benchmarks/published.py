@@ -1,0 +1,39 @@
+"""The published detector: against Keras on the same features, and on real recordings."""
+
+import csv
+from math import inf
+
+import numpy as np
+
+from benchmarks.measure import DATA, keras, signdet, verdict
+
+MODEL = DATA / "published-detector/model.h5"
+
+
+def run(folder):
+    import signdet as package
+    from signdet.corpora.media import Media
+    from signdet.poses.pose_file import PoseFile
+
+    signdet(folder, "download", "detector", "detector", "--file", MODEL)
+    detector = package.load(folder / "detector")
+    conversation = sorted(DATA.glob("dgs-signs/poses/*.pose"))
+    paths = [*conversation[::8], *sorted(DATA.glob("sample/poses/*.pose"))[::8]]
+    features = (detector.extractor.extract(Media(PoseFile(path)), [(0, inf)]) for path in paths)
+    np.savez(folder / "f.npz", *(np.vstack([b.values for b in one.blocks]) for one in features))
+    theirs = np.concatenate(keras("published", MODEL, folder / "f.npz"))
+    apart = np.abs(np.concatenate([detector(path).probabilities for path in paths]) - theirs).max()
+    verdict("Within 1e-4 of Keras", f"{apart:.1e} over {len(theirs):,} frames", apart <= 1e-4)
+
+    def share(paths):
+        return np.mean(np.concatenate([detector(path).probabilities for path in paths]) >= 0.5)
+
+    def sample(*sources):
+        with open(DATA / "sample/recordings.csv") as table:
+            rows = [row for row in csv.DictReader(table) if row["signer"].startswith(sources)]
+        return [DATA / "sample" / row["pose"] for row in rows]
+
+    found, speakers = share(conversation), share(sample("grid"))
+    verdict("At least 96 % of dgs-signs is signing", f"{found:.1%}", found >= 0.96)
+    verdict("At most 2 % of the speakers' time is signing", f"{speakers:.1%}", speakers <= 0.02)
+    print(f"Other activities taken for signing: {share(sample('hmdb', 'mma')):.1%}")

@@ -1,0 +1,92 @@
+"""Make an ordinary run folder of the published detector."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from signdet.core.errors import SigndetError
+from signdet.corpora.downloads.dgs import REPOSITORY
+from signdet.corpora.downloads.http import Client, Unavailable
+from signdet.evaluation.scores import write_scores
+from signdet.evaluation.segments import Segmenter
+from signdet.features.flow import Flow
+from signdet.formats.recordings_jsonl import write_recordings
+from signdet.models.base import Model
+from signdet.models.published import MODEL, from_keras
+from signdet.models.recipe import Recipe
+from signdet.poses.skeleton import BODY_25
+from signdet.runs.official_lists import STAND_INS, split_of
+from signdet.runs.result import Identity
+from signdet.runs.run import BEST, RECIPE, RECORDINGS, RESULT, SCORES, SPLIT, Run
+from signdet.runs.writing import writing_run
+from signdet.splits.file import write_split
+from signdet.system.files import atomic, content_digest, write_json
+
+CREDIT = (
+    "This detector was trained by Moryossef et al. 2020 on the official training list of the "
+    "Public DGS Corpus, and published under the Apache License 2.0."
+)
+USE = (
+    "It suits conversations and calls. It sees only the head, trunk and arms, and takes other "
+    "movement of the arms, such as gestures, sport or housework, for signing."
+)
+_SLOWEST_FPS = 10.0  # it was trained at 50 fps, with up to four in five frames dropped
+
+
+def download_detector(
+    folder: Path, file: Path | None = None, site: str | None = None, command: str = ""
+) -> Run:
+    """`file` is a copy of model.h5 on disk, and `site` a mirror of the folder that holds it."""
+    folder = folder.absolute()
+    _refuse_other_content(folder)
+    with TemporaryDirectory() as temporary:
+        file = file or _fetch(site or f"{REPOSITORY}models/py", Path(temporary, "model.h5"))
+        model, digest = from_keras(file), content_digest(file)
+    identity = Identity(
+        kind="train",
+        dataset="dgs",
+        model="pose_lstm",
+        split="original",
+        seed=0,
+        corpus="the Public DGS Corpus",
+        settings={"published": digest[:8]},
+        split_settings={},
+        command=command,
+    )
+    if (folder / RESULT).exists() and not identity.matches(Run.open(folder).result):
+        raise SigndetError(f"{folder}: holds a detector from another model.h5. Name a new folder.")
+    config = {"dataset": {"name": "dgs"}}
+    with writing_run(folder.parent, identity, None, config, True, folder.name) as writer:
+        if not writer.run.finished:
+            _write(model, folder)
+            writer.update(status="finished", notes=(CREDIT,), ended=writer.run.result.started)
+    return writer.run
+
+
+def _refuse_other_content(folder: Path) -> None:
+    ours = (folder / RESULT).is_file() and "published" in Run.open(folder).result.settings
+    if not ours and (folder.is_file() or any(folder.glob("[!.]*"))):
+        raise SigndetError(f"{folder}: holds other files. Name a new folder for the detector.")
+
+
+def _fetch(site: str, path: Path) -> Path:
+    url = f"{site.rstrip('/')}/{path.name}"
+    try:
+        Client().fetch(url, path)
+    except Unavailable as error:
+        raise SigndetError(
+            f"{url}: {error}. Try again, or fetch it elsewhere and give it with --file."
+        ) from error
+    return path
+
+
+def _write(model: Model, folder: Path) -> None:
+    with atomic(folder / BEST) as partial, partial.open("wb") as file:
+        torch.save({"state_dict": model.state_dict()}, file)
+    features = Flow(points="body_25").settings()
+    recipe = Recipe(MODEL, len(BODY_25), features, BODY_25, None, _SLOWEST_FPS, Segmenter(), False)
+    write_json(folder / RECIPE, recipe.to_json())
+    write_recordings(folder / RECORDINGS, STAND_INS)
+    write_split(folder / SPLIT, split_of(STAND_INS), {one.id: None for one in STAND_INS})
+    write_scores(folder / SCORES, {})

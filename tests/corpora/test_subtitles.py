@@ -1,0 +1,99 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support import files
+from tests.support.corpora import custom_corpus
+from tests.support.running import BRIEF, needs_mediapipe, rows_of
+
+SRT = (
+    "1\n00:00:00,500 --> 00:00:01,000\nGrüß dich\n\n2\n00:00:01,200 --> 00:00:02,000\nzwei\n\n"
+    "3\n00:00:02,500 --> 00:00:03,000\n\n\n4\n00:00:03,500 --> 00:00:09,000\nvier\n"
+)
+VTT = (
+    "WEBVTT\n\nNOTE by hand\n\nfirst\n00:00.500 --> 00:01.000 align:start\n"
+    "one<00:00:00.600><c> two</c><00:00:00.800><c> three</c>\n\n"
+    "00:00:01.200 --> 00:00:02.000\n<v Anna>two\n\n00:03.500 --> 00:09.000\nfour\n"
+)
+IMPORT = ("import-subtitles", "in", "--out", "corpus")
+
+
+@pytest.fixture(autouse=True)
+def video(in_a_folder_of_its_own):
+    return files.write_video("in/talk.v2.mp4", [files.plain(9)] * 40, 10)
+
+
+def spans():
+    return [(float(row["start"]), float(row["end"])) for row in rows_of("corpus/labels.csv")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("talk.v2.srt", SRT),
+        ("talk.v2.SRT", SRT.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("talk.v2.de.srt", SRT.encode("cp1252")),
+        ("talk.v2.mp4.vtt", VTT),
+    ],
+)
+def test_cues_with_text_are_signing_and_end_with_the_video(signdet, name, content):
+    files.write(f"in/{name}", content)
+
+    said = signdet(*IMPORT)
+
+    assert spans() == [(0.5, 1), (1.2, 2), (3.5, 4)] and "weak" in said
+    assert "1 cue(s) reach outside" in signdet.err
+    (row,) = rows_of("corpus/recordings.csv")
+    assert (row["recording"], row["video"]) == ("talk.v2", "../in/talk.v2.mp4")
+    assert "--force" in signdet.fails(*IMPORT)
+
+
+def test_an_offset_a_language_and_closed_gaps(signdet):
+    files.write("in/talk.v2.de.srt", SRT)
+    files.write("in/talk.v2.en.vtt", "WEBVTT\n\n00:00.000 --> 00:01.000\nx\n")
+    assert "--language" in signdet.fails(*IMPORT)
+
+    signdet(*IMPORT, "--language", "de", "--offset", -0.7, "--close-gaps", 0.2)
+
+    assert spans() == [(0, 1.3), (2.8, 4)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (SRT.encode("utf-16"), "UTF-8"),
+        (SRT.replace("00:00:01,200", "00:01,200"), "misspelt"),
+        (SRT.replace("00:00:02,000", "00:00:00,100"), "ends before it starts"),
+        (SRT.replace("00:00:0", "10:00:0"), "--offset"),
+    ],
+)
+def test_subtitles_that_cannot_be_trusted_are_refused(signdet, content, message):
+    files.write("in/talk.v2.srt", content)
+
+    assert message in signdet.fails(*IMPORT) and not Path("corpus").exists()
+
+
+def test_every_output_calls_the_labels_weak(signdet):
+    labels = custom_corpus() / "labels.csv"
+    files.edit(labels, "label\n", "label,source\n")
+    files.edit(labels, "signing\n", "signing,subtitles\n")
+    files.write("table.csv", "recording,signer,seconds,split\na,x,2,test\n")
+    files.write("found.csv", "recording,start,end\na,0,1\n")
+
+    trained = signdet("train", "dataset=custom", "dataset.root=corpus", *BRIEF)
+    scored = signdet("score", "found.csv", "--labels", labels, "--table", "table.csv", "--out", "s")
+    signdet("report", "runs")
+
+    pages = (Path(f"runs/report.{kind}").read_text() for kind in ("html", "json"))
+    assert all("labels are weak" in text for text in (trained, scored, *pages))
+
+
+@needs_mediapipe
+def test_labels_past_a_videos_end_are_refused_before_its_poses_are_estimated(signdet, monkeypatch):
+    files.write("in/recordings.csv", "recording,video\na,talk.v2.mp4\n")
+    files.write("in/labels.csv", "recording,start,end,label\na,0,400,signing\n")
+    monkeypatch.setattr("signdet.poses.holistic.Holistic", lambda: pytest.fail("estimated"))
+
+    message = signdet.fails("prepare", "dataset=custom", "dataset.root=in", "workers=1")
+
+    assert "ends at 400 s, but the recording lasts 4.000 s" in message
