@@ -1,5 +1,6 @@
 """`make bench`, or `python -m benchmarks NAME...`. Generated files are removed afterwards."""
 
+import os
 import sys
 import tempfile
 from importlib import import_module
@@ -28,4 +29,5 @@ if unknown := set(sys.argv[1:]) - set(NAMES):
 for name in sys.argv[1:] or NAMES:
     print(f"\n== {name} ==", flush=True)
     with tempfile.TemporaryDirectory(prefix="signdet-bench-") as folder:
+        os.environ["SIGNDET_CACHE"] = f"{folder}/cache"
         import_module(f"benchmarks.{name}").run(Path(folder))

@@ -1,25 +1,43 @@
-"""VGG16 features with decoding, against Keras frame by frame."""
+"""VGG16 features with decoding, in each precision, against Keras frame by frame."""
 
 import time
 from statistics import median
 
-from benchmarks.measure import DATA, call, keras, ratio
+import numpy as np
 
-VIDEO, FRAMES = DATA / "sample/videos/bbaf2n.mpg", 64
+from benchmarks.measure import DATA, call, keras, ratio, verdict
+
+VIDEO, FRAMES = DATA / "sample/videos/bbaf2n.mpg", 32
 
 
-def ours():
+def ours(precision):
+    """Frames a second, and the features of a frame from every eighth video of the sample."""
     from signdet.corpora.media import Media
     from signdet.features.backbone import Backbone
     from signdet.formats.video import Video
 
-    backbone, media = Backbone(device="cpu"), Media(video=Video(VIDEO))
-    list(backbone.extract(media, [(0, backbone.batch_size / 25)]).blocks)  # Keras warms up too
-    began = time.perf_counter()
-    count = sum(len(block.values) for block in backbone.extract(media, [(0, FRAMES / 25)]).blocks)
-    return count / (time.perf_counter() - began)
+    backbone, media = Backbone(device="cpu", precision=precision), Media(video=Video(VIDEO))
+    videos = map(Video, sorted(DATA.glob("sample/videos/*"))[::8])
+    pictures = np.stack([next(video.frames(25, [(20, 21)], 224)) for video in videos])
+    features, speeds = backbone.encoder(pictures), []  # this warms up, as Keras does too
+    for _ in range(3):
+        began = time.perf_counter()
+        list(backbone.extract(media, [(0, FRAMES / 25)]).blocks)
+        speeds.append(FRAMES / (time.perf_counter() - began))
+    return median(speeds), features.tolist()
 
 
 def run(folder):
-    pairs = [(call(ours).answer, keras("vgg", VIDEO, FRAMES // 2)) for _ in range(3)]
-    ratio("VGG16", *map(median, zip(*pairs, strict=True)), "frames/s")
+    from signdet.features.precision import quickest_precision
+
+    theirs, exact = median(keras("vgg", VIDEO, FRAMES // 2) for _ in range(3)), None
+    for precision in ("float32", "bfloat16", "int8"):
+        speed, features = call(ours, precision).answer
+        units = features / np.linalg.norm(features, axis=1, keepdims=True)
+        exact = units if exact is None else exact
+        cosines, default = (units * exact).sum(axis=1), precision == quickest_precision("cpu")
+        title = f"{precision}{' (the default here)' if default else ''}"
+        ratio(f"{title}, against Keras", speed, theirs, "frames/s")
+        print(f"  cosine to float32: mean {cosines.mean():.4f}, least {cosines.min():.4f}")
+    met = speed >= 6 * theirs and cosines.mean() >= 0.99
+    verdict("int8 at 6 times Keras and a cosine of 0.99", f"{speed / theirs:.1f}x", met)

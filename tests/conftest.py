@@ -18,6 +18,11 @@ def data():
     return DATA.resolve()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def with_a_cache_of_its_own(tmp_path_factory):
+    os.environ["SIGNDET_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -18,5 +18,6 @@ optimizer:
   lr: 5.0e-3
 datamodule:
   window: 100
+  batch_size: 8
 trainer:
   max_epochs: 4

@@ -92,7 +92,7 @@ def test_every_output_calls_the_labels_weak(signdet):
 def test_labels_past_a_videos_end_are_refused_before_its_poses_are_estimated(signdet, monkeypatch):
     files.write("in/recordings.csv", "recording,video\na,talk.v2.mp4\n")
     files.write("in/labels.csv", "recording,start,end,label\na,0,400,signing\n")
-    monkeypatch.setattr("signdet.poses.holistic.Holistic", lambda: pytest.fail("estimated"))
+    monkeypatch.setattr("signdet.poses.estimation.estimate", lambda *_: pytest.fail("estimated"))
 
     message = signdet.fails("prepare", "dataset=custom", "dataset.root=in", "workers=1")
 

@@ -7,7 +7,7 @@ from signdet.features.flow import Flow
 from signdet.formats.crop import Crop
 from signdet.formats.display import fit
 from signdet.formats.video import Video
-from signdet.poses.holistic import EstimatedPoses
+from signdet.poses.estimation import EstimatedPoses
 from tests.support import files
 from tests.support.running import needs_mediapipe
 

@@ -155,13 +155,14 @@ def _sample(condition: Condition, partners: Mapping[Place, Run]) -> Sample:
         by_signer: dict[str | None, Counts] = defaultdict(Counts)
         for name in sorted(ours.keys() & theirs.keys()):
             # Both are read at the decisions of the finer one, and so against the same labels.
-            finer = max(ours[name], theirs[name], key=lambda scores: scores.fps)
+            pair = ours[name], theirs[name]
+            finer = max(pair, key=lambda scores: scores.fps)
             decided = Decisions.of(
                 run.recordings[name], finer, intersect(test[name], other_test[name])
             )
             times = (decided.index + 0.5) / finer.fps
-            own = ours[name].at(times)
-            both = ~np.isnan(own + theirs[name].at(times))
+            own, other = (scores.at(times) for scores in pair)
+            both = ~np.isnan(own + other)
             counts = Counts.of(decided.signing[both], own[both] >= THRESHOLD, 1 / finer.fps)
             signers = {one.recordings[name].signer for one in (run, other_run)} - {None}
             by_signer[min(signers, key=str, default=None)] += counts

@@ -61,14 +61,14 @@ def plot_results(folder: File, metric: Metric = "accuracy") -> "dict[str, Figure
 
 def plot_recording(run: File, recording: str | None = None) -> "Figure":
     """A recording's probabilities against its labels; by default the worst test recording's."""
-    from signdet.evaluation.metrics import worst_first
+    from signdet.evaluation.metrics import worst
     from signdet.report.figures import recording_figure
 
     opened = Run.open_finished(Path(run))
     for partition in (name for name in ("test", "dev") if name in opened.result.partitions):
-        for decisions in worst_first(opened.decisions(partition)):
-            if recording in (None, decisions.recording.id):
-                return recording_figure(decisions, opened.result.synthetic)
+        own = (one for one in opened.decisions(partition) if recording in (None, one.recording.id))
+        for decisions in worst(own, 1):
+            return recording_figure(decisions, opened.result.synthetic)
     raise SigndetError(
         f"{opened.folder}: has no scores for {recording!r}. Name one of dev or test."
     )

@@ -28,12 +28,8 @@ def main(arguments: Sequence[str]) -> int:
     add("--people", choices=["all"], help="a result for each person in the picture")
     add("--video", type=Path, help="the video of one pose input, for an .eaf or for --clips")
     add("--clips", metavar="DIR", type=Path, help="cut the signing out of the videos")
-    add(
-        "--threshold",
-        metavar="P",
-        type=probability,
-        help="signing is at this probability and above",
-    )
+    add("--save-poses", metavar="DIR", type=Path, help="keep the videos' poses as .pose files")
+    add("--threshold", metavar="P", type=probability, help="the least probability of signing")
     add_seconds = partial(add, metavar="SECONDS", type=seconds)
     add_seconds("--min-pause", help="a shorter pause counts as signing")
     add_seconds("--min-signing", help="shorter signing is dropped")
@@ -53,6 +49,7 @@ def main(arguments: Sequence[str]) -> int:
     from signdet.jobs.clips import Clips
     from signdet.jobs.predict import Predictor, predict_file
     from signdet.jobs.predict_folder import FolderPrediction
+    from signdet.jobs.saved_poses import SavedPoses
     from signdet.runs.run import Run
 
     inputs, out, plot = options.inputs, options.out, options.plot
@@ -75,13 +72,18 @@ def main(arguments: Sequence[str]) -> int:
     load, force = partial(load_detector, run, options), options.force
     predictor = Predictor(run, load, options.fps, options.crop, bool(options.people), segmenting)
     clips = Clips(options.clips, force) if options.clips else None
+    poses = SavedPoses(options.save_poses, force) if options.save_poses else None
     if to_folder:
         kind = options.format or "json"
-        summary = FolderPrediction(predictor, out, kind, bool(plot), force, clips).run(inputs)
+        summary = FolderPrediction(predictor, out, kind, bool(plot), force, clips, poses).run(
+            inputs
+        )
         print(f"{summary.describe()}. Summary: {out / SUMMARY}")
         return int(summary.count("failed") > 0)
     picture = out.with_suffix(".png") if plot is True else Path(plot) if plot else None
-    findings, tiers = predict_file(predictor, inputs[0], out, picture, options.video, force, clips)
+    findings, tiers = predict_file(
+        predictor, inputs[0], out, picture, options.video, force, clips, poses
+    )
     where = f"{out}, tier {', '.join(map(repr, tiers))}" if tiers else out
     print(f"{where}: {findings.describe()}")
     return 0

@@ -45,6 +45,9 @@ class Config:
         groups = (own.values() if name in _SEVERAL else [own] for name, own in vars(self).items())
         return [part for group in groups for part in group if isinstance(part, Part)]
 
+    def with_features(self, **settings: object) -> Self:
+        return self.of({**self.values, "features": {**self.values["features"], **settings}})
+
     def refuse_unset(self) -> None:
         for key, value in flatten(self.values):
             if value == _MISSING:

@@ -1,5 +1,6 @@
 """Frame sequences: windows or whole recordings to train on, whole recordings to score."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
@@ -28,7 +29,7 @@ from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
 
 _SCORING_VALUES = 2**26  # in one batch, padding included
-_AUTO_BATCH = (8, 64)
+_SMALLEST_BATCH = 8
 
 
 class FrameDataModule(DataModule):
@@ -52,7 +53,10 @@ class FrameDataModule(DataModule):
         features = corpus.settings["features"]  # the augmentation takes our own flow anew
         if frame_dropout and not (features["kind"] == "flow" and features["keep_points"]):
             raise SigndetError("datamodule.frame_dropout needs landmark flow with keep_points.")
-        self.window, self.batch_size, self.frame_dropout = window, batch_size, frame_dropout
+        self.window, self.frame_dropout = window, frame_dropout
+        self.batch_size = batch_size or self._fitting_batch_size()
+        if batch_size is None:  # larger batches do not make an epoch longer
+            self.min_steps = -(-min_steps * _SMALLEST_BATCH // self.batch_size)
         self.max_steps, self.balance_classes = max_steps, balance_classes
         self._augmentation: Augmentation | None = None
         if training_fps is None:
@@ -60,6 +64,14 @@ class FrameDataModule(DataModule):
             rates = [self.store.headers[piece.recording].fps for piece in pieces]
             training_fps = slowest_usual_rate(rates, [piece.frames for piece in pieces])
         self.training_fps = training_fps
+
+    def _fitting_batch_size(self) -> int:
+        """Large batches are quicker on a CPU, but a small corpus needs many updates."""
+        if self.window is None:
+            return _SMALLEST_BATCH
+        lengths = [piece.frames / self.window for piece in self._training_pieces]
+        rows = math.ceil(sum(math.ceil(own) if own >= 1 else own for own in lengths))
+        return max(_SMALLEST_BATCH, min(rows // 16, 24), min(rows // 100, 64))
 
     def use_augmentation(self, augmentation: Augmentation, extractor: Any) -> None:
         if not hasattr(extractor, "values") or not self.store.any_header.points:
@@ -97,15 +109,13 @@ class FrameDataModule(DataModule):
         return self._pieces("train", labelled_only=True)
 
     def training_pass(self, random: np.random.Generator) -> list[list[Piece]]:
-        rows, size = [[piece] for piece in self._training_pieces], _AUTO_BATCH[0]
+        rows = [[piece] for piece in self._training_pieces]
         if self.window is not None:
             long = [piece for piece in self._training_pieces if piece.frames >= self.window]
             short = [piece for piece in self._training_pieces if piece.frames < self.window]
             rows = [[w] for piece in long for w in _windows(piece, self.window, random)]
             rows += _joined(short, self.window, random)
-            size = int(np.clip(len(rows) // 100, *_AUTO_BATCH))
-        size = size if self.batch_size is None else self.batch_size
-        batches = [list(chain(*batch)) for batch in shuffled_batches(rows, size, random)]
+        batches = [list(chain(*batch)) for batch in shuffled_batches(rows, self.batch_size, random)]
         if not self.frame_dropout and self._augmentation is None:
             return batches
         return [[p._replace(augment_seed=int(random.integers(2**62))) for p in b] for b in batches]

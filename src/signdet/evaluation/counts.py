@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_MERGED_AT = 2**20
+
 
 def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole > 0 else None
@@ -67,13 +69,34 @@ class Counts:
         }
 
 
-def auroc(signing: np.ndarray, probabilities: np.ndarray, seconds: np.ndarray) -> float | None:
-    """The chance that a signing moment scores above another moment; ties count half.
+class Ranking:
+    """The seconds of signing and of the rest at each distinct probability."""
 
-    scikit-learn's `roc_auc_score` takes four times as long, and twice the memory.
-    """
-    _, level = np.unique(probabilities, return_inverse=True)
-    positive = np.bincount(level, weights=np.where(signing, seconds, 0))
-    negative = np.bincount(level, weights=np.where(signing, 0, seconds))
-    below = np.cumsum(negative) - negative / 2
-    return ratio(float((positive * below).sum()), float(positive.sum() * negative.sum()))
+    def __init__(self) -> None:
+        self._parts = [np.empty((3, 0))]
+        self._unmerged = 0
+
+    def add(self, signing: np.ndarray, probabilities: np.ndarray, seconds: np.ndarray) -> None:
+        changes = (probabilities[1:] != probabilities[:-1]) | (signing[1:] != signing[:-1])
+        starts = np.flatnonzero(np.r_[len(signing) > 0, changes])
+        runs, signs = np.add.reduceat(seconds, starts), signing[starts]
+        self._parts.append(np.stack([probabilities[starts], runs * signs, runs * ~signs]))
+        self._unmerged += len(starts)
+        if self._unmerged > max(_MERGED_AT, self._parts[0].shape[1]):
+            self._merge()
+
+    def _merge(self) -> None:
+        probabilities, *seconds = np.hstack(self._parts)
+        levels, level = np.unique(probabilities, return_inverse=True)
+        self._parts = [np.stack([levels, *(np.bincount(level, own) for own in seconds)])]
+        self._unmerged = 0
+
+    def auroc(self) -> float | None:
+        """The chance that a signing moment scores above another moment; ties count half.
+
+        scikit-learn's `roc_auc_score` needs all moments in memory at once.
+        """
+        self._merge()
+        _, positive, negative = self._parts[0]
+        below = np.cumsum(negative) - negative / 2
+        return ratio(float((positive * below).sum()), float(positive.sum() * negative.sum()))

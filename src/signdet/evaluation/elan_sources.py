@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from signdet.core.errors import SigndetError, some
@@ -10,7 +11,7 @@ from signdet.core.timeline import frames_in
 from signdet.corpora.elan_labels import tiers_of
 from signdet.corpora.elan_tiers import TierReading
 from signdet.evaluation.predictions import SEGMENT_FPS
-from signdet.evaluation.scores import Scores
+from signdet.evaluation.scores import OnDemand, Scores
 from signdet.formats.elan import Tier, Transcript, read_eaf
 from signdet.formats.elan_writing import is_corrected
 from signdet.formats.labels import Labels
@@ -21,6 +22,13 @@ Owners = dict[tuple[Path, str], tuple[str, str]]  # by file and tier: its record
 
 def is_elan(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() == ".eaf"
+
+
+def _as_scores(found: Recording) -> Scores:
+    codes = found.frame_labels(SEGMENT_FPS, *frames_in(0, found.duration, SEGMENT_FPS))
+    probabilities = (codes == SIGNING).astype("float32")
+    probabilities[codes == UNLABELLED] = float("nan")
+    return Scores(SEGMENT_FPS, probabilities)
 
 
 @dataclass(frozen=True)
@@ -51,16 +59,13 @@ class ElanSource:
                 found[name] = Labels(spans, str(file))
         return found
 
-    def scores(self, recordings: Mapping[str, Recording], owners: Owners) -> dict[str, Scores]:
-        scores = {}
+    def scores(self, recordings: Mapping[str, Recording], owners: Owners) -> OnDemand:
+        makers = {}
         for name, own in self.labels({n: r.signer for n, r in recordings.items()}, owners).items():
             duration = recordings[name].duration
             found = Recording(name, None, duration, fit_spans(own.spans, duration, own.origin))
-            codes = found.frame_labels(SEGMENT_FPS, *frames_in(0, duration, SEGMENT_FPS))
-            probabilities = (codes == SIGNING).astype("float32")
-            probabilities[codes == UNLABELLED] = float("nan")
-            scores[name] = Scores(SEGMENT_FPS, probabilities)
-        return scores
+            makers[name] = partial(_as_scores, found)
+        return OnDemand(makers)
 
     def _files(self, names: Mapping[str, object]) -> dict[str, Path]:
         paths = sorted(self.path.rglob("[!.]*")) if self.path.is_dir() else [self.path]

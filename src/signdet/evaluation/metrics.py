@@ -1,14 +1,16 @@
 """The metrics of one partition, computed once over all of its labelled time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from heapq import nsmallest
 
 import numpy as np
 
 from signdet.core.recordings import SIGNING, UNLABELLED, Recording
 from signdet.core.timeline import Stretch, frames_in
-from signdet.evaluation.counts import Counts, auroc, ratio
+from signdet.evaluation.counts import Counts, Ranking, ratio
 from signdet.evaluation.intervals import BySigner, Interval, Sample, accuracy_interval, too_few
 from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.splits.base import Excerpt, by_recording
@@ -32,11 +34,11 @@ class Decisions:
         index = np.flatnonzero(inside & (labels != UNLABELLED) & ~np.isnan(scores.probabilities))
         return cls(recording, scores, index, labels[index])
 
-    @property
+    @cached_property
     def signing(self) -> np.ndarray:
         return self.labels == SIGNING
 
-    @property
+    @cached_property
     def probabilities(self) -> np.ndarray:
         return self.scores.probabilities[self.index]
 
@@ -54,19 +56,19 @@ class Decisions:
         return Counts.of(self.signing, self.probabilities >= THRESHOLD, 1 / self.scores.fps)
 
 
-def worst_first(decisions: Iterable[Decisions]) -> list[Decisions]:
-    return sorted(decisions, key=lambda one: one.accuracy)
+def worst(decisions: Iterable[Decisions], count: int) -> list[Decisions]:
+    return nsmallest(count, decisions, key=lambda one: one.accuracy)
 
 
 def decisions_in(
     excerpts: Iterable[Excerpt], recordings: Mapping[str, Recording], scores: Mapping[str, Scores]
-) -> list[Decisions]:
+) -> Iterator[Decisions]:
     decisions = (
         Decisions.of(recordings[name], scores[name], stretches)
         for name, stretches in by_recording(excerpts).items()
         if name in scores
     )
-    return [one for one in decisions if len(one.index)]
+    return (one for one in decisions if len(one.index))
 
 
 @dataclass(frozen=True)
@@ -124,49 +126,34 @@ def summarise(
     scores: Mapping[str, Scores],
     unit: str = "signer",
 ) -> Metrics:
-    decisions = decisions_in(excerpts, recordings, scores)
     by_signer: dict[str | None, Counts] = defaultdict(Counts)
-    for one in decisions:
+    ranking, sizes, nobody, right_class = Ranking(), [], 0.0, []
+    for one in decisions_in(excerpts, recordings, scores):
         by_signer[one.recording.signer] += one.counts()
+        ranking.add(one.signing, one.probabilities, np.full(len(one.index), 1 / one.scores.fps))
+        sizes.append(len(one.index))
+        nobody += one.nobody_seconds
+        if (classes := one.scores.classes) is not None:
+            right_class.append(np.count_nonzero(classes[one.index] == one.labels) / one.scores.fps)
     counts, sample = sum(by_signer.values(), Counts()), Sample({0: by_signer})
     interval = accuracy_interval(sample)
     labelled = sum(recordings[e.recording].class_seconds(e.start, e.end).sum() for e in excerpts)
     return Metrics(
-        empty=not decisions,
+        empty=not sizes,
         **counts.rates(),
         accuracy_ci=interval,
-        accuracy_ci_note=too_few(sample.signers, unit) if decisions and not interval else None,
-        auroc=_auroc(decisions),
-        accuracy_three_class=_three_class_accuracy(decisions),
+        accuracy_ci_note=too_few(sample.signers, unit) if sizes and not interval else None,
+        auroc=ranking.auroc(),
+        accuracy_three_class=ratio(sum(right_class), counts.seconds) if right_class else None,
         signers=sample.signers,
-        recordings=len(decisions),
-        decisions=sum(len(one.index) for one in decisions),
+        recordings=len(sizes),
+        decisions=sum(sizes),
         hours=counts.seconds / 3600,
         hours_labelled=float(labelled) / 3600,
-        hours_nobody=sum(one.nobody_seconds for one in decisions) / 3600,
+        hours_nobody=nobody / 3600,
         hours_signer_unknown=by_signer.get(None, Counts()).seconds / 3600,
         by_signer=tuple(
             SignerScore(who, ratio(own.correct, own.seconds), own)
             for who, own in sorted(by_signer.items(), key=lambda item: item[0] or "")
         ),
     )
-
-
-def _auroc(decisions: Sequence[Decisions]) -> float | None:
-    if not decisions:
-        return None
-    return auroc(
-        np.concatenate([one.signing for one in decisions]),
-        np.concatenate([one.probabilities for one in decisions]),
-        np.concatenate([np.full(len(one.index), 1 / one.scores.fps) for one in decisions]),
-    )
-
-
-def _three_class_accuracy(decisions: Sequence[Decisions]) -> float | None:
-    correct = seconds = 0.0
-    for one in decisions:
-        if one.scores.classes is None:
-            return None
-        correct += np.count_nonzero(one.scores.classes[one.index] == one.labels) / one.scores.fps
-        seconds += len(one.index) / one.scores.fps
-    return ratio(correct, seconds)

@@ -4,6 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from math import isclose, nan
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, check_length
 from signdet.core.recordings import Recording, Span, fit_spans
 from signdet.core.timeline import frames_in
-from signdet.evaluation.scores import THRESHOLD, Scores
+from signdet.evaluation.scores import THRESHOLD, OnDemand, Scores
 from signdet.formats.columns import rows_of_known, stretch_of
 from signdet.formats.tables import Row, Table, column_key, write_table
 
@@ -34,7 +35,7 @@ def read_predictions(
     rates: Mapping[str, float | None],
     aliases: Mapping[str, str] | None = None,
     column: str | None = None,
-) -> tuple[dict[str, Scores], bool]:
+) -> tuple[Mapping[str, Scores], bool]:
     """The scores of the recordings that have rows, and whether the rows list only signing.
 
     `column` is the one with the probabilities, if the user named it.
@@ -87,7 +88,7 @@ def segment_scores(recording: Recording, windows: Sequence[Window], rest: float 
 
 def _from_segments(
     table: Table, recordings: Mapping[str, Recording]
-) -> tuple[dict[str, Scores], bool]:
+) -> tuple[Mapping[str, Scores], bool]:
     column = _probability_column(table)
     if column is None:
         _refuse_unread_decisions(table)
@@ -100,7 +101,8 @@ def _from_segments(
         if not (row["start"] or row["end"]):
             continue
         start, end = stretch_of(row)
-        fit_spans([Span(start, end, "signing")], recordings[name].duration, row.origin)
+        if end > recordings[name].duration:
+            fit_spans([Span(start, end, "signing")], recordings[name].duration, row.origin)
         reach[name] = max(reach.get(name, 0), end / max(recordings[name].duration, 1e-9))
         probability = _probability(row, column) if column else _WORDS[label or "signing"]
         if column and label and (probability >= THRESHOLD) != (_WORDS[label] == 1):
@@ -111,8 +113,8 @@ def _from_segments(
     # A table that also rejects windows has decided nothing about the time between them.
     only_signing = not column or all(w[2] >= THRESHOLD for own in windows.values() for w in own)
     rest = 0 if only_signing else nan
-    scores = {name: segment_scores(recordings[name], own, rest) for name, own in windows.items()}
-    return scores, only_signing
+    makers = {n: partial(segment_scores, recordings[n], own, rest) for n, own in windows.items()}
+    return OnDemand(makers), only_signing
 
 
 def _refuse_unread_decisions(table: Table) -> None:
@@ -166,7 +168,7 @@ def _from_frames(
             )
         found[name].numbers.append(int(number))
         found[name].values.append(_probability(row, column))
-    return {name: _checked(table.path, recordings[name], own) for name, own in found.items()}
+    return {name: _checked(table.path, recordings[name], found.pop(name)) for name in list(found)}
 
 
 def one_rate(row: Row, given: float | None) -> float | None:

@@ -3,10 +3,10 @@ model's pooled output."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Ge
@@ -17,12 +17,17 @@ from signdet.core.validation import Count, FrameRate
 from signdet.corpora.media import Media
 from signdet.features.base import Block, Features
 from signdet.formats.video import Video
-from signdet.system.files import content_digest
+from signdet.system.files import Stamp, content_digest, stamp_of
 
 if TYPE_CHECKING:
     from signdet.features.encoder import Encoder
 
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+@cache
+def _digest(file: Path, stamp: Stamp) -> str:
+    return content_digest(file)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Backbone:
     size: Annotated[int, Ge(32)] = 224
     batch_size: Count = 16
     device: str = "auto"
+    precision: Literal["float32", "bfloat16", "int8"] = "float32"  # a job settles `auto`
 
     parallel = False
     needs = "video"
@@ -56,23 +62,26 @@ class Backbone:
 
     @cached_property
     def _weights_digest(self) -> str | None:
-        return content_digest(self._weights_file) if self._weights_file else None
+        file = self._weights_file
+        return _digest(file.resolve(), stamp_of(file.stat())) if file else None
 
     def settings(self) -> dict[str, Any]:
-        return {
+        settings = {
             "kind": "backbone",
             "backbone": self.backbone,
             "weights_digest": self._weights_digest,
             "fps": float(self.fps),
             "size": self.size,
         }
+        # Left out for float32, which is what features stored without this setting have.
+        return settings | ({} if self.precision == "float32" else {"precision": self.precision})
 
     @cached_property
     def encoder(self) -> "Encoder":
         """Loaded on first use: a job that finds its features ready needs no weights."""
         from signdet.features.encoder import Encoder
 
-        return Encoder(self.backbone, self._weights_file, self.device)
+        return Encoder(self, self._weights_file)
 
     def source(self, media: Media) -> Video | None:
         return media.video

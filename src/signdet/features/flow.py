@@ -9,12 +9,14 @@ from annotated_types import Interval
 
 from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch
+from signdet.core.validation import FrameRate
 from signdet.corpora.media import Media
 from signdet.features.base import Block, Clip, Features
 from signdet.features.running_scale import LONGEST_STEP, RunningScale
 from signdet.features.shots import Shots
 from signdet.poses.base import Poses, PoseSource
-from signdet.poses.holistic import EstimatedPoses, require_mediapipe
+from signdet.poses.estimation import Detail, EstimatedPoses
+from signdet.poses.holistic import layout_for, require_mediapipe
 from signdet.poses.skeleton import SHOULDERS, check_choice, select
 
 # MediaPipe's body points at or below it are missing.
@@ -59,6 +61,7 @@ class Flow:
     keep_points: object = False  # anything true; the config passes the setting that needs them
     min_visibility: Visibility = 0.5
     max_jump: MaxJump = 0.3
+    estimation_fps: FrameRate | None = None
 
     parallel = True
     needs = "poses (or a video to estimate them from)"
@@ -83,12 +86,15 @@ class Flow:
             settings["min_visibility"] = float(self.min_visibility)
         if self.max_jump is not None:
             settings["max_jump"] = float(self.max_jump)
+        if self.estimation_fps is not None:
+            settings["estimation_fps"] = float(self.estimation_fps)
         return settings
 
     def source(self, media: Media) -> PoseSource | None:
         if media.pose is None and media.video is not None:
             require_mediapipe()
-            return EstimatedPoses(media.video.path, media.video.crop)
+            detail = Detail(layout_for(point_choice(self.points)), self.estimation_fps)
+            return EstimatedPoses(media.video.path, media.video.crop, detail)
         return media.pose
 
     def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:

@@ -49,7 +49,7 @@ class Kinematics:
         }
 
     def source(self, media: Media) -> PoseSource | None:
-        return Flow().source(media)
+        return Flow(self.points, estimation_fps=self.fps).source(media)
 
     def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
         source = self.source(media)

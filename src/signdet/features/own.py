@@ -45,7 +45,7 @@ class PoseExtractor:
         return Flow(self.points, keep_points=True).settings()
 
     def source(self, media: Media) -> PoseSource | None:
-        return Flow().source(media)
+        return Flow(self.points).source(media)
 
     def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
         flow = Flow(self.points, keep_points=True).extract(media, stretches)

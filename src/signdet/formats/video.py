@@ -1,9 +1,10 @@
 """Video, decoded in a stream. Its pictures and times are those that a player shows."""
 
 from array import array
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -27,6 +28,7 @@ SUFFIXES = frozenset(
 )
 _MISSING_TAIL = 0.5  # seconds; decoders commonly hold back a frame or three
 _AUDIO_LEAD = 0.025  # seconds, and a frame more; sound encoders begin this much early
+_SEEK_MARGIN = 2.0  # seconds; some containers land later than they were asked to
 _REORDERED = 32  # frames; codecs store none further than this from its turn
 # Containers put these codecs' headers in different places, so only the slices are hashed.
 _SLICES = {"h264": "filter_units=pass_types=1-5", "hevc": "filter_units=pass_types=0-31"}
@@ -121,7 +123,7 @@ class Video:
         display, start = self._first_frame()
         with self._open() as (container, stream):
             stream.thread_type = "AUTO"
-            decoded = _decode(container, stream)
+            decoded = self._decoded_from(container, stream, ranges[0][0] / fps if ranges else 0)
             shown_at, shown = next(decoded)
             coming = next(decoded, None)
             picture, step = None, 0.0
@@ -135,6 +137,26 @@ class Video:
                 if picture is None:
                     picture = self._picture(shown, display, size)
                 yield np.zeros_like(picture) if middle < start else picture
+
+    def _decoded_from(
+        self, container: InputContainer, stream: VideoStream, time: float
+    ) -> Iterator[tuple[float, av.VideoFrame]]:
+        """From a key frame before `time` on, or from the start where seeking goes wrong."""
+        if time < 2 * _SEEK_MARGIN:
+            yield from _decode(container, stream)
+            return
+        first = next(container.decode(stream)).time
+        if first is not None and stream.time_base:
+            zero = _clock_start(container, stream, first)
+            frames, key = container.decode(stream), None
+            with suppress(av.FFmpegError):
+                container.seek(int((zero + time - _SEEK_MARGIN) / stream.time_base), stream=stream)
+                key = next((frame for frame in frames if frame.key_frame), None)
+            if key is not None and key.time is not None and key.time - zero <= time:
+                yield from _timed(chain([key], frames), container, stream, zero)
+                return
+        with self._open() as again:
+            yield from _decode(*again)
 
     def gallery(self, count: int) -> Iterator[np.ndarray]:
         """Up to `count` different pictures spread over the video, reached by seeking."""
@@ -175,6 +197,11 @@ class Video:
     def region(self) -> Box | None:
         """The crop, in the pixels that a player shows."""
         return self.crop.box(self._first_frame()[0].size, self.path) if self.crop else None
+
+    def size(self) -> tuple[int, int]:
+        """The width and height of its pictures."""
+        left, top, right, bottom = self.region() or (0, 0, *self._first_frame()[0].size)
+        return right - left, bottom - top
 
     def content(self) -> str:
         """A hash of the coded pictures, which stays when they are copied into another container."""
@@ -219,9 +246,18 @@ def _clock_start(container: InputContainer, stream: VideoStream, first_picture: 
 def _decode(
     container: InputContainer, stream: VideoStream
 ) -> Iterator[tuple[float, av.VideoFrame]]:
+    return _timed(container.decode(stream), container, stream, None)
+
+
+def _timed(
+    frames: Iterable[av.VideoFrame],
+    container: InputContainer,
+    stream: VideoStream,
+    zero: float | None,
+) -> Iterator[tuple[float, av.VideoFrame]]:
     step = 1 / _declared_fps(stream)
-    zero, time = None, -step
-    for frame in container.decode(stream):
+    time = -step
+    for frame in frames:
         if frame.time is None:
             time += step
         else:

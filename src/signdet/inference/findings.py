@@ -71,10 +71,11 @@ class Findings:
 
     def write_csv(self, path: Path, recording: str) -> None:
         """As `signdet score` reads it. A row without times says that somebody never signs."""
+        no_times: list[tuple[object, object]] = [("", "")]
         rows = [
             (_joined("_", recording, person), *times)
             for person, one in (self.by_person or {"": self.whole}).items()
-            for times in one.rounded_segments or [("", "")]
+            for times in one.rounded_segments or no_times
         ]
         write_table(path, ("recording", "start", "end"), rows)
 

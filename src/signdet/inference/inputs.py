@@ -50,20 +50,23 @@ def _inside(folder: Path, extractor: Extractor) -> Iterator[Path]:
             yield path
 
 
-def _is_clip(path: Path, clips: Path) -> bool:
-    return path.resolve().is_relative_to(clips.resolve()) and bool(last_written(path))
+def _is_made_in(path: Path, folders: Sequence[Path]) -> bool:
+    inside = any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
+    return inside and bool(last_written(path))
 
 
-def find_inputs(paths: Sequence[Path], extractor: Extractor, clips: Path | None) -> dict[str, Path]:
+def find_inputs(
+    paths: Sequence[Path], extractor: Extractor, made: Sequence[Path]
+) -> dict[str, Path]:
     """By the name of their output, which mirrors the folders below what was given.
 
-    `clips` is the folder that we cut clips into. They are no inputs of the next run.
+    `made` has the folders for our clips and poses, which are no inputs of the next run.
     """
     found: dict[Path, Path] = {}
     for given in paths:
         inside = list(_inside(given, extractor)) if is_folder_of_inputs(given) else [given]
-        if clips and given.is_dir():
-            inside = [path for path in inside if not _is_clip(path, clips)]
+        if given.is_dir():
+            inside = [path for path in inside if not _is_made_in(path, made)]
         if not inside:
             raise SigndetError(f"{given}: holds no input. This run needs {extractor.needs}.")
         for path in inside:

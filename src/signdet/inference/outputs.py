@@ -1,6 +1,6 @@
 """A prediction, and the files that it can become."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,8 @@ from signdet.core.timeline import Stretch, frames_in, intersect, total
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from signdet.poses.base import Poses
 
 FORMAT = 1
 KINDS = ("json", "csv", "eaf")
@@ -31,9 +33,8 @@ class Prediction:
     video: Path | None = None
     synthetic: bool = False  # whether the model was trained on synthetic data
     nobody_seconds: float = 0.0  # time without a person in the poses, so without any evidence
-    box: tuple[int, int, int, int] | None = (
-        None  # x, y, width and height, for one of several people
-    )
+    box: tuple[int, int, int, int] | None = None  # x, y, width and height, among several people
+    poses: "Poses | None" = field(default=None, repr=False)
     padding: float = 0.0  # seconds that outputs add before and after each segment
 
     @property

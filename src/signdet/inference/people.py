@@ -13,7 +13,8 @@ from signdet.formats.crop import Crop
 from signdet.formats.video import Video
 from signdet.inference.findings import Findings
 from signdet.inference.outputs import Prediction
-from signdet.poses.holistic import EstimatedPoses
+from signdet.poses.estimation import Detail, EstimatedPoses
+from signdet.poses.holistic import BODY
 from signdet.poses.people import Person, Source, people_in
 from signdet.poses.second_person import REMEDY
 from signdet.poses.tracks import shortest_visit
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_BOX_FPS = 5
+
 
 def predict_one(detector: "Detector", media: Media, path: Path) -> Prediction:
     """For the most prominent person. It is refused if somebody else signs."""
@@ -30,11 +33,13 @@ def predict_one(detector: "Detector", media: Media, path: Path) -> Prediction:
     if not isinstance(source, Source):  # this model does not look for people
         return detector.predict_media(media, path)
     person = Person(source.open())
+    crowded = person.open().crowded
     if media.video and not person.is_there:
-        prediction = _nobody(detector, person, path)
-    else:
-        prediction = _predict(detector, media, path, person)
-    others = people_in(source, besides=person) if media.video or person.open().crowded else []
+        if crowded and people_in(source):
+            raise SigndetError(f"{path}: shows only people who are small in the picture. {REMEDY}")
+        return _nobody(detector, person, path)
+    prediction = _predict(detector, media, path, person)
+    others = people_in(source, besides=person) if crowded else []
     for other in others:
         own = _predict(detector, media, path, other)
         signing = np.count_nonzero((own.probabilities >= 0.5) & other.beside(person))
@@ -53,7 +58,9 @@ def predict_one(detector: "Detector", media: Media, path: Path) -> Prediction:
 
 
 def predict_all(detector: "Detector", media: Media, path: Path) -> Findings:
-    source = EstimatedPoses(path, media.video.crop) if media.video else media.pose
+    source = detector.extractor.source(media) or media.pose
+    if isinstance(source, Video):  # a picture model needs the poses only for the boxes
+        source = EstimatedPoses(path, source.crop, Detail(BODY, _BOX_FPS))
     if not isinstance(source, Source):
         raise SigndetError(f"{path}: has no people to tell apart. Leave --people out.")
     # A person who never shows their face is still found in the picture as a whole.
@@ -74,7 +81,7 @@ def predict_all(detector: "Detector", media: Media, path: Path) -> Findings:
 
 
 def _predict(detector: "Detector", media: Media, path: Path, person: Person) -> Prediction:
-    return detector.predict_media(replace(media, pose=person), path)
+    return replace(detector.predict_media(replace(media, pose=person), path), poses=person.open())
 
 
 def _with_box(detector: "Detector", media: Media, path: Path, person: Person) -> Prediction:
@@ -90,4 +97,4 @@ def _with_box(detector: "Detector", media: Media, path: Path, person: Person) ->
 def _nobody(detector: "Detector", person: Person, video: Path) -> Prediction:
     poses = person.open()
     zeros, seconds = np.zeros(poses.length, np.float32), poses.length / poses.fps
-    return Prediction(poses.fps, zeros, [], video, detector.recipe.synthetic, seconds)
+    return Prediction(poses.fps, zeros, [], video, detector.recipe.synthetic, seconds, poses=poses)

@@ -20,10 +20,11 @@ from signdet.models.recipe import Recipe
 from signdet.models.recurrent import Recurrent
 from signdet.poses.base import confidence_thresholds, mark_missing
 from signdet.poses.body_25 import Rows
-from signdet.poses.holistic import LOOKS_A_SECOND, Holistic
+from signdet.poses.holistic import Estimator, layout_for
 from signdet.poses.second_person import WINDOW, require_alone
 from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, select
 
+_LOOKS_A_SECOND = 4  # for a second person
 _ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
 _MEDIAPIPE_ONLY = frozenset(HOLISTIC) - frozenset(OPENPOSE)
 
@@ -65,22 +66,25 @@ def _is_picture(frame: Any) -> bool:
 class _PoseEstimator:
     """Poses from the pictures of a stream, in the pixels of the first."""
 
-    def __init__(self, first: np.ndarray) -> None:
-        self._size, self._holistic = (first.shape[1], first.shape[0]), Holistic()
-        self._second_seen: deque[bool] = deque(maxlen=WINDOW * LOOKS_A_SECOND)
+    def __init__(self, first: np.ndarray, names: Sequence[str]) -> None:
+        self._size, self._model = (first.shape[1], first.shape[0]), Estimator(layout_for(names))
+        self._rows = np.isin(HOLISTIC, self._model.layout)
+        self._second_seen: deque[bool] = deque(maxlen=WINDOW * _LOOKS_A_SECOND)
         self._looked_at = -math.inf
 
     def __call__(self, picture: np.ndarray, time: float) -> np.ndarray:
         picture = fit(picture, self._size)
-        points = self._holistic(picture)
-        if time - self._looked_at >= 1 / LOOKS_A_SECOND and points.any():
+        points = self._model(picture)
+        if time - self._looked_at >= 1 / _LOOKS_A_SECOND and points.any():
             self._looked_at = time
-            self._second_seen.append(self._holistic.sees_second_person(picture, points))
+            self._second_seen.append(self._model.sees_second_person(picture, points))
         # Wait for a second of sightings, so that one false alarm does not end the stream.
-        if sum(self._second_seen) >= LOOKS_A_SECOND and self._second_seen[-1]:
+        if sum(self._second_seen) >= _LOOKS_A_SECOND and self._second_seen[-1]:
             remedy = "Crop the pictures to one of them."
-            require_alone("The stream", list(self._second_seen), LOOKS_A_SECOND, remedy)
-        return points
+            require_alone("The stream", list(self._second_seen), _LOOKS_A_SECOND, remedy)
+        holistic = np.zeros((len(HOLISTIC), 3), dtype=np.float32)
+        holistic[self._rows] = points
+        return holistic
 
 
 class PoseStream:
@@ -115,7 +119,7 @@ class PoseStream:
 
     def __call__(self, frame: Any, time: float) -> float:
         if _is_picture(frame):
-            self._estimator = self._estimator or _PoseEstimator(frame)
+            self._estimator = self._estimator or _PoseEstimator(frame, self._names)
             self._layouts.setdefault(len(HOLISTIC), HOLISTIC)
             frame = self._estimator(frame, time)
         points = self._points(frame)

@@ -18,6 +18,7 @@ from signdet.inference.inputs import name_of, run_files
 from signdet.inference.outputs import output_kind
 from signdet.inference.segmenting import Segmenting
 from signdet.jobs.clips import Clips
+from signdet.jobs.saved_poses import SavedPoses
 from signdet.runs.run import Run
 from signdet.system.outputs import Outputs, Writer
 
@@ -129,6 +130,7 @@ def predict_file(
     video: Path | None = None,
     force: bool = False,
     clips: Clips | None = None,
+    poses: SavedPoses | None = None,
 ) -> tuple[Findings, list[str]]:
     """What was found, and the names of its tiers if `out` is an ELAN file."""
     inputs = [file_and_key(source)[0], *run_files(predictor.run.folder)]
@@ -146,10 +148,14 @@ def predict_file(
             raise SigndetError(f"{source}: has no pictures to cut. Name its video with --video.")
         clips.check()
     destination.check()
+    if poses:
+        poses.check([source], predictor.detector.extractor)
     findings = predictor(source, alone=True)
     tiers = destination.write(findings, name_of(source))
     if tiers and not read_eaf(out).media:
         log.warning("%s links to no video. Name one with --video.", out)
+    if poses:
+        poses.write(name_of(source), predictor.video(source), findings)
     if clips:
         clips.cut(name_of(source), predictor.video(video or source), findings.spans)
     return findings, tiers

@@ -18,6 +18,7 @@ from signdet.inference.segmenting import Segmenting
 from signdet.inference.summary import Outcome, Summary
 from signdet.jobs.clips import Clips
 from signdet.jobs.predict import Destination, Predictor
+from signdet.jobs.saved_poses import SavedPoses
 from signdet.runs.run import BEST, RECIPE
 from signdet.system.file_cache import FileCache
 from signdet.system.files import (
@@ -45,6 +46,7 @@ class FolderPrediction:
     plot: bool
     force: bool
     clips: Clips | None = None
+    poses: SavedPoses | None = None
 
     def run(self, given: Sequence[Path]) -> Summary:
         table, spans = self.folder / SUMMARY, self.folder / SPANS
@@ -52,8 +54,11 @@ class FolderPrediction:
         outputs.check(table, spans)
         if self.clips:
             self.clips.check()
-        clips_folder = self.clips.folder if self.clips else None
-        sources = find_inputs(given, self.predictor.detector.extractor, clips_folder)
+        extractor = self.predictor.detector.extractor
+        made = [own.folder for own in (self.clips, self.poses) if own]
+        sources = find_inputs(given, extractor, made)
+        if self.poses:
+            self.poses.check(sources.values(), extractor)
         alone = list(sources.values()) == list(given) and len(given) == 1
         self.predictor.check(sources.values(), alone)
         with locked(self.folder / ".lock", wait=False) as free:
@@ -106,7 +111,8 @@ class FolderPrediction:
             )
         drawn = picture.exists() and record_matches(record, {"picture": last_written(picture)})
         complete = skip and (drawn or not self.plot)
-        if complete and "spans" in record:
+        unsaved = self.poses is not None and self.poses.lacks(name, source)
+        if complete and "spans" in record and not unsaved:
             return self._with_clips(_recorded(name, source, "skipped", record), renew=False)
 
         older = older_files("timeline", picture) if record else []
@@ -133,6 +139,8 @@ class FolderPrediction:
         outcome = self._with_clips(outcome, renew=not skip)
         write_json(record_path, record)
         flag.unlink()
+        if self.poses:
+            self.poses.write(name, self.predictor.video(source), findings)
         return outcome
 
     @contextmanager

@@ -84,7 +84,7 @@ def _fetch(site: str, path: Path) -> Path:
 def _write(model: Model, folder: Path) -> None:
     with atomic(folder / BEST) as partial, partial.open("wb") as file:
         torch.save({"state_dict": model.state_dict()}, file)
-    features = Flow(points="body_25").settings()
+    features = Flow(points="body_25", estimation_fps=_SLOWEST_FPS).settings()
     recipe = Recipe(MODEL, len(BODY_25), features, BODY_25, None, _SLOWEST_FPS, Segmenter(), False)
     write_json(folder / RECIPE, recipe.to_json())
     write_recordings(folder / RECORDINGS, STAND_INS)

@@ -1,9 +1,10 @@
 """Make a run of other software's predictions."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Annotated, Literal
@@ -22,7 +23,7 @@ from signdet.evaluation.predictions import (
     refuse_milliseconds,
     segment_scores,
 )
-from signdet.evaluation.scores import Scores
+from signdet.evaluation.scores import OnDemand, Scores
 from signdet.formats.content import digest_of
 from signdet.formats.labels import WEAK_LABELS, Labels, WithoutLabels, lacking_labels, read_labels
 from signdet.formats.published import open_table
@@ -139,7 +140,7 @@ class ScoreConfig:
         """The labels and the predictions may use the user's column names or ours."""
         return self._named("recording", "start", "end")
 
-    def read(self) -> tuple[RunData, dict[str, Scores], list[str]]:
+    def read(self) -> tuple[RunData, Mapping[str, Scores], list[str]]:
         """The data, the scores, and the test recordings that have no predictions."""
         source = self._source()
         partitions, durations = self._partitions(source)
@@ -157,8 +158,12 @@ class ScoreConfig:
         reaches = [r.spans[-1].end / r.duration for r in recordings.values() if r.spans]
         refuse_milliseconds(self.labels, reaches)
 
-        scores, only_signing = self._predictions(source, recordings, owners)
-        scores = {n: own for n, own in scores.items() if not np.isnan(own.probabilities).all()}
+        predicted, only_signing = self._predictions(source, recordings, owners)
+        scores: dict[str, Callable[[], Scores]] = {
+            name: partial(predicted.__getitem__, name)
+            for name in predicted
+            if only_signing or not np.isnan(predicted[name].probabilities).all()
+        }
         notes = [WEAK_LABELS] if any(own.weak for own in labels.values()) else []
         left_out, missing = [], {}
         for partition in ("test", "dev"):
@@ -180,7 +185,7 @@ class ScoreConfig:
                 )
                 log.warning(notes[-1])
             if only_signing:  # a list of segments cannot tell no signing from no answer
-                scores |= {name: segment_scores(recordings[name], ()) for name in lacking}
+                scores |= {name: partial(segment_scores, recordings[name], ()) for name in lacking}
         if not any(excerpt.recording in scores for excerpt in partitions["test"]):
             raise SigndetError(
                 f"{self.table}: none of its test recordings has both labels and predictions in "
@@ -194,7 +199,7 @@ class ScoreConfig:
         about = Provenance((self.signers or self.table).name, "signer", self.synthetic, (*notes,))
         return (
             RunData(list(recordings.values()), split, self.split, about),
-            scores,
+            OnDemand(scores),
             missing["test"],
         )
 
@@ -238,7 +243,7 @@ class ScoreConfig:
 
     def _predictions(
         self, source: RecordingTable, recordings: Mapping[str, Recording], owners: Owners
-    ) -> tuple[dict[str, Scores], bool]:
+    ) -> tuple[Mapping[str, Scores], bool]:
         """With whether a recording that they do not mention counts as not signing."""
         if is_elan(self.predictions):
             tiers = ElanSource(self.predictions, self.prediction_tier, "prediction", complete=True)

@@ -7,13 +7,14 @@ from signdet.config.identity import training_identity
 from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError
 from signdet.core.text import marked
-from signdet.jobs.prepare import preparation_of
+from signdet.jobs.prepare import preparation_of, with_precision
 from signdet.models.recipe import Recipe
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.report.dashboard import run_media
 from signdet.runs.data import RunData
 from signdet.runs.history import EarlierTraining, Learnt, trainings_of, write_inherited
 from signdet.runs.run import BEST, RECIPE, Run
+from signdet.runs.twins import trained_once
 from signdet.runs.upgrade import with_format_1_features
 from signdet.runs.writing import earlier_runs, writing_run
 from signdet.splits.base import Split
@@ -31,6 +32,7 @@ def train(config: TrainConfig, command: str = "", job: str | None = None) -> Run
     """`command` is recorded. `job` names a sweep's job, which resumes by itself if requeued."""
     try:
         config.refuse_unset()
+        config = with_precision(config)
         check_before_preparing(config)
         config = _with_stored_features(_with_points_of_start(config))
         training, earlier = _set_up(config)
@@ -48,8 +50,13 @@ def train(config: TrainConfig, command: str = "", job: str | None = None) -> Run
         unit = data.provenance.unit
         title = marked(f"Overlap of {unit}s", data.provenance.synthetic, "synthetic data")
         log.info("%s:\n%s", title, data.audit.describe(unit))
-        with logging_to(config.logger.values(), writer.run, config.values) as loggers:
-            training.run(writer, loggers)
+        with (
+            trained_once(writer.run) as twin,
+            logging_to(config.logger.values(), writer.run, config.values) as loggers,
+        ):
+            if twin:
+                log.info("%s has the same train and dev, so its model is used.", twin.folder.name)
+            training.run(writer, loggers, copied=twin is not None)
             log_result(loggers, writer.run, run_media)
     return writer.run
 
@@ -95,13 +102,15 @@ def _without_what_was_learnt(
 def _with_points_of_start(config: TrainConfig) -> TrainConfig:
     """Weights fit only the points that they were trained on, so a corpus's default gives way."""
     features, recipe = config.values["features"], Path(config.init_from or "", RECIPE)
+    if not config.init_from or not recipe.is_file():
+        return config
+    stored, changes = Recipe.read(recipe).features, {}
     default = config.values["dataset"].get("protocol", {}).get("points", "")
-    if not config.init_from or features.get("points") != default or not recipe.is_file():
-        return config
-    points = Recipe.read(recipe).features.get("points", [default])
-    if points == [default]:
-        return config
-    return TrainConfig.of({**config.values, "features": {**features, "points": points}})
+    if features.get("points") == default and stored.get("points", [default]) != [default]:
+        changes["points"] = stored["points"]
+    if features.get("estimation_fps", 0) is None:
+        changes["estimation_fps"] = stored.get("estimation_fps")
+    return config.with_features(**changes)
 
 
 def _with_stored_features(config: TrainConfig) -> TrainConfig:

@@ -1,15 +1,13 @@
 """Where the faces in a picture are, small ones too (extra `pose`)."""
 
 import math
-import os
 from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from signdet.poses.holistic import quietly, require_mediapipe
-from signdet.system.logs import output_to
+from signdet.poses.holistic import quietly, require_mediapipe, started
 
 # MediaPipe misses a face below about a twentieth of its picture, so we search tiles as well.
 _TILE, _OVERLAP = 0.4, 0.1  # of the picture's longer side
@@ -26,11 +24,8 @@ class FaceSearch:
         require_mediapipe()
         from mediapipe.python.solutions.face_detection import FaceDetection
 
-        with output_to(os.devnull):
-            self._far = FaceDetection(min_detection_confidence=0.6, model_selection=1)
-            self._near = FaceDetection(min_detection_confidence=0.6, model_selection=0)
-            for graph in (self._far, self._near):  # they start, and say so, in the background
-                graph.process(np.zeros((8, 8, 3), dtype=np.uint8))
+        self._far = started(FaceDetection, min_detection_confidence=0.6, model_selection=1)
+        self._near = started(FaceDetection, min_detection_confidence=0.6, model_selection=0)
 
     def __call__(self, picture: np.ndarray) -> list[Face]:
         height, width = picture.shape[:2]

@@ -1,32 +1,27 @@
-"""Poses estimated from video with MediaPipe Holistic (extra `pose`)."""
+"""One person's points in pictures, by MediaPipe (extra `pose`)."""
 
 import math
 import os
 import sys
 import warnings
-from contextlib import closing
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from signdet.core.errors import SetupError, require_extra
-from signdet.core.timeline import frames_in
-from signdet.formats.crop import Crop
-from signdet.formats.video import Video
-from signdet.poses.base import Poses
-from signdet.poses.second_person import AS_LARGE, WINDOW, require_alone
-from signdet.poses.skeleton import HOLISTIC, SHOULDERS
-from signdet.poses.tracking import Detections
+from signdet.poses.second_person import AS_LARGE
+from signdet.poses.skeleton import HANDS, HOLISTIC, SHOULDERS
 from signdet.system.logs import output_to
 
-LOOKS_A_SECOND = 4  # for a second person
-_SHOULDERS = [HOLISTIC.index(name) for name in SHOULDERS]
+BODY = HOLISTIC[:33]
+LAYOUTS = BODY, BODY + HANDS, HOLISTIC  # each holds the one before it
+SHOULDER_ROWS = [BODY.index(name) for name in SHOULDERS]
 _HEAD_AND_TRUNK = [
     *range(11),
-    *_SHOULDERS,
-    *(HOLISTIC.index(f"body/{s}_hip") for s in ("left", "right")),
+    *SHOULDER_ROWS,
+    *(BODY.index(f"body/{side}_hip") for side in ("left", "right")),
 ]
 _MARGIN = 0.4  # in shoulder widths, around those points
 
@@ -40,51 +35,75 @@ def require_mediapipe() -> None:
     require_extra("pose", "Estimating poses from video", "mediapipe")
 
 
-class Holistic:
-    """Takes the pictures of one video in order, since it tracks the person between them."""
+def layout_for(choice: Sequence[str]) -> tuple[str, ...]:
+    """The smallest of `LAYOUTS` with these points or groups of points."""
+    if any(name.startswith(("all", "face")) for name in choice):
+        return HOLISTIC
+    return BODY if all(name.startswith("body") for name in choice) else BODY + HANDS
 
-    def __init__(self) -> None:
+
+class Estimator:
+    """Takes the pictures of one video in order, since it tracks the person between them.
+
+    For the body alone it runs MediaPipe Pose, which is Holistic's first stage.
+    """
+
+    def __init__(self, layout: tuple[str, ...]) -> None:
         require_mediapipe()
-        from mediapipe.python.solutions import holistic, pose
+        from mediapipe.python.solutions.holistic import Holistic
+        from mediapipe.python.solutions.pose import Pose
 
         warnings.filterwarnings("ignore", message="SymbolDatabase.GetPrototype")
-        with output_to(os.devnull):
-            self._model = holistic.Holistic(model_complexity=1)
-            self._search = pose.Pose(static_image_mode=True, model_complexity=1)
-            for graph in (self._model, self._search):  # they start, and say so, in the background
-                graph.process(np.zeros((8, 8, 3), dtype=np.uint8))
+        self.layout, self._parts = layout, {"pose": len(BODY)}
+        if layout == HOLISTIC:
+            self._parts["face"] = 468
+        if layout != BODY:
+            self._parts |= {"left_hand": 21, "right_hand": 21}
+        self._model = started(Pose if layout == BODY else Holistic)
+        self._graphs = [self._model]
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
-        """For each point of `HOLISTIC`: x and y in pixels, and its visibility."""
+        """For each point of the layout: x and y in pixels, and its visibility."""
         found = quietly(self._model, picture)
-        parts = [
-            (found.pose_landmarks, 33),
-            (found.face_landmarks, 468),
-            (found.left_hand_landmarks, 21),
-            (found.right_hand_landmarks, 21),
-        ]
+        parts = ((getattr(found, f"{name}_landmarks"), n) for name, n in self._parts.items())
         return np.concatenate([_points(part, count, picture) for part, count in parts])
+
+    @cached_property
+    def _search(self) -> Any:
+        from mediapipe.python.solutions.pose import Pose
+
+        self._graphs.append(started(Pose, static_image_mode=True))
+        return self._graphs[-1]
 
     def sees_second_person(self, picture: np.ndarray, points: np.ndarray) -> bool:
         """Whether somebody as large is beside the person at `points`.
 
         MediaPipe finds one person in a picture, so that one is painted over for a second search.
         """
-        width = math.dist(*points[_SHOULDERS, :2])
+        width = math.dist(*points[SHOULDER_ROWS, :2])
         trunk = points[_HEAD_AND_TRUNK, :2]
         corners = [trunk.min(axis=0) - _MARGIN * width, trunk.max(axis=0) + _MARGIN * width]
         (left, top), (right, bottom) = np.maximum(corners, 0).astype(int)
         rest = picture.copy()
         rest[top:bottom, left:right] = 0
-        other = _points(quietly(self._search, rest).pose_landmarks, 33, picture)[_SHOULDERS]
+        found = quietly(self._search, rest).pose_landmarks
+        other = _points(found, len(BODY), picture)[SHOULDER_ROWS]
         x, y, _ = other.mean(axis=0)
         apart = not (left <= x < right and top <= y < bottom)
         seen = bool(other[:, 2].min() > 0.5)
         return apart and seen and math.dist(*other[:, :2]) > AS_LARGE * width
 
     def close(self) -> None:
-        self._model.close()
-        self._search.close()
+        for graph in self._graphs:
+            graph.close()
+
+
+def started(solution: Callable[..., Any], **settings: object) -> Any:
+    """A graph starts, and says so, in the background. A first picture waits for that."""
+    with output_to(os.devnull):
+        graph = solution(**settings)
+        graph.process(np.zeros((8, 8, 3), dtype=np.uint8))
+    return graph
 
 
 def quietly(graph: Any, picture: np.ndarray) -> Any:
@@ -99,27 +118,3 @@ def _points(part: Any, count: int, picture: np.ndarray) -> np.ndarray:
     # Only the body's points have a visibility.
     points = [(p.x, p.y, p.visibility if p.HasField("visibility") else 1) for p in part.landmark]
     return (np.array(points) * (picture.shape[1], picture.shape[0], 1)).astype(np.float32)
-
-
-@dataclass(frozen=True)
-class EstimatedPoses:
-    path: Path
-    crop: Crop | None = None
-
-    def open(self) -> Poses:
-        video = Video(self.path, self.crop)
-        timing = video.timing()
-        pictures = video.frames(timing.fps, [frames_in(0, timing.duration, timing.fps)])
-        detections, second_seen = Detections(self.path, HOLISTIC), []
-        between_looks = math.ceil(timing.fps / LOOKS_A_SECOND)
-        rate = timing.fps / between_looks
-        with closing(Holistic()) as holistic:
-            for number, picture in enumerate(pictures):
-                points = holistic(picture)
-                detections.add(number, [points.tobytes()])
-                if number % between_looks == 0 and points.any():
-                    second_seen.append(holistic.sees_second_person(picture, points))
-                    if second_seen[-1] and len(second_seen) > WINDOW * rate:  # refuse early
-                        require_alone(self.path, second_seen, rate)
-        require_alone(self.path, second_seen, rate)
-        return replace(detections.signer(timing.fps), from_mediapipe=True)

@@ -9,7 +9,7 @@ import numpy as np
 from signdet.formats.crop import Box
 from signdet.formats.video import Video
 from signdet.poses.base import Poses
-from signdet.poses.holistic import EstimatedPoses
+from signdet.poses.estimation import EstimatedPoses
 from signdet.poses.openpose import OpenPoseFolder
 from signdet.poses.people_in_video import Crowd, Route
 from signdet.poses.pose_file import PoseFile
@@ -67,7 +67,7 @@ def people_in(source: Source, besides: Person | None = None) -> list[Person]:
     if isinstance(source, EstimatedPoses):
         crowd = Crowd.of(Video(source.path, source.crop))
         routes = [one for one in crowd.routes if not besides or _leaves(crowd, one, besides)]
-        found = [Person(*crowd.poses(route)) for route in routes]
+        found = [Person(*crowd.poses(route, source.detail)) for route in routes]
     else:
         found = [Person(poses) for poses in source.everybody()]
     return [one for one in found if one.is_there and (not besides or one.beside(besides).any())]
@@ -79,4 +79,4 @@ def _leaves(crowd: Crowd, route: Route, person: Person) -> bool:
         math.dist(face[:2], person.middles[look * crowd.step]) > 2 * face.size
         for look, face in route.items()
     ]
-    return np.mean(elsewhere) > STAYS
+    return bool(np.mean(elsewhere) > STAYS)

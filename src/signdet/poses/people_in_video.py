@@ -1,22 +1,25 @@
-"""Everybody in a video. Faces say where each is, and MediaPipe Holistic sees them one by one."""
+"""Everybody in a video. Faces say where each is, and MediaPipe sees them one by one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
-from signdet.core.timeline import frames_in
 from signdet.formats.crop import Box
 from signdet.formats.video import Video
 from signdet.poses.base import Poses
+from signdet.poses.estimation import Detail, estimate
 from signdet.poses.face_search import FaceSearch
-from signdet.poses.holistic import Holistic
+from signdet.poses.holistic import Estimator
 from signdet.poses.places import Place, Spot, around
-from signdet.poses.skeleton import HOLISTIC
-from signdet.poses.tracking import Detections
 from signdet.poses.tracks import people_among
+from signdet.poses.video_parts import Frames
+from signdet.system.file_cache import FileCache
+from signdet.system.user_cache import user_cache
 
 _LOOKS_A_SECOND = 2
 _SHOULDERS = 2.5  # their width, in face sizes
@@ -29,49 +32,63 @@ Route = dict[int, Spot]  # where one person is, by the number of the look
 
 @dataclass(frozen=True)
 class Crowd:
-    video: Video
-    fps: float
-    length: int
+    frames: Frames
     step: int  # frames from one look to the next
     size: tuple[int, int]
     routes: Sequence[Route]
 
     @classmethod
     def of(cls, video: Video) -> "Crowd":
-        timing = video.timing()
-        length = frames_in(0, timing.duration, timing.fps)[1]
-        step = math.ceil(timing.fps / _LOOKS_A_SECOND)
-        looks, seen = [(first, first + 1) for first in range(0, length, step)], []
-        with closing(FaceSearch()) as search:
-            for look, picture in enumerate(video.frames(timing.fps, looks)):
-                seen += [(look, *Spot.of(face, picture)) for face in search(picture)]
-        size = picture.shape[1], picture.shape[0]
-        return cls(video, timing.fps, length, step, size, routes_of(seen, len(looks)))
+        frames = Frames.of(video)
+        step = math.ceil(frames.fps / _LOOKS_A_SECOND)
 
-    def poses(self, route: Route) -> tuple[Poses, Box]:
+        def search() -> list[tuple[float, ...]]:
+            parts = frames.in_parts(partial(_faces_in, frames, step), "Finding faces")
+            return sorted(chain.from_iterable(parts), key=lambda face: face[0])
+
+        with user_cache() as folder:
+            seen = FileCache(folder).about(video.path, ["faces", video.crop], search)
+        return cls(frames, step, video.size(), routes_of(seen, math.ceil(frames.length / step)))
+
+    def poses(self, route: Route, detail: Detail) -> tuple[Poses, Box]:
         """One person's poses in the pixels of the picture, and the part that was searched."""
         places = {
             look: Place.of(face, self._others(route, look), self.size)
             for look, face in route.items()
         }
-        # The crop stays the same, since MediaPipe tracks a person from picture to picture.
         crop = around(place.box for place in places.values())
-        ranges = [(look * self.step, min((look + 1) * self.step, self.length)) for look in route]
-        numbers = (number for first, stop in ranges for number in range(first, stop))
-        detections = Detections(self.video.path, HOLISTIC)
-        detections.add(self.length - 1, [])
-        with closing(Holistic()) as holistic:
-            for number, picture in zip(numbers, self.video.frames(self.fps, ranges), strict=True):
-                points = holistic(places[number // self.step].show(picture, crop))
-                points[points.any(axis=1), :2] += crop[:2]
-                face, nose = route[number // self.step], points[0, :2]
-                # Around something that only looks like a face, it finds a neighbour or a phantom.
-                if points.any() and math.dist(nose, face[:2]) < _SHOULDERS * face.size:
-                    detections.add(number, [points.tobytes()])
-        return replace(detections.signer(self.fps), from_mediapipe=True), crop
+        return estimate(self.frames, detail, _OnePerson(route, places, crop, self.step)), crop
 
     def _others(self, route: Route, look: int) -> list[Spot]:
         return [other[look] for other in self.routes if other is not route and look in other]
+
+
+def _faces_in(frames: Frames, step: int, part: range) -> list[tuple[float, ...]]:
+    with closing(FaceSearch()) as search:
+        return [
+            (number // step, *Spot.of(face, picture))
+            for number, picture in frames.pictures([n for n in part if n % step == 0])
+            for face in search(picture)
+        ]
+
+
+@dataclass(frozen=True)
+class _OnePerson:
+    """Shows MediaPipe one person's part of each picture."""
+
+    route: Route
+    places: Mapping[int, Place]
+    crop: Box  # stays the same, since MediaPipe tracks a person from picture to picture
+    step: int
+
+    def __call__(self, estimator: Estimator, number: int, picture: np.ndarray) -> np.ndarray:
+        nobody, look = np.zeros((len(estimator.layout), 3), np.float32), number // self.step
+        if look not in self.route:
+            return nobody
+        points, face = estimator(self.places[look].show(picture, self.crop)), self.route[look]
+        points[points.any(axis=1), :2] += self.crop[:2]
+        # Around something that only looks like a face, it finds a neighbour or a phantom.
+        return points if math.dist(points[0, :2], face[:2]) < _SHOULDERS * face.size else nobody
 
 
 def routes_of(seen: Sequence[tuple[float, ...]], length: int) -> list[Route]:

@@ -19,7 +19,7 @@ from signdet.poses.tracking import Detections
 _HEADER_BYTES = 2**20
 # Frame rate, frames and people. Before 0.2 the rate is cut to a whole number, and in 0.0 each frame
 # says how many people it has.
-_BODY_HEADS = {0.0: struct.Struct("<HH"), 0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
+BODY_HEADS = {0.0: struct.Struct("<HH"), 0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
 _TRUNCATED_RATES = {23: 24000 / 1001, 29: 30000 / 1001, 59: 60000 / 1001}
 
 
@@ -123,11 +123,11 @@ class PoseFile:
             start = file.read(_HEADER_BYTES)
         try:
             version = round(struct.unpack_from("<f", start)[0], 3)
-            if version not in _BODY_HEADS:
+            if version not in BODY_HEADS:
                 raise ValueError("it is not in version 0.0, 0.1 or 0.2 of the format")
             reader = BufferReader(start)
             header = PoseHeader.read(reader)
-            fps, frames, *counted = reader.unpack(_BODY_HEADS[version])
+            fps, frames, *counted = reader.unpack(BODY_HEADS[version])
             people = counted[0] if counted else None
             names = [name for c in header.components for name in point_names(c.name, c.points)]
             axes = header.num_dims()

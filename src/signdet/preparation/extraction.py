@@ -17,7 +17,8 @@ from signdet.corpora.base import Entry
 from signdet.corpora.media_footage import source_settings
 from signdet.features.base import Extractor
 from signdet.formats.video import Video
-from signdet.poses.holistic import EstimatedPoses
+from signdet.poses.estimation import EstimatedPoses
+from signdet.poses.video_parts import Frames
 from signdet.preparation.prepared import header_of
 from signdet.preparation.store import Header, write_features
 from signdet.system.file_cache import FileCache
@@ -104,9 +105,8 @@ def _check_labels_first(entry: Entry, extractor: Extractor) -> None:
     """Estimating a video's poses can take hours, and reading its length a second."""
     source = extractor.source(entry.media)
     if isinstance(source, EstimatedPoses):
-        timing = Video(source.path).timing()
-        frames = frames_in(0, timing.duration, timing.fps)[1]
-        fit_spans(entry.spans, frames / timing.fps, entry.labels_origin)
+        frames = Frames.of(Video(source.path))
+        fit_spans(entry.spans, frames.length / frames.fps, entry.labels_origin)
 
 
 def _compute_group(group: list[Target], extractor: Extractor, cache: FileCache) -> list[Failure]:

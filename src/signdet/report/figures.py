@@ -14,7 +14,7 @@ from signdet.analysis.gaps import overlap_series
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import stretches_of
 from signdet.core.text import marked, percent
-from signdet.evaluation.metrics import Decisions, worst_first
+from signdet.evaluation.metrics import Decisions, worst
 from signdet.evaluation.ratios import METRIC_NAMES, Metric
 from signdet.report.plots import COLOURS, GREY, canvas, styled, timeline, venn
 from signdet.report.tables import title_of
@@ -129,7 +129,7 @@ def _signers(study: Study, title: str) -> Figure:
 
 
 def _timelines(condition: Condition) -> Iterator[Drawing]:
-    for one in worst_first(condition.first.decisions("test"))[:_WORST_RECORDINGS]:
+    for one in worst(condition.first.decisions("test"), _WORST_RECORDINGS):
         name, signer = one.recording.id, one.recording.signer or "nobody known"
         figure = recording_figure(one, condition.result.synthetic)
         yield Drawing("timeline", f"{condition.name}: recording {name} of {signer}.", figure)

@@ -1,6 +1,6 @@
 """Reading a run folder."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -86,10 +86,10 @@ class Run:
             learnt: SignersLearnt | None = {} if self.result.kind == "evaluate" else None
             check_split(self.split, self.result.split, recordings, self.result.unit, learnt)
 
-    def scores(self, only: Collection[str] | None = None) -> dict[str, Scores]:
+    def scores(self, only: Collection[str] | None = None) -> Mapping[str, Scores]:
         return read_scores(self.folder / SCORES, only)
 
-    def decisions(self, partition: str) -> list[Decisions]:
+    def decisions(self, partition: str) -> Iterator[Decisions]:
         """Those that a partition's metrics count, for each of its recordings."""
         if partition not in self.result.partitions:
             raise SigndetError(

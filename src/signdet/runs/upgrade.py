@@ -29,7 +29,8 @@ _FORMAT_1_TARGETS = {
 # The settings that came later, at the values that do what format 1 did.
 _FORMAT_1_FLOW = {"min_visibility": 0, "max_jump": None}
 _LATER_SETTINGS: dict[str, dict[str, Any]] = {
-    "Flow": _FORMAT_1_FLOW,
+    "Flow": {**_FORMAT_1_FLOW, "estimation_fps": None},
+    "Backbone": {"precision": "float32"},
     "FrameDataModule": {"max_steps": None, "balance_classes": False},
 }
 _NO_FOLDS: dict[str, Any] = {"folds": None, "fold": 0}  # of `matched`

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator
+from multiprocessing import parent_process
 from time import monotonic
 from typing import TypeVar
 
@@ -14,14 +15,16 @@ Item = TypeVar("Item")
 _SECONDS_BETWEEN_LINES = 30
 
 
-def with_progress(files: Iterable[Item], title: str, total: int) -> Iterator[Item]:
-    if sys.stderr.isatty():
-        yield from tqdm(files, title, total, unit="file", mininterval=1)
+def with_progress(
+    items: Iterable[Item], title: str, total: int, unit: str = "file"
+) -> Iterator[Item]:
+    if sys.stderr.isatty() and not parent_process():  # a worker would draw over its parent's bar
+        yield from tqdm(items, title, total, leave=None, unit=unit, mininterval=1)
         return
-    log.info("%s: %d file(s)", title, total)
+    log.info("%s: %d %s(s)", title, total, unit)
     said = monotonic()
-    for done, file in enumerate(files, 1):
-        yield file
+    for done, item in enumerate(items, 1):
+        yield item
         if monotonic() - said > _SECONDS_BETWEEN_LINES:
             log.info("%s: %d of %d", title, done, total)
             said = monotonic()

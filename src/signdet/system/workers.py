@@ -28,14 +28,18 @@ def available_cores() -> int:
 
 
 def each(
-    work: Callable[[Job], Outcome], jobs: Sequence[Job], title: str, workers: int | None = None
+    work: Callable[[Job], Outcome],
+    jobs: Sequence[Job],
+    title: str,
+    workers: int | None = None,
+    unit: str = "file",
 ) -> Iterator[Outcome]:
     """The outcome of every job, in the order in which they end."""
     if not jobs:
         return
     workers = min(available_cores() if workers is None else workers, len(jobs))
     outcomes = map(work, jobs) if workers <= 1 else _in_pool(work, jobs, workers)
-    yield from with_progress(outcomes, title, len(jobs))
+    yield from with_progress(outcomes, title, len(jobs), unit)
 
 
 def _in_pool(

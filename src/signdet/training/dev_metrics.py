@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from signdet.core.recordings import SIGNING
-from signdet.evaluation.counts import Counts, auroc
+from signdet.evaluation.counts import Counts, Ranking
 from signdet.evaluation.scores import THRESHOLD
 from signdet.models.base import Model
 from signdet.training.losses import CrossEntropy
@@ -18,8 +18,7 @@ class DevMetrics:
 
     def __init__(self, with_auroc: bool) -> None:
         self._counts, self._sums = Counts(), dict.fromkeys(["loss"], 0.0)
-        # AUROC needs every decision kept, so it is computed only where it is asked for.
-        self._kept: list[tuple[np.ndarray, ...]] | None = [] if with_auroc else None
+        self._ranking = Ranking() if with_auroc else None  # it sorts all decisions
 
     def add(self, model: Model, logits: Tensor, labels: Tensor, seconds: Tensor) -> None:
         weights = seconds.cpu().double().numpy()
@@ -31,14 +30,14 @@ class DevMetrics:
             measures["accuracy_three_class"] = torch.eq(classes, labels)
         for name, values in measures.items():
             self._sums[name] = self._sums.get(name, 0) + values.cpu().double().numpy() @ weights
-        if self._kept is not None:
-            self._kept.append((signing, found, weights))
+        if self._ranking:
+            self._ranking.add(signing, found, weights)
 
     def values(self) -> dict[str, float]:
         """NaN for one that is undefined."""
         values = self._counts.rates()
         del values["signing_share"], values["majority_baseline"]
         values |= {name: total / self._counts.seconds for name, total in self._sums.items()}
-        if self._kept:
-            values["auroc"] = auroc(*map(np.concatenate, zip(*self._kept, strict=True)))
+        if self._ranking:
+            values["auroc"] = self._ranking.auroc()
         return {name: math.nan if value is None else float(value) for name, value in values.items()}

@@ -31,7 +31,7 @@ from signdet.system.devices import check_device
 from signdet.system.parts import instantiate
 from signdet.system.process import restoring_environment
 from signdet.training.checkpoint_io import AtomicCheckpointIO
-from signdet.training.loggers import log_earlier_epochs
+from signdet.training.loggers import log_earlier_epochs, log_epochs
 from signdet.training.task import DetectionTask
 
 log = logging.getLogger(__name__)
@@ -125,6 +125,14 @@ def fit(
             "Let it run for at least one whole epoch, with validation."
         )
     return keeper.restore(read_checkpoint(last))
+
+
+def replay(folder: Path, stopping: Stopping, loggers: Sequence[Logger]) -> Progress:
+    """Log a training that has ended, from its last checkpoint."""
+    keeper = BestOnDev(folder, stopping)
+    progress = keeper.restore(read_checkpoint(folder / LAST))
+    log_epochs(loggers, keeper.curve)
+    return progress
 
 
 def _to_resume_from(folder: Path) -> dict[str, Any] | None:

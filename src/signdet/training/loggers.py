@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -83,11 +84,14 @@ def logging_to(
 
 def log_earlier_epochs(loggers: Iterable[Logger], curve: Iterable[Mapping[str, float]]) -> None:
     """Offline, wandb cannot resume: syncing a later attempt replaces what an earlier one logged."""
-    for logger in loggers:
-        if isinstance(logger, WandbLogger) and logger.experiment.offline:
-            for epoch in curve:
-                metrics = dict(epoch)
-                logger.log_metrics(metrics, int(metrics.pop("step")))
+    offline = (one for one in loggers if isinstance(one, WandbLogger) and one.experiment.offline)
+    log_epochs(offline, curve)
+
+
+def log_epochs(loggers: Iterable[Logger], curve: Iterable[Mapping[str, float]]) -> None:
+    for logger, epoch in product(loggers, curve):
+        metrics = dict(epoch)
+        logger.log_metrics(metrics, int(metrics.pop("step")))
 
 
 def log_result(

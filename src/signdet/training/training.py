@@ -23,7 +23,7 @@ from signdet.runs.writing import RunWriter
 from signdet.system.files import write_json
 from signdet.training.checks import try_before_training
 from signdet.training.fine_tuning import start_from
-from signdet.training.fit import checked_device, fit
+from signdet.training.fit import checked_device, fit, replay
 from signdet.training.loggers import in_run_folder
 from signdet.training.schedule import Schedule
 from signdet.training.scoring import score_partitions
@@ -53,13 +53,17 @@ class Training:
             model, config.loss.build(), config.optimizer, schedule, weights, monitor
         )
 
-    def run(self, writer: RunWriter, loggers: Sequence[Logger]) -> None:
+    def run(self, writer: RunWriter, loggers: Sequence[Logger], copied: bool) -> None:
+        """If the checkpoints are `copied` from a finished run, only the scoring is left."""
         config, folder, datamodule = self.config, writer.run.folder, self.datamodule
         stopping, task = config.early_stopping.build(), self._task()
         own = [in_run_folder(part, folder).build() for part in config.callbacks.values()]
         try_before_training(task, datamodule, own, stopping.monitor, config.scored)
         callbacks = [Resumable(config.seed), *own]
-        progress = fit(task, datamodule, folder, config.trainer, stopping, loggers, callbacks)
+        if copied:
+            progress = replay(folder, stopping, loggers)
+        else:
+            progress = fit(task, datamodule, folder, config.trainer, stopping, loggers, callbacks)
         if config.debug or config.trainer.get("fast_dev_run"):
             writer.update(status="debug")
             return
@@ -80,7 +84,7 @@ class Training:
             header.points,
             datamodule.segment_frames,
             datamodule.training_fps,
-            choose_segmenter(dev),
+            choose_segmenter(list(dev)),
             self.data.provenance.synthetic,
         )
         write_json(folder / RECIPE, recipe.to_json())
