@@ -7,6 +7,9 @@ from importlib import import_module
 from pathlib import Path
 
 NAMES = (
+    "video",
+    "defaults",
+    "score",
     "training",
     "detectors",
     "robustness",

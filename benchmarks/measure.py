@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import psutil
@@ -21,6 +23,7 @@ class Measured:
     megabytes: float  # the peak of the process and its children together
     lines: list[tuple[float, str]]  # standard error, with the time of each line
     output: str
+    cpu_seconds: float
 
     @property
     def answer(self):
@@ -30,18 +33,19 @@ class Measured:
         return [seconds for seconds, line in self.lines if line.startswith(start)]
 
 
-def measure(*command, folder=ROOT, one_core=False):
+def measure(*command, folder=ROOT, one_core=False, path=ROOT):
     def pin():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
     lines, peak, began = [], 0, time.perf_counter()
+    before = sum(os.times()[2:4])
     with tempfile.TemporaryFile("w+") as output:
         process = psutil.Popen(
             list(map(str, command)),
             cwd=folder,
             stdout=output,
             stderr=subprocess.PIPE,
-            env={**os.environ, "PYTHONPATH": str(ROOT)},
+            env={**os.environ, "PYTHONPATH": str(path)},
             preexec_fn=pin if one_core else None,
         )
         os.set_blocking(process.stderr.fileno(), False)
@@ -60,11 +64,21 @@ def measure(*command, folder=ROOT, one_core=False):
         if process.returncode:
             sys.exit("\n".join(line for _, line in lines[-30:]))
         output.seek(0)
-        return Measured(time.perf_counter() - began, peak / 1e6, lines, output.read())
+        seconds, cpu_seconds = time.perf_counter() - began, sum(os.times()[2:4]) - before
+        return Measured(seconds, peak / 1e6, lines, output.read(), cpu_seconds)
 
 
 def signdet(folder, *arguments):
     return measure(sys.executable, "-m", "signdet", *arguments, folder=folder)
+
+
+def released(folder, *arguments):
+    """The same command of release 0.2.0, from this repository's history."""
+    if not (code := folder / "released").exists():
+        archive = subprocess.check_output(["git", "archive", "9ed7c6e"], cwd=ROOT)
+        tarfile.open(fileobj=BytesIO(archive)).extractall(code, filter="data")
+        (code / "conf").rename(code / "src/signdet/conf")
+    return measure(sys.executable, "-m", "signdet", *arguments, folder=folder, path=code / "src")
 
 
 def call(function, *arguments, one_core=False):

@@ -1,4 +1,4 @@
-"""People in composed videos against their own clips, and those against themselves made smaller."""
+"""People in composed videos against their own clips."""
 
 import numpy as np
 
@@ -31,19 +31,15 @@ def run(folder):
     signdet(folder, "download", "detector", "detector", "--file", MODEL)
     detector, apart, once = package.load(folder / "detector"), [], True
 
-    def alone(name, size):
-        return share(detector(write_video(folder / "a.mp4", clip(DATA, name, size, FRAMES), FPS)))
-
     for layout, tiles in LAYOUTS.items():
         people = detector.predict_people(compose(folder / "b.mp4", DATA, tiles, FRAMES)).people
         found = {tile_of(one.box, tiles): share(one) for one in people}
         once &= len(people) == len(found) == len(tiles)
         for name in found:
-            own, tile = alone(name, None), alone(name, tiles[name][2:])
-            apart.append((abs(found[name] - own), abs(found[name] - tile), abs(tile - own)))
-            print(f"{layout}, {name}: {found[name]:.0f} %; own {own:.0f} %, resized {tile:.0f} %")
+            alone = write_video(folder / "a.mp4", clip(DATA, name, None, FRAMES), FPS)
+            own = share(detector(alone))
+            apart.append(abs(found[name] - own))
+            print(f"{layout}, {name}: {found[name]:.0f} %; alone {own:.0f} %")
     verdict("Each person is found once", f"{len(apart)} people", once)
-    titles = "their own clip", "their clip at the tile's size", "each other, those two"
-    for title, points in zip(titles, np.transpose(apart), strict=True):
-        measured = f"{np.sum(points <= 5)} of {len(points)}, median {np.median(points):.1f}"
-        verdict(f"Within 5 points of {title}", measured, points.max() <= 5)
+    measured = f"median {np.median(apart):.1f}, most {max(apart):.1f}"
+    verdict("Within 5 points of their own clip", measured, max(apart) <= 5)

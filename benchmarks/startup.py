@@ -1,8 +1,9 @@
-"""The commands that load no heavy library, against starting Python and doing nothing."""
+"""Commands that are mostly start-up, against a bare Python or against release 0.2.0."""
 
 import sys
+from statistics import median
 
-from benchmarks.measure import DATA, measure, signdet
+from benchmarks.measure import DATA, measure, ratio, released, signdet
 
 COMMANDS = {
     "--help": ["--help"],
@@ -20,3 +21,12 @@ def run(folder):
         ]
         ours, bare = map(min, zip(*rounds, strict=True))
         print(f"signdet {title}: {ours:.3f} s, {ours / bare:.1f}x a bare Python's {bare:.3f} s")
+    released(
+        folder, "train", "dataset=custom", f"dataset.root={DATA}/sample", "trainer.max_epochs=1"
+    )
+    (trained,) = folder.glob("runs/custom*")
+    command = "predict", trained, DATA / "sample/poses/01422.pose", "--out", "a.json", "--force"
+    sides = [[side(folder, *command) for _ in range(ROUNDS)] for side in (signdet, released)]
+    for title, unit in {"cpu_seconds": "CPU s", "megabytes": "MB"}.items():
+        ours, before = (median(getattr(one, title) for one in side) for side in sides)
+        ratio("predict on a short pose file, against 0.2.0", ours, before, unit, True)

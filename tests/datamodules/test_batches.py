@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+import signdet as package
 from signdet.core.recordings import Span
 from signdet.corpora.custom import CustomCorpus
 from signdet.datamodules import frames, segments
@@ -189,3 +190,15 @@ def test_worker_processes_load_the_same_batches_and_padding_is_zero(corpus, wind
         torch.testing.assert_close(one, other, rtol=0, atol=0)
         assert window or not one["mask"].all()
         assert not one["features"][~one["mask"]].any()
+
+
+@pytest.mark.parametrize(("seconds", "size", "steps"), [(8, 8, 100), (32, 16, 64), (64, 24, 44)])
+def test_a_larger_corpus_gets_larger_batches_and_no_longer_epochs(seconds, size, steps):
+    sizes = "dataset.regulars=1", "dataset.takes=1", "dataset.visitors=0"
+    corpus = package.prepare(*sizes, f"dataset.seconds={seconds}", "dataset.fps=40")
+    split = Split({"train": (Excerpt(corpus.recordings[0].id, 0, seconds),)})
+
+    epoch = FrameDataModule(corpus, split, 0, window=5).epoch(0)
+
+    # 8 windows a second; whole passes over them, until there have been about 800.
+    assert (max(map(len, epoch)), len(epoch)) == (size, pytest.approx(steps, abs=4))

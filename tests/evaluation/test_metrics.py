@@ -7,6 +7,7 @@ from pyannote.metrics import detection
 from sklearn import metrics
 
 from signdet.core.recordings import Recording, Span
+from signdet.evaluation.counts import Ranking
 from signdet.evaluation.metrics import summarise
 from signdet.evaluation.scores import Scores
 from signdet.splits.base import Excerpt, whole
@@ -122,3 +123,17 @@ def test_only_the_partitions_own_decided_time_counts_with_two_and_three_classes(
 
     assert (found["accuracy"], found["accuracy_three_class"]) == (1, pytest.approx(2 / 3))
     assert (found["hours"] * 3600, found["hours_labelled"] * 3600) == pytest.approx((3, 4))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_auroc_is_the_same_however_its_parts_are_merged(seed, monkeypatch):
+    monkeypatch.setattr("signdet.evaluation.counts._MERGED_AT", 20)
+    random, ranking = np.random.default_rng(seed), Ranking()
+    signing, seconds = random.random(300).repeat(2) < 0.4, random.uniform(0.01, 0.1, 600)
+    probabilities = random.random(200).round(2).repeat(3)
+
+    for part in np.split(np.arange(600), np.sort(random.integers(600, size=30))):
+        ranking.add(signing[part], probabilities[part], seconds[part])
+
+    expected = metrics.roc_auc_score(signing, probabilities, sample_weight=seconds)
+    assert ranking.auroc() == pytest.approx(expected)

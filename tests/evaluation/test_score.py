@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -225,3 +226,24 @@ def test_two_systems_whose_files_have_one_name_are_two_rows(signdet):
 
     report = json_of("runs/report.json")
     assert len({row["study"] for row in report["conditions"]}) == 2 and not report["unused"]
+
+
+def test_memory_does_not_grow_with_the_hours(signdet):
+    def peak(hours):
+        names = [f"r{number}" for number in range(hours)]
+        table = "".join(f"{name},s{name},3600,test\n" for name in names)
+        write("table.csv", f"recording,signer,seconds,split\n{table}")
+        write(
+            "labels.csv",
+            "recording,start,end,label\n" + "".join(f"{n},0,900,signing\n" for n in names),
+        )
+        write("p.csv", "recording,start,end\n" + "".join(f"{n},360,900\n" for n in names))
+        tracemalloc.start()
+        signdet(*SCORE[:-1], f"{hours}/run")
+        signdet("report", hours)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert result_of(f"{hours}/run")["partitions"]["test"]["accuracy"] == pytest.approx(0.9)
+        return most
+
+    assert peak(8) * 1.3 > peak(32)

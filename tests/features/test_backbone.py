@@ -1,4 +1,4 @@
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,13 +9,14 @@ from PIL import Image
 from safetensors.torch import save_file
 from torchvision.transforms.v2 import functional
 
+import signdet as package
 from signdet.core.errors import SigndetError
 from signdet.corpora.media import Media
+from signdet.features import precision
 from signdet.features.backbone import Backbone
-from signdet.features.vgg import Vgg
-from signdet.features.winograd import ConvRelu, Maps
+from signdet.features.encoder import up_to_first_dense_layer
 from signdet.formats.video import Video
-from tests.support.files import pictures_of, plain, write_video
+from tests.support.files import pictures_of, plain, write, write_video
 
 
 def test_vgg_features_match_torchvisions_vgg16_with_the_same_weights(data):
@@ -50,41 +51,60 @@ def test_vgg_features_match_torchvisions_vgg16_with_the_same_weights(data):
     )
 
 
-@pytest.mark.parametrize("shape", [(1, 5, 4, 4), (3, 5, 14, 9), (2, 5, 1, 7), (5, 5, 120, 130)])
-def test_winograd_is_a_convolution_and_its_border_stays_zero_for_the_next(shape):
+def test_a_vgg_with_batch_norm_at_an_odd_size_is_timms():
     torch.manual_seed(0)
-    direct = [torch.nn.Conv2d(channels, 64, 3, padding=1) for channels in (5, 64)]
-    expected = torch.randn(shape)
-    maps = Maps.of(expected.permute(0, 2, 3, 1).numpy())
-
-    for layer in direct:
-        maps = ConvRelu(layer.weight, layer.bias)(maps)
-        expected = layer(expected).relu().detach()
-        np.testing.assert_allclose(maps.values, expected.permute(0, 2, 3, 1), atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("count", "processor"), [(1, "AVX2"), (5, "AVX2"), (1, "AVX512"), (5, "AVX512")]
-)
-def test_a_vgg_with_batch_norm_at_an_odd_size_is_timms_and_leaves_the_threads_alone(
-    count, processor, monkeypatch
-):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: processor)
-    torch.manual_seed(0)
-    model, pictures = timm.create_model("vgg11_bn"), torch.randn(count, 3, 75, 75)
+    model, pictures = timm.create_model("vgg11_bn"), torch.randn(2, 3, 75, 75)
     with torch.no_grad():
         for _ in range(20):  # gives the batch norms statistics of their own
             model.features(2 * torch.randn(2, 3, 32, 32))
-        threads = torch.get_num_threads()
 
-        ours = Vgg(model.eval())(pictures)
+        ours = up_to_first_dense_layer(model.eval())(pictures)
 
         maps = torch.nn.functional.adaptive_avg_pool2d(model.features(pictures), 7)
         expected = model.pre_logits.fc1(maps).relu().flatten(1)
     assert expected.max() > 0.1
     torch.testing.assert_close(ours, expected, atol=1e-3, rtol=1e-3)
-    with ThreadPoolExecutor(1) as later:
-        assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
+
+
+def test_lower_precisions_are_near_float32_and_are_other_features(data):
+    videos = (Video(data / f"sample/videos/{name}") for name in ("bbaf2n.mpg", "01422.mp4"))
+    pictures = np.stack([next(video.frames(25, [(9, 10)], 224)) for video in videos])
+    exact = torch.tensor(Backbone().encoder(pictures)).float()
+
+    for name, least in (("bfloat16", 0.999), ("int8", 0.98)):
+        backbone = Backbone(precision=name)
+        found = backbone.encoder(pictures)
+
+        assert least < torch.cosine_similarity(torch.tensor(found).float(), exact).min() < 1 - 1e-6
+        assert backbone.settings() == {**Backbone().settings(), "precision": name}
+    np.testing.assert_allclose(backbone.encoder(pictures[1:]), found[1:], atol=0.01)
+
+
+def test_bfloat16_is_the_same_whether_or_not_the_processor_has_it(monkeypatch):
+    def features(has_it):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it})
+        torch.manual_seed(0)
+        layers = torch.nn.Conv2d(3, 8, 3), torch.nn.ReLU(), torch.nn.Conv2d(8, 8, 3)
+        network = precision.in_bfloat16(torch.nn.Sequential(*layers), torch.device("cpu"))
+        return network(torch.randn(1, 3, 16, 16)).float()
+
+    assert (features(True) == features(False)).float().mean() > 0.98
+
+
+@pytest.mark.parametrize("has_it", [True, False])
+def test_the_automatic_precision_is_the_processors_until_the_corpus_has_one(monkeypatch, has_it):
+    save_file(timm.create_model("resnet10t").state_dict(), "model.safetensors")
+    write_video("corpus/a.mp4", [plain(90)] * 3)
+    write("corpus/recordings.csv", "recording,signer,video\na,x,a.mp4\n")
+    write("corpus/labels.csv", "recording,start,end,label\na,0,0.1,signing\n")
+    settings = "features.backbone=resnet10t.c3_in1k", "features.weights=.", "features.device=cpu"
+
+    for now in (has_it, not has_it):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda now=now: {"amx_bf16": now})
+        corpus = package.prepare("dataset=custom", "dataset.root=corpus", "features=vgg", *settings)
+
+        assert corpus.settings["features"].get("precision") == ("bfloat16" if has_it else None)
+    assert len(list(Path("data").rglob("a.h5"))) == 1
 
 
 def test_weights_come_from_a_folder_and_belong_to_the_settings(tmp_path):

@@ -26,7 +26,7 @@ def trained(folder, *settings):
     )
 
 
-@pytest.fixture(scope="module", params=[0.32, 0])
+@pytest.fixture(scope="module", params=[1, 0])
 def detector(request, tmp_path_factory):
     run = trained(tmp_path_factory.mktemp("tcn"), f"model.look_ahead={request.param}")
     detector = package.load(run.folder)
@@ -76,7 +76,7 @@ def test_empty_frames_bring_out_the_last_answers_and_nothing_grows(detector):
     frames, stream = skeleton(2, 25, [(1, 2)]), detector.stream()
     delay = round(stream.look_ahead * 25)
 
-    streamed = [stream(frame, n / 25) for n, frame in enumerate([*frames, *[None] * 20])]
+    streamed = [stream(frame, n / 25) for n, frame in enumerate([*frames, *[None] * 40])]
     size = len(pickle.dumps(vars(stream)))
     for n in range(300):
         stream(frames[n % 50], 1e6 + n / 25)

@@ -10,7 +10,7 @@ from tests.support import files
 from tests.support.composed import FPS, clip, compose, tile_of
 from tests.support.running import json_of, needs_mediapipe, rows_of
 
-FRAMES = 50
+FRAMES = 100
 TILES = {  # x, y, width and height
     "side by side": {"bbaf2n": (0, 0, 360, 288), "02233": (360, 48, 288, 192)},
     "grid": {
@@ -29,11 +29,10 @@ def composed(data, layout):
 
 @pytest.fixture(scope="module")
 def own_share(published, data, tmp_path_factory):
-    """Of the frames that are signing, in each clip alone. Its size is as in the grid, since the
-    detector is unsure of a short sign, and resizing alone can tip it."""
+    """Of the frames that are signing, in each clip alone."""
     detector, folder, shares = package.load(published), tmp_path_factory.mktemp("own"), {}
-    for name, tile in TILES["grid"].items():
-        path = files.write_video(folder / f"{name}.mp4", clip(data, name, tile[2:], FRAMES), FPS)
+    for name in TILES["grid"]:
+        path = files.write_video(folder / f"{name}.mp4", clip(data, name, None, FRAMES), FPS)
         shares[name] = np.mean(detector(path).probabilities >= 0.5)
     assert max(shares.values()) > 0.3 and min(shares.values()) == 0
     return shares

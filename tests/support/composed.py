@@ -1,6 +1,6 @@
 """Videos of several people, composed from the sample's clips."""
 
-from itertools import islice
+from itertools import cycle, islice
 
 import av
 import numpy as np
@@ -12,11 +12,11 @@ FPS = 25
 
 
 def clip(data, name, size, frames):
-    """The first frames of one of the sample's videos, between black bars if a size is given."""
+    """One of the sample's videos, played there and back. With a size, between black bars."""
     (path,) = data.glob(f"sample/videos/{name}.*")
     with av.open(str(path)) as container:
         images = [frame.to_image() for frame in islice(container.decode(video=0), frames)]
-    images += images[-1:] * (frames - len(images))
+    images = list(islice(cycle(images + images[::-1]), frames))
     size = size or images[0].size
     return np.array([ImageOps.pad(image, size, Image.Resampling.BILINEAR) for image in images])
 

@@ -14,12 +14,13 @@ from signdet.formats.crop import Crop
 from signdet.formats.video import Video
 from signdet.poses.base import Poses
 from signdet.poses.estimate_cache import cached_poses
-from signdet.poses.holistic import SHOULDER_ROWS, Estimator
+from signdet.poses.holistic import BODY, SHOULDER_ROWS, Estimator
 from signdet.poses.lookout import Look, Lookout, frames_between_looks, is_crowded, refuse_early
 from signdet.poses.skeleton import HOLISTIC
 from signdet.poses.video_parts import Frames
 
 _LEAD_IN = 1.0  # seconds before a part, in which MediaPipe finds the person and settles
+_KEPT = 0.9  # the weight of the past in MediaPipe's running mean of visibility
 _CUT = 0.6  # shoulder widths; if a shoulder went further between two estimates, it jumped
 
 # The points of one of several people, from a frame's number and its picture.
@@ -78,7 +79,22 @@ def _estimate_part(
             points.append(framing(estimator, number, picture) if framing else estimator(picture))
             if not framing and number in part and number % look_step == 0:
                 lookout.look(number, picture, points[-1])
-    return part.start, interpolated(np.array(points), numbers, part), lookout.looks
+    estimated = with_visibility_of_every_frame(np.array(points), step)
+    return part.start, interpolated(estimated, numbers, part), lookout.looks
+
+
+def with_visibility_of_every_frame(points: np.ndarray, step: int) -> np.ndarray:
+    """MediaPipe averages a point's visibility over the last pictures that it was shown.
+
+    Shown only every `step`-th, it would take `step` times as long to notice a raised hand.
+    """
+    mended, seen = points.copy(), points.any(axis=(1, 2))
+    for now in np.flatnonzero(seen[1:] & seen[:-1]) + 1 if step > 1 else ():
+        before, after = points[now - 1 : now + 1, : len(BODY), 2]
+        measured = (after - _KEPT * before) / (1 - _KEPT)
+        lag = mended[now - 1, : len(BODY), 2] - measured
+        mended[now, : len(BODY), 2] = np.clip(measured + _KEPT**step * lag, 0, 1)
+    return mended
 
 
 def interpolated(points: np.ndarray, numbers: Sequence[int], wanted: range) -> np.ndarray:
@@ -91,6 +107,5 @@ def interpolated(points: np.ndarray, numbers: Sequence[int], wanted: range) -> n
     width = np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=-1)
     share[np.linalg.norm(later - shoulders, axis=-1).max(axis=1) > _CUT * width] = 0
     between = start + share.astype(np.float32)[:, None, None] * (end - start)
-    between[..., 2] = np.minimum(start[..., 2], end[..., 2])
     between[~(start.any(axis=-1) & end.any(axis=-1))] = 0
     return between

@@ -14,6 +14,7 @@ from signdet.poses.second_person import AS_LARGE
 # From the middle of a face, in face sizes: the space that a signer's arms can reach.
 _ASIDE, _ABOVE, _BELOW = 3.5, 2.0, 5.5
 _HEAD = 1.2  # the same for the top of the head, with some room
+_PLAIN = 8  # of 255; compression leaves so much noise in one colour
 _SEAM = 0.6  # of a line across the body; a line behind the person is mostly hidden by them
 
 
@@ -37,7 +38,10 @@ class Spot(NamedTuple):
         steps = np.abs(strip[2:] - strip[:-2]).max(axis=2)
         sharp = steps[3:-3] > 2 * np.maximum(steps[:-6], steps[6:]) + 4
         seams = np.flatnonzero(sharp.sum(axis=1) > _SEAM * strip.shape[1])
-        return cls(*face, top + 4 + int(seams[0]) if len(seams) else bottom)
+        # Dark clothes hide the seam to a black bar, but from there on all rows are of one colour.
+        filled = np.flatnonzero(np.ptp(strip, axis=1).max(axis=1) > _PLAIN)
+        ends = [*(seams[:1] + 4), *(filled[-1:] + 1), bottom - top]
+        return cls(*face, top + int(min(ends)))
 
 
 @dataclass(frozen=True)

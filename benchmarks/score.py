@@ -1,0 +1,36 @@
+"""`signdet score` on synthetic segments: its memory, and its time against release 0.2.0."""
+
+import numpy as np
+
+from benchmarks.measure import ratio, released, signdet, verdict
+
+SEGMENTS = 240  # in an hour
+
+
+def command(folder, hours, out):
+    random, names = np.random.default_rng(0), [f"r{number}" for number in range(hours)]
+    rows = (f"{name},s{number // 4},3600,test\n" for number, name in enumerate(names))
+    (folder / "table.csv").write_text("recording,signer,seconds,split\n" + "".join(rows))
+    for file in ("labels.csv", "predictions.csv"):
+        edges = np.sort(random.uniform(0, 3600, (hours, 2 * SEGMENTS))).reshape(hours, -1, 2)
+        edges[..., 1] = np.minimum(edges[..., 1] + 0.01, 3600)
+        rows = (
+            f"{name},{start:.3f},{end:.3f},signing\n"
+            for name, own in zip(names, edges.tolist(), strict=True)
+            for start, end in own
+        )
+        (folder / file).write_text("recording,start,end,label\n" + "".join(rows))
+    files = "predictions.csv", "--labels", "labels.csv", "--table", "table.csv"
+    return "score", *files, "--out", f"{out}/run"
+
+
+def run(folder):
+    ours = signdet(folder, *command(folder, 200, "small"))
+    before = released(folder, *command(folder, 200, "before"))
+    ratio("200 hours against 0.2.0", ours.seconds, before.seconds, "s", True)
+    ratio("  their memory", ours.megabytes, before.megabytes, "MB", True)
+    large = signdet(folder, *command(folder, 2000, "large"))
+    measured = f"{large.megabytes:.0f} MB, {large.seconds:.0f} s"
+    verdict("2,000 hours in under 1 GB", measured, large.megabytes < 1000)
+    report = signdet(folder, "report", "large")
+    print(f"  their report: {report.megabytes:.0f} MB, {report.seconds:.0f} s")

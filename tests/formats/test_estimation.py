@@ -1,0 +1,151 @@
+"""Poses from video: in parts, at a lower rate, and only once."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pose_format import Pose
+
+import signdet as package
+from signdet.formats.video import Video
+from signdet.poses import estimation, video_parts
+from signdet.poses.estimation import Detail, EstimatedPoses
+from signdet.poses.holistic import BODY, layout_for
+from signdet.system import user_cache
+from tests.support import files
+from tests.support.composed import clip
+from tests.support.running import json_of, needs_mediapipe, rows_of
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIGNDET_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache/computed"
+
+
+@pytest.fixture
+def video(data):
+    return Path(shutil.copy(data / "sample/videos/01558.mp4", "talk.mp4"))
+
+
+def forbid_estimating(monkeypatch):
+    monkeypatch.setattr(estimation, "Estimator", lambda _: pytest.fail("estimated again"))
+
+
+def body(path, detail):
+    return np.concatenate(list(EstimatedPoses(path, None, detail).open().chunks(BODY[:17])))
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "webm", "avi", "ts", "mov"])
+def test_seeking_gives_the_pictures_that_decoding_from_the_start_does(suffix):
+    noise = np.random.default_rng(0).integers(256, size=(48, 400, 3), dtype=np.uint8)
+    video = Video(files.write_video(f"a.{suffix}", [noise[:, n : n + 64] for n in range(330)]))
+    whole = np.array(list(video.frames(25, [(0, 330)])))
+
+    for first in (110, 251, 320):
+        np.testing.assert_array_equal(
+            list(video.frames(25, [(first, first + 9)])), whole[first:][:9]
+        )
+
+
+@pytest.mark.parametrize(
+    ("choice", "points"),
+    [(["body_25"], 33), (["body/nose", "left_hand/3"], 75), (["common"], 75), (["all"], 543)],
+)
+def test_only_the_needed_points_are_estimated(choice, points):
+    assert len(layout_for(choice)) == points
+
+
+def test_frames_between_estimates_lie_on_a_line_but_not_across_a_cut_or_an_absence():
+    points = np.ones((5, len(BODY), 3), np.float32)
+    points[:, 11, 0] = 101  # shoulders 100 apart
+    points[:, :, 1] += np.array([[0], [8], [508], [0], [0]])
+    points[3] = 0
+
+    heights = estimation.interpolated(points, [0, 4, 6, 8, 9], range(1, 10))[:, 0, 1]
+
+    assert heights.tolist() == [3, 5, 7, 9, 9, 509, 0, 0, 1]
+
+
+def test_a_raised_hand_becomes_visible_as_soon_as_if_every_frame_were_estimated():
+    def smoothed(frames):  # by MediaPipe, of a point that is hidden in the first frame only
+        return (1 - 0.9**frames)[:, None, None] * np.ones((len(BODY), 3)) + (1, 1, 0)
+
+    mended = estimation.with_visibility_of_every_frame(smoothed(np.arange(6)), step=4)
+
+    np.testing.assert_allclose(
+        mended, smoothed(np.arange(0, 24, 4)) * (0, 0, 1) + mended * (1, 1, 0)
+    )
+
+
+@needs_mediapipe
+def test_the_body_alone_is_holistics_and_a_richer_estimate_serves_it(video, cache, monkeypatch):
+    alone = body(video, Detail(BODY))
+    shutil.rmtree(cache)
+    whole = body(video, Detail())
+    forbid_estimating(monkeypatch)
+
+    np.testing.assert_array_equal(alone, whole)
+    np.testing.assert_array_equal(body(Path(shutil.copy(video, "b.mp4")), Detail(BODY)), whole)
+
+
+@needs_mediapipe
+def test_parts_on_two_cores_give_what_one_core_does_and_nearly_one_pass(data, cache, monkeypatch):
+    path = files.write_video("a.mp4", clip(data, "01558", (320, 240), 240), 25)
+    found = []
+    for longest, cores in ((30, "1"), (5, "1"), (5, "2")):
+        monkeypatch.setattr(video_parts, "_LONGEST_PART", longest)
+        monkeypatch.setenv("OMP_NUM_THREADS", cores)
+        found.append(body(path, Detail(BODY, 5)))
+        shutil.rmtree(cache)
+
+    np.testing.assert_array_equal(found[1], found[2])
+    np.testing.assert_array_equal(found[0][:120], found[1][:120])
+    assert np.abs(found[0] - found[1])[120:, 11:13].mean() < 3  # pixels, at the shoulders
+
+
+@needs_mediapipe
+def test_one_estimate_serves_predict_and_evaluate_and_can_be_saved(
+    signdet, data, video, monkeypatch
+):
+    signdet("download", "detector", "detector", "--file", data / "published-detector/model.h5")
+    signdet("predict", "detector", ".", "--out", "out")
+    forbid_estimating(monkeypatch)
+    files.write("recordings.csv", "recording,signer,video\ntalk,x,talk.mp4\n")
+    files.write("labels.csv", "recording,start,end,label\ntalk,0,1,signing\n")
+
+    for _ in range(2):  # the saved poses are no input of the second time
+        signdet("predict", "detector", ".", "--out", "out", "--save-poses", "poses")
+    signdet("predict", "detector", "poses/talk.pose", "--out", "saved.json")
+    scored = package.evaluate("detector", "dataset=custom", "dataset.root=.").scores()["talk"]
+
+    first, saved = json_of("out/talk.json"), Pose.read(Path("poses/talk.pose").read_bytes())
+    assert [row["status"] for row in rows_of("out/summary.csv")] == ["skipped"]
+    assert json_of("saved.json")["probabilities"] == first["probabilities"]
+    np.testing.assert_allclose(scored.probabilities, first["probabilities"], atol=1e-5)
+    assert saved.body.data.shape == (len(files.pictures_of(video)), 1, 33, 2)
+    assert "on video" in signdet.fails(
+        "predict", "detector", "poses/talk.pose", "--out", "b.json", "--save-poses", "more"
+    )
+
+
+@needs_mediapipe
+def test_a_damaged_cache_or_none_at_all_only_costs_time(video, cache, monkeypatch):
+    first = body(video, Detail(BODY, 5))
+    (stored,) = cache.glob("*.h5")
+    stored.write_bytes(stored.read_bytes()[:999])
+    np.testing.assert_array_equal(body(video, Detail(BODY, 5)), first)
+
+    monkeypatch.setenv("SIGNDET_CACHE", str(video))  # a file, so no folder can be made in it
+    np.testing.assert_array_equal(body(video, Detail(BODY, 5)), first)
+
+
+def test_a_full_cache_drops_what_was_used_longest_ago(cache, monkeypatch):
+    monkeypatch.setattr(user_cache, "_MOST_BYTES", 25)
+    with user_cache.user_cache() as folder:
+        for used, name in enumerate("cab"):
+            os.utime(files.write(folder / name, "0123456789"), (used, used))
+
+    assert sorted(path.name for path in cache.iterdir()) == ["a", "b"]
