@@ -76,7 +76,8 @@ def released(folder, *arguments):
     """The same command of release 0.2.0, from this repository's history."""
     if not (code := folder / "released").exists():
         archive = subprocess.check_output(["git", "archive", "9ed7c6e"], cwd=ROOT)
-        tarfile.open(fileobj=BytesIO(archive)).extractall(code, filter="data")
+        with tarfile.open(fileobj=BytesIO(archive)) as files:
+            files.extractall(code, filter="data")
         (code / "conf").rename(code / "src/signdet/conf")
     return measure(sys.executable, "-m", "signdet", *arguments, folder=folder, path=code / "src")
 

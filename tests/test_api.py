@@ -164,7 +164,7 @@ def test_a_job_leaves_the_callers_process_as_it_found_it():
 @pytest.mark.parametrize(("extractor", "choice"), [(Flow, "flow"), (Backbone, "vgg")])
 def test_a_subclass_of_an_extractor_inherits_the_defaults_of_its_yaml(extractor, choice):
     values = compose("prepare", [f"features={choice}"])["features"]
+    defaults = {name: own.default for name, own in signature(extractor).parameters.items()}
+    defaults.pop("precision", None)  # a job settles the YAML's `auto`
 
-    assert {
-        n: p.default for n, p in signature(extractor).parameters.items()
-    }.items() <= values.items()
+    assert defaults.items() <= values.items()

@@ -77,7 +77,7 @@ def test_ctrl_c_while_preparing_is_one_line(moment):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
     if moment == "starting":
-        wait_for(lambda: process.stdout.read(1) == "%", process)  # the bar follows their launch
+        wait_for(lambda: "Computing" in process.stdout.readline(), process)  # after their launch
     else:
         wait_for(lambda: any(Path().glob("data/*/*/features/*.h5")), process)
     assert len(psutil.Process(process.pid).children()) >= 2

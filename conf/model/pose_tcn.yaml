@@ -8,9 +8,9 @@ defaults:
 model:
   _target_: signdet.models.pose_tcn.PoseTCN
   channels: 32
-  dilations: [1, 2, 4, 8, 1, 2]  # a layer for each; it sees twice their sum in frames
+  dilations: [1, 2, 4, 1]  # a layer for each; it sees twice their sum in frames
   dropout: 0.1
-  look_ahead: 1.0  # seconds, from 0 to 1; a stream answers this much later
+  look_ahead: 0.32  # seconds, from 0 to 1; a stream answers this much later
   fps: ${oc.select:features.fps,25}
   symmetric: ${oc.select:features.symmetric,false}  # the same weights for the left and right side
 

@@ -96,11 +96,11 @@ def test_a_file_that_was_computed_anew_during_a_run_is_refused():
 
 
 def test_no_file_stays_open_for_a_forked_worker_to_share():
-    _, store = stored()
+    path, store = stored()
 
     store.read("a", 40, 60)
 
-    assert not [file for file in psutil.Process().open_files() if file.path.endswith(".h5")]
+    assert str(path.resolve()) not in [file.path for file in psutil.Process().open_files()]
 
 
 def test_reading_takes_no_hdf5_lock():

@@ -26,7 +26,7 @@ def trained(folder, *settings):
     )
 
 
-@pytest.fixture(scope="module", params=[1, 0])
+@pytest.fixture(scope="module", params=[0.32, 0])
 def detector(request, tmp_path_factory):
     run = trained(tmp_path_factory.mktemp("tcn"), f"model.look_ahead={request.param}")
     detector = package.load(run.folder)

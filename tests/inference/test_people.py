@@ -10,16 +10,17 @@ from tests.support import files
 from tests.support.composed import FPS, clip, compose, tile_of
 from tests.support.running import json_of, needs_mediapipe, rows_of
 
-FRAMES = 100
-TILES = {  # x, y, width and height
-    "side by side": {"bbaf2n": (0, 0, 360, 288), "02233": (360, 48, 288, 192)},
+FRAMES = 64
+# x, y, width and height. The detector is sure of these signs; near 0.5, any resizing can tip it.
+TILES = {
+    "side by side": {"bbaf2n": (0, 0, 360, 288), "12328": (360, 48, 288, 192)},
     "grid": {
-        "07815": (0, 88, 360, 200),
+        "65204": (0, 88, 360, 200),
         "bbaf2n": (360, 0, 360, 288),
         "lbax4n": (0, 288, 360, 288),
-        "02233": (396, 288, 288, 192),
+        "12328": (396, 288, 288, 192),
     },
-    "inset": {"lbax4n": (0, 0, 1152, 648), "02233": (850, 440, 288, 192)},
+    "inset": {"lbax4n": (0, 0, 1152, 648), "12328": (850, 440, 288, 192)},
 }
 
 

@@ -39,4 +39,4 @@ def test_an_empty_picture_is_not_signing_whatever_was_learnt():
 
     found = model.probabilities(features) >= 0.5
 
-    assert found.nonzero()[:, 0].tolist() == list(range(50 - 25, 51 + 36 - 25))
+    assert found.nonzero()[:, 0].tolist() == list(range(50 - 8, 51 + 8))

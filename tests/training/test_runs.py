@@ -184,7 +184,7 @@ def test_weights_that_turn_nan_do_not_finish(signdet):
         ("+lr=0.1", "Nothing reads the setting lr"),
         ("+dataset.protocol.folds=3", "Nothing reads the setting dataset.protocol.folds"),
         ("+dataset.root=corpus", "Add dataset=custom"),
-        ("+optimizer.name=sgd", "'name'"),
+        ("+optimizer.name=sgd", "Choose with optimizer=NAME"),
         ("+model.protocol=1", "'protocol'"),
         ("+model.input_size=1", "gets 'input_size' from signdet"),
         ("+datamodule.seed=1", "gets 'seed' from signdet"),

@@ -1,6 +1,7 @@
 """Prepare what is missing, split, train, and score the best checkpoint."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 
 from signdet.config.identity import training_identity
@@ -51,7 +52,9 @@ def train(config: TrainConfig, command: str = "", job: str | None = None) -> Run
         title = marked(f"Overlap of {unit}s", data.provenance.synthetic, "synthetic data")
         log.info("%s:\n%s", title, data.audit.describe(unit))
         with (
-            trained_once(writer.run) as twin,
+            trained_once(writer.run)
+            if config.split.target == "Original"
+            else nullcontext() as twin,
             logging_to(config.logger.values(), writer.run, config.values) as loggers,
         ):
             if twin:

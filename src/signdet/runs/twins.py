@@ -17,9 +17,6 @@ def trained_once(run: Run) -> Iterator[Run | None]:
 
     A twin that is still training is waited for.
     """
-    if "by_overlap" not in run.result.split_settings:
-        yield None
-        return
     with locked(run.folder.parent / ".locks" / _training(run.result)):
         twin = None if (run.folder / LAST).exists() else _twin_of(run)
         if twin:

@@ -136,9 +136,9 @@ class Part:
         try:
             signature(self.load()).bind(*self.arguments.get("_args_", ()), **named)
         except TypeError as error:
-            raise SigndetError(
-                f"{self.target} {error}. Its arguments must be {some([*supplied, 'its settings'])}."
-            ) from error
+            where = f" Correct the settings of {self.group}." if self.group else ""
+            given = f" signdet gives it {some(supplied)}." if supplied else ""
+            raise SigndetError(f"{self.target} {error}.{given}{where}") from error
         if self.is_ours:
             check_arguments(self.load(), self.arguments, self.group)
 

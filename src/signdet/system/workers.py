@@ -39,7 +39,13 @@ def each(
         return
     workers = min(available_cores() if workers is None else workers, len(jobs))
     outcomes = map(work, jobs) if workers <= 1 else _in_pool(work, jobs, workers)
-    yield from with_progress(outcomes, title, len(jobs), unit)
+    try:
+        yield from with_progress(outcomes, title, len(jobs), unit)
+    except BrokenProcessPool as error:
+        raise SigndetError(
+            "A worker process was killed, most often for lack of memory. What it had finished is "
+            "kept: run the command again, with fewer workers."
+        ) from error
 
 
 def _in_pool(
@@ -56,14 +62,8 @@ def _in_pool(
     ):
         pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     with _ignoring_ctrl_c():  # workers inherit that, so none is interrupted while it starts
-        outcomes = pool(delayed(work)(job) for job in jobs)
-    try:
-        yield from outcomes
-    except BrokenProcessPool as error:
-        raise SigndetError(
-            "A worker process was killed, most often for lack of memory. What it had finished is "
-            "kept: run the command again, with fewer workers."
-        ) from error
+        outcomes: Iterator[Outcome] = pool(delayed(work)(job) for job in jobs)
+    return outcomes
 
 
 def _start_worker(parent: int, pool: uuid.UUID) -> None:

@@ -1,5 +1,6 @@
 """The loggers of a run: ours, which write into its folder, or any of Lightning's."""
 
+import csv
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -105,4 +106,13 @@ def log_result(
         if isinstance(logger, WandbLogger):
             logger.experiment.log({**numbers, **media(run)})
         else:
+            if isinstance(logger, CSVLogger):
+                _learn_columns(logger)
             logger.log_metrics(numbers, run.result.steps)
+
+
+def _learn_columns(logger: CSVLogger) -> None:
+    """With several devices, a copy of the logger in another process has written the epochs."""
+    if (path := Path(logger.experiment.metrics_file_path)).exists():
+        with path.open(newline="") as file:
+            logger.experiment.metrics_keys = next(csv.reader(file), [])
