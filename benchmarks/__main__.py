@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 from importlib import import_module
 from pathlib import Path
 
@@ -11,6 +12,7 @@ NAMES = (
     "defaults",
     "score",
     "training",
+    "windows",
     "detectors",
     "robustness",
     "openpose",
@@ -22,8 +24,10 @@ NAMES = (
     "shortcuts",
     "tables",
     "faces",
+    "faces_speed",
     "coverage",
-    "scale",
+    "scale_poses",
+    "scale_pictures",
     "leak",
 )
 
@@ -33,4 +37,6 @@ for name in sys.argv[1:] or NAMES:
     print(f"\n== {name} ==", flush=True)
     with tempfile.TemporaryDirectory(prefix="signdet-bench-") as folder:
         os.environ["SIGNDET_CACHE"] = f"{folder}/cache"
+        began = time.perf_counter()
         import_module(f"benchmarks.{name}").run(Path(folder))
+        print(f"({time.perf_counter() - began:.0f} s)", flush=True)

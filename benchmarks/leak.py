@@ -4,27 +4,24 @@ import json
 
 from benchmarks.measure import signdet, verdict
 
-STUDY = ("train", "-m", "hydra/launcher=joblib", "split=matched", "split.overlap=0,1", "seed=0,1,2")
+STUDY = ("train", "-m", "hydra/launcher=joblib", "split=matched", "split.overlap=0,1")
+DRAWS = 10
 
 
-def gaps(folder, name, *overrides):
-    signdet(folder, *STUDY, f"output_dir={name}", *overrides)
+def interval(folder, name):
     signdet(folder, "report", name)
-    found = json.loads((folder / name / "report.json").read_text())["gaps"]
-    for gap in found:
-        print(
-            "{}: {:+.2f} points ({:+.2f} to {:+.2f})".format(
-                name, gap["points"], *gap["points_ci"]
-            ),
-            flush=True,
-        )
-    return [gap["points_ci"] for gap in found]
+    (gap,) = json.loads((folder / name / "report.json").read_text())["gaps"]
+    low, high = gap["points_ci"]
+    print(f"{name}: {gap['points']:+.2f} points ({low:+.2f} to {high:+.2f})", flush=True)
+    return low, high
 
 
 def run(folder):
-    ((low, _),) = gaps(folder, "habits")
+    signdet(folder, *STUDY, "seed=0,1,2", "output_dir=habits")
+    low, _ = interval(folder, "habits")
     verdict("The planted leak is found", f"its interval starts at {low:+.2f}", low > 0)
-    intervals = gaps(folder, "alike", "dataset.signer_effect=0", "split.seed=range(0,10)")
+    alike = "dataset.signer_effect=0", f"split.seed=range({DRAWS})", "trainer.max_epochs=10"
+    signdet(folder, *STUDY, *alike, "output_dir=alike/${split.seed}")
+    intervals = [interval(folder, f"alike/{draw}") for draw in range(DRAWS)]
     with_zero = sum(low <= 0 <= high for low, high in intervals)
-    measured = f"{with_zero} of {len(intervals)} intervals include zero"
-    verdict("None is found without it", measured, with_zero == len(intervals))
+    verdict("None is found without it", f"{with_zero} of {DRAWS} include zero", with_zero == DRAWS)

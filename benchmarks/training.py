@@ -1,4 +1,4 @@
-"""A pose-LSTM epoch against Keras, and dev accuracy against wall time. The corpus is synthetic."""
+"""A pose-LSTM epoch against Keras. The corpus is synthetic."""
 
 import csv
 import json
@@ -11,12 +11,6 @@ from benchmarks.measure import DATA, keras, ratio, signdet
 
 SECONDS, FPS = 560, 50  # the mean DGS video
 LIKE_DGS = f"dataset.fps={FPS}", "dataset.skeleton=openpose", "features.points=all"
-WHOLE_VIDEOS = (
-    "datamodule.window=null",
-    "datamodule.batch_size=8",
-    "datamodule.frame_dropout=0.3",
-    "datamodule.min_steps=1",  # an epoch is one pass over the corpus
-)
 
 
 def sized(signers, seconds, takes=2):
@@ -25,16 +19,6 @@ def sized(signers, seconds, takes=2):
 
 
 CORPUS = *LIKE_DGS, *sized(10, SECONDS, takes=7), "split=original"
-
-
-def curve(trained):
-    began = trained.when("Overlap")[0]
-    epochs = [
-        (seconds - began, line.split()[4][:-1])
-        for seconds, line in trained.lines
-        if line[:5] == "Epoch"
-    ]
-    return ", ".join(f"{seconds:.0f} s {float(accuracy):.1%}" for seconds, accuracy in epochs)
 
 
 def speed(folder, ratios):
@@ -50,19 +34,14 @@ def run(folder):
     with open(DATA / "dgs/videos.csv", newline="") as file:
         real = [round(float(row["seconds"]) * FPS) for row in csv.DictReader(file)]
     lengths = {
-        "DGS's lengths": np.random.default_rng(0).choice(real, 32).tolist(),
-        "equal lengths": [SECONDS * FPS] * 16,
+        "DGS's lengths": np.random.default_rng(0).choice(real, 8).tolist(),
+        "equal lengths": [SECONDS * FPS] * 8,
     }
     # Keras makes no pass over dev. The nearest that we can come to that is a dev of one recording.
     ours = {"Training": [68, 1, 1], "With a pass over dev": [60, 20, 20]}
-    rounds = [
-        {name: speed(folder, ratios) for name, ratios in ours.items()}
-        | {name: keras("training", json.dumps(frames)) for name, frames in lengths.items()}
-        for _ in range(3)
-    ]
+    speeds = {name: speed(folder, ratios) for name, ratios in ours.items()}
+    speeds |= {name: keras("training", json.dumps(frames)) for name, frames in lengths.items()}
     for work, name in product(ours, lengths):
-        speeds = (np.median([one[side] for one in rounds]) / 1e3 for side in (work, name))
-        ratio(f"{work}, against Keras on {name}", *speeds, "k frames/s")
-    for name, settings in {"windows": (), "whole videos": WHOLE_VIDEOS}.items():
-        trained = signdet(folder, "train", *CORPUS, *settings, "trainer.max_epochs=6")
-        print(f"Dev accuracy, training on {name}: {curve(trained)}")
+        ratio(
+            f"{work}, against Keras on {name}", speeds[work] / 1e3, speeds[name] / 1e3, "k frames/s"
+        )

@@ -6,6 +6,7 @@ import pytest
 
 # Test processes run side by side, one core each. Nothing may reach wandb's servers.
 os.environ.update(OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import onnxruntime themselves
 
 from tests.support.running import TINY, Command, only_run, require, succeed
 

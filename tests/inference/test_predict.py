@@ -21,7 +21,15 @@ from signdet.poses.skeleton import COMMON
 from signdet.runs.run import Run
 from tests.support import files
 from tests.support.corpora import prepared_recordings, siw_corpus, stretches
-from tests.support.running import REPOSITORY, json_of, needs_mediapipe, only_run, rows_of, succeed
+from tests.support.running import (
+    REPOSITORY,
+    imported_by,
+    json_of,
+    needs_mediapipe,
+    only_run,
+    rows_of,
+    succeed,
+)
 
 
 @pytest.fixture(scope="module")
@@ -302,3 +310,26 @@ def test_onnxruntime_matches_torch_in_one_piece_and_frame_by_frame(signdet, requ
     np.testing.assert_allclose(at_once[:, -expected.shape[1] :], expected, atol=1e-4)
     np.testing.assert_allclose(np.hstack(stepwise), at_once, atol=1e-4)
     assert json.loads(metadata["recipe"])["features"] == detector.recipe.features
+
+
+def test_predicting_again_needs_no_torch_and_onnxruntime_keeps_no_telemetry(demo_run, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(Path("home").resolve()))
+    pose = files.write_pose("a.pose", files.skeleton())
+    package.load(demo_run)
+
+    loaded = imported_by("predict", demo_run, pose, "--out", "a.json")
+
+    assert "onnxruntime" in loaded and "torch" not in loaded
+    assert not list(Path("home").rglob("Microsoft"))  # where it would keep its device id
+
+
+def test_other_weights_in_the_same_place_are_not_served_from_the_cache(demo_run):
+    run, pose = shutil.copytree(demo_run, Path("run")), files.write_pose("a.pose", files.skeleton())
+    assert package.load(run)(pose).probabilities.max() < 0.99
+    checkpoint = torch.load(run / "checkpoints/best.ckpt")
+    checkpoint["state_dict"]["head.bias"] += 50
+    torch.save(checkpoint, run / "checkpoints/best.ckpt")
+
+    assert package.load(run)(pose).probabilities.min() > 0.99

@@ -59,10 +59,11 @@ def _detector(options: Namespace, arguments: Sequence[str]) -> int:
     if options.limit is not None or options.videos or options.lists_url:
         raise SigndetError("--limit, --videos and --lists-url are for corpora. Leave them out.")
 
+    from signdet.inference.exported import cache_export
     from signdet.jobs.published_detector import CREDIT, USE, download_detector
 
     command = command_line("download", *arguments)
-    download_detector(options.folder, options.file, options.base_url, command)
+    cache_export(download_detector(options.folder, options.file, options.base_url, command))
     use = command_line("predict", options.folder, "talk.mp4", "--out", "talk.eaf")
     print(f"{CREDIT}\n{USE}\n\nTry it: {use}")
     return 0

@@ -54,8 +54,9 @@ def _direction(monitor: str) -> str:
 
 def _train(values: dict[str, Any]) -> float | None:
     from signdet.cli.hydra_app import user_folders
-    from signdet.cli.sweep import job_name, note_run, typed_overrides
+    from signdet.cli.sweep import in_sweep, job_name, note_run, typed_overrides
     from signdet.config.schema import TrainConfig
+    from signdet.inference.exported import cache_export
     from signdet.jobs.train import train
     from signdet.report.terminal import describe_run
     from signdet.system.process import reuse_freed_memory
@@ -65,6 +66,8 @@ def _train(values: dict[str, Any]) -> float | None:
     folders = [word for folder in user_folders() for word in ("--config-dir", folder)]
     run = train(config, command_line("train", *folders, *typed_overrides()), job_name(config.sweep))
     note_run(run.folder)
+    if run.finished and not in_sweep():
+        cache_export(run)
     if not config.search:  # its trials come in one table at the end
         print(describe_run(run), flush=True)
     return run.result.objective

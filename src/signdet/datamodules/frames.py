@@ -11,6 +11,7 @@ import torch
 from annotated_types import Len
 
 from signdet.core.errors import SigndetError
+from signdet.core.frame_rate import repeats, slowest_usual_rate
 from signdet.core.recordings import SIGNING, UNLABELLED
 from signdet.core.timeline import frames_in, intersect
 from signdet.core.validation import Count, FrameRate, Natural, Share
@@ -24,7 +25,6 @@ from signdet.datamodules.base import (
 from signdet.features.base import Clip
 from signdet.features.flow import speeds
 from signdet.features.own import checked_values
-from signdet.models.frame_rate import repeats, slowest_usual_rate
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
 

@@ -1,4 +1,4 @@
-"""A VGG's convolutions in 8-bit integers, through onnxruntime (extra `onnx`)."""
+"""A VGG's convolutions in 8-bit integers, through onnxruntime."""
 
 import logging
 import os
@@ -14,11 +14,12 @@ from sklearn.datasets import load_sample_images
 from torch import Tensor, nn
 
 from signdet import __version__
-from signdet.core.errors import SetupError, require_extra
+from signdet.core.errors import SetupError
 from signdet.features.backbone import Backbone
 from signdet.formats.display import stretch
 from signdet.system.files import atomic, fingerprint
 from signdet.system.logs import output_to
+from signdet.system.onnx_runtime import open_session, without_telemetry
 from signdet.system.user_cache import user_cache
 
 log = logging.getLogger(__name__)
@@ -31,19 +32,13 @@ class Quantized(nn.Module):
         super().__init__()
         if not next(convolutions.parameters()).is_cpu:
             raise SetupError("features.precision=int8 runs on a CPU. Leave features.device out.")
-        require_extra("onnx", "features.precision=int8", "onnx", "onnxruntime")
-        from onnxruntime import InferenceSession, SessionOptions
-
-        options = SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch is next
         with user_cache() as folder:
             path = folder / f"{fingerprint([__version__, backbone.settings()], 32)}.onnx"
             if not path.exists():
                 log.info("Converting %s to int8, once.", backbone.name)
                 with atomic(path) as partial:
                     _quantize(convolutions, normalise(_photographs(backbone.size)), partial)
-            self._session = InferenceSession(path, options, ["CPUExecutionProvider"])
+            self._session = open_session(path, torch.get_num_threads())
 
     def forward(self, pictures: Tensor) -> Tensor:
         maps = (self._session.run(None, {"picture": one.numpy()})[0] for one in pictures.split(1))
@@ -65,6 +60,7 @@ class _Calibration:
         return next(self._feeds, None)
 
 
+@without_telemetry()
 def _quantize(convolutions: nn.Module, pictures: Tensor, path: Path) -> None:
     from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 

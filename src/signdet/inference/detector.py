@@ -1,15 +1,16 @@
 """A trained run, ready for new input."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import cache, partial
 from math import inf
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from signdet.core.errors import SigndetError
+from signdet.core.frame_rate import repeats
 from signdet.core.timeline import total
 from signdet.corpora.media import Media, feature_source, pose_source
 from signdet.features.backbone import Backbone
@@ -18,19 +19,22 @@ from signdet.features.flow import Flow
 from signdet.formats.arrays import file_and_key, is_array_file
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
+from signdet.inference.deciding import all_at_once, by_segment, step_by_step
+from signdet.inference.exported import ExportedModel, runs_as_onnx
 from signdet.inference.findings import Findings
 from signdet.inference.outputs import Prediction
 from signdet.inference.people import predict_all, predict_one
-from signdet.inference.stream import PictureStream, PoseStream, stream_points
-from signdet.models.base import Model
-from signdet.models.frame_rate import repeats
-from signdet.models.recipe import Recipe, build_model, load_weights
-from signdet.models.recurrent import Recurrent
+from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.upgrade import upgrade_features
 from signdet.system.files import File, content_digest, fingerprint
 from signdet.system.parts import Part, require_trust
-from signdet.system.process import restoring_torch
+
+if TYPE_CHECKING:
+    from signdet.inference.stream import PictureStream, PoseStream
+    from signdet.models.base import Model
+
+Decide = Callable[[Iterable[np.ndarray]], Iterator[np.ndarray]]
 
 
 def _extractor(features: Part, weights: File | None, digest: str | None) -> Extractor:
@@ -50,7 +54,8 @@ def _extractor(features: Part, weights: File | None, digest: str | None) -> Extr
 class Detector:
     run: Run
     recipe: Recipe
-    model: Model
+    load_model: Callable[[], "Model"]  # only streams and training need it in torch
+    decide: Decide
     extractor: Extractor
     features: Part
     code: list[str | None]  # of the user's model and extractor, as they are now
@@ -63,18 +68,30 @@ class Detector:
         if weights is not None and "weights_digest" not in recipe.features:
             raise SigndetError(f"{run.folder}: has no picture backbone. Leave the weights out.")
         require_trust([recipe.model, features], trust, run.folder)
-        with restoring_torch():
-            model = load_weights(build_model(recipe.model, recipe.input_size), run.folder / BEST)
+
+        @cache
+        def load() -> "Model":
+            from signdet.inference.in_torch import load_model
+
+            return load_model(recipe, run.folder / BEST)
+
+        if not (run.folder / BEST).is_file():
+            raise SigndetError(f"{run.folder / BEST}: is missing. Copy the whole run again.")
         extractor = _extractor(features, weights, recipe.features.get("weights_digest"))
         files = [content_digest(run.folder / name) for name in (BEST, RECIPE)]
         codes = [part.current_code() for part in (recipe.model, features) if part.foreign_targets]
         features = features if features.is_ours else replace(features, code=codes[-1])
-        return cls(run, recipe, model, extractor, features, codes, fingerprint([*files, *codes]))
+        decide, digest = _decider(recipe, run, load), fingerprint([*files, *codes])
+        return cls(run, recipe, load, decide, extractor, features, codes, digest)
+
+    @property
+    def model(self) -> "Model":
+        return self.load_model()
 
     @property
     def points(self) -> tuple[str, ...]:
         """The skeleton points that a stream needs; none for a model of pictures."""
-        return stream_points(self.recipe)
+        return self.recipe.stream_points
 
     def predict(self, path: File, fps: float | None = None, crop: str = "") -> Prediction:
         """For a `.pose` file or a video; or, with `fps`, an OpenPose folder or an array."""
@@ -96,19 +113,13 @@ class Detector:
         blocks = (self._checked(block.values, path) for block in features.blocks)
         if features.points != self.recipe.points:
             raise SigndetError(f"{path}: has another skeleton than the run was trained on.")
-        length, shown = (
-            self.recipe.segment_frames,
-            repeats(self.recipe.training_fps, 1 / features.fps),
-        )
-        with torch.inference_mode():
-            blocks = (block.repeat_interleave(shown, dim=0) for block in blocks)
-            parts = self._by_frame(blocks) if length is None else self._by_segment(blocks, length)
-            # Filled in place: small arrays kept between large ones would fragment the heap.
-            probabilities, done = np.empty(features.length, dtype=np.float32), 0
-            for part in parts:  # of the showings of a row, the last one counts
-                last = part[(-done - 1) % shown :: shown].numpy()
-                probabilities[done // shown :][: len(last)] = last
-                done += len(part)
+        shown = repeats(self.recipe.training_fps, 1 / features.fps)
+        # Filled in place: small arrays kept between large ones would fragment the heap.
+        probabilities, done = np.empty(features.length, dtype=np.float32), 0
+        for part in self.decide(block.repeat(shown, axis=0) for block in blocks):
+            last = part[(-done - 1) % shown :: shown]  # of the showings of a row, the last counts
+            probabilities[done // shown :][: len(last)] = last
+            done += len(part)
         if not np.isfinite(probabilities).all():
             raise SigndetError(f"{path}: gives features that are not finite. Check the file.")
         segments = self.recipe.segmenter(probabilities, features.fps)
@@ -120,8 +131,10 @@ class Detector:
 
     __call__ = predict
 
-    def stream(self, points: Sequence[str] | None = None) -> PoseStream | PictureStream:
+    def stream(self, points: Sequence[str] | None = None) -> "PoseStream | PictureStream":
         """A detector for one frame at a time. `points` names the rows of the arrays it will get."""
+        from signdet.inference.stream import PictureStream, PoseStream
+
         # Not an inherited one: it cannot know what a subclass does to the features.
         if live := vars(type(self.extractor)).get("live"):
             features = live(self.extractor, self.recipe.points)
@@ -130,36 +143,26 @@ class Detector:
             return PictureStream(self.recipe, self.model, self.extractor)
         raise SigndetError(f"{self.features.target} computes features for whole files only.")
 
-    def _checked(self, values: np.ndarray, path: Path) -> torch.Tensor:
+    def _checked(self, values: np.ndarray, path: Path) -> np.ndarray:
         if values.shape[1] != self.recipe.input_size:
             raise SigndetError(
                 f"{path}: has {values.shape[1]} values a frame, but the run was trained on "
                 f"{self.recipe.input_size}. Give the same kind of features, as frames x values."
             )
-        return torch.from_numpy(values).float()
+        return values.astype(np.float32, copy=False)
 
-    def _by_frame(self, blocks: Iterable[torch.Tensor]) -> Iterator[torch.Tensor]:
-        model = self.model
-        if not isinstance(model, Recurrent):  # it may look ahead, so it gets all at once
-            yield model.probabilities(torch.cat(list(blocks)))
-            return
-        state, early = model.initial_state(1), model.delay  # so many logits precede the recording
-        after = [torch.zeros(model.delay, self.recipe.input_size)] if model.delay else []
-        for block in chain(blocks, after):
-            logits, state = model.advance(block[None], state)
-            yield model.signing(logits)[0, early:]
-            early = max(0, early - len(block))
 
-    def _by_segment(self, blocks: Iterable[torch.Tensor], length: int) -> Iterator[torch.Tensor]:
-        """Each frame gets its segment's probability. The last few borrow earlier frames."""
-        recent, waiting = torch.empty(0, self.recipe.input_size), 0
-        for block in blocks:
-            recent, waiting = torch.cat([recent[-length:], block]), waiting + len(block)
-            while waiting >= length:
-                yield self.model.probabilities(recent[-waiting:][:length]).expand(length)
-                waiting -= length
-        if waiting:
-            yield self.model.probabilities(recent[-length:]).expand(waiting)
+def _decider(recipe: Recipe, run: Run, load: Callable[[], "Model"]) -> Decide:
+    if runs_as_onnx(recipe):
+        return partial(step_by_step, ExportedModel(recipe, run.folder), recipe.input_size)
+    from signdet.inference.in_torch import TorchModel
+
+    model = TorchModel(load())
+    if recipe.segment_frames is not None:
+        return partial(by_segment, model, recipe.segment_frames)
+    if model.initial_state is None:
+        return partial(all_at_once, model)
+    return partial(step_by_step, model, recipe.input_size)
 
 
 def _media(path: Path, fps: float | None, crop: Crop | None) -> Media:

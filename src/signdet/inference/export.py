@@ -5,15 +5,16 @@ import warnings
 from io import BytesIO
 from pathlib import Path
 
+import onnx
 import torch
 from torch import Tensor
 
 from signdet import __version__
-from signdet.core.errors import SigndetError, require_extra
-from signdet.inference.detector import Detector
+from signdet.core.errors import SigndetError
 from signdet.inference.stream import look_ahead
 from signdet.models.base import Model
 from signdet.models.recurrent import Recurrent
+from signdet.runs.recipe import Recipe
 from signdet.system.files import atomic
 
 _FEATURE_DESCRIPTIONS = {
@@ -55,11 +56,8 @@ class _Step(torch.nn.Module):
         return self.model.signing(logits), state
 
 
-def export_onnx(detector: Detector, path: Path) -> None:
-    require_extra("onnx", "Exporting to ONNX", "onnx")
-    import onnx
-
-    recipe, step, graph = detector.recipe, _Step(detector.model).eval(), BytesIO()
+def export_onnx(recipe: Recipe, model: Model, path: Path) -> None:
+    step, graph = _Step(model).eval(), BytesIO()
     state = step.model.initial_state(1)
     sequence, by_batch = {0: "batch", 1: "frames"}, {1: "batch"}
     with warnings.catch_warnings():
@@ -79,20 +77,18 @@ def export_onnx(detector: Detector, path: Path) -> None:
             opset_version=17,
             dynamo=False,
         )
-    model = onnx.load_from_string(graph.getvalue())
+    exported = onnx.load_from_string(graph.getvalue())
     metadata = {
         "signdet_version": __version__,
         "recipe": json.dumps(recipe.to_json()),
         "features": _FEATURE_DESCRIPTIONS.get(
             recipe.features["kind"], "As the extractor in the recipe computes them."
         ),
-        "look_ahead": json.dumps(
-            {"frames": detector.model.delay, "seconds": look_ahead(recipe, detector.model)}
-        ),
+        "look_ahead": json.dumps({"frames": model.delay, "seconds": look_ahead(recipe, model)}),
         "initial_state": json.dumps(
             {"shape": list(state.shape), "values": state.flatten().tolist()}
         ),
     }
-    onnx.helper.set_model_props(model, metadata)
+    onnx.helper.set_model_props(exported, metadata)
     with atomic(path) as partial:
-        partial.write_bytes(model.SerializeToString())
+        partial.write_bytes(exported.SerializeToString())

@@ -9,28 +9,24 @@ import numpy as np
 import torch
 
 from signdet.core.errors import SigndetError
+from signdet.core.frame_rate import repeats
 from signdet.core.limits import MAX_CAMERA_FPS
 from signdet.features.backbone import Backbone
 from signdet.features.base import LiveFeatures
 from signdet.features.running_scale import LONGEST_STEP
 from signdet.formats.display import fit, stretch
 from signdet.models.base import Model
-from signdet.models.frame_rate import repeats
-from signdet.models.recipe import Recipe
 from signdet.models.recurrent import Recurrent
 from signdet.poses.base import confidence_thresholds, mark_missing
 from signdet.poses.body_25 import Rows
 from signdet.poses.holistic import Estimator, layout_for
 from signdet.poses.second_person import WINDOW, require_alone
 from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, select
+from signdet.runs.recipe import Recipe
 
 _LOOKS_A_SECOND = 4  # for a second person
 _ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
 _MEDIAPIPE_ONLY = frozenset(HOLISTIC) - frozenset(OPENPOSE)
-
-
-def stream_points(recipe: Recipe) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*recipe.points, *SHOULDERS])) if recipe.points else ()
 
 
 def look_ahead(recipe: Recipe, model: Model) -> float:
@@ -103,7 +99,7 @@ class PoseStream:
                 "the methods initial_state and advance."
             )
         self._model, self._signing, self._state = model, model.signing, model.initial_state(1)
-        self._names, self._count = stream_points(recipe), len(recipe.points)
+        self._names, self._count = recipe.stream_points, len(recipe.points)
         self._features, self._training_fps = features, recipe.training_fps
         self.look_ahead = look_ahead(recipe, model)
         # For each row from the one that is being decided to the newest: whether nobody was there.

@@ -12,10 +12,10 @@ from signdet.datamodules.frames import FrameDataModule
 from signdet.datamodules.segments import SegmentDataModule
 from signdet.inference.detector import Detector
 from signdet.jobs.prepare import preparation_of
-from signdet.models.recipe import Recipe
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.runs.data import RunData
 from signdet.runs.history import Learnt, trainings_of
+from signdet.runs.recipe import Recipe
 from signdet.runs.run import Run
 from signdet.runs.writing import writing_run
 from signdet.splits.base import Excerpt, Split

@@ -25,4 +25,5 @@ def export(run: Run, load: Callable[[], "Detector"], out: Path, force: bool) -> 
     else:
         from signdet.inference.export import export_onnx
 
-        outputs.write({out: partial(export_onnx, load())})
+        detector = load()
+        outputs.write({out: partial(export_onnx, detector.recipe, detector.model)})

@@ -14,9 +14,9 @@ from signdet.features.flow import Flow
 from signdet.formats.recordings_jsonl import write_recordings
 from signdet.models.base import Model
 from signdet.models.published import MODEL, from_keras
-from signdet.models.recipe import Recipe
 from signdet.poses.skeleton import BODY_25
 from signdet.runs.official_lists import STAND_INS, split_of
+from signdet.runs.recipe import Recipe
 from signdet.runs.result import Identity
 from signdet.runs.run import BEST, RECIPE, RECORDINGS, RESULT, SCORES, SPLIT, Run
 from signdet.runs.writing import writing_run

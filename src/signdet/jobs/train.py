@@ -9,11 +9,11 @@ from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError
 from signdet.core.text import marked
 from signdet.jobs.prepare import preparation_of, with_precision
-from signdet.models.recipe import Recipe
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.report.dashboard import run_media
 from signdet.runs.data import RunData
 from signdet.runs.history import EarlierTraining, Learnt, trainings_of, write_inherited
+from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.twins import trained_once
 from signdet.runs.upgrade import with_format_1_features

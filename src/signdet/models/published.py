@@ -8,7 +8,7 @@ import torch
 
 from signdet.core.errors import SigndetError
 from signdet.models.base import Model
-from signdet.models.recipe import build_model
+from signdet.models.weights import build_model
 from signdet.poses.skeleton import BODY_25
 from signdet.system.files import content_digest
 from signdet.system.parts import Part

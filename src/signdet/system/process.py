@@ -44,11 +44,8 @@ def restoring_torch() -> Iterator[None]:
     with ExitStack() as undo, restoring_environment(), torch.random.fork_rng(gpus):
         undo.callback(random.setstate, random.getstate())
         undo.callback(np.random.set_state, np.random.get_state())
-        undo.callback(
-            torch.use_deterministic_algorithms,
-            torch.are_deterministic_algorithms_enabled(),
-            warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
-        )
+        # Unlike `use_deterministic_algorithms`, this does not load torch's compiler.
+        undo.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
         for owner, name in (
             (torch.backends.cudnn, "benchmark"),
             (torch.utils.deterministic, "fill_uninitialized_memory"),

@@ -10,7 +10,7 @@ from pytorch_lightning import Callback
 from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError, some
 from signdet.datamodules.base import DataModule
-from signdet.models.recipe import check_model
+from signdet.models.weights import check_model
 from signdet.training.checkpoint_io import refuse_unloadable
 from signdet.training.fit import checked_device
 from signdet.training.loggers import supplied_to

@@ -2,8 +2,9 @@
 
 from signdet.core.errors import SigndetError
 from signdet.models.base import Model
-from signdet.models.recipe import Recipe, read_checkpoint
+from signdet.models.weights import read_checkpoint
 from signdet.preparation.prepared import PreparedCorpus
+from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.system.parts import Part
 

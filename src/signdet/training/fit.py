@@ -25,7 +25,7 @@ from signdet.callbacks.process import ProcessSetup, quieten_lightning
 from signdet.callbacks.progress import EpochBar
 from signdet.core.errors import SigndetError, some
 from signdet.datamodules.base import DataModule
-from signdet.models.recipe import read_checkpoint
+from signdet.models.weights import read_checkpoint
 from signdet.runs.run import BEST, LAST, LOGS
 from signdet.system.devices import check_device
 from signdet.system.parts import instantiate

@@ -15,9 +15,10 @@ from signdet.evaluation.metrics import decisions_in
 from signdet.evaluation.objective import sign_of
 from signdet.evaluation.segments import choose_segmenter
 from signdet.models.base import Model
-from signdet.models.recipe import Recipe, build_model, load_weights
+from signdet.models.weights import build_model, load_weights
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.runs.data import RunData
+from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.writing import RunWriter
 from signdet.system.files import write_json

@@ -1,0 +1,47 @@
+"""`detector.json`: all that it takes, beside the weights, to use a trained model."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from signdet.core.errors import SigndetError, require_format
+from signdet.core.validation import read_record
+from signdet.evaluation.segments import Segmenter
+from signdet.poses.skeleton import SHOULDERS
+from signdet.runs.upgrade import upgrade_model
+from signdet.system.files import read_json
+from signdet.system.parts import Part
+
+FORMAT = 2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model: Part
+    input_size: int
+    features: Mapping[str, Any]  # an extractor's description
+    points: tuple[str, ...]  # the skeleton points behind the columns, in order
+    segment_frames: int | None  # None for a model that decides about each frame
+    training_fps: float | None  # of a frame model; stored as `pace`
+    segmenter: Segmenter
+    synthetic: bool
+
+    @property
+    def stream_points(self) -> tuple[str, ...]:
+        """The shoulders give the scale, whether or not the features have them."""
+        return tuple(dict.fromkeys([*self.points, *SHOULDERS])) if self.points else ()
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {"format": FORMAT, **asdict(self)}
+        stored["model"] = {key: getattr(self.model, key) for key in ("target", "arguments", "code")}
+        return {"pace" if key == "training_fps" else key: value for key, value in stored.items()}
+
+    @classmethod
+    def read(cls, path: Path) -> "Recipe":
+        if not path.is_file():
+            raise SigndetError(f"{path}: is missing. Name a whole run that `signdet train` made.")
+        stored = read_json(path)
+        require_format(path, stored.get("format"), FORMAT)
+        recipe = read_record(cls, {**stored, "training_fps": stored.get("pace")}, path)
+        return replace(recipe, model=upgrade_model(recipe.model))
