@@ -11,11 +11,11 @@ from signdet.system.files import read_json
 from tests.support.composed import clip
 from tests.support.files import write_video
 
-CLIPS, SECONDS = ("12294", "17015", "lbbc2a", "22135", "40996", "69325"), 10
+CLIPS, SECONDS = [path.stem for path in sorted(DATA.glob("sample/videos/*"))[3::6]][:20], 3
 
 
 def video(path, fps):
-    """Six people in turn, each repeating a sign or a sentence. At 50 fps, with blended frames."""
+    """Twenty of the sample's clips in turn. At 50 fps, with blended frames."""
     pictures = np.concatenate([clip(DATA, name, (640, 360), 25 * SECONDS) for name in CLIPS])
     if fps == 50:
         between = pictures // 2 + np.roll(pictures, -1, axis=0) // 2

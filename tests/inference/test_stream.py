@@ -1,7 +1,5 @@
 """What a stream hands to its model. Streams of trained runs are in test_predict.py."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from pose_format import Pose
@@ -13,6 +11,7 @@ from signdet.formats.video import Video
 from signdet.inference.stream import PoseStream
 from signdet.models.pose_lstm import PoseLSTM
 from signdet.poses.skeleton import COMMON
+from signdet.runs.recipe import Recipe
 from tests.support.defaults import with_defaults
 from tests.support.files import skeleton
 from tests.support.running import needs_mediapipe
@@ -30,9 +29,7 @@ class Listening(PoseLSTM):
 def streamed(frames, fps=25, **settings):
     model = with_defaults(Listening, "model=pose_lstm")(len(COMMON))
     model.rows, features = [], with_defaults(Flow, "features=flow")(**settings)
-    recipe = SimpleNamespace(
-        features=features.settings(), points=COMMON, training_fps=None, segment_frames=None
-    )
+    recipe = Recipe(None, len(COMMON), features.settings(), COMMON, None, None, None, False)
     stream = PoseStream(recipe, model, features.live(COMMON), None)
     for number, frame in enumerate(frames):
         stream(frame, number / fps)

@@ -148,7 +148,7 @@ class LiveFlow:
         self, points: np.ndarray, shoulders: np.ndarray, step: float
     ) -> tuple[np.ndarray, float]:
         shot = self._scale.shot
-        self._scale.update(shoulders, step)
+        self._scale.update(shoulders[None], step)
         width, follows = self._scale.width, shot == self._scale.shot and step <= LONGEST_STEP
         values = speeds(self._previous, points, 1 / (width * step) if follows else 0)
         if self._positions:

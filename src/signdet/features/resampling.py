@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from signdet.features.base import Clip
-from signdet.features.running_scale import LONGEST_STEP, RunningScale
+from signdet.features.running_scale import LONGEST_STEP, RunningScale, last_known
 
 _LONGEST_GAP = 10.0  # seconds; a longer pause of a stream is shortened to this
 
@@ -16,7 +16,7 @@ class Resampler:
 
     def __init__(self, names: Sequence[str], fps: float, max_jump: float | None) -> None:
         self._names, self._fps, self._scale = tuple(names), fps, RunningScale(max_jump)
-        self._centre = np.full(2, np.nan, dtype=np.float32)
+        self._centre = np.full((1, 2), np.nan, dtype=np.float32)
         # The last frame and the last row, as `Clip.stored` gives them.
         self._frame = self._row = np.full((1, len(names), 3), np.nan, dtype=np.float32)
         self._wait: float | None = None  # seconds from the last frame to the next row
@@ -40,12 +40,11 @@ class Resampler:
         return Clip.of(stored, self._names, self._fps, np.arange(len(stored)))
 
     def _normalised(self, points: np.ndarray, shoulders: np.ndarray, step: float) -> np.ndarray:
+        widths, shots = self._scale.update(shoulders, step).T
+        # A hand in front of a shoulder leaves the origin where it was.
+        centres = last_known(self._centre, shoulders.mean(axis=1))[1:]
+        self._centre = centres[-1:]
         frames = np.empty((*points.shape[:2], 3), dtype=np.float32)
-        for frame, own, both, centre in zip(
-            frames, points, shoulders, shoulders.mean(axis=1), strict=True
-        ):
-            self._scale.update(both, step)
-            if not math.isnan(centre[0]):  # a hand in front of a shoulder leaves the origin there
-                self._centre = centre
-            frame[:, :2], frame[:, 2] = (own - self._centre) / self._scale.width, self._scale.shot
+        frames[..., :2] = (points - centres[:, None]) / widths[:, None, None]
+        frames[..., 2] = shots[:, None]
         return frames

@@ -12,12 +12,14 @@ _USUAL_FPS = 25
 _SHORTEST = 1.0  # seconds; a shorter shot is too little to measure a person by
 
 
-def is_jump(
-    before: np.ndarray, after: np.ndarray, width: float, seconds: float, max_jump: float
-) -> np.ndarray:
-    """Whether a shoulder went further than a body can. Slow frame rates leave it more time."""
-    furthest = max_jump * width * max(1, _USUAL_FPS * seconds)
-    return np.any(np.linalg.norm(after - before, axis=-1) > furthest, axis=-1)
+def shoulder_steps(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """For each frame, how far the shoulder went that went further; NaN if neither is known."""
+    return np.fmax(*np.linalg.norm(after - before, axis=-1).T)
+
+
+def longest_step(max_jump: float, seconds: float) -> float:
+    """In shoulder widths; more is a jump. Slow frame rates leave a body more time."""
+    return max_jump * max(1, _USUAL_FPS * seconds)
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ class Shots:
         starts = np.zeros(1, dtype=int)
         if max_jump is not None:
             seen = np.flatnonzero(~np.isnan(shoulders).all(axis=(1, 2)))
-            before, after = shoulders[seen[:-1]], shoulders[seen[1:]]
-            starts = np.r_[0, seen[1:][is_jump(before, after, mean, 1 / poses.fps, max_jump)]]
+            steps = shoulder_steps(shoulders[seen[:-1]], shoulders[seen[1:]])
+            starts = np.r_[0, seen[1:][steps > mean * longest_step(max_jump, 1 / poses.fps)]]
         totals = np.add.reduceat(np.nan_to_num(widths), starts, dtype=np.float64)
         counts = np.add.reduceat(known, starts, dtype=int)
         measured = (counts >= _SHORTEST * poses.fps) & (totals > 0)

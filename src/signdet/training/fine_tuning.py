@@ -8,8 +8,8 @@ from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.system.parts import Part
 
-# These change how poses are cleaned or stored, but not what a column means.
-_HARMLESS = {"keep_points", "min_visibility", "max_jump", "points"}
+# These change how features are cleaned, computed or stored, but not what a column means.
+_HARMLESS = {"keep_points", "min_visibility", "max_jump", "points", "estimation_fps", "precision"}
 
 
 def start_from(run: Run, model: Model, part: Part, corpus: PreparedCorpus) -> None:
