@@ -1,5 +1,7 @@
 """Training on windows against training on whole videos. The corpus is synthetic."""
 
+import re
+
 from benchmarks.measure import signdet
 from benchmarks.training import CORPUS, LIKE_DGS, sized
 
@@ -15,7 +17,7 @@ WHOLE_VIDEOS = (
 def curve(trained):
     began = trained.when("Overlap")[0]
     epochs = [
-        (seconds - began, line.split()[4][:-1])
+        (seconds - began, re.search(r"dev accuracy ([\d.]+)", line)[1])
         for seconds, line in trained.lines
         if line[:5] == "Epoch"
     ]
