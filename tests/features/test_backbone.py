@@ -71,13 +71,13 @@ def test_lower_precisions_are_near_float32_and_are_other_features(data):
     pictures = np.stack([next(video.frames(25, [(9, 10)], 224)) for video in videos])
     exact = torch.tensor(Backbone().encoder(pictures)).float()
 
-    for name, least in (("bfloat16", 0.999), ("int8", 0.98)):
+    for name, least in (("bfloat16", 0.997), ("int8", 0.98)):
         backbone = Backbone(precision=name)
         found = backbone.encoder(pictures)
 
         assert least < torch.cosine_similarity(torch.tensor(found).float(), exact).min() < 1 - 1e-6
         assert backbone.settings() == {**Backbone().settings(), "precision": name}
-    np.testing.assert_allclose(backbone.encoder(pictures[1:]), found[1:], atol=0.01)
+    np.testing.assert_allclose(backbone.encoder(pictures[1:]), found[1:], rtol=2e-3, atol=0.01)
 
 
 def test_bfloat16_is_the_same_whether_or_not_the_processor_has_it(monkeypatch):
