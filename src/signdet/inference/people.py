@@ -9,6 +9,7 @@ import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.corpora.media import Media
+from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
 from signdet.inference.findings import Findings
@@ -42,8 +43,10 @@ def predict_one(detector: "Detector", media: Media, path: Path) -> Prediction:
     others = people_in(source, besides=person) if crowded else []
     for other in others:
         own = _predict(detector, media, path, other)
-        signing = np.count_nonzero((own.probabilities >= 0.5) & other.beside(person))
-        if signing > shortest_visit(len(own.probabilities), own.fps):
+        # The features may have another rate than the poses, so we count in frames of the poses.
+        beside, fps = other.beside(person), other.open().fps
+        at_frames = Scores(own.fps, own.probabilities).at((np.flatnonzero(beside) + 0.5) / fps)
+        if np.count_nonzero(at_frames >= THRESHOLD) > shortest_visit(len(beside), fps):
             raise SigndetError(
                 f"{path}: shows several people, and a smaller one seems to sign, as an interpreter "
                 f"in a corner would. {REMEDY}"
