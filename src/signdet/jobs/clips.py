@@ -60,7 +60,7 @@ class Clips:
 def _cropped(path: Path, box: Sequence[int]) -> Video:
     """OpenPose does not say where the picture ends, so its boxes may reach past that."""
     x, y, width, height = box
-    *_, right, bottom = Video(path, Crop(0, 0, 1, 1)).region() or box
+    right, bottom = Video(path).size()
     return Video(path, Crop(x, y, min(width, right - x), min(height, bottom - y)))
 
 
