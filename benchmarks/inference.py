@@ -39,7 +39,7 @@ def accuracies(run):
 
 def peak(*command):
     """Megabytes, by the kernel's own high-water mark."""
-    from signdet.cli.main import main
+    from signdet.commands.main import main
 
     main(command)
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1000

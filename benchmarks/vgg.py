@@ -28,7 +28,7 @@ def ours(precision):
 
 
 def run(folder):
-    from signdet.features.precision import quickest_precision
+    from signdet.features.encoder import quickest_precision
 
     theirs, exact = median(keras("vgg", VIDEO, FRAMES // 2) for _ in range(3)), None
     for precision in ("float32", "bfloat16", "int8"):

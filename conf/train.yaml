@@ -51,7 +51,7 @@ trainer:
 hydra:
   callbacks:
     summary:
-      _target_: signdet.cli.sweep.SweepFolder
+      _target_: signdet.commands.hydra_app.SweepFolder
   run:
     dir: ${output_dir}
   sweep:

@@ -31,7 +31,7 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 @pytest.fixture
 def follow(signdet):
     def run(page):
-        text = (REPOSITORY / f"docs/tutorials/{page}.md").read_text()
+        text = (REPOSITORY / f"docs/{page}.md").read_text()
         for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
             words = [path for word in shlex.split(line)[1:] for path in glob.glob(word) or [word]]
             if words[0] == "train":
@@ -68,7 +68,7 @@ def test_other_corpus(follow):
     for name in "12":
         dgs_document(Path("dgs"), name, f"a{name}", f"b{name}")
 
-    follow("other-corpus")
+    follow("evaluate")
 
     assert json_of("runs/across/report.json")["conditions"][0]["signers"] == 6
 
@@ -101,7 +101,7 @@ def test_video_to_tier(follow, data, monkeypatch):
         files.write_eaf(f"{name}.eaf", glosses, [("talk.mp4", 0)])
     files.write("table.csv", "recording,signer,seconds,split\ntalk,Anna,1.134,test\n")
 
-    follow("video-to-tier")
+    follow("tutorials/mark-signing")
 
     tiers = read_eaf(Path("talk.eaf")).tiers
     assert list(tiers) == ["Gloss", "signing"] and tiers["signing"].stretches
@@ -114,7 +114,7 @@ def test_their_predictions(follow):
     files.write("labels.csv", "recording,start,end,label\na,0,5,signing\n")
     files.write("predictions.csv", "recording,start,end\na,1,5\n")
 
-    follow("their-predictions")
+    follow("score")
 
     assert json_of("runs/report.json")["conditions"][0]["accuracy"] == pytest.approx(0.9)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from signdet.core.errors import SigndetError
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 from signdet.system.files import atomic, file_stems, locked
 from signdet.system.outputs import Outputs, is_ours, keeping_edits
 from tests.support.files import plain, write, write_video

@@ -52,7 +52,7 @@ def test_with_only_the_wheel_a_labs_project_trains_evaluates_and_predicts(instal
         points[:, [4, 7]] = points[:, [116, 95]]  # the wrists go with the hands
         write_pose(f"studio/{signer}/take.pose", points)
         write(f"studio/{signer}/take.json", json.dumps(signing))
-    text = (REPOSITORY / "docs/tutorials/own-parts.md").read_text().replace("\\\n", "")
+    text = (REPOSITORY / "docs/own-parts.md").read_text().replace("\\\n", "")
     train, *others = map(
         shlex.split, "".join(re.findall(r"```sh\n(.*?)```", text, re.S)).splitlines()
     )

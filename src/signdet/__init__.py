@@ -4,47 +4,62 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from signdet.api.jobs import evaluate as evaluate
-    from signdet.api.jobs import load as load
-    from signdet.api.jobs import prepare as prepare
-    from signdet.api.jobs import score as score
-    from signdet.api.jobs import train as train
-    from signdet.api.results import load_results as load_results
-    from signdet.api.results import open_run as open_run
-    from signdet.api.results import plot_recording as plot_recording
-    from signdet.api.results import plot_results as plot_results
-    from signdet.api.results import write_report as write_report
+    from signdet.commands.audit import audit_table as audit_table
+    from signdet.commands.evaluate import evaluate as evaluate
+    from signdet.commands.export import export as export
+    from signdet.commands.predict import load as load
+    from signdet.commands.prepare import prepare as prepare
+    from signdet.commands.report import load_results as load_results
+    from signdet.commands.report import open_run as open_run
+    from signdet.commands.report import plot_recording as plot_recording
+    from signdet.commands.report import plot_results as plot_results
+    from signdet.commands.report import write_report as write_report
+    from signdet.commands.score import score as score
+    from signdet.commands.signers import find_signers as find_signers
+    from signdet.commands.split import split_table as split_table
+    from signdet.commands.train import train as train
     from signdet.core.errors import SigndetError as SigndetError
     from signdet.core.recordings import Recording as Recording
-    from signdet.corpora.own import ListedCorpus as ListedCorpus
-    from signdet.corpora.own import Listing as Listing
+    from signdet.corpora.base import ListedCorpus as ListedCorpus
+    from signdet.corpora.base import Listing as Listing
     from signdet.features.base import Clip as Clip
     from signdet.features.own import PoseExtractor as PoseExtractor
     from signdet.features.own import VideoExtractor as VideoExtractor
-    from signdet.jobs.audit import audit_table as audit_table
     from signdet.runs.result import Result as Result
     from signdet.runs.run import Run as Run
-    from signdet.signers.find import find_signers as find_signers
-    from signdet.splits.own import Scheme as Scheme
-    from signdet.splits.split_table import split_table as split_table
+    from signdet.splits.base import Scheme as Scheme
 
 __version__ = "0.3.0"
 
 _HOMES = {
-    **dict.fromkeys(("train", "prepare", "evaluate", "score", "load"), "api.jobs"),
-    **dict.fromkeys(("open_run", "load_results", "write_report"), "api.results"),
-    **dict.fromkeys(("plot_results", "plot_recording"), "api.results"),
+    "train": "commands.train",
+    "prepare": "commands.prepare",
+    "evaluate": "commands.evaluate",
+    "score": "commands.score",
+    "predict": "commands.predict",
+    "load": "commands.predict",
+    "export": "commands.export",
+    "download": "commands.download",
+    "import_eaf": "commands.import_eaf",
+    "import_subtitles": "commands.import_subtitles",
+    "audit_table": "commands.audit",
+    "split_table": "commands.split",
+    "find_signers": "commands.signers",
+    "write_report": "commands.report",
+    "open_run": "commands.report",
+    "load_results": "commands.report",
+    "plot_results": "commands.report",
+    "plot_recording": "commands.report",
     "SigndetError": "core.errors",
-    **dict.fromkeys(("PoseExtractor", "VideoExtractor"), "features.own"),
-    **dict.fromkeys(("ListedCorpus", "Listing"), "corpora.own"),
     "Recording": "core.recordings",
+    "ListedCorpus": "corpora.base",
+    "Listing": "corpora.base",
     "Clip": "features.base",
-    "Scheme": "splits.own",
+    "PoseExtractor": "features.own",
+    "VideoExtractor": "features.own",
     "Result": "runs.result",
     "Run": "runs.run",
-    "audit_table": "jobs.audit",
-    "find_signers": "signers.find",
-    "split_table": "splits.split_table",
+    "Scheme": "splits.base",
 }
 __all__ = list(_HOMES)
 

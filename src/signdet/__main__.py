@@ -1,6 +1,6 @@
 import sys
 
-from signdet.cli.main import main
+from signdet.commands.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

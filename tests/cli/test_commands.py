@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from signdet.cli.main import COMMANDS
+from signdet.commands.main import COMMANDS
 from signdet.config.overrides import adapt
 from tests.support.files import write
 from tests.support.running import REPOSITORY, finish, imported_by, start

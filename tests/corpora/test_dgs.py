@@ -9,7 +9,7 @@ import pytest
 from pympi import Eaf
 
 from signdet.corpora.dgs import DgsCorpus
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 from tests.support import files
 from tests.support.corpora import dgs_corpus, dgs_document, prepared_recordings, stretches
 from tests.support.running import json_of, result_of, rows_of, runs_in

@@ -8,11 +8,11 @@ import pytest
 
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import Recording, fit_spans
+from signdet.corpora.custom import read_rows
 from signdet.corpora.elan_import import ElanImport
 from signdet.corpora.elan_labels import labels_of
-from signdet.corpora.recordings_table import read_rows
 from signdet.formats.elan_writing import write_tiers
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 from tests.support import files
 
 TWO_PEOPLE = {"Gloss_A": ("Anna", [(0, 1)]), "Gloss_B": ("Ben", [(2, 3)])}

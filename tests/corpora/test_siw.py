@@ -6,7 +6,7 @@ import pytest
 
 from signdet.core.recordings import Recording, fit_spans, stretches_of
 from signdet.corpora.siw import SiwCorpus
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 from tests.support import files
 from tests.support.corpora import siw_corpus, siw_video
 from tests.support.running import json_of, result_of, rows_of, runs_in

@@ -4,9 +4,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from signdet.core.recordings import Recording, Span
-from signdet.evaluation.boundaries import SegmentCounts, SegmentScores
 from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import Scores
+from signdet.evaluation.segments import SegmentCounts, SegmentScores
 
 
 def counted(labelled, detected, stretches=((0, 20),), fps=10):

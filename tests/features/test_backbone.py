@@ -12,7 +12,7 @@ from torchvision.transforms.v2 import functional
 import signdet as package
 from signdet.core.errors import SigndetError
 from signdet.corpora.media import Media
-from signdet.features import precision
+from signdet.features import encoder as precision
 from signdet.features.backbone import Backbone
 from signdet.features.encoder import up_to_first_dense_layer
 from signdet.formats.video import Video

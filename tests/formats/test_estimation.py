@@ -10,10 +10,10 @@ from pose_format import Pose
 
 import signdet as package
 from signdet.formats.video import Video
-from signdet.poses import estimation, video_parts
+from signdet.poses import estimation
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY, layout_for
-from signdet.system import user_cache
+from signdet.system import cache as user_cache
 from tests.support import files
 from tests.support.composed import clip
 from tests.support.running import json_of, needs_mediapipe, rows_of
@@ -96,7 +96,7 @@ def test_parts_on_two_cores_give_what_one_core_does_and_nearly_one_pass(data, ca
     path = files.write_video("a.mp4", clip(data, "01558", (320, 240), 240), 25)
     found = []
     for longest, cores in ((30, "1"), (5, "1"), (5, "2")):
-        monkeypatch.setattr(video_parts, "_LONGEST_PART", longest)
+        monkeypatch.setattr(estimation, "_LONGEST_PART", longest)
         monkeypatch.setenv("OMP_NUM_THREADS", cores)
         found.append(body(path, Detail(BODY, 5)))
         shutil.rmtree(cache)

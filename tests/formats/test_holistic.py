@@ -5,8 +5,7 @@ from signdet.core.errors import SigndetError
 from signdet.corpora.media import Media
 from signdet.features.flow import Flow
 from signdet.formats.crop import Crop
-from signdet.formats.display import fit
-from signdet.formats.video import Video
+from signdet.formats.video import Video, fit
 from signdet.poses.estimation import EstimatedPoses
 from tests.support import files
 from tests.support.running import needs_mediapipe

@@ -5,7 +5,7 @@ import pympi
 import pytest
 
 import signdet as package
-from signdet.poses.people_in_video import routes_of
+from signdet.poses.people import routes_of
 from tests.support import files
 from tests.support.composed import FPS, clip, compose, tile_of
 from tests.support.running import json_of, needs_mediapipe, rows_of

@@ -6,8 +6,7 @@ from pose_format import Pose
 
 from signdet.core.errors import SigndetError
 from signdet.features.flow import Flow
-from signdet.formats.display import fit
-from signdet.formats.video import Video
+from signdet.formats.video import Video, fit
 from signdet.inference.stream import PoseStream
 from signdet.models.pose_lstm import PoseLSTM
 from signdet.poses.skeleton import COMMON

@@ -3,8 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from signdet.signers.clustering import by_dbscan, by_silhouette
-from signdet.signers.truth import agreement
+from signdet.signers.clustering import agreement, by_dbscan, by_silhouette
 
 
 def embeddings(sizes, within, between=0.75, seed=0):

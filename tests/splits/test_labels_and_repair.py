@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from signdet import split_table
+from signdet.commands.audit import audit_table
 from signdet.evaluation.counts import Counts
 from signdet.evaluation.intervals import Sample, accuracy_interval, gap_interval
-from signdet.jobs.audit import audit_table
 from tests.support.files import write
 from tests.support.running import rows_of
 

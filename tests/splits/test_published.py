@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from signdet.jobs.audit import audit_table
+from signdet.commands.audit import audit_table
 from tests.support.files import write
 from tests.support.running import REPOSITORY, imported_by, rows_of
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from signdet.cli.main import main
+from signdet.commands.main import main
 
 REPOSITORY = Path(__file__).parents[2]
 SMALL_DEMO = ("dataset.regulars=12", "dataset.takes=4", "dataset.visitors=24", "dataset.seconds=6")

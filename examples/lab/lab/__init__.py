@@ -1,1 +1,1 @@
-"""A lab's own parts. docs/tutorials/own-parts.md explains them."""
+"""A lab's own parts. docs/own-parts.md explains them."""

@@ -13,10 +13,9 @@ from signdet.analysis.gaps import Difference
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import stretches_of
 from signdet.core.timeline import Stretch, intersect, total
-from signdet.evaluation.counts import Counts
+from signdet.evaluation.counts import METRIC_NAMES, Counts, Metric
 from signdet.evaluation.intervals import BySigner, Sample
 from signdet.evaluation.metrics import Decisions
-from signdet.evaluation.ratios import METRIC_NAMES, Metric
 from signdet.evaluation.scores import THRESHOLD
 from signdet.runs.result import Result
 from signdet.runs.run import Run

@@ -9,8 +9,8 @@ from signdet.analysis.conditions import Pooled, Study
 from signdet.analysis.gaps import Gap, answer, gaps_of
 from signdet.analysis.grouping import RunCollection
 from signdet.analysis.trials import Search, is_trial, searches_of
+from signdet.evaluation.counts import Metric
 from signdet.evaluation.metrics import Metrics
-from signdet.evaluation.ratios import Metric
 
 FORMAT = 1
 _RUN_FIELDS = (

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 from signdet.core.errors import SigndetError
 from signdet.core.text import percent
-from signdet.evaluation.boundaries import SegmentCounts, SegmentScores
-from signdet.evaluation.counts import Counts
+from signdet.evaluation.counts import Counts, Metric
 from signdet.evaluation.intervals import BySigner, Interval, Sample, accuracy_interval
-from signdet.evaluation.ratios import Metric
+from signdet.evaluation.segments import SegmentCounts, SegmentScores
 from signdet.runs.result import Result
 from signdet.runs.run import Run
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from signdet.analysis.conditions import Condition, Replicate, Study
+from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import Interval, Sample, gap_interval, too_few
-from signdet.evaluation.ratios import METRIC_NAMES, Metric
 from signdet.system.files import fingerprint
 
 # In the order in which they answer "how much is leakage?".

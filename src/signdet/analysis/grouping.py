@@ -9,7 +9,7 @@ from typing import Any
 from signdet.analysis.conditions import Condition, Replicate, Study, split_settings_of
 from signdet.core.errors import SetupError, SigndetError
 from signdet.core.text import marked
-from signdet.evaluation.ratios import Metric
+from signdet.evaluation.counts import Metric
 from signdet.runs.result import Result
 from signdet.runs.run import RESULT, Run
 from signdet.system.files import fingerprint

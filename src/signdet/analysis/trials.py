@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from signdet.analysis.conditions import Condition, Study
-from signdet.evaluation.objective import sign_of
+from signdet.evaluation.counts import sign_of
 
 _OF_THE_SEARCH = ("search", "test")
 

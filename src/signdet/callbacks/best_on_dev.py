@@ -11,7 +11,7 @@ from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 
 from signdet.core.validation import Count
-from signdet.evaluation.objective import Monitor, sign_of
+from signdet.evaluation.counts import Monitor, sign_of
 from signdet.runs.run import BEST, LAST
 
 log = logging.getLogger(__name__)

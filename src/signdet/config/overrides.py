@@ -23,6 +23,16 @@ def command_line(*words: object) -> str:
     return shlex.join(["signdet", *map(str, words)])
 
 
+def option_words(**values: object) -> list[object]:
+    """A function's arguments as its command would take them, for the run's record."""
+    words: list[object] = []
+    for name, value in values.items():
+        for one in value if isinstance(value, list) else [value]:
+            if one is not None and one is not False:
+                words += [f"--{name.replace('_', '-')}", *([] if one is True else [one])]
+    return words
+
+
 def quote(text: str) -> str:
     # In Hydra's quotes a backslash only counts before a quotation mark.
     return "'" + re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), text) + "'"

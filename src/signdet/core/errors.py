@@ -16,6 +16,13 @@ class NotRecorded(SigndetError):
     """The corpus never had this recording, as with a second camera. It is left out, and named."""
 
 
+def explain(error: SigndetError | OSError) -> str:
+    if isinstance(error, OSError):
+        where = f"{error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror or error}. Mend that and run the command again."
+    return str(error)
+
+
 def some(names: Iterable[object], most: int = 8) -> str:
     """A list short enough for a message."""
     texts = [str(name) for name in names]

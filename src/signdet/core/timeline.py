@@ -1,9 +1,11 @@
 """Sets of time as lists of (start, end), and how time maps to frames."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import TypeVar
+
+import numpy as np
 
 Stretch = tuple[float, float]
 Number = TypeVar("Number", int, float)
@@ -58,3 +60,21 @@ def total(stretches: Iterable[Stretch]) -> float:
 def frames_in(start: float, end: float, fps: float) -> tuple[int, int]:
     """The range of frames whose middle lies in [start, end). Frame i lasts from i / fps."""
     return math.ceil(start * fps - 0.5 - 1e-6), math.ceil(end * fps - 0.5 - 1e-6)
+
+
+_MOST_REPEATS = 8
+
+
+def slowest_usual_rate(rates: Sequence[float], frames: Sequence[int]) -> float:
+    """The rate that nine tenths of the training frames reach."""
+    order = np.argsort(rates)
+    reached = np.cumsum(np.array(frames)[order])
+    return float(rates[order[np.searchsorted(reached, reached[-1] / 10)]])
+
+
+def repeats(training_fps: float | None, seconds_a_frame: float) -> int:
+    return (
+        1
+        if training_fps is None
+        else max(1, round(min(training_fps * seconds_a_frame, _MOST_REPEATS)))
+    )

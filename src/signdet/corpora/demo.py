@@ -20,7 +20,7 @@ from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
 from signdet.corpora.media import Media
 from signdet.poses.base import Poses
 from signdet.poses.skeleton import ARMS, COMMON, OPENPOSE, SHOULDERS
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 
 _SKELETONS = {"common": COMMON, "openpose": OPENPOSE}
 _BOUT_SECONDS = (1.0, 3.0)

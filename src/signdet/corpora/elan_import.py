@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import Span, fit_spans
 from signdet.core.text import hours_text
-from signdet.corpora.elan_tiers import HANDS, TierReading, words_of
+from signdet.corpora.elan_labels import HANDS, TierReading, words_of
 from signdet.formats import labels
 from signdet.formats.crop import Crop
 from signdet.formats.elan import MediaLink, Tier, Transcript, read_eaf

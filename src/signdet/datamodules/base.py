@@ -39,7 +39,7 @@ class DataModule(LightningDataModule):
     segment_frames: int | None = None
     max_steps: int | None = None
     overfit = False  # whether every batch is the same one, to debug a model
-    training_fps: float | None = None  # see `signdet.core.frame_rate`
+    training_fps: float | None = None  # see `signdet.core.timeline`
 
     def __init__(
         self, corpus: PreparedCorpus, split: Split, seed: int, min_steps: int, num_workers: int

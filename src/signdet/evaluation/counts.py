@@ -1,6 +1,7 @@
 """Confusion counts, which add up, and the rates that follow from their sums."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -100,3 +101,46 @@ class Ranking:
         _, positive, negative = self._parts[0]
         below = np.cumsum(negative) - negative / 2
         return ratio(float((positive * below).sum()), float(positive.sum() * negative.sum()))
+
+
+Metric = Literal["accuracy", "balanced_accuracy", "f1", "iou"]
+METRIC_NAMES: dict[Metric, str] = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
+    "iou": "IoU",
+}
+
+
+def ratios_of(counts: Counts, metric: Metric) -> list[tuple[float, float]]:
+    """Each ratio as its part and its whole. Both add up over signers."""
+    errors = counts.miss + counts.false_alarm
+    match metric:
+        case "accuracy":
+            return [(counts.correct, counts.seconds)]
+        case "balanced_accuracy":
+            return [(counts.hit, counts.signing), (counts.rejection, counts.not_signing)]
+        case "f1":
+            return [(2 * counts.hit, 2 * counts.hit + errors)]
+        case "iou":
+            return [(counts.hit, counts.hit + errors)]
+
+
+Monitor = Literal[
+    "accuracy",
+    "balanced_accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "iou",
+    "auroc",
+    "accuracy_three_class",
+    "miss_rate",
+    "false_alarm_rate",
+    "loss",
+]
+
+
+def sign_of(monitor: str) -> int:
+    """1 if more is better, and -1 if less is."""
+    return -1 if monitor in ("loss", "miss_rate", "false_alarm_rate") else 1

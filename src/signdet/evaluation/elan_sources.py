@@ -8,8 +8,7 @@ from pathlib import Path
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import SIGNING, UNLABELLED, Recording, fit_spans
 from signdet.core.timeline import frames_in
-from signdet.corpora.elan_labels import tiers_of
-from signdet.corpora.elan_tiers import TierReading
+from signdet.corpora.elan_labels import TierReading, tiers_of
 from signdet.evaluation.predictions import SEGMENT_FPS
 from signdet.evaluation.scores import OnDemand, Scores
 from signdet.formats.elan import Tier, Transcript, read_eaf

@@ -16,8 +16,7 @@ from statistics import fmean, stdev
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
-from signdet.evaluation.counts import Counts
-from signdet.evaluation.ratios import Metric, ratios_of
+from signdet.evaluation.counts import Counts, Metric, ratios_of
 
 MIN_SIGNERS = 5
 MIN_REACH = 0.35  # from the estimate to the pseudo-signer: from a good detector to about chance

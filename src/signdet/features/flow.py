@@ -12,8 +12,7 @@ from signdet.core.timeline import Stretch
 from signdet.core.validation import FrameRate
 from signdet.corpora.media import Media
 from signdet.features.base import Block, Clip, Features
-from signdet.features.running_scale import LONGEST_STEP, RunningScale
-from signdet.features.shots import Shots
+from signdet.features.shoulders import LONGEST_STEP, RunningScale, Shots
 from signdet.poses.base import Poses, PoseSource
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import layout_for, require_mediapipe

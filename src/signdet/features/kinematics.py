@@ -13,8 +13,7 @@ from signdet.core.validation import FrameRate
 from signdet.corpora.media import Media
 from signdet.features.base import Block, Clip, Features
 from signdet.features.flow import Flow, MaxJump, Visibility, point_choice
-from signdet.features.resampling import Resampler
-from signdet.features.shots import Shots
+from signdet.features.shoulders import Resampler, Shots
 from signdet.poses.base import Poses, PoseSource
 from signdet.poses.skeleton import SHOULDERS, select
 

@@ -12,7 +12,7 @@ from zlib import error as InflateError
 import numpy as np
 
 from signdet.core.errors import SigndetError, some
-from signdet.formats.content import digest_of
+from signdet.system.files import digest_of
 
 _SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
 _WITH_KEY = re.compile(r"(.*?\.(?:npz|h5|hdf5)):(.+)", re.IGNORECASE)

@@ -9,8 +9,7 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_SECONDS
 from signdet.core.timeline import Stretch
 from signdet.formats.signer_ids import one_spelling, refuse_several_in_a_cell, signer_key
-from signdet.formats.tables import Row, Table, clean
-from signdet.formats.text import open_text
+from signdet.formats.tables import Row, Table, clean, open_text
 
 log = logging.getLogger(__name__)
 

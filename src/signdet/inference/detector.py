@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from signdet.core.errors import SigndetError
-from signdet.core.frame_rate import repeats
-from signdet.core.timeline import total
+from signdet.core.timeline import repeats, total
 from signdet.corpora.media import Media, feature_source, pose_source
 from signdet.features.backbone import Backbone
 from signdet.features.base import Extractor, features_part

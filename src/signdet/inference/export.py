@@ -12,8 +12,7 @@ from torch import Tensor
 from signdet import __version__
 from signdet.core.errors import SigndetError
 from signdet.inference.stream import look_ahead
-from signdet.models.base import Model
-from signdet.models.recurrent import Recurrent
+from signdet.models.base import Model, Recurrent
 from signdet.runs.recipe import Recipe
 from signdet.system.files import atomic
 

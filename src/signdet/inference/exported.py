@@ -10,9 +10,9 @@ import numpy as np
 from signdet import __version__
 from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, RECIPE, Run
+from signdet.system.cache import user_cache
 from signdet.system.files import content_digest, fingerprint
 from signdet.system.onnx_runtime import open_session
-from signdet.system.user_cache import user_cache
 
 
 def runs_as_onnx(recipe: Recipe) -> bool:

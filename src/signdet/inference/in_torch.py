@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from signdet.models.base import Model
-from signdet.models.recurrent import Recurrent
+from signdet.models.base import Model, Recurrent
 from signdet.models.weights import build_model, load_weights
 from signdet.runs.recipe import Recipe
 from signdet.system.process import restoring_torch

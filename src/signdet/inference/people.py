@@ -17,8 +17,7 @@ from signdet.inference.outputs import Prediction
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY
 from signdet.poses.people import Person, Source, people_in
-from signdet.poses.second_person import REMEDY
-from signdet.poses.tracks import shortest_visit
+from signdet.poses.tracking import REMEDY, shortest_visit
 
 if TYPE_CHECKING:
     from signdet.inference.detector import Detector

@@ -9,19 +9,17 @@ import numpy as np
 import torch
 
 from signdet.core.errors import SigndetError
-from signdet.core.frame_rate import repeats
 from signdet.core.limits import MAX_CAMERA_FPS
+from signdet.core.timeline import repeats
 from signdet.features.backbone import Backbone
 from signdet.features.base import LiveFeatures
-from signdet.features.running_scale import LONGEST_STEP
-from signdet.formats.display import fit, stretch
-from signdet.models.base import Model
-from signdet.models.recurrent import Recurrent
+from signdet.features.shoulders import LONGEST_STEP
+from signdet.formats.video import fit, stretch
+from signdet.models.base import Model, Recurrent
 from signdet.poses.base import confidence_thresholds, mark_missing
-from signdet.poses.body_25 import Rows
 from signdet.poses.holistic import Estimator, layout_for
-from signdet.poses.second_person import WINDOW, require_alone
-from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, select
+from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, Rows, select
+from signdet.poses.tracking import WINDOW, require_alone
 from signdet.runs.recipe import Recipe
 
 _LOOKS_A_SECOND = 4  # for a second person

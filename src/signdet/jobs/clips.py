@@ -10,8 +10,7 @@ from pathlib import Path
 
 from signdet.core.timeline import frames_in
 from signdet.formats.crop import Crop
-from signdet.formats.video import Video
-from signdet.formats.video_writing import write_mp4
+from signdet.formats.video import Video, write_mp4
 from signdet.inference.findings import FoundSpan
 from signdet.system.files import remove_partials
 from signdet.system.outputs import Outputs, receipt_of, refuse_unwritable

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from signdet.callbacks.resumable import seed_generators
+from signdet.callbacks.loop import seed_generators
 from signdet.config.identity import evaluation_identity
 from signdet.config.schema import EvaluateConfig
 from signdet.core.errors import SigndetError, some

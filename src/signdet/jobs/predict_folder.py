@@ -20,7 +20,7 @@ from signdet.jobs.clips import Clips
 from signdet.jobs.predict import Destination, Predictor
 from signdet.jobs.saved_poses import SavedPoses
 from signdet.runs.run import BEST, RECIPE
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 from signdet.system.files import (
     content_digest,
     fingerprint,
@@ -29,9 +29,8 @@ from signdet.system.files import (
     remove_partials,
     write_json,
 )
-from signdet.system.older_outputs import older_files, record_matches
 from signdet.system.outputs import Outputs, last_written
-from signdet.system.progress import with_progress
+from signdet.system.workers import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +49,7 @@ class FolderPrediction:
 
     def run(self, given: Sequence[Path]) -> Summary:
         table, spans = self.folder / SUMMARY, self.folder / SPANS
-        outputs = Outputs("predict", self.force, older=older_files("summary", table))
+        outputs = Outputs("predict", self.force)
         outputs.check(table, spans)
         if self.clips:
             self.clips.check()
@@ -104,20 +103,19 @@ class FolderPrediction:
         flag = record_path.with_suffix(".writing")
         stopped = flag.exists()
         skip = self._holds_prediction(out, record) and not (self.force or stopped)
-        if skip and not (record and record_matches(record, current)):
+        if skip and not (record and current.items() <= record.items()):
             raise SigndetError(
                 f"{out}: holds a prediction, but not of this run for this input. Choose another "
                 "--out, or pass --force."
             )
-        drawn = picture.exists() and record_matches(record, {"picture": last_written(picture)})
+        drawn = picture.exists() and record.get("picture") == last_written(picture)
         complete = skip and (drawn or not self.plot)
         unsaved = self.poses is not None and self.poses.lacks(name, source)
         if complete and "spans" in record and not unsaved:
             return self._with_clips(_recorded(name, source, "skipped", record), renew=False)
 
-        older = older_files("timeline", picture) if record else []
         inputs = run_files(self.predictor.run.folder)
-        outputs = Outputs("predict", self.force, [out] if record else [], inputs, older)
+        outputs = Outputs("predict", self.force, [out] if record else [], inputs)
         wanted = None if skip else out, picture if self.plot and not complete else None
         destination = Destination(source, *wanted, outputs, redo=stopped)
         destination.check()

@@ -35,7 +35,7 @@ def with_precision(config: WithFeatures) -> WithFeatures:
         preparation = preparation_of(candidate, candidate.features)
         if preparation.has_stored_features() or any(preparation.folder.glob("features/*.h5")):
             return candidate
-    from signdet.features.precision import quickest_precision
+    from signdet.features.encoder import quickest_precision
 
     return config.with_features(precision=quickest_precision(arguments.get("device", "auto")))
 

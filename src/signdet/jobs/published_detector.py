@@ -15,7 +15,7 @@ from signdet.formats.recordings_jsonl import write_recordings
 from signdet.models.base import Model
 from signdet.models.published import MODEL, from_keras
 from signdet.poses.skeleton import BODY_25
-from signdet.runs.official_lists import STAND_INS, split_of
+from signdet.runs.history import STAND_INS, split_of
 from signdet.runs.recipe import Recipe
 from signdet.runs.result import Identity
 from signdet.runs.run import BEST, RECIPE, RECORDINGS, RESULT, SCORES, SPLIT, Run

@@ -11,7 +11,7 @@ from signdet.features.base import Extractor
 from signdet.formats.video import Video, is_video
 from signdet.inference.findings import Findings
 from signdet.poses.estimation import EstimatedPoses
-from signdet.poses.pose_writing import write_pose
+from signdet.poses.pose_file import write_pose
 from signdet.system.outputs import Outputs, refuse_unwritable
 
 

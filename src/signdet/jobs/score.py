@@ -24,21 +24,19 @@ from signdet.evaluation.predictions import (
     segment_scores,
 )
 from signdet.evaluation.scores import OnDemand, Scores
-from signdet.formats.content import digest_of
 from signdet.formats.labels import WEAK_LABELS, Labels, WithoutLabels, lacking_labels, read_labels
-from signdet.formats.published import open_table
 from signdet.formats.recordings_jsonl import read_recordings
 from signdet.formats.tables import MissingColumns, Table, column_key
 from signdet.runs.data import RunData
 from signdet.runs.result import Identity
 from signdet.runs.run import RESULT, Run
 from signdet.runs.writing import writing_run
-from signdet.splits.any_table import RecordingTable
 from signdet.splits.base import Excerpt, Split, gather
 from signdet.splits.file import SAME_TIME
 from signdet.splits.leak_check import check_split
-from signdet.splits.table_files import Reading
-from signdet.system.files import content_digest
+from signdet.system.files import content_digest, digest_of
+from signdet.tables.published import open_table
+from signdet.tables.recording_table import Reading, RecordingTable
 
 log = logging.getLogger(__name__)
 

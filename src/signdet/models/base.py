@@ -1,6 +1,6 @@
 """The networks' interface: a model is only `__init__` and `forward`."""
 
-from typing import ClassVar
+from typing import ClassVar, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
@@ -79,3 +79,15 @@ class SegmentModel(Model):
 
     def targets(self, labels: Tensor) -> Tensor:
         return functional.one_hot(labels, len(CLASSES)).float()
+
+
+@runtime_checkable
+class Recurrent(Protocol):
+    def initial_state(self, batch: int) -> Tensor:
+        """One tensor, with the batch as its second axis."""
+
+    def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits after each of the frames, and the state after the last.
+
+        A logit is about the frame `Model.delay` earlier. Rows of zeros bring out the last ones.
+        """

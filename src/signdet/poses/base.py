@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from signdet.core.limits import check_length
-from signdet.poses.body_25 import Rows
+from signdet.poses.skeleton import Rows
 
 CHUNK = 2048  # frames held in memory at a time
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_FRAME_BYTES, MAX_FRAMES
-from signdet.formats.content import digest_of, reading
 from signdet.formats.crop import Box, Crop
 from signdet.poses.base import Poses
 from signdet.poses.skeleton import OPENPOSE
 from signdet.poses.tracking import Detections
+from signdet.system.files import digest_of, reading
 
 _FILE_NAME = re.compile(r"(?!\.)(.*?)[_.]?(\d+)[_.]keypoints\.json", re.IGNORECASE)
 _PARTS = (("body", 25), ("face", 70), ("left_hand", 21), ("right_hand", 21))

@@ -10,11 +10,11 @@ import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS, check_length
-from signdet.formats.content import digest_of, reading
 from signdet.formats.crop import Box, Crop
 from signdet.poses.base import CHUNK, Poses
 from signdet.poses.skeleton import point_names
 from signdet.poses.tracking import Detections
+from signdet.system.files import digest_of, reading
 
 _HEADER_BYTES = 2**20
 # Frame rate, frames and people. Before 0.2 the rate is cut to a whole number, and in 0.0 each frame
@@ -156,3 +156,25 @@ class PoseFile:
         coordinates = floats(first * points * layout.axes, shape[0] * points * layout.axes)
         confidence = floats((layout.frames * layout.axes + first) * points, shape[0] * points)
         return coordinates.reshape(*shape, layout.axes), confidence.reshape(shape)
+
+
+_VERSION = 0.2
+
+
+def write_pose(path: Path, poses: Poses, size: tuple[int, int]) -> None:
+    from pose_format.pose_header import PoseHeader, PoseHeaderDimensions
+    from pose_format.utils.holistic import holistic_components
+
+    components = [
+        one
+        for one in holistic_components("XYC")
+        if set(point_names(one.name, one.points)) <= set(poses.names)
+    ]
+    columns = range(len(poses.names))
+    with path.open("wb") as file:
+        PoseHeader(_VERSION, PoseHeaderDimensions(*size), components).write(file)
+        file.write(BODY_HEADS[_VERSION].pack(poses.fps, poses.length, 1))
+        for axes in (np.s_[:2], 2):  # all coordinates come first, then all confidences
+            for first in range(0, poses.length, CHUNK):
+                points = poses.read(first, min(first + CHUNK, poses.length), columns)
+                file.write(points[..., axes].astype("<f4").tobytes())

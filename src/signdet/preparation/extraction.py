@@ -14,14 +14,13 @@ from signdet.core.footage import Footage
 from signdet.core.recordings import LeftOut, fit_spans, labelled_stretches
 from signdet.core.timeline import frames_in
 from signdet.corpora.base import Entry
-from signdet.corpora.media_footage import source_settings
+from signdet.corpora.media import source_settings
 from signdet.features.base import Extractor
 from signdet.formats.video import Video
-from signdet.poses.estimation import EstimatedPoses
-from signdet.poses.video_parts import Frames
+from signdet.poses.estimation import EstimatedPoses, Frames
 from signdet.preparation.prepared import header_of
 from signdet.preparation.store import Header, write_features
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 from signdet.system.files import fingerprint, locked, remove_partials
 from signdet.system.workers import each
 

@@ -10,15 +10,14 @@ from typing import Any
 from signdet.core.errors import NotRecorded, SetupError, SigndetError, some
 from signdet.core.recordings import LeftOut, announce_left_out, announce_nobody, labelled_stretches
 from signdet.corpora.base import Catalogue, Corpus
-from signdet.corpora.media_footage import footage_in
+from signdet.corpora.media import footage_in
 from signdet.features.base import Extractor
 from signdet.formats.columns import read_signers
-from signdet.preparation import checks, copies, prepared
+from signdet.preparation import checks, prepared
 from signdet.preparation.extraction import Target, by_source, compute, target_for
-from signdet.preparation.prepared import MANIFEST, PreparedCorpus
-from signdet.preparation.selection import excluded_by, select
+from signdet.preparation.prepared import MANIFEST, PreparedCorpus, excluded_by, select
 from signdet.preparation.store import FeatureStore
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 from signdet.system.files import file_stems, fingerprint, slug
 
 log = logging.getLogger(__name__)
@@ -126,12 +125,12 @@ class Preparation:
             signer_of = read_signers(Path(self.corpus.signers).expanduser(), signer_of)
         repeats = []
         if catalogue.provenance.unit == "video":
-            repeats = copies.repeated_videos(entries, footage)
+            repeats = checks.repeated_videos(entries, footage)
         catalogue.left_out += repeats
         repeated = {item.recording for item in repeats}
         unused = {*repeated, *self.corpus.excluded}
         used = [entry for entry in entries if entry.id not in unused]
-        copies.refuse_two_signers_in_one_footage(used, footage, signer_of)
+        checks.refuse_two_signers_in_one_footage(used, footage, signer_of)
         kept = (target for target in targets if target.entry.id not in repeated)
         return [replace(target, footage=footage[target.entry.id]) for target in kept]
 

@@ -1,25 +1,27 @@
 """A prepared corpus: `recordings.jsonl`, `corpus.json`, `signers.csv` and `features/<id>.h5`."""
 
 import errno
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from signdet.core.errors import SetupError, SigndetError, require_format
+from signdet.core.errors import SetupError, SigndetError, require_format, some
 from signdet.core.recordings import LeftOut, Recording
-from signdet.corpora.base import Provenance
+from signdet.corpora.base import Corpus, Provenance
+from signdet.formats.columns import read_signers
 from signdet.formats.recordings_jsonl import (
     read_recordings,
     recordings_fingerprint,
     write_recordings,
 )
+from signdet.formats.signer_ids import one_spelling, signer_key
 from signdet.formats.tables import write_table
 from signdet.preparation.store import FeatureStore, Header, inspect
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 from signdet.system.files import fingerprint, locked, read_json, write_json
-from signdet.system.outputs import keeping_edits
+from signdet.system.outputs import is_ours, keeping_edits
 
 FORMAT = 2
 MANIFEST, SIGNERS = "corpus.json", "signers.csv"
@@ -142,3 +144,63 @@ def load(folder: Path, labels: Mapping[str, Any], cache: FileCache) -> PreparedC
         tuple(LeftOut(**item) for item in manifest["left_out"]),
         manifest["settings"],
     )
+
+
+def excluded_by(corpus: Corpus, known: Collection[str]) -> list[str]:
+    if strangers := sorted(set(corpus.excluded).difference(known)):
+        raise SigndetError(
+            f"dataset.exclude names {some(strangers)}, which the corpus lacks. "
+            f"Its ids look like {some(known, 2)}."
+        )
+    return corpus.excluded
+
+
+def select(prepared: PreparedCorpus, corpus: Corpus, cache: Path) -> PreparedCorpus:
+    """`cache` is the folder with all that was prepared from this corpus."""
+    durations = {item.recording: item.seconds for item in prepared.left_out}
+    durations |= {recording.id: recording.duration for recording in prepared.recordings}
+    excluded = excluded_by(corpus, durations)
+    left_out = [item for item in prepared.left_out if item.recording not in excluded]
+    left_out += [LeftOut(name, "dataset.exclude", durations[name]) for name in excluded]
+    kept = [recording for recording in prepared.recordings if recording.id not in excluded]
+    if not kept:
+        raise SigndetError("dataset.exclude leaves no recording. Name fewer.")
+
+    signers, provenance = (
+        {recording.id: recording.signer for recording in kept},
+        prepared.provenance,
+    )
+    if corpus.signers is None:
+        _refuse_ignored_corrections(prepared.folder, cache, signers)
+    else:
+        table = Path(corpus.signers).expanduser()
+        # Format 1 stored the table's ids in the corpus, so the table itself may be gone.
+        if table.exists() or prepared.settings.get("signers") != corpus.signers:
+            signers = read_signers(table, signers)
+            provenance = replace(provenance, signer_source=table.name, unit="signer")
+    if provenance.unit == "signer":  # a video's id is no name that anybody typed
+        spelling = one_spelling(signers.values())
+        signers = {name: spelling[signer] for name, signer in signers.items()}
+    store = prepared.store
+    return replace(
+        prepared,
+        recordings=tuple(replace(recording, signer=signers[recording.id]) for recording in kept),
+        store=FeatureStore(store.paths, {name: store.headers[name] for name in signers}),
+        provenance=provenance,
+        left_out=tuple(sorted(left_out, key=lambda item: item.recording)),
+    )
+
+
+def _refuse_ignored_corrections(
+    folder: Path, cache: Path, signers: Mapping[str, str | None]
+) -> None:
+    """The table that `prepare` prints invites corrections, whichever features it lies beside."""
+    for table in sorted({folder / SIGNERS, *cache.glob(f"*/{SIGNERS}")}):
+        if not table.is_file() or is_ours(table):
+            continue
+        corrected = read_signers(table, signers)
+        if changed := [n for n in signers if signer_key(corrected[n]) != signer_key(signers[n])]:
+            raise SigndetError(
+                f"{table}: was edited, and gives {some(changed, 3)} other signers than the corpus "
+                f"does. Add dataset.signers={table} to use it, or delete it."
+            )

@@ -14,8 +14,7 @@ import numpy as np
 from signdet.core.errors import SigndetError, require_format
 from signdet.core.timeline import union
 from signdet.features.base import Features
-from signdet.formats.hdf5 import open_hdf5, writing_hdf5
-from signdet.formats.hdf5_rows import RowIndex
+from signdet.formats.hdf5 import RowIndex, open_hdf5, writing_hdf5
 from signdet.system.files import Stamp, stamp_of
 
 FORMAT = 1

@@ -14,8 +14,8 @@ from signdet.analysis.gaps import overlap_series
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import stretches_of
 from signdet.core.text import marked, percent
+from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.metrics import Decisions, worst
-from signdet.evaluation.ratios import METRIC_NAMES, Metric
 from signdet.report.plots import COLOURS, GREY, canvas, styled, timeline, venn
 from signdet.report.tables import title_of
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from signdet.analysis.comparison import Comparison
 from signdet.analysis.conditions import Condition, Pooled, Study
 from signdet.core.text import UNDEFINED, marked, percent
+from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS
-from signdet.evaluation.ratios import METRIC_NAMES, Metric
 from signdet.report.latex import to_latex
 from signdet.report.tables import Sheet
 from signdet.runs.result import Result

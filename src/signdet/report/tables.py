@@ -13,9 +13,9 @@ from signdet.analysis.grouping import RunCollection
 from signdet.analysis.published import published
 from signdet.analysis.trials import Search
 from signdet.core.text import UNDEFINED, hours_text, marked, percent
-from signdet.evaluation.boundaries import TOLERANCE
+from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS, Interval
-from signdet.evaluation.ratios import METRIC_NAMES, Metric
+from signdet.evaluation.segments import TOLERANCE
 
 _RATES = {
     "balanced_accuracy": "balanced accuracy",

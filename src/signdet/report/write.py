@@ -16,7 +16,6 @@ from signdet.report.paper import paper_latex, paper_sheets
 from signdet.report.plots import render
 from signdet.report.tables import Sheet, shared_sheets, sheets_of
 from signdet.system.files import write_json, write_text
-from signdet.system.older_outputs import older_files, unedited
 from signdet.system.outputs import Outputs, Writer, receipt_of
 
 _OUR_FILES = re.compile(
@@ -96,5 +95,4 @@ def _tables_and_figures(page: Path) -> list[Path]:
 
 def _outputs(page: Path, force: bool) -> Outputs:
     files = _tables_and_figures(page)
-    older = older_files("report", page) + older_files("report data", page.with_suffix(".json"))
-    return Outputs("report", force, named=[page, *older, *files], older=unedited(older, files))
+    return Outputs("report", force, named=[page, *files])

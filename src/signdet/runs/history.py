@@ -1,20 +1,54 @@
 """What a model has been trained and tuned on, so that none of it is scored again."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from signdet.core.errors import SigndetError, some
 from signdet.core.footage import same_footage
 from signdet.core.recordings import LeftOut, Recording
 from signdet.core.timeline import Stretch, intersect, subtract, total
 from signdet.formats.recordings_jsonl import read_recordings, write_recordings
 from signdet.preparation.prepared import PreparedCorpus
-from signdet.runs import official_lists
 from signdet.runs.run import RECORDINGS, SPLIT, Run
 from signdet.runs.upgrade import with_footage
-from signdet.splits.base import Excerpt, Split, by_recording, gather
+from signdet.splits.base import Excerpt, Split, by_recording, gather, whole
 from signdet.splits.file import SAME_TIME, FromFile, write_split
+
+STAND_INS = tuple(
+    Recording(f"the official DGS {name} list", None, 1.0, (), name) for name in ("train", "dev")
+)
+_DGS_ID = re.compile(r"\d{7}(-\d{8}-\d{8})?_1[ab]1")
+_FEWEST = 297  # the train list has 307 recordings, and five documents are known to be broken
+
+
+def split_of(recordings: Sequence[Recording]) -> Split:
+    return Split(gather((whole(one), one.partition or "") for one in recordings))
+
+
+def are_stand_ins(recordings: Sequence[Recording]) -> bool:
+    return [one.id for one in recordings] == [one.id for one in STAND_INS]
+
+
+def dgs_recordings(corpus: Sequence[Recording]) -> list[Recording]:
+    """Those of the DGS Corpus, each with its official partition."""
+    own = [recording for recording in corpus if _DGS_ID.fullmatch(recording.id)]
+    # Only `dataset=dgs` reads cameras, and only its partitions are the official ones.
+    if own and not any(one.partition and "camera" in one.reading for one in own):
+        raise SigndetError(
+            f"{some((one.id for one in own), 3)} seem to be from the DGS Corpus, on which the "
+            "published detector was trained. Use dataset=dgs with the official lists under "
+            "split/, which `signdet download dgs` fetches, so that its training data can be left "
+            "out."
+        )
+    return own
+
+
+def has_whole_train_list(recordings: Sequence[Recording]) -> bool:
+    return sum(recording.partition == "train" for recording in recordings) >= _FEWEST
+
 
 _INHERITED = "inherited"  # in a fine-tuned run: a folder for each run that its weights come from
 _SIGNERS_NOT_KNOWN = (
@@ -79,12 +113,12 @@ class Learnt:
         signers: dict[str, set[str | None]] = {partition: set() for partition in time}
         related, all_signers = False, True
         for training in trainings:
-            if official_lists.are_stand_ins(training.recordings):
-                listed = official_lists.dgs_recordings(corpus)
-                if (listed or same_signers) and not official_lists.has_whole_train_list(listed):
+            if are_stand_ins(training.recordings):
+                listed = dgs_recordings(corpus)
+                if (listed or same_signers) and not has_whole_train_list(listed):
                     all_signers = False
                     signers["train"].add(None)  # so that no claim of independence holds
-                training = EarlierTraining(listed, official_lists.split_of(listed))
+                training = EarlierTraining(listed, split_of(listed))
             copies = _copies(corpus, training.recordings, by_id=bool(same_signers))
             ids_count = bool(copies) or same_signers is not False
             related |= ids_count

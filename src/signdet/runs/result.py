@@ -57,6 +57,8 @@ class Result(Identity):
     ended: str | None = None
     partitions: Mapping[str, Metrics] = field(default_factory=dict)
 
+    # By partition: what a reader must know about its score. Each is shown beside the number.
+    caveats: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The data. A run that failed before it had read them has the defaults.
     signer_source: str | None = None
     unit: str = "signer"

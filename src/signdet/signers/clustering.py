@@ -1,12 +1,14 @@
 """Grouping recordings by person. A label of -1 means unknown."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
+
+from signdet.evaluation.counts import ratio
 
 # dlib's embeddings of one person lie about 0.35 apart, and of two people over 0.6.
 _SAME, _DIFFERENT = 0.35, 0.7
@@ -91,3 +93,31 @@ def by_dbscan(galleries: Sequence[np.ndarray], eps: float, min_samples: int) -> 
     votes = np.split(classes, np.cumsum([len(gallery) for gallery in galleries])[:-1])
     winners = [max(Counter(own.tolist()).items(), key=lambda item: item[::-1])[0] for own in votes]
     return Clustering(np.array(winners), eps)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    right: int  # people whose recordings, and nobody else's, form one class that is not garbage
+    people: int
+    precision: float | None  # over pairs of recordings
+    recall: float | None
+
+    @property
+    def accuracy(self) -> float | None:
+        return ratio(self.right, self.people)
+
+
+def agreement(found: Mapping[str, Hashable | None], truth: Mapping[str, str | None]) -> Agreement:
+    """Only recordings whose signer the truth knows count, for or against."""
+    from sklearn.metrics.cluster import pair_confusion_matrix
+
+    pairs = [(person, found[name]) for name, person in truth.items() if person is not None]
+    people = Counter(person for person, _ in pairs)
+    classes = Counter(label for _, label in pairs if label is not None)
+    cells = Counter(pair for pair in pairs if pair[1] is not None)
+    right = sum(people[person] == n == classes[label] for (person, label), n in cells.items())
+    # An unknown signer is a class of one, and so is in no pair.
+    numbers = {label: number for number, label in enumerate(classes)}
+    predicted = [numbers.get(label, -1 - row) for row, (_, label) in enumerate(pairs)]
+    (_, wrong), (missed, both) = pair_confusion_matrix([p for p, _ in pairs], predicted).tolist()
+    return Agreement(right, len(people), ratio(both, both + wrong), ratio(both, both + missed))

@@ -2,6 +2,7 @@
 
 import base64
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +12,11 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from scipy.cluster.hierarchy import fcluster, linkage
 
 from signdet.core.errors import SigndetError, require_extra
 from signdet.signers.sources import Source
-from signdet.system.file_cache import FileCache
+from signdet.system.cache import FileCache
 from signdet.system.files import write_text
 from signdet.system.workers import each
 
@@ -111,3 +113,33 @@ def _portrait(picture: np.ndarray, box: Box) -> str:
     output = BytesIO()
     face.resize((_PORTRAIT, _PORTRAIT)).save(output, "JPEG", quality=70)
     return base64.b64encode(output.getvalue()).decode()
+
+
+_STRANGERS = 0.6  # dlib's own distance for telling two people apart
+_OFTEN = 0.25  # of the pictures with a face; a rarer face is a bad frame or a passer-by
+_AS_LARGE = 0.6  # a smaller face is in the background
+
+
+@dataclass(frozen=True)
+class FacesByPerson:
+    main: np.ndarray  # the indices of the main person's faces
+    others: int  # further people who are seen often
+    ambiguous: bool  # whether one of them could as well be the signer
+
+
+def faces_by_person(gallery: Gallery) -> FacesByPerson:
+    clusters = [1]
+    if len(gallery.embeddings) > 1:
+        clusters = fcluster(linkage(gallery.embeddings, "average"), _STRANGERS, "distance")
+    # Two faces in one picture are two people, however alike they look.
+    seen: Counter[tuple[int, int]] = Counter()
+    faces_of = defaultdict(list)
+    for face, (picture, cluster) in enumerate(zip(gallery.pictures, clusters, strict=True)):
+        faces_of[cluster, seen[picture, cluster]].append(face)
+        seen[picture, cluster] += 1
+    people = [np.array(faces_of[person]) for person in sorted(faces_of)]
+    main, *rest = sorted(people, key=lambda own: -gallery.sizes[own].sum())
+    pictures = len(gallery.largest)
+    often = [own for own in rest if len(own) >= max(min(2, pictures), _OFTEN * pictures)]
+    least = _AS_LARGE * gallery.sizes[main].mean()
+    return FacesByPerson(main, len(often), any(gallery.sizes[own].mean() >= least for own in often))

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from signdet.core.errors import SigndetError
-from signdet.corpora.recordings_table import read_rows, video_of
+from signdet.corpora.custom import read_rows, video_of
 from signdet.formats.tables import clean
 from signdet.formats.video import Video, is_video
 

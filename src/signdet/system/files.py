@@ -7,7 +7,7 @@ import os
 import re
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,10 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise SigndetError(f"{path}: holds no JSON object. Restore the file.")
     return value
+
+
+def optional_path(file: File | None) -> Path | None:
+    return None if file is None else Path(file)
 
 
 def path_from(folder: Path, path: Path) -> Path:
@@ -133,3 +137,21 @@ def file_stems(ids: Collection[str]) -> dict[str, str]:
         name: name if is_plain(name) else f"{slug(name).replace('.', '-')}~{fingerprint(name)}"
         for name in ids
     }
+
+
+def digest_of(pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()[:32]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name a file that the system will not hand over."""
+    try:
+        yield
+    except OSError as error:
+        raise SigndetError(
+            f"{error.filename or path}: {error.strerror}. Check the path and its permissions."
+        ) from error

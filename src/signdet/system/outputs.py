@@ -73,7 +73,6 @@ class Outputs:
     force: bool = False
     named: Collection[Path | None] = ()
     inputs: Collection[Path | None] = ()
-    older: Collection[Path] = ()  # ours and unedited, but from a release that left no receipts
     renew: bool = True  # False: even an unedited file of ours needs `force`
 
     def check(self, *paths: Path | None) -> None:
@@ -109,7 +108,7 @@ class Outputs:
         """Whether this command wrote the file, and nobody has changed it since."""
         if not path.is_file():
             return False
-        return path in self.older or _written(path).get(content_digest(path)) in ("", self.command)
+        return _written(path).get(content_digest(path)) in ("", self.command)
 
     def _refuse_clashes(self, paths: Collection[Path]) -> None:
         inputs = [path for path in self.inputs if path is not None and path.exists()]

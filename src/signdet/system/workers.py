@@ -1,21 +1,47 @@
 """Work spread over the cores, behind a progress bar."""
 
+import logging
 import os
 import signal
+import sys
 import threading
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
+from multiprocessing import parent_process
+from time import monotonic
 from typing import TypeVar
 
 import psutil
 from joblib import Parallel, cpu_count, delayed, parallel_config
+from tqdm import tqdm
 
 from signdet.core.errors import SigndetError
-from signdet.system.progress import with_progress
+
+log = logging.getLogger(__name__)
+
+
+Item = TypeVar("Item")
+_SECONDS_BETWEEN_LINES = 30
+
+
+def with_progress(
+    items: Iterable[Item], title: str, total: int, unit: str = "file"
+) -> Iterator[Item]:
+    if sys.stderr.isatty() and not parent_process():  # a worker would draw over its parent's bar
+        yield from tqdm(items, title, total, leave=None, unit=unit, mininterval=1)
+        return
+    log.info("%s: %d %s(s)", title, total, unit)
+    said = monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if monotonic() - said > _SECONDS_BETWEEN_LINES:
+            log.info("%s: %d of %d", title, done, total)
+            said = monotonic()
+
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")

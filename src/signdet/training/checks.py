@@ -11,8 +11,7 @@ from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError, some
 from signdet.datamodules.base import DataModule
 from signdet.models.weights import check_model
-from signdet.training.checkpoint_io import refuse_unloadable
-from signdet.training.fit import checked_device
+from signdet.training.fit import checked_device, refuse_unloadable
 from signdet.training.loggers import supplied_to
 from signdet.training.schedule import Schedule
 from signdet.training.task import DetectionTask

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from inspect import signature
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +19,48 @@ from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from signdet.callbacks.best_on_dev import BestOnDev, Progress, Stopping
-from signdet.callbacks.process import ProcessSetup, quieten_lightning
-from signdet.callbacks.progress import EpochBar
+from signdet.callbacks.loop import EpochBar, ProcessSetup, quieten_lightning
 from signdet.core.errors import SigndetError, some
 from signdet.datamodules.base import DataModule
 from signdet.models.weights import read_checkpoint
 from signdet.runs.run import BEST, LAST, LOGS
 from signdet.system.devices import check_device
+from signdet.system.files import atomic
 from signdet.system.parts import instantiate
 from signdet.system.process import restoring_environment
-from signdet.training.checkpoint_io import AtomicCheckpointIO
 from signdet.training.loggers import log_earlier_epochs, log_epochs
 from signdet.training.task import DetectionTask
 
 log = logging.getLogger(__name__)
+
+
+def refuse_unloadable(content: BytesIO) -> None:
+    """Checkpoints are only ever loaded as plain values, so nothing else may get into one."""
+    content.seek(0)
+    if unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(content):
+        raise SigndetError(
+            f"A checkpoint would hold {some(sorted(unsafe))}, and so could not be loaded. Let the "
+            "state_dict of your callback, scheduler or model return only tensors and plain Python "
+            "values."
+        )
+
+
+class AtomicCheckpointIO(TorchCheckpointIO):
+    """Lightning's own goes through the temporary folder, which may be another disk, and full."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
+        content = BytesIO()  # torch's file writer would not say that the disk is full
+        torch.save(checkpoint, content)
+        refuse_unloadable(content)
+        with atomic(Path(path)) as partial:
+            partial.write_bytes(content.getbuffer())
+
 
 _OURS = {"logger", "callbacks", "plugins", "use_distributed_sampler", "enable_checkpointing"}
 _REFUSED = {

@@ -7,7 +7,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from signdet.core.errors import SigndetError
-from signdet.evaluation.objective import sign_of
+from signdet.evaluation.counts import sign_of
 from signdet.system.parts import Part
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import torch
 from pytorch_lightning.loggers import Logger
 
-from signdet.callbacks.resumable import Resumable, seed_generators
+from signdet.callbacks.loop import Resumable, seed_generators
 from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError
 from signdet.datamodules.base import DataModule
+from signdet.evaluation.counts import sign_of
 from signdet.evaluation.metrics import decisions_in
-from signdet.evaluation.objective import sign_of
 from signdet.evaluation.segments import choose_segmenter
 from signdet.models.base import Model
 from signdet.models.weights import build_model, load_weights

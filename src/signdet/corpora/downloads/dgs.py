@@ -8,8 +8,7 @@ from urllib.parse import urljoin
 
 from signdet.core.errors import SigndetError
 from signdet.corpora.dgs import RELEASE_FILE, release_in
-from signdet.corpora.downloads.http import Client
-from signdet.corpora.downloads.plan import Item, Plan
+from signdet.corpora.downloads.http import Client, Item, Plan
 from signdet.formats.columns import PARTITIONS
 from signdet.system.files import write_json
 

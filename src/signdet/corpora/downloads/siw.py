@@ -7,8 +7,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from signdet.core.errors import SigndetError, require_extra
-from signdet.corpora.downloads.http import Client, RateLimited, Unavailable, retrying
-from signdet.corpora.downloads.plan import Item, Plan
+from signdet.corpora.downloads.http import Client, Item, Plan, RateLimited, Unavailable, retrying
 from signdet.formats.video import Video, is_video
 
 SITE = "https://raw.githubusercontent.com/mark-borg/Signing-in-the-Wild-dataset/HEAD/"

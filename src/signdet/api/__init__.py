@@ -1,1 +1,0 @@
-"""The Python API, which `import signdet` offers by name."""

@@ -1,1 +1,0 @@
-"""One module a command. Heavy imports stay inside the command that needs them."""

@@ -1,0 +1,1 @@
+"""Other people's tables of recordings: reading, auditing and splitting them."""

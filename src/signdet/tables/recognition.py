@@ -1,0 +1,109 @@
+"""What signer overlap was worth to a recogniser: its accuracy on seen and on unseen signers."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from signdet.core.errors import SigndetError, some
+from signdet.core.text import UNDEFINED, columns, percent
+from signdet.evaluation.counts import Counts, ratio
+from signdet.evaluation.intervals import Interval, Sample, accuracy_interval, gap_interval, too_few
+from signdet.formats.signer_ids import signer_key
+from signdet.tables.labels import label_key
+from signdet.tables.recording_table import RecordingTable
+
+Outcome = tuple[str | None, bool | None]  # a row's signer, and whether it is right, if scored
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Each row counts once, as in the recognition literature."""
+
+    rows: int
+    unscored: int  # further rows, which lack a label or a prediction
+    signers: int
+    accuracy: float | None
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Recognition:
+    partitions: Mapping[str, Accuracy]  # test, test_seen and test_unseen
+    gap: float | None  # seen minus unseen
+    gap_interval: Interval | None
+
+    def describe(self) -> str:
+        rows: list[Sequence[object]] = [
+            (name, p.rows, p.unscored, p.signers, percent(p.accuracy), _text(p.interval, p.signers))
+            for name, p in self.partitions.items()
+        ]
+        fewest = min(part.signers for part in self.partitions.values())
+        rows.append(
+            ("seen - unseen", "", "", "", percent(self.gap), _text(self.gap_interval, fewest))
+        )
+        header = ("partition", "rows", "unscored", "signers", "accuracy %", "95 % interval")
+        return columns(header, rows)
+
+
+def _text(interval: Interval | None, signers: int) -> str:
+    if interval is None:
+        return too_few(signers) if signers else UNDEFINED
+    return f"{percent(interval[0])} to {percent(interval[1])}"
+
+
+def recognition(source: RecordingTable) -> Recognition:
+    """A row of an unknown signer counts in test, but as neither seen nor unseen."""
+    outcomes = _outcomes(source)
+    rows = zip(source.recordings, source.partitions, strict=True)
+    trained = {source.signer_of[name] for name, partition in rows if partition == "train"}
+    known = [outcome for outcome in outcomes if outcome[0] is not None]
+    parts = {
+        "test": outcomes,
+        "test_seen": [outcome for outcome in known if outcome[0] in trained],
+        "test_unseen": [outcome for outcome in known if outcome[0] not in trained],
+    }
+    samples = {name: _sample(own) for name, own in parts.items()}
+    found = {name: _accuracy(own, samples[name]) for name, own in parts.items()}
+    seen, unseen = found["test_seen"].accuracy, found["test_unseen"].accuracy
+    gap = None if seen is None or unseen is None else seen - unseen
+    return Recognition(found, gap, gap_interval(samples["test_seen"], samples["test_unseen"]))
+
+
+def _outcomes(source: RecordingTable) -> list[Outcome]:
+    names = source.names
+    labels = {label_key(row[names.label]) for row in source.rows} - {""}
+    outcomes: list[Outcome] = []
+    predicted = set()
+    for row, name, partition in zip(source.rows, source.recordings, source.partitions, strict=True):
+        if partition == "test":
+            label, prediction = label_key(row[names.label]), label_key(row[names.prediction])
+            # NA and its like mean "no prediction", unless they are a label.
+            scored = label and (prediction in labels or signer_key(prediction) is not None)
+            outcomes.append((source.signer_of[name], prediction == label if scored else None))
+            if scored:
+                predicted.add(prediction)
+    if not predicted:
+        raise SigndetError(
+            f"{source.origin}: no test row has both '{names.label}' and '{names.prediction}'. "
+            "Fill them in."
+        )
+    if predicted.isdisjoint(labels):
+        raise SigndetError(
+            f"{source.origin}: none of the predictions ({some(sorted(predicted), 3)}) is one of "
+            f"the labels ({some(sorted(labels), 3)}). Write both as names, or both as numbers."
+        )
+    return outcomes
+
+
+def _sample(outcomes: Sequence[Outcome]) -> Sample:
+    counts: dict[str | None, Counts] = defaultdict(Counts)
+    for signer, right in outcomes:
+        if right is not None:
+            counts[signer] += Counts(hit=1) if right else Counts(miss=1)
+    return Sample({0: counts})
+
+
+def _accuracy(outcomes: Sequence[Outcome], sample: Sample) -> Accuracy:
+    scored = [right for _, right in outcomes if right is not None]
+    accuracy, unscored = ratio(sum(scored), len(scored)), len(outcomes) - len(scored)
+    return Accuracy(len(scored), unscored, sample.signers, accuracy, accuracy_interval(sample))
