@@ -1,6 +1,5 @@
 """Predicting for the people in a picture: for each of them, or for the only one who matters."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +8,6 @@ import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.corpora.media import Media
-from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
 from signdet.inference.findings import Findings
@@ -17,46 +15,22 @@ from signdet.inference.outputs import Prediction
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY
 from signdet.poses.people import Person, Source, people_in
-from signdet.poses.tracking import REMEDY, shortest_visit
 
 if TYPE_CHECKING:
     from signdet.inference.detector import Detector
-
-log = logging.getLogger(__name__)
 
 _BOX_FPS = 5
 
 
 def predict_one(detector: "Detector", media: Media, path: Path) -> Prediction:
-    """For the most prominent person. It is refused if somebody else signs."""
+    """For the only person. The source refuses to open if it is unclear who is meant."""
     source = detector.extractor.source(media)
     if not isinstance(source, Source):  # this model does not look for people
         return detector.predict_media(media, path)
     person = Person(source.open())
-    crowded = person.open().crowded
     if media.video and not person.is_there:
-        if crowded and people_in(source):
-            raise SigndetError(f"{path}: shows only people who are small in the picture. {REMEDY}")
         return _nobody(detector, person, path)
-    prediction = _predict(detector, media, path, person)
-    others = people_in(source, besides=person) if crowded else []
-    for other in others:
-        own = _predict(detector, media, path, other)
-        # The features may have another rate than the poses, so we count in frames of the poses.
-        beside, fps = other.beside(person), other.open().fps
-        at_frames = Scores(own.fps, own.probabilities).at((np.flatnonzero(beside) + 0.5) / fps)
-        if np.count_nonzero(at_frames >= THRESHOLD) > shortest_visit(len(beside), fps):
-            raise SigndetError(
-                f"{path}: shows several people, and a smaller one seems to sign, as an interpreter "
-                f"in a corner would. {REMEDY}"
-            )
-    if others:
-        log.warning(
-            "%s: the result is for the largest of %d people. The others do not seem to sign.",
-            path,
-            len(others) + 1,
-        )
-    return prediction
+    return _predict(detector, media, path, person)
 
 
 def predict_all(detector: "Detector", media: Media, path: Path) -> Findings:
