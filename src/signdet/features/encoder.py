@@ -16,13 +16,11 @@ from timm.models.vgg import VGG
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import normalize
 
-from signdet import __version__
 from signdet.core.errors import SetupError
 from signdet.features.backbone import Backbone
 from signdet.formats.video import stretch
-from signdet.system.cache import user_cache
+from signdet.system.cache import cached_file
 from signdet.system.devices import check_device
-from signdet.system.files import atomic, fingerprint
 from signdet.system.logs import output_to
 from signdet.system.onnx_runtime import open_session, without_telemetry
 from signdet.system.process import restoring_torch
@@ -68,12 +66,12 @@ class Quantized(nn.Module):
         super().__init__()
         if not next(convolutions.parameters()).is_cpu:
             raise SetupError("features.precision=int8 runs on a CPU. Leave features.device out.")
-        with user_cache() as folder:
-            path = folder / f"{fingerprint([__version__, backbone.settings()], 32)}.onnx"
-            if not path.exists():
-                log.info("Converting %s to int8, once.", backbone.name)
-                with atomic(path) as partial:
-                    _quantize(convolutions, normalise(_photographs(backbone.size)), partial)
+
+        def convert(path: Path) -> None:
+            log.info("Converting %s to int8, once.", backbone.name)
+            _quantize(convolutions, normalise(_photographs(backbone.size)), path)
+
+        with cached_file(backbone.settings(), ".onnx", convert) as path:
             self._session = open_session(path, torch.get_num_threads())
 
     def forward(self, pictures: Tensor) -> Tensor:

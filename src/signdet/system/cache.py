@@ -1,7 +1,11 @@
-"""A cache that all of a user's commands share, wherever they run. Deleting it only costs time."""
+"""The two caches: a corpus's, in `data_dir/.cache`, and the user's, which all commands share.
+
+Every entry has a checksum, and one that is missing or damaged is computed again.
+"""
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,12 +16,15 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from signdet import __version__
-from signdet.system.files import content_digest, fingerprint, stamp_of, write_text
+from signdet.system.files import atomic, content_digest, fingerprint, locked, stamp_of, write_text
+
+_MOST_BYTES = 10 * 2**30  # in the user's cache
+_SECONDS_BETWEEN_TRIMS = 600
 
 
 @dataclass(frozen=True)
 class FileCache:
-    """A folder of small JSON files. Deleting it only costs time."""
+    """Small facts about files, as JSON in a folder."""
 
     folder: Path | None  # None caches nothing
 
@@ -28,25 +35,26 @@ class FileCache:
         with suppress(KeyError):
             return self.recall(path, key)
         entry, text = self._entry(path, key), json.dumps(compute())
-        with suppress(OSError):  # a corpus that cannot be written to is still fit to train from
-            write_text(entry, text)
+        with suppress(OSError):  # a read-only corpus can still be trained on
+            write_text(entry, json.dumps([fingerprint(text), text]))
         return json.loads(text)
 
     def recall(self, path: Path, key: object) -> Any:
-        """Raises KeyError unless it is cached."""
+        """What `about` has cached. Raises KeyError if that is missing or damaged."""
         entry = self._entry(path, key)
-        try:
-            return json.loads(entry.read_bytes())
-        except (OSError, ValueError) as error:
-            raise KeyError(key) from error
-
-    def _entry(self, path: Path, key: object) -> Path:
-        name = fingerprint([__version__, key, path.resolve(), _stamps(path)], 32)
-        return Path(self.folder or "", f"{name}.json")
+        with suppress(OSError, ValueError, TypeError):
+            checksum, text = json.loads(entry.read_bytes())
+            if checksum == fingerprint(text):
+                return json.loads(text)
+        raise KeyError(key)
 
     def digest(self, path: Path) -> str:
         """A hash of the content, so that copying or touching a source recomputes nothing."""
         return str(self.about(path, "digest", lambda: content_digest(path)))
+
+    def _entry(self, path: Path, key: object) -> Path:
+        name = fingerprint([__version__, key, path.resolve(), _stamps(path)], 32)
+        return Path(self.folder or "", f"{name}.json")
 
 
 def _stamps(path: Path) -> object:
@@ -55,27 +63,73 @@ def _stamps(path: Path) -> object:
     return stamp_of(path.stat())
 
 
-_MOST_BYTES = 10 * 2**30
-
-
 @contextmanager
 def user_cache() -> Iterator[Path]:
-    """Its folder; or a temporary one, where the user may not write."""
+    """The folder of the user's cache, or a temporary one if that cannot be written to."""
     folder = Path(os.environ.get("SIGNDET_CACHE") or user_cache_path("signdet"), "computed")
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     if os.access(folder, os.W_OK):
         yield folder
-        _drop_oldest(folder)
+        with suppress(OSError):  # another command may be trimming it too
+            _trim(folder)
     else:
         with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
             yield Path(temporary)
 
 
-def _drop_oldest(folder: Path) -> None:
-    with suppress(OSError):  # another command is at it too
-        files = sorted(os.scandir(folder), key=lambda file: -file.stat().st_mtime)
-        size = files[0].stat().st_size if files else 0
-        for file in files[1:]:
-            if (size := size + file.stat().st_size) > _MOST_BYTES:
-                os.unlink(file)
+@contextmanager
+def cached_file(key: object, suffix: str, write: Callable[[Path], object]) -> Iterator[Path]:
+    """A file in the user's cache. If it is missing or damaged, `write(path)` makes it first.
+
+    `key` holds all that decides the content, apart from signdet's version. Open the file inside
+    the `with` block, since it may be deleted afterwards.
+    """
+    with user_cache() as folder:
+        path = _file_for(folder, key, suffix)
+        with locked(path.with_suffix(".lock")):
+            if not _is_whole(path):
+                with atomic(path) as partial:
+                    write(partial)
+                write_text(path.with_suffix(".checksum"), content_digest(path))
+        for used in (path, path.with_suffix(".checksum")):
+            with suppress(OSError):  # in a shared cache, the file may be another user's
+                os.utime(used)
+        yield path
+
+
+def is_cached(key: object, suffix: str) -> bool:
+    """Whether `cached_file` has a file for this key. Its checksum is not checked here."""
+    with user_cache() as folder:
+        return _file_for(folder, key, suffix).exists()
+
+
+def _file_for(folder: Path, key: object, suffix: str) -> Path:
+    return folder / f"{fingerprint([__version__, key, suffix], 32)}{suffix}"
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        return path.with_suffix(".checksum").read_bytes() == content_digest(path).encode()
+    except OSError:
+        return False
+
+
+def _trim(folder: Path) -> None:
+    """Delete the files that were used longest ago, until the rest fits.
+
+    This lists the whole cache, so it is done only every few minutes.
+    """
+    marker = folder.with_name(".trimmed")
+    if marker.exists() and _is_recent(marker.stat()):
+        return
+    marker.touch()
+    size = 0
+    for file in sorted(os.scandir(folder), key=lambda file: -file.stat().st_mtime):
+        size += file.stat().st_size
+        if size > _MOST_BYTES and not _is_recent(file.stat()):  # a recent file may be in use
+            os.unlink(file)
+
+
+def _is_recent(status: os.stat_result) -> bool:
+    return abs(time.time() - status.st_mtime) < _SECONDS_BETWEEN_TRIMS
