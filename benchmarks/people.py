@@ -4,8 +4,8 @@ import numpy as np
 
 from benchmarks.measure import DATA, signdet, verdict
 from benchmarks.published import MODEL
-from tests.support.composed import FPS, clip, compose, tile_of
 from tests.support.files import write_video
+from tests.support.videos import FPS, clip, compose, tile_of
 
 FRAMES = 75
 LAYOUTS = {  # none of these clips is in the tests

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.measure import DATA, measure, ratio, signdet, verdict
 from benchmarks.published import MODEL
 from signdet.system.files import read_json
-from tests.support.composed import clip
 from tests.support.files import write_video
+from tests.support.videos import clip
 
 CLIPS, SECONDS = [path.stem for path in sorted(DATA.glob("sample/videos/*"))[3::6]][:20], 3
 

@@ -15,8 +15,8 @@ from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY, layout_for
 from signdet.system import cache as user_cache
 from tests.support import files
-from tests.support.composed import clip
 from tests.support.running import json_of, needs_mediapipe, rows_of
+from tests.support.videos import clip
 
 
 @pytest.fixture(autouse=True)
