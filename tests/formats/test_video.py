@@ -5,10 +5,11 @@ import av
 import numpy as np
 import pytest
 from av.stream import Disposition
+from PIL import Image
 
 from signdet.core.errors import SigndetError
 from signdet.formats.crop import Crop
-from signdet.formats.video import Video
+from signdet.formats.video import Video, is_video
 from tests.support.files import plain, write, write_video
 
 
@@ -26,6 +27,16 @@ def test_the_rate_comes_from_the_timestamps_in_any_container(suffix):
     timing = Video(write_video(f"a.{suffix}", counting(45), fps=30)).timing()
 
     assert (timing.fps, timing.duration) == pytest.approx((30, 1.5), rel=0.001)
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.GIF", "a.apng"])
+def test_an_animation_is_a_video_and_a_still_picture_is_not(name):
+    first, *rest = map(Image.fromarray, counting(20))
+    first.save(name, save_all=True, append_images=rest, duration=100)
+    first.save("a.png")
+
+    assert is_video(Path(name)) and not is_video(Path("a.png"))
+    assert numbers(Video(Path(name)).frames(10, [(0, 20)])) == list(range(20))
 
 
 def test_a_declared_rate_that_is_off_is_not_believed(data):
@@ -109,6 +120,15 @@ def remux(source, target, shift=0.0, sound=False, matrix=None, pixel_shape=None)
                 packet.stream = stream
                 new.mux(packet)
     return Path(target)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mov"])
+def test_a_title_that_is_not_utf_8_does_no_harm(suffix):
+    path = remux(write_video("a.mp4", counting(9)), f"Gebarde.{suffix}")
+    assert b"Gebarde" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Gebarde", "Gebärde".encode("latin-1")))
+
+    assert numbers(Video(path).frames(25, [(0, 9)])) == list(range(9))
 
 
 def disc(width=128, height=96, x=32, y=24, radius=12, squeezed=1):
@@ -233,7 +253,8 @@ def test_a_cover_picture_is_not_the_film():
         streams = [
             container.add_stream(codec, 25, width=64, height=48) for codec in ("png", "libx264")
         ]
-        streams[0].pix_fmt, streams[0].disposition = "rgb24", Disposition.attached_pic
+        streams[0].codec_context.pix_fmt = "rgb24"
+        streams[0].disposition = Disposition.attached_pic
         for stream, pictures in zip(streams, ([plain(255)], counting(9)), strict=True):
             for picture in pictures:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))

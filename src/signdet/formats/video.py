@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -89,9 +90,16 @@ def _rgb(frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
 SUFFIXES = frozenset(
     f".{suffix}"
     for suffix in (
-        *("3gp", "asf", "avi", "flv", "m2ts", "m4v", "mkv", "mov"),
-        *("mp4", "mpeg", "mpg", "mts", "mxf", "ogv", "ts", "webm", "wmv"),
+        *("264", "265", "3g2", "3gp", "3gpp", "apng", "asf", "avi", "divx", "dv", "f4v", "flv"),
+        *("gif", "h264", "h265", "hevc", "ivf", "m1v", "m2p", "m2t", "m2ts", "m2v", "m4v", "mjpeg"),
+        *("mjpg", "mkv", "mod", "mov", "mp4", "mpe", "mpeg", "mpg", "mpv", "mts", "mxf", "nut"),
+        *("ogm", "ogv", "qt", "rm", "rmvb", "tod", "ts", "vob", "webm", "wmv", "wtv", "y4m"),
     )
+)
+# Before version 19, PyAV fails on metadata that is not UTF-8 unless it gets this option. Version 19
+# accepts such metadata, and no longer has the option.
+_OPEN_OPTIONS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
 _MISSING_TAIL = 0.5  # seconds; decoders commonly hold back a frame or three
 _AUDIO_LEAD = 0.025  # seconds, and a frame more; sound encoders begin this much early
@@ -124,7 +132,7 @@ class Video:
     @contextmanager
     def _open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
         try:
-            with av.open(str(self.path.absolute()), metadata_errors="ignore") as container:
+            with av.open(str(self.path.absolute()), **_OPEN_OPTIONS) as container:
                 for stream in container.streams.video:
                     if not stream.disposition & Disposition.attached_pic:  # cover art
                         yield container, stream
@@ -189,7 +197,7 @@ class Video:
         """RGB pictures at a steady rate: what shows at the middle of each wanted frame."""
         display, start = self._first_frame()
         with self._open() as (container, stream):
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             decoded = self._decoded_from(container, stream, ranges[0][0] / fps if ranges else 0)
             shown_at, shown = next(decoded)
             coming = next(decoded, None)
@@ -273,7 +281,8 @@ class Video:
     def content(self) -> str:
         """A hash of the coded pictures, which stays when they are copied into another container."""
         with self._open() as (container, stream):
-            slices = av.BitStreamFilterContext(_SLICES.get(stream.codec.name, "null"), stream)
+            codec = stream.codec_context.codec.name
+            slices = av.BitStreamFilterContext(_SLICES.get(codec, "null"), stream)
             packets = (packet for packet in container.demux(stream) if packet.size)
             return digest_of(bytes(part) for packet in packets for part in slices.filter(packet))
 
@@ -340,7 +349,8 @@ def write_mp4(path: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
     with av.open(str(path.absolute()), "w", format="mp4") as container:
         options = {"crf": "18", "preset": "veryfast"}
         stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), options)
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
         for picture in chain([first], pictures):
             even = np.ascontiguousarray(picture[:height, :width])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
