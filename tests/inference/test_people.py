@@ -7,8 +7,8 @@ import pytest
 import signdet as package
 from signdet.poses.people import routes_of
 from tests.support import files
-from tests.support.composed import FPS, clip, compose, tile_of
-from tests.support.running import json_of, needs_mediapipe, rows_of
+from tests.support.running import finish, json_of, needs_mediapipe, rows_of, start
+from tests.support.videos import FPS, clip, compose, tile_of
 
 FRAMES = 64
 # x, y, width and height. The detector is sure of these signs; near 0.5, any resizing can tip it.
@@ -112,9 +112,9 @@ def test_each_person_gets_a_tier_a_plot_and_rows_and_corrections_stay(signdet, p
 
     rows, document = rows_of("a.csv"), pympi.Eaf("a.eaf")
     assert [row["recording"] for row in rows] == [f"call_person-{n}" for n in (1, 2, 3)]
-    for number, start in ((1, 1000), (2, 5000)):
+    for number, begin in ((1, 1000), (2, 5000)):
         (note,) = document.get_annotation_data_for_tier(f"signing-person-{number}")
-        assert note[0] == pytest.approx(start, abs=300) == 1000 * float(rows[number - 1]["start"])
+        assert note[0] == pytest.approx(begin, abs=300) == 1000 * float(rows[number - 1]["start"])
     assert len(list(Path().glob("a*.png"))) == 4 and rows[2]["start"] == ""
 
     document.add_annotation("signing-person-2", 0, 500, "mine")
@@ -145,3 +145,15 @@ def test_a_hidden_face_keeps_its_place_until_somebody_else_takes_it_and_a_hand_i
     # The person at 500 moved to 590, or was replaced: either way one route runs there at a time.
     assert sorted(routes[0]) == list(range(40))
     assert sorted(look for route in routes[1:] for look in route) == list(range(40))
+
+
+@needs_mediapipe
+def test_a_server_without_libgl_is_told_what_to_install(published, tmp_path, monkeypatch):
+    cause = "libGL.so.1: cannot open shared object file: No such file or directory"
+    files.write("server/cv2.py", f"raise ImportError({cause!r})")  # as OpenCV does there
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "server"))
+    video = files.write_video("a.mp4", [files.plain(99)] * 25)
+
+    output = finish(start("predict", published, video, "--out", "a.json"), code=1)
+
+    assert "apt-get install libgl1" in output and "Traceback" not in output

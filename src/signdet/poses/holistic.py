@@ -36,6 +36,20 @@ def require_mediapipe() -> None:
     require_extra("pose", "Estimating poses from video", "mediapipe")
 
 
+def _solutions() -> Any:
+    require_mediapipe()
+    try:
+        from mediapipe.python import solutions
+    except ImportError as error:
+        if "cannot open shared object file" not in str(error):
+            raise
+        raise SetupError(
+            f"MediaPipe needs a system library that this machine lacks ({error}). On Debian or "
+            "Ubuntu, run: apt-get install libgl1 libglib2.0-0"
+        ) from error
+    return solutions
+
+
 def layout_for(choice: Sequence[str]) -> tuple[str, ...]:
     """The smallest of `LAYOUTS` with these points or groups of points."""
     if any(name.startswith(("all", "face")) for name in choice):
@@ -50,17 +64,16 @@ class Estimator:
     """
 
     def __init__(self, layout: tuple[str, ...]) -> None:
-        require_mediapipe()
-        from mediapipe.python.solutions.holistic import Holistic
-        from mediapipe.python.solutions.pose import Pose
-
+        solutions = _solutions()
         warnings.filterwarnings("ignore", message="SymbolDatabase.GetPrototype")
         self.layout, self._parts = layout, {"pose": len(BODY)}
         if layout == HOLISTIC:
             self._parts["face"] = 468
         if layout != BODY:
             self._parts |= {"left_hand": 21, "right_hand": 21}
-        self._model = started(Pose if layout == BODY else Holistic)
+        self._model = started(
+            solutions.pose.Pose if layout == BODY else solutions.holistic.Holistic
+        )
         self._graphs = [self._model]
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
@@ -133,11 +146,9 @@ class Face(NamedTuple):
 
 class FaceSearch:
     def __init__(self) -> None:
-        require_mediapipe()
-        from mediapipe.python.solutions.face_detection import FaceDetection
-
-        self._far = started(FaceDetection, min_detection_confidence=0.6, model_selection=1)
-        self._near = started(FaceDetection, min_detection_confidence=0.6, model_selection=0)
+        detection = _solutions().face_detection.FaceDetection
+        self._far = started(detection, min_detection_confidence=0.6, model_selection=1)
+        self._near = started(detection, min_detection_confidence=0.6, model_selection=0)
 
     def __call__(self, picture: np.ndarray) -> list[Face]:
         height, width = picture.shape[:2]
