@@ -1,4 +1,4 @@
-"""Work spread over the cores, behind a progress bar."""
+"""Spreading work over the cores, and showing how far it is."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing import parent_process
 from time import monotonic
 from typing import TypeVar
@@ -23,14 +23,16 @@ from signdet.core.errors import SigndetError
 
 log = logging.getLogger(__name__)
 
-
 Item = TypeVar("Item")
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
 _SECONDS_BETWEEN_LINES = 30
 
 
 def with_progress(
     items: Iterable[Item], title: str, total: int, unit: str = "file"
 ) -> Iterator[Item]:
+    """Yield the items, with a bar at a terminal and with plain lines in a log."""
     if sys.stderr.isatty() and not parent_process():  # a worker would draw over its parent's bar
         yield from tqdm(items, title, total, leave=None, unit=unit, mininterval=1)
         return
@@ -41,10 +43,6 @@ def with_progress(
         if monotonic() - said > _SECONDS_BETWEEN_LINES:
             log.info("%s: %d of %d", title, done, total)
             said = monotonic()
-
-
-Job = TypeVar("Job")
-Outcome = TypeVar("Outcome")
 
 
 def available_cores() -> int:
@@ -60,24 +58,22 @@ def each(
     workers: int | None = None,
     unit: str = "file",
 ) -> Iterator[Outcome]:
-    """The outcome of every job, in the order in which they end."""
+    """Call `work` for every job, and yield the outcomes in the order in which the jobs end."""
     if not jobs:
         return
     workers = min(available_cores() if workers is None else workers, len(jobs))
-    outcomes = map(work, jobs) if workers <= 1 else _in_pool(work, jobs, workers)
-    try:
+    with (
+        nullcontext(map(work, jobs)) if workers <= 1 else _in_pool(work, jobs, workers) as outcomes
+    ):
         yield from with_progress(outcomes, title, len(jobs), unit)
-    except BrokenProcessPool as error:
-        raise SigndetError(
-            "A worker process was killed, most often for lack of memory. What it had finished is "
-            "kept: run the command again, with fewer workers."
-        ) from error
 
 
+@contextmanager
 def _in_pool(
     work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: int
-) -> Iterator[Outcome]:
-    # joblib warns when it replaces a worker or cancels a job. A user can do nothing about either.
+) -> Iterator[Iterator[Outcome]]:
+    """Start the jobs in worker processes. Leaving the block cancels those that are not done."""
+    # joblib warns when it replaces a worker, about which a user can do nothing.
     warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
     with parallel_config(
         "loky",
@@ -88,19 +84,28 @@ def _in_pool(
     ):
         pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     with _ignoring_ctrl_c():  # workers inherit that, so none is interrupted while it starts
-        outcomes: Iterator[Outcome] = pool(delayed(work)(job) for job in jobs)
-    return outcomes
+        outcomes = pool(delayed(work)(job) for job in jobs)
+    try:
+        yield outcomes
+    except BrokenProcessPool as error:
+        raise SigndetError(
+            "A worker process was killed, most often for lack of memory. What it had finished is "
+            "kept: run the command again, with fewer workers."
+        ) from error
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib would list the cancelled jobs
+            outcomes.close()
 
 
-def _start_worker(parent: int, pool: uuid.UUID) -> None:
-    """`pool` is new each time, or joblib would reuse workers with an old folder and old modules."""
+def _start_worker(parent: int, pool_id: uuid.UUID) -> None:
+    """A new `pool_id` stops joblib from reusing workers that have an old folder and old modules."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and ends its workers
     end_with_parent(parent)
 
 
 @contextmanager
 def _ignoring_ctrl_c() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():  # no other may set a handler
+    if threading.current_thread() is not threading.main_thread():  # only that one gets signals
         yield
         return
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -111,7 +116,7 @@ def _ignoring_ctrl_c() -> Iterator[None]:
 
 
 def end_with_parent(parent: int) -> None:
-    """Leave no process behind, holding locks and cores, when the command is killed."""
+    """End this process when the command is killed, or it would keep its locks and its core."""
 
     def watch() -> None:
         # Not `os.getppid`, which on Windows goes on naming a dead parent.
