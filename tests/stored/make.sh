@@ -33,5 +33,29 @@ echo "${own[@]}" >own/settings.txt
 signdet train "${own[@]}" dataset.root=own/corpus data_dir=own/data output_dir=own/runs
 signdet predict own/runs/custom-* own/corpus/0.pose --out own/0.json
 
-tar --create --xz --file "$archive" --owner 0 --group 0 --numeric-owner --exclude .memo --exclude '.lock*' \
-  data runs report.json whole killed own ./*.txt
+# A run of each further kind, with what it predicts. more/NAME.txt has its settings.
+mkdir more && cd more
+PYTHONPATH=$here/../.. python "$here/more_inputs.py"
+train_and_predict() {
+  local name=$1 input=$2
+  shift 2
+  echo "$@" datamodule.min_steps=4 trainer.max_epochs=2 "output_dir=$name" >"$name.txt"
+  signdet train $(cat "$name.txt")
+  signdet predict "$name"/*/ $input --out "$name.json"
+}
+demo=(dataset.regulars=3 dataset.takes=2 dataset.visitors=4 dataset.seconds=2)
+arms='features.points=[body/left_shoulder,body/right_shoulder,body/left_wrist,body/right_wrist]'
+signdet download detector published --file model.h5
+signdet predict published away.pose --out published.json
+train_and_predict tcn away.pose "${demo[@]}" "$arms" model=pose_tcn model.channels=4
+train_and_predict tcn_on_flow away.pose "${demo[@]}" "$wrists" model=pose_tcn model.channels=4 features=flow dataset.fps=50
+train_and_predict tuned away.pose dataset=custom dataset.root=../own/corpus "$wrists" model.hidden_size=4 \
+  "init_from=$(echo ../own/runs/custom-*)"
+train_and_predict on_arrays 'arrays/0.npy --fps 10' dataset=custom dataset.root=arrays features=precomputed model.hidden_size=4
+train_and_predict on_pictures videos/0.mp4 dataset=custom dataset.root=videos model=vgg_rnn model.hidden_size=2 model.dense_size=2 \
+  features.backbone=resnet18.a1_in1k features.size=32 features.fps=4 features.precision=bfloat16 datamodule.segment_frames=4
+rm model.h5
+cd ..
+
+tar --create --xz --file "$archive" --owner 0 --group 0 --numeric-owner --exclude .cache --exclude '.lock*' \
+  data runs report.json whole killed own more ./*.txt
