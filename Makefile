@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 DEMO := $(BIN)/signdet train -m hydra/launcher=joblib trainer.max_epochs=10 output_dir=runs/demo resume=true
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-install test-installs lint bench
 
 # Synthetic data: seen against unseen signers, then the same test set without and with overlap.
 demo: .venv/installed
@@ -13,6 +13,14 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The wheel as users get it, without our constraints. Each takes a few minutes and 7 GB.
+test-install: .venv/installed-dev
+	.ci/check-install 3.12
+
+test-installs: test-install
+	.ci/check-install 3.13
+	.ci/check-install 3.11 lowest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

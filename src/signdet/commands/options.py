@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from signdet.core.errors import SigndetError
 
 # One entry below `Args:`, such as "out (FILE.csv): where the table goes", with its further lines.
-_ENTRY = re.compile(r"^    \*?(\w+)(?: \((.+?)\))?: (.*(?:\n {8}.*)*)", re.MULTILINE)
+_ENTRY = re.compile(r"^    (--)?\*?(\w+)(?: \((.+?)\))?: (.*(?:\n {8}.*)*)", re.MULTILINE)
 
 
 class _StoreOnce(argparse.Action):
@@ -48,15 +48,18 @@ def hydra_help(name: str, description: str | None, arguments: Sequence[str]) -> 
 
 
 def parser_for(command: str, function: Callable[..., Any]) -> argparse.ArgumentParser:
-    """Parameters before `*` are positional. One that `Args:` does not list is for Python alone.
+    """Parameters before `*` are positional, unless their entry in `Args:` starts with `--`.
 
-    An option that the user leaves out is not in the result, so the function's default applies.
+    A parameter without an entry is for Python alone. An option that the user leaves out is not in
+    the result, so the function's default applies.
     """
     description, _, entries = (inspect.getdoc(function) or "").partition("\nArgs:\n")
     parser = command_parser(command, description)
     parameters = inspect.signature(function).parameters
-    for name, metavar, text in _ENTRY.findall(entries.partition("\n\n")[0]):
+    for dashes, name, metavar, text in _ENTRY.findall(entries.partition("\n\n")[0]):
         parameter = parameters[name]
+        if dashes:
+            parameter = parameter.replace(kind=parameter.KEYWORD_ONLY)
         settings = _settings_for(parameter) | ({"metavar": metavar} if metavar else {})
         if parameter.kind is parameter.KEYWORD_ONLY:
             name = f"--{name.replace('_', '-')}"
