@@ -1,4 +1,4 @@
-"""What a recording shows, known by content alone: not by its path, its rate or its table."""
+"""Recognising the same footage by its content, whatever its path, frame rate or table."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -14,9 +14,10 @@ Region = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 class Footage:
     content: str  # a hash of the poses or the pictures
     region: Region | None = None  # None is the whole picture
+    shared: bool = False  # a video of several people, whom only their own poses tell apart
 
 
-def _same_person(one: Region | None, other: Region | None) -> bool:
+def same_place(one: Region | None, other: Region | None) -> bool:
     """Two crops show different people unless most of the smaller lies inside the larger."""
     if one is None or other is None:
         return True
@@ -27,7 +28,10 @@ def _same_person(one: Region | None, other: Region | None) -> bool:
 
 
 def same_footage(shown: Mapping[Name, Iterable[Footage]]) -> dict[Name, Name]:
-    """For each recording, the first of those that show the same footage; mostly itself."""
+    """For each recording, the first one that shows the same footage. That is usually itself.
+
+    A shared video links no recordings, since each of them stands for another person in it.
+    """
     return first_of_group(list(shown), _matches(shown))
 
 
@@ -35,18 +39,19 @@ def _matches(shown: Mapping[Name, Iterable[Footage]]) -> Iterator[tuple[Name, Na
     crops: dict[str, dict[Region | None, Name]] = defaultdict(dict)
     for name, own in shown.items():
         for footage in own:
-            yield name, crops[footage.content].setdefault(footage.region, name)
+            if not footage.shared:
+                yield name, crops[footage.content].setdefault(footage.region, name)
     for first_with in crops.values():
         for one, other in combinations(first_with, 2):
-            if _same_person(one, other):
+            if same_place(one, other):
                 yield first_with[one], first_with[other]
 
 
 def first_of_group(names: list[Name], pairs: Iterable[tuple[Name, Name]]) -> dict[Name, Name]:
-    """For each name, the first of all that `pairs` tie it to, in chains too."""
+    """For each name, the first name of its connected component. `pairs` are the edges."""
     number = {name: index for index, name in enumerate(names)}
     ties = {(number[one], number[other]) for one, other in pairs if one != other}
-    if not ties:  # as for most tables, whose audit then need not wait for scipy
+    if not ties:  # the usual case, in which `audit` need not wait for scipy to load
         return dict(zip(names, names, strict=True))
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

@@ -19,7 +19,7 @@ def _fields(recording: Recording) -> dict[str, object]:
 
 
 def _from_fields(stored: dict[str, Any]) -> Recording:
-    """Users write these too, as the labels for `signdet score`."""
+    """Check the fields, because users also write these files, as labels for `signdet score`."""
     spans = tuple(Span(**span) for span in stored.pop("spans"))
     if not isinstance(stored["id"], str):
         raise ValueError("its id is not in quotes")
@@ -31,7 +31,7 @@ def _from_fields(stored: dict[str, Any]) -> Recording:
         if not span.start <= span.end:
             raise ValueError("a span ends before it starts")
     footage = tuple(
-        Footage(one["content"], one["region"] and tuple(one["region"]))
+        Footage(one["content"], one["region"] and tuple(one["region"]), one.get("shared", False))
         for one in stored.pop("footage", ())
     )
     nobody = tuple((start, end) for start, end in stored.pop("nobody", ()))
@@ -40,7 +40,7 @@ def _from_fields(stored: dict[str, Any]) -> Recording:
 
 
 def recordings_fingerprint(recordings: Iterable[Recording]) -> str:
-    """The fields that follow from `source` are not part of it."""
+    """A hash of the recordings, without the fields that are derived from `source`."""
     keys = ("id", "signer", "duration", "spans", "partition", "source")
     stored = map(_fields, recordings)
     return fingerprint([fingerprint({key: own[key] for key in keys}) for own in stored])
