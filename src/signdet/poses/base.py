@@ -64,3 +64,16 @@ def mark_missing(points: np.ndarray, confidence: np.ndarray | np.bool_) -> np.nd
     marked = points[..., :2].astype(np.float32)
     marked[~found] = np.nan
     return marked
+
+
+def shoulder_widths(shoulders: np.ndarray) -> np.ndarray:
+    """The distance between the two shoulders in each frame."""
+    return np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=-1)
+
+
+def shoulder_steps(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """For each frame, the longer of the two shoulders' steps; NaN if neither is known.
+
+    A step that is long for the shoulders' width is a cut in the video, and no movement.
+    """
+    return np.fmax(*np.linalg.norm(after - before, axis=-1).T)
