@@ -5,4 +5,4 @@ fps: 25
 size: 224
 batch_size: 16
 device: auto
-precision: auto  # float32, bfloat16, or int8 for speed; auto is bfloat16 on a CPU that has it
+precision: float32  # int8 is faster on a CPU, and so is bfloat16 on some

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import timm
@@ -12,8 +13,8 @@ from torchvision.transforms.v2 import functional
 import signdet as package
 from signdet.core.errors import SigndetError
 from signdet.corpora.media import Media
-from signdet.features import encoder as precision
-from signdet.features.backbone import Backbone
+from signdet.features import encoder
+from signdet.features.backbone import Backbone, is_blank
 from signdet.features.encoder import up_to_first_dense_layer
 from signdet.formats.video import Video
 from tests.support.files import pictures_of, plain, write, write_video
@@ -85,26 +86,64 @@ def test_bfloat16_is_the_same_whether_or_not_the_processor_has_it(monkeypatch):
         monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it})
         torch.manual_seed(0)
         layers = torch.nn.Conv2d(3, 8, 3), torch.nn.ReLU(), torch.nn.Conv2d(8, 8, 3)
-        network = precision.in_bfloat16(torch.nn.Sequential(*layers), torch.device("cpu"))
+        network = encoder.in_bfloat16(torch.nn.Sequential(*layers), torch.device("cpu"))
         return network(torch.randn(1, 3, 16, 16)).float()
 
     assert (features(True) == features(False)).float().mean() > 0.98
 
 
-@pytest.mark.parametrize("has_it", [True, False])
-def test_the_automatic_precision_is_the_processors_until_the_corpus_has_one(monkeypatch, has_it):
+def test_a_command_gives_the_same_features_on_any_processor_and_names_a_faster_one(
+    signdet, monkeypatch
+):
     save_file(timm.create_model("resnet10t").state_dict(), "model.safetensors")
-    write_video("corpus/a.mp4", [plain(90)] * 3)
+    write_video("corpus/a.mp4", [marked(90)] * 3)
     write("corpus/recordings.csv", "recording,signer,video\na,x,a.mp4\n")
     write("corpus/labels.csv", "recording,start,end,label\na,0,0.1,signing\n")
-    settings = "features.backbone=resnet10t.c3_in1k", "features.weights=.", "features.device=cpu"
+    command = "prepare", "dataset=custom", "dataset.root=corpus", "features=vgg"
+    command += "features.backbone=resnet10t.c3_in1k", "features.weights=.", "features.device=cpu"
 
-    for now in (has_it, not has_it):
-        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda now=now: {"amx_bf16": now})
-        corpus = package.prepare("dataset=custom", "dataset.root=corpus", "features=vgg", *settings)
+    def prepared(folder, has_bfloat16, *settings):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": has_bfloat16})
+        signdet(*command, f"data_dir={folder}", *settings)
+        assert ("features.precision=bfloat16" in signdet.err) == has_bfloat16
+        (path,) = Path(folder).rglob("a.h5")
+        with h5py.File(path) as file:
+            return path.parent.parent.name, file["features"][:].tobytes()
 
-        assert corpus.settings["features"].get("precision") == ("bfloat16" if has_it else None)
-    assert len(list(Path("data").rglob("a.h5"))) == 1
+    assert prepared("a", False) == prepared("b", True)
+    assert prepared("c", False) == prepared("d", True, "features.precision=auto")
+
+
+def marked(colour):
+    picture = plain(colour)
+    picture[20:28, 30:34] += 30
+    return picture
+
+
+class Brightness(package.VideoExtractor):
+    size, batch_size = 32, 4
+
+    def values(self, pictures):
+        brightness = pictures.mean(axis=(1, 2))
+        pictures[:] = 0  # a user may work in place
+        return brightness
+
+
+def test_pictures_of_one_colour_show_nobody_also_across_batches():
+    black, blue = [plain(0)] * 7, [plain((0, 0, 200))] * 3
+    video = Video(write_video("a.mp4", [*black, *[marked(0)] * 6, *blue, *black, marked(200)]))
+
+    features = Brightness().extract(Media(video=video), [(0, 0.4), (0.48, 1)])
+    list(features.blocks)
+
+    assert features.nobody == [(0, 7), (13, 23)]
+
+
+def test_a_real_picture_is_not_blank_even_at_a_tenth_of_its_brightness(data):
+    for name in ("bbaf2n.mpg", "01422.mp4"):
+        picture = next(Video(data / "sample/videos" / name).frames(25, [(9, 10)], 224))
+
+        assert not is_blank(picture // 10)
 
 
 def test_weights_come_from_a_folder_and_belong_to_the_settings(tmp_path):

@@ -9,9 +9,11 @@ from pose_format.utils.openpose import load_openpose_directory
 from signdet.core.errors import SigndetError
 from signdet.corpora.dgs import DgsCamera
 from signdet.corpora.media import Media
-from signdet.features.flow import Flow, speeds
+from signdet.features.base import Clip
+from signdet.features.flow import Flow
 from signdet.poses.openpose import OpenPoseFolder
 from signdet.poses.pose_file import PoseFile
+from signdet.poses.skeleton import SHOULDERS
 from tests.support.files import (
     openpose_frame,
     skeleton,
@@ -57,6 +59,18 @@ def test_flow_is_continuous_across_the_pieces_of_a_long_file():
     assert values[1:].min() > 1.87
 
 
+def test_a_stream_gives_a_files_flow_while_the_shoulder_width_is_steady():
+    points = np.concatenate([skeleton(signing=[(0, 2)]), skeleton(2, 25, [(0, 2)], 700, 50)])
+    points[30, 100] = 0
+    source, extractor = PoseFile(write_pose("a.pose", points)), Flow("hands", positions=True)
+    names = extractor.extract(Media(source), []).points
+    (frames,), live = source.open().chunks([*names, *SHOULDERS]), extractor.live(names)
+
+    rows = [live.rows(frame[:-2], frame[-2:], 1 / 25)[0][0] for frame in frames]
+
+    np.testing.assert_allclose(rows, flow(source, "hands", positions=True), atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("points", "width"),
     [
@@ -70,14 +84,6 @@ def test_flow_is_continuous_across_the_pieces_of_a_long_file():
 )
 def test_points_are_chosen_by_name(points, width):
     assert flow_of(skeleton(), points).shape == (50, width)
-
-
-def test_a_pose_without_shoulders_is_refused():
-    points = skeleton()
-    points[:, 2] = 0
-
-    with pytest.raises(SigndetError, match="no frame shows a person with both shoulders"):
-        flow_of(points)
 
 
 def test_a_point_that_is_not_finite_is_missing():
@@ -139,15 +145,6 @@ def test_frames_that_skip_unevenly_are_refused():
         features_of(numbered(skeleton(1, 50), [0, 2, 5, 7, 10, 12]))
 
 
-def test_frames_with_nobody_are_named_but_not_those_that_only_lack_a_shoulder():
-    points = skeleton(100)
-    points[:10] = points[2000:2100] = points[2490:] = points[50:60, 2] = 0
-
-    found = features_of(PoseFile(write_pose("a.pose", points))).nobody
-
-    assert found == ((0, 10), (2000, 2100), (2490, 2500))
-
-
 @pytest.mark.parametrize(("x", "size"), [(700, 100), (700, 50), (300, 250)])
 def test_a_change_of_person_or_shot_is_no_movement_and_each_has_its_own_scale(x, size):
     one, other = skeleton(2, 25, [(0, 2)]), skeleton(2, 25, [(0, 2)], x, size)
@@ -180,7 +177,7 @@ def test_a_jump_stays_out_when_speeds_are_retaken_from_fewer_frames():
     kept = np.concatenate([block.points for block in blocks])[1::3]
 
     assert not any(block.values.any() for block in blocks)
-    assert not speeds(kept[:-1], kept[1:], 25 / 3).any()
+    assert not Clip.of(kept, (), 25 / 3, np.arange(len(kept))).speeds().any()
 
 
 def test_what_mediapipe_only_guessed_is_missing(data):

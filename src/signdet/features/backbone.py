@@ -1,5 +1,4 @@
-"""Picture features from an ImageNet network: VGG16's first fully connected layer, or any timm
-model's pooled output."""
+"""Picture features: each frame of a video, as a pretrained image network describes it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch, frames_in, intersect, union
 from signdet.core.validation import Count, FrameRate
 from signdet.corpora.media import Media
-from signdet.features.base import Block, Features
+from signdet.features.base import Block, Features, ranges_of
 from signdet.formats.video import Video
 from signdet.system.files import Stamp, content_digest, stamp_of
 
@@ -23,10 +22,12 @@ if TYPE_CHECKING:
     from signdet.features.encoder import Encoder
 
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+_BLANK_LEVELS = 8  # of 255; compression leaves a picture of one colour this uneven
 
 
 @cache
 def _digest(file: Path, stamp: Stamp) -> str:
+    """Weights are large, so they are hashed again only if `stamp` has changed."""
     return content_digest(file)
 
 
@@ -38,7 +39,7 @@ class Backbone:
     size: Annotated[int, Ge(32)] = 224
     batch_size: Count = 16
     device: str = "auto"
-    precision: Literal["float32", "bfloat16", "int8"] = "float32"  # a job settles `auto`
+    precision: Literal["float32", "bfloat16", "int8", "auto"] = "float32"  # auto is float32
 
     parallel = False
     needs = "video"
@@ -46,6 +47,10 @@ class Backbone:
     @property
     def name(self) -> str:
         return self.backbone
+
+    @property
+    def _precision(self) -> str:
+        return "float32" if self.precision == "auto" else self.precision
 
     @cached_property
     def _weights_file(self) -> Path | None:
@@ -73,15 +78,17 @@ class Backbone:
             "fps": float(self.fps),
             "size": self.size,
         }
-        # Left out for float32, which is what features stored without this setting have.
-        return settings | ({} if self.precision == "float32" else {"precision": self.precision})
+        if self._precision != "float32":
+            settings["precision"] = self._precision
+        return settings
 
     @cached_property
     def encoder(self) -> "Encoder":
         """Loaded on first use: a job that finds its features ready needs no weights."""
-        from signdet.features.encoder import Encoder
+        from signdet.features.encoder import Encoder, Network
 
-        return Encoder(self, self._weights_file)
+        network = Network(self.backbone, self._weights_file, self._weights_digest, self.size)
+        return Encoder(network, self.device, self._precision)
 
     def source(self, media: Media) -> Video | None:
         return media.video
@@ -93,6 +100,12 @@ class Backbone:
         return picture_features(media, stretches, encode, self.fps, self.size, self.batch_size)
 
 
+def is_blank(picture: np.ndarray) -> bool:
+    """Whether an RGB picture has one colour throughout, so that nobody can be in it."""
+    spread = picture.max(axis=0).max(axis=0) - picture.min(axis=0).min(axis=0)
+    return bool(spread.max() <= _BLANK_LEVELS)
+
+
 def picture_features(
     media: Media,
     stretches: Sequence[Stretch],
@@ -101,6 +114,7 @@ def picture_features(
     size: int,
     batch_size: int,
 ) -> Features:
+    """Decodes the stretches at `fps`, and gives `encode` a batch of square pictures at a time."""
     if (video := media.video) is None:
         raise SigndetError("Picture features need video, not poses.")
     duration = video.timing().duration
@@ -110,12 +124,15 @@ def picture_features(
     wanted = (frames_in(*stretch, fps) for stretch in intersect(stretches, [(0, duration)]))
     # One row even where nothing is labelled, so that the stored file has a width.
     ranges = union(wanted) or [(0, 1)]
+    nobody: list[tuple[int, int]] = []
 
     def blocks() -> Iterator[Block]:
         pictures = video.frames(fps, ranges, size)
         for start, stop in ranges:
             for first in range(start, stop, batch_size):
                 batch = list(islice(pictures, min(batch_size, stop - first)))
+                blank = ranges_of(np.array([is_blank(picture) for picture in batch]), first)
+                nobody[-1:] = union([*nobody[-1:], *blank])
                 yield Block(first, encode(np.stack(batch)))
 
-    return Features(fps, duration, length, (), blocks())
+    return Features(fps, duration, length, (), blocks(), nobody)

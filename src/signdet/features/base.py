@@ -1,4 +1,4 @@
-"""What every kind of feature provides."""
+"""What every extractor provides, and the clips of poses that pose features are computed from."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,11 +17,11 @@ from signdet.system.parts import Part
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows, from frame `first` on."""
+    """Consecutive rows of features, from frame `first` on."""
 
     first: int
     values: np.ndarray
-    points: np.ndarray | None = None  # normalised positions, kept for augmentation
+    points: np.ndarray | None = None  # the normalised poses, which augmentation needs
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,21 @@ class Features:
     length: int
     points: tuple[str, ...]  # the skeleton points behind the columns, if any
     blocks: Iterator[Block]
-    nobody: tuple[tuple[int, int], ...] = ()  # ranges of frames in which no person was found
+    # Ranges of frames with nobody in the picture. Complete only once `blocks` is consumed.
+    nobody: Sequence[tuple[int, int]] = ()
+
+
+def ranges_of(marked: np.ndarray, first: int = 0) -> list[tuple[int, int]]:
+    """The runs of true values as (start, stop), where the first value has the number `first`."""
+    edges = (first + np.flatnonzero(np.diff(np.r_[False, marked, False]))).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def steps(places: np.ndarray, shots: np.ndarray) -> np.ndarray:
+    """The change from the frame before. It is 0 in the first frame of each shot."""
+    changes = np.diff(places, axis=0, prepend=places[:1])
+    changes[1:][np.diff(shots) != 0] = 0
+    return changes
 
 
 @dataclass(frozen=True)
@@ -44,18 +58,23 @@ class Clip:
     names: tuple[str, ...]  # such as body/left_wrist
     fps: float
     shots: np.ndarray  # a number for each frame, which changes at a cut or a change of person
-    frames: np.ndarray  # for each frame, the one of the recording whose label it has
+    frames: np.ndarray  # for each frame, the frame of the recording that its label comes from
 
     @classmethod
     def of(cls, stored: np.ndarray, names: Sequence[str], fps: float, frames: np.ndarray) -> "Clip":
-        """From `Block.points`, which may have the shot after x and y."""
+        """From `Block.points`: x and y, and the shot as a third value if there are several."""
         shots = stored[:, 0, 2] if stored.shape[-1] == 3 else np.zeros(len(stored), np.float32)
         return cls(stored[..., :2], tuple(names), fps, shots, frames)
 
     def stored(self) -> np.ndarray:
-        """For `Block.points`."""
+        """As `Block.points`: x, y and the shot."""
         shots = np.broadcast_to(self.shots[:, None, None], self.points[..., :1].shape)
         return np.concatenate([self.points, shots], axis=-1, dtype=np.float32)
+
+    def speeds(self) -> np.ndarray:
+        """Frames x points, in shoulder widths a second. A missing point has the speed 0."""
+        squares = steps(self.points, self.shots) ** 2
+        return np.fmax(np.sqrt(squares[..., 0] + squares[..., 1]) * np.float32(self.fps), 0)
 
     def take(self, frames: np.ndarray) -> "Clip":
         """Some of its frames, with their labels."""
@@ -64,11 +83,11 @@ class Clip:
         )
 
     def at(self, frames: np.ndarray) -> "Clip":
-        """At fractions of frames, on a straight line. A point missing at either end is missing."""
-        frames = frames.round(4)  # so that a frame which is hit does not need its neighbour
+        """Interpolated linearly at fractional frames. A point missing on either side is missing."""
+        frames = frames.round(4)  # so that a whole number does not depend on the next frame
         before, after = np.floor(frames).astype(int), np.ceil(frames).astype(int)
         nearest = np.round(frames).astype(int)
-        cuts = self.shots[before] != self.shots[after]  # nobody moves from one shot into the next
+        cuts = self.shots[before] != self.shots[after]  # do not interpolate across a cut
         before[cuts] = after[cuts] = nearest[cuts]
         share = (frames % 1).astype(np.float32)[:, None, None]
         start = self.points[before]
@@ -82,18 +101,21 @@ class Clip:
 
 
 class LiveFeatures(Protocol):
-    """What an extractor's `live(names)` returns, if it can follow a stream of those points."""
+    """What `live(names)` returns, for the extractors that can follow a stream of poses."""
 
     def rows(
         self, points: np.ndarray, shoulders: np.ndarray, step: float
     ) -> tuple[np.ndarray, float]:
-        """The rows that are due with a frame `step` seconds on, and the seconds of each."""
+        """Take the next frame, `step` seconds after the last.
+
+        Returns the rows that it completes, and how many seconds a row lasts.
+        """
 
 
 class Extractor(Protocol):
     @property
     def name(self) -> str:
-        """Names the folder of its files."""
+        """The start of the name of the folder that its features are stored in."""
 
     @property
     def parallel(self) -> bool:
@@ -107,14 +129,14 @@ class Extractor(Protocol):
 
     @property
     def needs(self) -> str:
-        """That part in words."""
+        """That part of a recording in words, for messages."""
 
     def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
         """Features for at least these stretches of time."""
 
 
 def describe_features(part: Part, extractor: Extractor) -> dict[str, Any]:
-    """What decides the values. A user's class may inherit `settings`, which then say too little."""
+    """All that decides the values. For a user's class, that includes its arguments and code."""
     if part.is_ours:
         return extractor.settings()
     own = {"kind": part.target, "arguments": dict(part.arguments), "code": part.code}
@@ -122,7 +144,7 @@ def describe_features(part: Part, extractor: Extractor) -> dict[str, Any]:
 
 
 def features_part(features: Mapping[str, Any]) -> Part:
-    """Back from `describe_features`."""
+    """The extractor that `describe_features` described."""
     if "arguments" in features:
         return Part(features["kind"], features["arguments"], features["code"])
     return Part(features["kind"], {key: value for key, value in features.items() if key != "kind"})

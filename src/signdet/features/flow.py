@@ -1,34 +1,29 @@
 """Landmark flow (Moryossef et al. 2020): each point's speed, in shoulder widths a second."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from annotated_types import Interval
 
 from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch
 from signdet.core.validation import FrameRate
 from signdet.corpora.media import Media
 from signdet.features.base import Block, Clip, Features
-from signdet.features.shoulders import LONGEST_STEP, RunningScale, Shots
-from signdet.poses.base import Poses, PoseSource
+from signdet.features.shoulders import (
+    LONGEST_STEP,
+    MaxJump,
+    RunningScale,
+    Scale,
+    Survey,
+    Visibility,
+    point_choice,
+)
+from signdet.poses.base import PoseSource
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import layout_for, require_mediapipe
-from signdet.poses.skeleton import SHOULDERS, check_choice, select
-
-# MediaPipe's body points at or below it are missing.
-Visibility = Annotated[float, Interval(ge=0, le=0.99)]
-# In shoulder widths a frame; a longer step starts a new shot.
-MaxJump = Annotated[float, Interval(ge=0.01, le=100)] | None
-
-
-def point_choice(points: str | Sequence[str]) -> list[str]:
-    """The setting `points` as a checked list."""
-    choice = list(points) if isinstance(points, list | tuple) else [str(points)]
-    check_choice(choice)
-    return choice
+from signdet.poses.skeleton import SHOULDERS
 
 
 def speeds(before: np.ndarray, after: np.ndarray, rate: float) -> np.ndarray:
@@ -44,20 +39,15 @@ def speeds(before: np.ndarray, after: np.ndarray, rate: float) -> np.ndarray:
     return values
 
 
-def relative_positions(points: np.ndarray, shoulders: np.ndarray) -> np.ndarray:
-    """x and y of each point from the middle of the shoulders; 0 where that is not known."""
-    relative = points - shoulders.mean(axis=-2, keepdims=True)
-    relative[np.isnan(relative)] = 0
-    return relative.reshape(*points.shape[:-2], -1)
-
-
 @dataclass(frozen=True)
 class Flow:
     """A row holds a speed for each point and then, with `positions`, x and y for each point."""
 
     points: str | Sequence[str] = "common"
     positions: bool = False
-    keep_points: object = False  # anything true; the config passes the setting that needs them
+    # Whether to store the poses too. The config passes the augmentation or the frame dropout here,
+    # so any value counts by its truth.
+    keep_points: object = False
     min_visibility: Visibility = 0.5
     max_jump: MaxJump = 0.3
     estimation_fps: FrameRate | None = None
@@ -74,7 +64,7 @@ class Flow:
         return f"{name}-positions" if self.positions else name
 
     def settings(self) -> dict[str, Any]:
-        """Leaves out what is off, so that a run stored without a setting has it off."""
+        """A setting that is switched off is left out."""
         settings = {
             "kind": "flow",
             "points": point_choice(self.points),
@@ -100,57 +90,61 @@ class Flow:
         source = self.source(media)
         if source is None:
             raise SigndetError(f"Landmark flow needs {self.needs}.")
-        poses = replace(source.open(), min_visibility=self.min_visibility)
-        shots = Shots.of(poses, self.max_jump)
-        names = select(point_choice(self.points), poses.names, poses.origin, poses.switched_off)
-        duration, blocks = poses.length / poses.fps, self._blocks(poses, names, shots)
-        return Features(poses.fps, duration, poses.length, names, blocks, shots.nobody)
+        survey = Survey.of(source, self.points, self.min_visibility)
+        fps, length = survey.poses.fps, survey.poses.length
+        blocks = self._blocks(survey)
+        return Features(fps, length / fps, length, survey.names, blocks, survey.nobody)
 
     def values(self, clip: Clip) -> np.ndarray:
-        """The same features for points that augmentation has changed."""
-        values = speeds(np.concatenate([clip.points[:1], clip.points[:-1]]), clip.points, clip.fps)
-        values[1:][np.diff(clip.shots) != 0] = 0
-        if not self.positions:
-            return values
-        shoulders = np.stack([clip[name] for name in SHOULDERS], axis=1)
-        return np.concatenate([values, relative_positions(clip.points, shoulders)], axis=1)
+        """The features of poses that augmentation has changed."""
+        return _flow(clip, clip if self.positions else None)
 
     def live(self, names: Sequence[str]) -> "LiveFlow":
-        return LiveFlow(self, len(names))
+        return LiveFlow(self, names)
 
-    def _blocks(self, poses: Poses, names: Sequence[str], shots: Shots) -> Iterator[Block]:
-        first, previous = 0, None
-        for chunk in poses.chunks([*names, *SHOULDERS]):
-            shot = shots.numbers(first, first + len(chunk))[:, None, None]
-            chunk /= shots.widths[shot]
-            points, shoulders = chunk[:, :-2], chunk[:, -2:]
-            kept = points
-            if len(shots.starts) > 1:
-                kept = np.dstack([points, np.broadcast_to(shot, points[..., :1].shape)])
-                kept = kept.astype(np.float32)
-            before = np.concatenate([kept[:1] if previous is None else previous, kept[:-1]])
-            values = speeds(before, kept, poses.fps)
-            if self.positions:
-                values = np.concatenate([values, relative_positions(points, shoulders)], axis=1)
-            yield Block(first, values, kept if self.keep_points else None)
-            first, previous = first + len(kept), kept[-1:]
+    def _blocks(self, survey: Survey) -> Iterator[Block]:
+        fps, first = survey.poses.fps, 0
+        whole = Scale.of_recording(survey.shoulders, fps, self.max_jump)
+        has_cuts = whole.shots[-1] > 0
+        previous = np.full((1, len(survey.names), 2), np.nan, dtype=np.float32)
+        for chunk in survey.poses.chunks(survey.names):
+            # The first speed of a chunk needs the frame before it.
+            frames = np.arange(first - 1, first + len(chunk)).clip(min=0)
+            scale = whole.take(frames)
+            clip = scale.normalise(np.concatenate([previous, chunk]), survey.names, fps)
+            shoulders = scale.normalise(survey.shoulders[frames], SHOULDERS, fps)
+            values, kept = _flow(clip, shoulders if self.positions else None), None
+            if self.keep_points:
+                kept = clip.stored()[1:] if has_cuts else clip.points[1:]
+            yield Block(first, values[1:], kept)
+            first, previous = first + len(chunk), chunk[-1:]
 
 
 class LiveFlow:
-    """A row for each frame, scaled by the shoulder width so far."""
+    """A row for each frame of a stream, in the shoulder width so far."""
 
-    def __init__(self, flow: Flow, points: int) -> None:
-        self._positions, self._scale = flow.positions, RunningScale(flow.max_jump)
-        self._previous = np.full((points, 2), np.nan, dtype=np.float32)
+    def __init__(self, flow: Flow, names: Sequence[str]) -> None:
+        self._positions, self._names = flow.positions, names
+        self._scale, self._shot = RunningScale(flow.max_jump), 0
+        self._previous = np.full((len(names), 2), np.nan, dtype=np.float32)
 
     def rows(
         self, points: np.ndarray, shoulders: np.ndarray, step: float
     ) -> tuple[np.ndarray, float]:
-        shot = self._scale.shot
-        self._scale.update(shoulders[None], step)
-        width, follows = self._scale.width, shot == self._scale.shot and step <= LONGEST_STEP
-        values = speeds(self._previous, points, 1 / (width * step) if follows else 0)
-        if self._positions:
-            values = np.concatenate([values, relative_positions(points / width, shoulders / width)])
-        self._previous = points
-        return values[None], step
+        (width,), (shot,) = self._scale.update(shoulders[None], step)
+        is_cut = shot != self._shot or step > LONGEST_STEP
+        # Both frames get the newest width, so that a change of the width is no movement.
+        scale = Scale(np.array([width, width]), np.array([0, is_cut]))
+        clip = scale.normalise(np.stack([self._previous, points]), self._names, 1 / step)
+        origin = scale.normalise(np.stack([shoulders, shoulders]), SHOULDERS, 1 / step)
+        self._previous, self._shot = points, shot
+        return _flow(clip, origin if self._positions else None)[1:], step
+
+
+def _flow(clip: Clip, shoulders: Clip | None) -> np.ndarray:
+    """Each point's speed. With `shoulders`, its x and y from their middle follow, or 0."""
+    if shoulders is None:
+        return clip.speeds()
+    middle = np.mean([shoulders[name] for name in SHOULDERS], axis=0)
+    positions = np.nan_to_num(clip.points - middle[:, None]).reshape(len(middle), -1)
+    return np.concatenate([clip.speeds(), positions], axis=1)

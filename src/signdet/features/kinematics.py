@@ -1,7 +1,8 @@
 """Kinematics: where each point is and how it moves, at a fixed rate and from the past alone."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -11,13 +12,22 @@ from signdet.core.errors import SetupError, SigndetError
 from signdet.core.timeline import Stretch, frames_in, union
 from signdet.core.validation import FrameRate
 from signdet.corpora.media import Media
-from signdet.features.base import Block, Clip, Features
-from signdet.features.flow import Flow, MaxJump, Visibility, point_choice
-from signdet.features.shoulders import Resampler, Shots
+from signdet.features.base import Block, Clip, Features, steps
+from signdet.features.flow import Flow
+from signdet.features.shoulders import (
+    LONGEST_STEP,
+    MaxJump,
+    RunningScale,
+    Survey,
+    Visibility,
+    fill_forward,
+    point_choice,
+)
 from signdet.poses.base import Poses, PoseSource
-from signdet.poses.skeleton import SHOULDERS, select
+from signdet.poses.skeleton import SHOULDERS
 
 _FINGER_GAIN = 3  # brings a finger's distance from its wrist to the range of an arm's reach
+_LONGEST_GAP = 10.0  # seconds; a longer pause of a stream is shortened to this
 
 
 @dataclass(frozen=True)
@@ -54,31 +64,29 @@ class Kinematics:
         source = self.source(media)
         if source is None:
             raise SigndetError(f"Kinematics need {self.needs}.")
-        poses = replace(source.open(), min_visibility=self.min_visibility)
-        names = select(point_choice(self.points), poses.names, poses.origin, poses.switched_off)
+        survey = Survey.of(source, self.points, self.min_visibility)
+        poses = survey.poses
         duration = poses.length / poses.fps
         length = max(1, frames_in(0, duration, self.fps)[1])
-        nobody = (
-            frames_in(first / poses.fps, stop / poses.fps, self.fps)
-            for first, stop in Shots.of(poses, None).nobody
-        )
-        blocks = self._blocks(poses, names, length)
-        return Features(self.fps, duration, length, names, blocks, tuple(union(nobody)))
+        nobody = union(frames_in(a / poses.fps, b / poses.fps, self.fps) for a, b in survey.nobody)
+        if survey.nobody == ((0, poses.length),):  # also if it is shorter than half a row
+            nobody = [(0, length)]
+        blocks = self._blocks(poses, survey.names, length)
+        return Features(self.fps, duration, length, survey.names, blocks, tuple(nobody))
 
     def values(self, clip: Clip) -> np.ndarray:
         """From points that are measured from the middle of the shoulders."""
         sides, fingers, wrists = _layout(clip.names)
-        places = clip.points.transpose(2, 0, 1).take(sides, axis=2)  # (x, y) x frames x side x n
+        places = clip.points.swapaxes(1, 2).take(sides, axis=2)  # frames x (x, y) x side x point
         places[..., fingers] = _FINGER_GAIN * (places[..., fingers] - places[..., wrists])
         if self.symmetric:
-            places[0, :, 1] *= -1
-        velocities = np.diff(places, axis=1, prepend=places[:, :1]) * np.float32(clip.fps)
-        velocities[:, 1:][:, np.diff(clip.shots) != 0] = 0
-        speeds = np.sqrt(velocities[0] ** 2 + velocities[1] ** 2)
-        # asinh keeps small movements as they are, and a tracker's glitch from drowning them.
-        values = np.arcsinh(np.concatenate([*places, *velocities, speeds], axis=-1))
+            places[:, 0, 1] *= -1
+        x, y = places.swapaxes(0, 1)
+        dx, dy = steps(places, clip.shots).swapaxes(0, 1) * np.float32(clip.fps)
+        # asinh leaves small values as they are, and keeps a tracker's glitch from drowning them.
+        values = np.arcsinh(np.concatenate([x, y, dx, dy, np.sqrt(dx**2 + dy**2)], axis=-1))
         values[np.isnan(values)] = 0
-        return np.concatenate([values, ~np.isnan(places[0])], axis=-1).reshape(len(values), -1)
+        return np.concatenate([values, ~np.isnan(x)], axis=-1).reshape(len(values), -1)
 
     def live(self, names: Sequence[str]) -> "LiveKinematics":
         return LiveKinematics(self, names)
@@ -86,38 +94,66 @@ class Kinematics:
     def _blocks(self, poses: Poses, names: Sequence[str], length: int) -> Iterator[Block]:
         live, first = self.live(names), 0
         for chunk in poses.chunks([*names, *SHOULDERS]):
-            clip, values = live.advance(chunk[:, :-2], chunk[:, -2:], 1 / poses.fps)
+            values, points = live.advance(chunk[:, :-2], chunk[:, -2:], 1 / poses.fps)
             if rows := min(len(values), length - first):
-                yield Block(first, values[:rows], clip.stored()[:rows])
+                yield Block(first, values[:rows], points[:rows])
             first += rows
         # The last frame of a slow source lasts for several rows.
         for row in range(first, length):
-            clip, values = live.advance(chunk[-1:, :-2], chunk[-1:, -2:], 1 / self.fps)
-            yield Block(row, values, clip.stored())
+            yield Block(row, *live.advance(chunk[-1:, :-2], chunk[-1:, -2:], 1 / self.fps))
 
 
 class LiveKinematics:
-    """Files go through it as streams do, so both give the same rows."""
+    """Resamples poses as they come. Files go through it too, so they give a stream's rows.
+
+    Row i is the pose i / fps seconds after the first frame. It is complete once a frame at or
+    after that time has come.
+    """
 
     def __init__(self, features: Kinematics, names: Sequence[str]) -> None:
-        self._values, self._fps = features.values, features.fps
-        self._resampler = Resampler(names, features.fps, features.max_jump)
-
-    def advance(
-        self, points: np.ndarray, shoulders: np.ndarray, step: float
-    ) -> tuple[Clip, np.ndarray]:
-        clip = self._resampler.advance(points, shoulders, step)
-        return clip.take(np.arange(1, len(clip.points))), self._values(clip)[1:]
+        self._values, self._fps, self._names = features.values, features.fps, names
+        self._scale = RunningScale(features.max_jump)
+        self._middle = np.full((1, 2), np.nan, dtype=np.float32)
+        # The last frame and the last row, as `Clip.stored` gives them.
+        self._frame = self._row = np.full((1, len(names), 3), np.nan, dtype=np.float32)
+        self._wait: float | None = None  # seconds from the last frame to the next row
 
     def rows(
         self, points: np.ndarray, shoulders: np.ndarray, step: float
     ) -> tuple[np.ndarray, float]:
-        return self.advance(points[None], shoulders[None], step)[1], 1 / self._fps
+        return self.advance(points[None], shoulders[None], step)[0], 1 / self._fps
+
+    def advance(
+        self, points: np.ndarray, shoulders: np.ndarray, step: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take frames that are `step` seconds apart. Returns the new rows' values and poses."""
+        step = min(step, _LONGEST_GAP)
+        frames = np.concatenate([self._frame, self._normalised(points, shoulders, step)])
+        wait, seconds = step if self._wait is None else self._wait, len(points) * step
+        count = math.floor((seconds - wait + 1e-6) * self._fps) + 1
+        places = np.minimum((wait + np.arange(count) / self._fps) / step, len(points))
+        rows = self._clip(frames).at(places).stored()
+        if step > LONGEST_STEP:  # too long a gap to interpolate
+            rows[places.round(4) % 1 > 0, :, :2] = np.nan
+        rows = np.concatenate([self._row, rows])  # the first velocity needs the row before it
+        self._frame, self._row = frames[-1:], rows[-1:]
+        self._wait = wait + count / self._fps - seconds
+        return self._values(self._clip(rows))[1:], rows[1:]
+
+    def _normalised(self, points: np.ndarray, shoulders: np.ndarray, step: float) -> np.ndarray:
+        # While a hand hides a shoulder, the origin stays where it was.
+        middles = fill_forward(self._middle, shoulders.mean(axis=1))[1:]
+        self._middle = middles[-1:]
+        scale = self._scale.update(shoulders, step)
+        return scale.normalise(points - middles[:, None], self._names, 1 / step).stored()
+
+    def _clip(self, stored: np.ndarray) -> Clip:
+        return Clip.of(stored, self._names, self._fps, np.arange(len(stored)))
 
 
 @cache
 def _layout(names: tuple[str, ...]) -> tuple[np.ndarray, list[int], list[int]]:
-    """The numbers of each side's points; and within a side, those of the fingers and their wrist.
+    """The indices of each side's points, and within a side, those of the fingers and their wrist.
 
     A point in the middle, such as the nose, belongs to both sides.
     """

@@ -1,4 +1,4 @@
-"""The two classes that a user's own extractor derives from. It only has to add `values`."""
+"""Base classes for a user's own extractor, which only has to add the method `values`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -52,6 +52,8 @@ class PoseExtractor:
         points = np.concatenate([block.points for block in flow.blocks if block.points is not None])
         clip = Clip.of(points.copy(), flow.points, flow.fps, np.arange(flow.length))
         values = checked_values(self, self.values(clip), flow.length)
+        if flow.nobody == ((0, flow.length),):  # a mean over no point at all is NaN
+            values = np.zeros_like(values)
         return replace(flow, blocks=iter([Block(0, values, points)]))
 
 

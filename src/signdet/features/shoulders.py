@@ -1,155 +1,142 @@
-"""Poses at a fixed rate, in shoulder widths from the middle of the shoulders."""
+"""Normalising poses: distances are measured in shoulder widths, anew after each cut.
+
+A `Scale` holds the width and the shot of each frame. `Scale.of_recording` takes the mean width of
+each whole shot. `RunningScale` uses only the past, as a stream must.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from annotated_types import Interval
 
 from signdet.core.errors import SigndetError
-from signdet.features.base import Clip
-from signdet.poses.base import Poses
-from signdet.poses.skeleton import SHOULDERS, select
+from signdet.features.base import Clip, ranges_of
+from signdet.poses.base import Poses, PoseSource
+from signdet.poses.skeleton import SHOULDERS, check_choice, select
 
+# MediaPipe's body points at or below it are missing.
+Visibility = Annotated[float, Interval(ge=0, le=0.99)]
+# A shoulder's longest step between two frames, in shoulder widths. A longer one is a cut.
+MaxJump = Annotated[float, Interval(ge=0.01, le=100)] | None
+
+LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no movement
 _USUAL_FPS = 25
-_SHORTEST = 1.0  # seconds; a shorter shot is too little to measure a person by
+_SHORTEST_SHOT = 1.0  # seconds; a shorter shot is measured by the whole recording's width
+_MEMORY = 30.0  # seconds over which the running width follows a person who moves
 
 
-def shoulder_steps(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """For each frame, how far the shoulder went that went further; NaN if neither is known."""
-    return np.fmax(*np.linalg.norm(after - before, axis=-1).T)
-
-
-def longest_step(max_jump: float, seconds: float) -> float:
-    """In shoulder widths; more is a jump. Slow frame rates leave a body more time."""
-    return max_jump * max(1, _USUAL_FPS * seconds)
+def point_choice(points: str | Sequence[str]) -> list[str]:
+    """The setting `points` as a checked list."""
+    choice = list(points) if isinstance(points, list | tuple) else [str(points)]
+    check_choice(choice)
+    return choice
 
 
 @dataclass(frozen=True)
-class Shots:
-    starts: np.ndarray  # the first frame of each
-    widths: np.ndarray  # the mean distance between the shoulders in each
-    nobody: tuple[tuple[int, int], ...]  # ranges of frames
+class Survey:
+    """What a first pass over a recording's poses finds, before any feature is computed."""
+
+    poses: Poses
+    names: tuple[str, ...]  # of the chosen points
+    shoulders: np.ndarray  # frames x 2 x (x, y)
+    nobody: tuple[tuple[int, int], ...]  # ranges of frames without a point of a body or a hand
 
     @classmethod
-    def of(cls, poses: Poses, max_jump: float | None) -> "Shots":
-        shoulders, empty = _survey(poses)
-        widths = np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=1)
-        known = ~np.isnan(widths)
-        if not np.any(widths > 0):
+    def of(cls, source: PoseSource, points: str | Sequence[str], min_visibility: float) -> "Survey":
+        poses = replace(source.open(), min_visibility=min_visibility)
+        looked_at = select(SHOULDERS, poses.names, poses.origin)
+        looked_at += tuple(n for n in poses.names if n.startswith("body/") or "_hand/" in n)
+        pairs, marks = [], []
+        for chunk in poses.chunks(looked_at):
+            pairs.append(chunk[:, :2].copy())
+            marks.append(np.isnan(chunk[..., 0]).all(axis=1))
+        shoulders, empty = np.concatenate(pairs), np.concatenate(marks)
+        if not empty.all() and not np.any(_widths(shoulders) > 0):
             raise SigndetError(
                 f"{poses.origin}: no frame shows a person with both shoulders, so movement has no "
                 "scale. Use a recording that shows the upper body."
             )
-        mean = widths[known].mean(dtype=np.float64)
-        starts = np.zeros(1, dtype=int)
-        if max_jump is not None:
-            seen = np.flatnonzero(~np.isnan(shoulders).all(axis=(1, 2)))
-            steps = shoulder_steps(shoulders[seen[:-1]], shoulders[seen[1:]])
-            starts = np.r_[0, seen[1:][steps > mean * longest_step(max_jump, 1 / poses.fps)]]
-        totals = np.add.reduceat(np.nan_to_num(widths), starts, dtype=np.float64)
-        counts = np.add.reduceat(known, starts, dtype=int)
-        measured = (counts >= _SHORTEST * poses.fps) & (totals > 0)
-        own = np.where(measured, totals / np.maximum(counts, 1), mean)
-        edges = np.flatnonzero(np.diff(np.r_[False, empty, False])).tolist()
-        nobody = tuple(zip(edges[::2], edges[1::2], strict=True))
-        return cls(starts, own.astype(np.float32), nobody)
-
-    def numbers(self, first: int, stop: int) -> np.ndarray:
-        """The shot that each of these frames is in."""
-        return np.searchsorted(self.starts, np.arange(first, stop), side="right") - 1
+        names = select(point_choice(points), poses.names, poses.origin, poses.switched_off)
+        return cls(poses, names, shoulders, tuple(ranges_of(empty)))
 
 
-def _survey(poses: Poses) -> tuple[np.ndarray, np.ndarray]:
-    """For each frame: the two shoulders, and whether no point of the body was found."""
-    body = select(SHOULDERS, poses.names, poses.origin)
-    body += tuple(name for name in poses.names if name.startswith("body/"))
-    shoulders, empty = [], []
-    for chunk in poses.chunks(body):
-        shoulders.append(chunk[:, :2].copy())
-        empty.append(np.isnan(chunk[..., 0]).all(axis=1))
-    return np.concatenate(shoulders), np.concatenate(empty)
+class Scale(NamedTuple):
+    widths: np.ndarray  # for each frame, the shoulder width in pixels; NaN if it is unknown
+    shots: np.ndarray  # for each frame, a number that goes up at each cut
 
+    @classmethod
+    def of_recording(cls, shoulders: np.ndarray, fps: float, max_jump: float | None) -> "Scale":
+        widths, cuts = _widths(shoulders), np.zeros(len(shoulders), dtype=bool)
+        known = ~np.isnan(widths)
+        mean = widths[known].mean(dtype=np.float64) if known.any() else math.nan
+        seen = np.flatnonzero(~np.isnan(shoulders).all(axis=(1, 2)))
+        moved = _moved(shoulders[seen[:-1]], shoulders[seen[1:]])
+        cuts[seen[1:]] = moved > mean * _longest_move(max_jump, 1 / fps)
+        shots = cuts.cumsum()
+        totals, counts = np.bincount(shots, np.nan_to_num(widths)), np.bincount(shots, known)
+        measured = (counts >= _SHORTEST_SHOT * fps) & (totals > 0)
+        means = np.where(measured, totals / np.maximum(counts, 1), mean)
+        return cls(means.astype(np.float32)[shots], shots)
 
-LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no movement
-_MEMORY = 30.0  # seconds over which the shoulder width follows a person who moves
+    def take(self, frames: np.ndarray) -> "Scale":
+        return Scale(self.widths[frames], self.shots[frames])
+
+    def normalise(self, points: np.ndarray, names: Sequence[str], fps: float) -> Clip:
+        """From frames x points x (x, y) in pixels."""
+        scaled = points / self.widths[:, None, None]
+        return Clip(scaled, tuple(names), fps, self.shots, np.arange(len(points)))
 
 
 class RunningScale:
-    """The mean distance between the shoulders so far. It starts anew with each shot."""
+    """The mean shoulder width so far. It starts anew with each shot."""
 
     def __init__(self, max_jump: float | None) -> None:
-        self._max_jump, self.shot = max_jump or math.inf, 0
-        self._place = np.full((1, 2, 2), np.nan, dtype=np.float32)
+        self._max_jump, self._shot = max_jump, 0
+        self._last_seen = np.full((1, 2, 2), np.nan, dtype=np.float32)
         self._sum = self._count = 0.0
 
     @property
-    def width(self) -> float:
+    def _width(self) -> float:
         """NaN until this shot has shown both shoulders."""
         return self._sum / self._count if self._sum else math.nan
 
-    def update(self, shoulders: np.ndarray, step: float) -> np.ndarray:
-        """The width and the shot after each of the next frames, which are `step` seconds apart."""
-        places = last_known(self._place, shoulders)
-        self._place = places[-1:]
-        steps = shoulder_steps(places[:-1], shoulders).tolist()
+    def update(self, shoulders: np.ndarray, step: float) -> Scale:
+        """The scale of the next frames, which are `step` seconds apart."""
+        seen = fill_forward(self._last_seen, shoulders)
+        self._last_seen = seen[-1:]
+        moves = _moved(seen[:-1], shoulders).tolist()
         widths = np.hypot(*(shoulders[:, 0] - shoulders[:, 1]).T).tolist()
-        longest = longest_step(self._max_jump, min(step, LONGEST_STEP))
-        kept, after = math.exp(-step / _MEMORY), []
-        for moved, width in zip(steps, widths, strict=True):
-            if moved > longest * self.width:
-                self.shot += 1
+        longest = _longest_move(self._max_jump, min(step, LONGEST_STEP))
+        decay, scales = math.exp(-step / _MEMORY), []
+        for moved, width in zip(moves, widths, strict=True):
+            if moved > longest * self._width:
+                self._shot += 1
                 self._sum = self._count = 0.0
             if width > 0:
-                self._sum, self._count = self._sum * kept + width, self._count * kept + 1
-            after.append((self.width, self.shot))
-        return np.array(after, dtype=np.float32)
+                self._sum, self._count = self._sum * decay + width, self._count * decay + 1
+            scales.append((self._width, self._shot))
+        return Scale(*np.array(scales, dtype=np.float32).T)
 
 
-def last_known(first: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """One row `first`, and then the `rows`. One that is all NaN repeats the row before it."""
+def fill_forward(first: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The row `first` and then `rows`, with each row of NaN replaced by the one before it."""
     rows = np.concatenate([first, rows])
     known = ~np.isnan(rows).reshape(len(rows), -1).all(axis=1)
     return rows[np.maximum.accumulate(np.where(known, np.arange(len(rows)), 0))]
 
 
-_LONGEST_GAP = 10.0  # seconds; a longer pause of a stream is shortened to this
+def _widths(shoulders: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=1)
 
 
-class Resampler:
-    """Row i is the pose at i / fps after the first frame, and is due once a frame reaches that."""
+def _moved(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """For each frame, the longer of the two shoulders' steps; NaN if neither is known."""
+    return np.fmax(*np.linalg.norm(after - before, axis=-1).T)
 
-    def __init__(self, names: Sequence[str], fps: float, max_jump: float | None) -> None:
-        self._names, self._fps, self._scale = tuple(names), fps, RunningScale(max_jump)
-        self._centre = np.full((1, 2), np.nan, dtype=np.float32)
-        # The last frame and the last row, as `Clip.stored` gives them.
-        self._frame = self._row = np.full((1, len(names), 3), np.nan, dtype=np.float32)
-        self._wait: float | None = None  # seconds from the last frame to the next row
 
-    def advance(self, points: np.ndarray, shoulders: np.ndarray, step: float) -> Clip:
-        """The last row so far, and those that are due with these frames, `step` seconds apart."""
-        step = min(step, _LONGEST_GAP)
-        frames = np.concatenate([self._frame, self._normalised(points, shoulders, step)])
-        wait, seconds = step if self._wait is None else self._wait, len(points) * step
-        count = math.floor((seconds - wait + 1e-6) * self._fps) + 1
-        due = np.minimum((wait + np.arange(count) / self._fps) / step, len(points))
-        rows = self._clip(frames).at(due).stored()
-        if step > LONGEST_STEP:  # nobody knows what happened in between
-            rows[due.round(4) % 1 > 0, :, :2] = np.nan
-        rows = np.concatenate([self._row, rows])
-        self._frame, self._row = frames[-1:], rows[-1:]
-        self._wait = wait + count / self._fps - seconds
-        return self._clip(rows)
-
-    def _clip(self, stored: np.ndarray) -> Clip:
-        return Clip.of(stored, self._names, self._fps, np.arange(len(stored)))
-
-    def _normalised(self, points: np.ndarray, shoulders: np.ndarray, step: float) -> np.ndarray:
-        widths, shots = self._scale.update(shoulders, step).T
-        # A hand in front of a shoulder leaves the origin where it was.
-        centres = last_known(self._centre, shoulders.mean(axis=1))[1:]
-        self._centre = centres[-1:]
-        frames = np.empty((*points.shape[:2], 3), dtype=np.float32)
-        frames[..., :2] = (points - centres[:, None]) / widths[:, None, None]
-        frames[..., 2] = shots[:, None]
-        return frames
+def _longest_move(max_jump: float | None, seconds: float) -> float:
+    """In shoulder widths. At a low frame rate, a person moves further between two frames."""
+    return math.inf if max_jump is None else max_jump * max(1, _USUAL_FPS * seconds)

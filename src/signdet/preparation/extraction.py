@@ -119,6 +119,11 @@ def _compute_group(group: list[Target], extractor: Extractor, cache: FileCache) 
             try:
                 _check_labels_first(entry, extractor)
                 features = extractor.extract(entry.media, labelled_stretches(entry.spans, inf))
+                if features.points and list(features.nobody) == [(0, features.length)]:
+                    raise SigndetError(
+                        f"{target.source_path}: no frame shows a person, so there is nothing to "
+                        "learn or to score. Check the file and its crop."
+                    )
                 write_features(target.path, features, target.key, target.source_path)
             except SetupError:
                 raise

@@ -51,6 +51,16 @@ class Preparation:
             return self.folder
         return None
 
+    def stored_features(self) -> list[dict[str, Any]]:
+        """The features of each prepared corpus that can stand in for missing raw files."""
+        if self.stored_folder == self.corpus.folder if self.corpus.root else False:
+            manifests = [self.corpus.folder / MANIFEST]
+        elif not self.corpus.has_sources():
+            manifests = sorted(self.folder.parent.glob(f"*/{MANIFEST}"))
+        else:
+            manifests = []
+        return [prepared.read_manifest(path)["settings"]["features"] for path in manifests]
+
     def has_stored_features(self) -> bool:
         """Whether there is such a corpus, with these very features."""
         if self.stored_folder is None:
