@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from io import TextIOWrapper
@@ -20,6 +21,8 @@ def log_to_stderr() -> None:
     """Show progress and warnings. Every process that works for a command calls this once."""
     if isinstance(sys.stdout, TextIOWrapper):  # on Windows, a pipe's encoding lacks many letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Python warns about pose-format's source when it first compiles it.
+    warnings.filterwarnings("ignore", "invalid escape sequence", SyntaxWarning)
     for name in ("signdet", "hydra_plugins"):
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [_ToStderr()], False
