@@ -39,6 +39,13 @@ def test_an_animation_is_a_video_and_a_still_picture_is_not(name):
     assert numbers(Video(Path(name)).frames(10, [(0, 20)])) == list(range(20))
 
 
+def test_the_timing_is_read_once_for_any_crop_until_the_file_changes():
+    path = write_video("a.mp4", counting(25))
+    assert Video(path).timing() is Video(path, Crop(0, 0, 9, 9)).timing()
+
+    assert Video(write_video(path, counting(50))).timing().duration == pytest.approx(2)
+
+
 def test_a_declared_rate_that_is_off_is_not_believed(data):
     timing = Video(data / "sample/videos/04434.mp4").timing()
 

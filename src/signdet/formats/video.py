@@ -1,10 +1,11 @@
-"""Video, decoded in a stream. Its pictures and times are those that a player shows."""
+"""Reading and writing video. Pictures and times are those that a player shows."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,41 @@ from PIL import Image, ImageOps
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS, check_length
 from signdet.formats.crop import Box, Crop
-from signdet.system.files import digest_of
+from signdet.system.files import Stamp, digest_of, reading, stamp_of
 
-_SQUARE = 0.01  # encoders that round a size make up for it with pixels such as 1280:1281
+SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in (
+        *("264", "265", "3g2", "3gp", "3gpp", "apng", "asf", "avi", "divx", "dv", "f4v", "flv"),
+        *("gif", "h264", "h265", "hevc", "ivf", "m1v", "m2p", "m2t", "m2ts", "m2v", "m4v", "mjpeg"),
+        *("mjpg", "mkv", "mod", "mov", "mp4", "mpe", "mpeg", "mpg", "mpv", "mts", "mxf", "nut"),
+        *("ogm", "ogv", "qt", "rm", "rmvb", "tod", "ts", "vob", "webm", "wmv", "wtv", "y4m"),
+    )
+)
+# Before version 19, PyAV fails on metadata that is not UTF-8 unless it gets this option. Version 19
+# accepts such metadata, and no longer has the option.
+_OPEN_OPTIONS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
+_SQUARE = 0.01  # pixels this close to square count as square; encoders write shapes like 1280:1281
+_MISSING_TAIL = 0.5  # seconds; decoders commonly hold back a frame or three
+_AUDIO_LEAD = 0.025  # seconds by which sound encoders start early
+_SEEK_MARGIN = 2.0  # seconds; some containers land later than they were asked to
+_REORDERED = 32  # frames; no codec stores a frame further than this out of order
+# Containers put these codecs' headers in different places, so only the slices are hashed.
+_SLICES = {"h264": "filter_units=pass_types=1-5", "hevc": "filter_units=pass_types=0-31"}
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
 @dataclass(frozen=True)
 class Display:
-    """The first frame decides. A later frame of another size is fitted into it."""
+    """How stored frames are turned, mirrored and scaled for showing.
+
+    It is read from the first frame. A later frame of another size is fitted into the first's size.
+    """
 
     stored: tuple[int, int]  # width and height
     pixel_shape: float  # a pixel's width over its height
@@ -37,7 +65,7 @@ class Display:
     @classmethod
     def of(cls, stream: VideoStream, frame: av.VideoFrame) -> "Display":
         matrix = frame.side_data.get("DISPLAYMATRIX")
-        # It takes a stored point x, y to a x + c y, b x + d y.
+        # The matrix takes a stored point x, y to a x + c y, b x + d y.
         a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32)[:5]
         transposed = bool(abs(b) > abs(a))
         across, down = (-1 if factor < 0 else 1 for factor in ((c, b) if transposed else (a, d)))
@@ -87,32 +115,6 @@ def _rgb(frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
     return frame.to_ndarray(format="rgb24", width=width, height=height, interpolation="BILINEAR")
 
 
-SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in (
-        *("264", "265", "3g2", "3gp", "3gpp", "apng", "asf", "avi", "divx", "dv", "f4v", "flv"),
-        *("gif", "h264", "h265", "hevc", "ivf", "m1v", "m2p", "m2t", "m2ts", "m2v", "m4v", "mjpeg"),
-        *("mjpg", "mkv", "mod", "mov", "mp4", "mpe", "mpeg", "mpg", "mpv", "mts", "mxf", "nut"),
-        *("ogm", "ogv", "qt", "rm", "rmvb", "tod", "ts", "vob", "webm", "wmv", "wtv", "y4m"),
-    )
-)
-# Before version 19, PyAV fails on metadata that is not UTF-8 unless it gets this option. Version 19
-# accepts such metadata, and no longer has the option.
-_OPEN_OPTIONS: dict[str, Any] = (
-    {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
-)
-_MISSING_TAIL = 0.5  # seconds; decoders commonly hold back a frame or three
-_AUDIO_LEAD = 0.025  # seconds, and a frame more; sound encoders begin this much early
-_SEEK_MARGIN = 2.0  # seconds; some containers land later than they were asked to
-_REORDERED = 32  # frames; codecs store none further than this from its turn
-# Containers put these codecs' headers in different places, so only the slices are hashed.
-_SLICES = {"h264": "filter_units=pass_types=1-5", "hevc": "filter_units=pass_types=0-31"}
-
-
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
-
-
 @dataclass(frozen=True)
 class Timing:
     times: np.ndarray  # when each frame appears
@@ -130,7 +132,8 @@ class Video:
     crop: Crop | None = None
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
+    def open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
+        """The container, and the stream that holds the film."""
         try:
             with av.open(str(self.path.absolute()), **_OPEN_OPTIONS) as container:
                 for stream in container.streams.video:
@@ -147,9 +150,15 @@ class Video:
         )
 
     def timing(self) -> Timing:
-        """Read from the packets, without decoding."""
+        """Reading it takes a pass over the file, so it is remembered until the file changes."""
+        with reading(self.path):
+            stamp = stamp_of(self.path.stat())
+        return _remembered_timing(self.path, self.path.absolute(), stamp)
+
+    def _read_timing(self) -> Timing:
+        """From the packets, without decoding them."""
         stamps = array("d")
-        with self._open() as (container, stream):
+        with self.open() as (container, stream):
             declared = _declared_fps(stream)
             unit = float(stream.time_base or 0)
             reached, trimmed = 0.0, 0
@@ -194,9 +203,15 @@ class Video:
     def frames(
         self, fps: float, ranges: Sequence[tuple[int, int]], size: int | None = None
     ) -> Iterator[np.ndarray]:
-        """RGB pictures at a steady rate: what shows at the middle of each wanted frame."""
-        display, start = self._first_frame()
-        with self._open() as (container, stream):
+        """RGB pictures at a steady rate: what shows at the middle of each frame in `ranges`."""
+        return (picture() for picture in self.lazy_frames(fps, ranges, size))
+
+    def lazy_frames(
+        self, fps: float, ranges: Sequence[tuple[int, int]], size: int | None = None
+    ) -> Iterator[Callable[[], np.ndarray]]:
+        """The same as functions, so that a picture that nobody asks for is not converted."""
+        display, start = self.first_frame()
+        with self.open() as (container, stream):
             stream.codec_context.thread_type = "AUTO"
             decoded = self._decoded_from(container, stream, ranges[0][0] / fps if ranges else 0)
             shown_at, shown = next(decoded)
@@ -209,14 +224,13 @@ class Video:
                     (shown_at, shown), coming, picture = coming, next(decoded, None), None
                 if coming is None and middle > shown_at + step + _MISSING_TAIL:
                     raise self._unreadable(f"decoding ends at {shown_at:.1f} s")
-                if picture is None:
-                    picture = self._picture(shown, display, size)
-                yield np.zeros_like(picture) if middle < start else picture
+                picture = picture or cache(partial(self._picture, shown, display, size))
+                yield partial(np.zeros_like, picture()) if middle < start else picture
 
     def _decoded_from(
         self, container: InputContainer, stream: VideoStream, time: float
     ) -> Iterator[tuple[float, av.VideoFrame]]:
-        """From a key frame before `time` on, or from the start where seeking goes wrong."""
+        """Timed frames from a key frame before `time`, or from the start if seeking fails."""
         if time < 2 * _SEEK_MARGIN:
             yield from _decode(container, stream)
             return
@@ -230,13 +244,13 @@ class Video:
             if key is not None and key.time is not None and key.time - zero <= time:
                 yield from _timed(chain([key], frames), container, stream, zero)
                 return
-        with self._open() as again:
+        with self.open() as again:
             yield from _decode(*again)
 
     def gallery(self, count: int) -> Iterator[np.ndarray]:
         """Up to `count` different pictures spread over the video, reached by seeking."""
-        display, _ = self._first_frame()
-        with self._open() as (container, stream):
+        display, _ = self.first_frame()
+        with self.open() as (container, stream):
             unit = float(stream.time_base or 0)
             duration = (stream.duration or 0) * unit or (container.duration or 0) / av.time_base
             duration = duration or self.timing().duration
@@ -255,9 +269,9 @@ class Video:
                 reached = max(target, frame.time or 0) + 1e-6
                 yield self._picture(frame, display, None)
 
-    def _first_frame(self) -> tuple[Display, float]:
+    def first_frame(self) -> tuple[Display, float]:
         """How the first frame is shown, and when."""
-        with self._open() as (container, stream):
+        with self.open() as (container, stream):
             for time, frame in _decode(container, stream):
                 return Display.of(stream, frame), time
         raise self._unreadable("no frame can be decoded")
@@ -271,16 +285,16 @@ class Video:
 
     def region(self) -> Box | None:
         """The crop, in the pixels that a player shows."""
-        return self.crop.box(self._first_frame()[0].size, self.path) if self.crop else None
+        return self.crop.box(self.first_frame()[0].size, self.path) if self.crop else None
 
     def size(self) -> tuple[int, int]:
         """The width and height of its pictures."""
-        left, top, right, bottom = self.region() or (0, 0, *self._first_frame()[0].size)
+        left, top, right, bottom = self.region() or (0, 0, *self.first_frame()[0].size)
         return right - left, bottom - top
 
     def content(self) -> str:
-        """A hash of the coded pictures, which stays when they are copied into another container."""
-        with self._open() as (container, stream):
+        """A hash of the coded pictures, which is the same in any container."""
+        with self.open() as (container, stream):
             codec = stream.codec_context.codec.name
             slices = av.BitStreamFilterContext(_SLICES.get(codec, "null"), stream)
             packets = (packet for packet in container.demux(stream) if packet.size)
@@ -288,8 +302,8 @@ class Video:
 
     def corrections(self) -> tuple[str, ...]:
         """What release 0.2.0 misread in this video, so that features from then are not reused."""
-        display, start = self._first_frame()
-        with self._open() as (container, stream):
+        display, start = self.first_frame()
+        with self.open() as (container, stream):
             stream.codec_context.skip_frame = "NONKEY"
             sizes = ((frame.width, frame.height) for frame in container.decode(stream))
             found = {
@@ -301,6 +315,12 @@ class Video:
                 "size change": self.crop and any(size != display.stored for size in sizes),
             }
         return tuple(name for name, applies in found.items() if applies)
+
+
+@lru_cache(maxsize=8)
+def _remembered_timing(path: Path, absolute: Path, stamp: Stamp) -> Timing:
+    """`absolute` and `stamp` only serve as the key."""
+    return Video(path)._read_timing()
 
 
 def _declared_fps(stream: VideoStream) -> float:
@@ -331,6 +351,7 @@ def _timed(
     stream: VideoStream,
     zero: float | None,
 ) -> Iterator[tuple[float, av.VideoFrame]]:
+    """Each frame with its time from `zero`, which by default is where a player's clock starts."""
     step = 1 / _declared_fps(stream)
     time = -step
     for frame in frames:
