@@ -1,4 +1,5 @@
 import pickle
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -6,8 +7,13 @@ import numpy as np
 import pytest
 
 from signdet import open_run
+from signdet.core.errors import SigndetError
+from signdet.corpora.media import Media
+from signdet.features.precomputed import Precomputed
+from signdet.formats import arrays
+from signdet.formats.arrays import ArrayFile
 from tests.support.arrays import FPS, features, write_array_corpus
-from tests.support.files import edit, write
+from tests.support.files import edit, plain, write, write_video
 from tests.support.running import BRIEF, json_of, only_run, result_of
 
 OWN = ("dataset=custom", "dataset.root=corpus", "features=precomputed", "workers=1")
@@ -73,7 +79,7 @@ def with_nan():
     [
         (features(2)[:, 0], "shape (125,)"),
         (features(2)[:, :, None].repeat(2, axis=2), "shape (125, 7, 2)"),
-        (features(2).T, "rec_c"),
+        (features(2).T, "transposed"),
         (features(2, width=9), "9"),
         (with_nan(), "row 40"),
         (features(2).astype(np.float64) * 1e300, "row 0"),
@@ -127,3 +133,121 @@ def test_an_array_that_changes_is_read_again(signdet):
     signdet("prepare", *OWN)
 
     assert features(77).tobytes() in stored()
+
+
+def one_recording(values, fps, label, video_seconds=None):
+    np.save("corpus/r.npy", values)
+    video = ""
+    if video_seconds:
+        video = write_video("corpus/r.mp4", [plain(9)] * (5 * video_seconds), 5).name
+    write("corpus/recordings.csv", f"recording,signer,features,fps,video\nr,a,r.npy,{fps},{video}")
+    write("corpus/labels.csv", f"recording,start,end,label\nr,{label},signing")
+
+
+def prepared_recording():
+    (path,) = Path("data").rglob("recordings.jsonl")
+    return json_of(path)
+
+
+@pytest.mark.parametrize(
+    ("shape", "fps", "video_seconds", "cause"),
+    [
+        ((256, 30), 1, None, "may be transposed"),
+        ((256, 30), 1, 30, "is transposed"),
+        ((750, 8), 12.5, 30, "about 25 would fit"),
+        ((750, 8), 12.5, None, "Perhaps the rate is too low"),
+    ],
+)
+def test_an_array_is_held_against_its_video_and_its_labels(
+    signdet, shape, fps, video_seconds, cause
+):
+    one_recording(np.zeros(shape), fps, "1,29", video_seconds)
+
+    assert cause in signdet.fails("prepare", *OWN)
+
+
+def test_half_the_true_rate_is_refused_until_a_label_shows_that_it_is_right(signdet):
+    edit("corpus/recordings.csv", "12.5", "6.25")
+
+    assert "no array has a label in its second half" in signdet.fails("prepare", *OWN)
+
+    edit("corpus/labels.csv", "rec_c,", "rec_c,19,20,other\nrec_c,")
+    signdet("prepare", *OWN)
+
+
+def test_transposed_arrays_of_different_lengths_are_named_as_such(signdet):
+    for seed, signer in enumerate("abcdefghij"):
+        np.save(f"corpus/{signer}.npy", features(seed, width=100, seconds=8 + seed).T)
+
+    assert "so they are transposed" in signdet.fails("prepare", *OWN)
+
+
+def test_labels_that_fit_an_array_either_way_round_give_a_warning(signdet):
+    one_recording(np.zeros((1024, 750)), 25, "1,29")
+
+    signdet("prepare", *OWN)
+
+    assert "no label ends after 30.0 s, which is its length if it is transposed" in signdet.err
+
+
+def test_a_video_that_is_named_later_is_held_against_the_stored_array(signdet):
+    one_recording(np.zeros((100, 4)), 10, "1,9")
+    signdet("prepare", *OWN)
+    one_recording(np.zeros((100, 4)), 10, "1,9", video_seconds=20)
+
+    assert "its video lasts 20.0 s" in signdet.fails("prepare", *OWN)
+
+
+def test_a_label_may_last_to_the_end_of_the_video_but_no_longer(signdet):
+    # Windows of 16 frames in steps of 4 through 750 frames give 184 rows, which last 29.44 s.
+    one_recording(np.zeros((184, 4)), 6.25, "25,30", video_seconds=30)
+
+    signdet("prepare", *OWN)
+
+    assert prepared_recording()["spans"] == [{"start": 25, "end": 29.44, "label": "signing"}]
+    assert "about 0.28 s early: add that to features.offset" in signdet.err
+    edit("corpus/labels.csv", "25,30", "25,30.5")
+    assert "a label ends at 30.5 s" in signdet.fails("prepare", *OWN)
+
+
+@pytest.mark.parametrize("step", [1, 4, 8, 16])
+def test_an_offset_puts_each_row_at_the_middle_of_its_window(monkeypatch, step):
+    monkeypatch.setattr(arrays, "_BLOCK_VALUES", 7)
+    frame_times, fps = (np.arange(400) + 0.5) / 25, 25 / step
+    windows = np.lib.stride_tricks.sliding_window_view(frame_times, 16)[::step]
+    np.save("a.npy", windows.mean(axis=1, keepdims=True))  # each row holds the time that it shows
+    extractor = Precomputed(offset=(16 - step) / 2 / 25)
+
+    found = extractor.extract(Media(features=ArrayFile(Path("a.npy"), None, fps)), [])
+
+    rows = np.full(found.length, np.nan)
+    for block in found.blocks:
+        rows[block.first : block.first + len(block.values)] = block.values[:, 0]
+    row_times = (np.arange(400 // step) + 0.5) / fps
+    np.testing.assert_allclose(rows, row_times.clip(0.32, 16 - 0.32), atol=1e-5)
+    assert found.duration == pytest.approx(16)
+
+
+def test_a_run_predicts_with_its_offset(signdet):
+    signdet("train", *OWN, *BRIEF, "features.offset=0.4")
+    frames = open_run(only_run()).frames("test")
+    one = frames[frames.recording == frames.recording.iloc[0]]
+
+    signdet(
+        "predict", only_run(), f"corpus/{one.signer.iloc[0]}.npy", "--fps", FPS, "--out", "a.json"
+    )
+
+    assert len(one) == 125 + 2 * 5
+    assert json_of("a.json")["probabilities"] == pytest.approx(list(one.probability), abs=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(12_000_000, 32), (32, 12_000_000), (1_000_000, 4096)])
+def test_an_array_past_the_limits_is_refused_from_its_header(shape):
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    with zipfile.ZipFile("a.npz", "w") as archive, archive.open("x.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header)  # reading any row would fail
+    array = ArrayFile(Path("a.npz"), None, 25)
+
+    for read in (array.shape, array.content):
+        with pytest.raises(SigndetError, match="past the limit"):
+            read()

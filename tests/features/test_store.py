@@ -1,4 +1,5 @@
 import fcntl
+import os
 from pathlib import Path
 
 import h5py
@@ -8,9 +9,15 @@ import pytest
 
 from signdet.core.errors import SigndetError
 from signdet.features.base import Block, Features
-from signdet.preparation.store import FeatureStore, inspect, write_features
+from signdet.preparation import store as module
+from signdet.preparation.store import FeatureStore, header_of, write_features
+from signdet.system.cache import FileCache
 
 ROWS = (np.arange(20 * 4096) % 999).reshape(20, 4096).astype(np.float16)
+
+
+def inspect(path):
+    return header_of(path, FileCache(None))
 
 
 def stored(length=10_000, values=ROWS):
@@ -37,58 +44,51 @@ def test_features_that_are_not_finite_are_never_stored():
     assert list(Path().iterdir()) == []
 
 
-def test_any_rows_are_those_that_h5py_reads():
-    random = np.random.default_rng(0)
-    values, points = random.random((500, 137), "f"), random.random((500, 137, 2), "f")
-    blocks = [Block(first, values[:n], points[:n]) for first, n in ((3, 500), (900, 100))]
-    write_features(Path("a.h5"), Features(25, 40, 1000, (), iter(blocks)), "k", "a")
-    store = FeatureStore({"a": Path("a.h5")}, {"a": inspect(Path("a.h5"))})
+@pytest.mark.parametrize("room", [0, 1000, 10**6])  # for no dataset, for one, and for both
+def test_rows_are_the_same_from_the_file_and_from_memory(monkeypatch, room):
+    monkeypatch.setattr(module, "_MOST_KEPT_BYTES", room)
+    random, path = np.random.default_rng(0), Path("a.h5")
+    values, points = random.random((50, 3), "f"), random.random((50, 3, 2), "f")
+    write_features(path, Features(25, 2.4, 60, (), iter([Block(3, values, points)])), "k", "a")
+    store = FeatureStore({"a": path}, {"a": inspect(path)})
 
-    with h5py.File("a.h5", locking=False) as file:
-        for low, high in [(3, 504), (900, 1001)] * 100:
-            first, stop = sorted(random.choice(range(low, high), 2, replace=False).tolist())
-            for name in ("features", "points"):
-                assert np.array_equal(store.read("a", first, stop, name), file[name][first:stop])
-            for dtype in (np.float32, np.float64):
-                room = np.empty((stop - first, 137), dtype)
-                store.read("a", first, stop, out=room)
-                assert np.array_equal(room, file["features"][first:stop])
+    for name, expected in [("features", values), ("points", points)] * 2:
+        rows = store.read("a", 10, 53, name)
+
+        np.testing.assert_array_equal(rows, expected[7:])
+        rows[:] = 0  # a caller may change what it gets
 
 
-@pytest.mark.parametrize(
-    "layout",
-    [
-        {},
-        {"compression": "gzip", "fletcher32": True},
-        {"shuffle": True},
-        {"chunks": (4, 100), "fletcher32": True},
-    ],
-)
-def test_a_file_that_was_repacked_during_a_run_gives_the_same_rows(layout):
-    path, store = stored(length=60)
-    store.read("a", 40, 41)
-    with h5py.File(path, "r+") as file:
-        file.create_dataset("features", data=file.pop("features")[()], **layout)
+def test_a_flipped_bit_anywhere_in_a_file_is_noticed_or_harmless():
+    path, values = Path("a.h5"), np.arange(12, dtype="f").reshape(6, 2)
+    blocks = iter([Block(1, values)])
+    write_features(path, Features(25, 0.4, 10, ("a", "b"), blocks, [(2, 4)]), "k", "a")
+    whole, header = path.read_bytes(), inspect(path)
+    assert (header.points, header.computed, header.nobody) == (("a", "b"), ((1, 7),), ((2, 4),))
 
-    np.testing.assert_array_equal(store.read("a", 45, 60), ROWS[5:])
+    for place in np.flatnonzero(np.frombuffer(whole, np.uint8)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+
+        if (found := inspect(path)) is not None:
+            assert found == header
+            assert np.array_equal(FeatureStore({"a": path}, {"a": found}).read("a", 1, 7), values)
 
 
-@pytest.mark.parametrize("read_before", [False, True])
-def test_a_flipped_bit_is_noticed_in_a_file_that_was_whole_when_the_job_began(read_before):
+def test_damage_that_is_found_during_a_run_makes_the_next_run_check_the_file_again():
     path, store = stored()
-    if read_before:
-        store.check(["a"])
     content = bytearray(path.read_bytes())
     content[content.index(ROWS[10].tobytes())] ^= 1
     path.write_bytes(content)
+    os.utime(path, (0, 0))
 
     with pytest.raises(SigndetError, match="cannot be read"):
-        store.read("a", 50, 51)
+        store.read("a", 40, 60)
+    assert path.stat().st_mtime > 0
 
 
 def test_a_file_that_was_computed_anew_during_a_run_is_refused():
     path, store = stored()
-    store.check(["a"])
+    store.read("a", 40, 41)
     write_features(path, Features(25, 400, 10_000, (), iter([Block(40, ROWS + 1)])), "other", "a")
 
     with pytest.raises(SigndetError, match="computed anew"):

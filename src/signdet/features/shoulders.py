@@ -14,7 +14,7 @@ from annotated_types import Interval
 
 from signdet.core.errors import SigndetError
 from signdet.features.base import Clip, ranges_of
-from signdet.poses.base import Poses, PoseSource
+from signdet.poses.base import Poses, PoseSource, shoulder_steps, shoulder_widths
 from signdet.poses.skeleton import SHOULDERS, check_choice, select
 
 # MediaPipe's body points at or below it are missing.
@@ -54,7 +54,7 @@ class Survey:
             pairs.append(chunk[:, :2].copy())
             marks.append(np.isnan(chunk[..., 0]).all(axis=1))
         shoulders, empty = np.concatenate(pairs), np.concatenate(marks)
-        if not empty.all() and not np.any(_widths(shoulders) > 0):
+        if not empty.all() and not np.any(shoulder_widths(shoulders) > 0):
             raise SigndetError(
                 f"{poses.origin}: no frame shows a person with both shoulders, so movement has no "
                 "scale. Use a recording that shows the upper body."
@@ -69,11 +69,11 @@ class Scale(NamedTuple):
 
     @classmethod
     def of_recording(cls, shoulders: np.ndarray, fps: float, max_jump: float | None) -> "Scale":
-        widths, cuts = _widths(shoulders), np.zeros(len(shoulders), dtype=bool)
+        widths, cuts = shoulder_widths(shoulders), np.zeros(len(shoulders), dtype=bool)
         known = ~np.isnan(widths)
         mean = widths[known].mean(dtype=np.float64) if known.any() else math.nan
         seen = np.flatnonzero(~np.isnan(shoulders).all(axis=(1, 2)))
-        moved = _moved(shoulders[seen[:-1]], shoulders[seen[1:]])
+        moved = shoulder_steps(shoulders[seen[:-1]], shoulders[seen[1:]])
         cuts[seen[1:]] = moved > mean * _longest_move(max_jump, 1 / fps)
         shots = cuts.cumsum()
         totals, counts = np.bincount(shots, np.nan_to_num(widths)), np.bincount(shots, known)
@@ -107,7 +107,7 @@ class RunningScale:
         """The scale of the next frames, which are `step` seconds apart."""
         seen = fill_forward(self._last_seen, shoulders)
         self._last_seen = seen[-1:]
-        moves = _moved(seen[:-1], shoulders).tolist()
+        moves = shoulder_steps(seen[:-1], shoulders).tolist()
         widths = np.hypot(*(shoulders[:, 0] - shoulders[:, 1]).T).tolist()
         longest = _longest_move(self._max_jump, min(step, LONGEST_STEP))
         decay, scales = math.exp(-step / _MEMORY), []
@@ -126,15 +126,6 @@ def fill_forward(first: np.ndarray, rows: np.ndarray) -> np.ndarray:
     rows = np.concatenate([first, rows])
     known = ~np.isnan(rows).reshape(len(rows), -1).all(axis=1)
     return rows[np.maximum.accumulate(np.where(known, np.arange(len(rows)), 0))]
-
-
-def _widths(shoulders: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=1)
-
-
-def _moved(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """For each frame, the longer of the two shoulders' steps; NaN if neither is known."""
-    return np.fmax(*np.linalg.norm(after - before, axis=-1).T)
 
 
 def _longest_move(max_jump: float | None, seconds: float) -> float:

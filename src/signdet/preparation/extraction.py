@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from signdet.core.errors import NotRecorded, SetupError, SigndetError
 from signdet.core.footage import Footage
@@ -16,15 +16,20 @@ from signdet.core.timeline import frames_in
 from signdet.corpora.base import Entry
 from signdet.corpora.media import source_settings
 from signdet.features.base import Extractor
+from signdet.features.precomputed import ArrayTiming, Precomputed
+from signdet.formats.arrays import ArrayFile
 from signdet.formats.video import Video
 from signdet.poses.estimation import EstimatedPoses, Frames
-from signdet.preparation.prepared import header_of
-from signdet.preparation.store import Header, write_features
+from signdet.preparation.store import Header, header_of, write_features
+from signdet.preparation.upgrade import with_corrections
 from signdet.system.cache import FileCache
 from signdet.system.files import fingerprint, locked, remove_partials
 from signdet.system.workers import each
 
-Failure = tuple[LeftOut, bool]  # and whether it is a fault, which stops a run
+
+class Failure(NamedTuple):
+    left_out: LeftOut
+    is_fault: bool  # a fault stops the job, unless dataset.skip_bad is set
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Target:
     source_path: Path | None
     reading: dict[str, Any]  # a hash of the source's content, and how it is read
     key: str  # a hash of that and the feature settings
+    array_timing: ArrayTiming | None = None  # for precomputed features
     footage: tuple[Footage, ...] = ()
 
     @property
@@ -51,12 +57,13 @@ class Target:
         return header if all(header.covers(*frames_in(*s, header.fps)) for s in labelled) else None
 
     def not_recorded(self, cache: FileCache) -> str | None:
-        """Why its source lacks it, if an earlier reading found that."""
+        """The reason, if an earlier job found that the source file lacks this recording."""
         with suppress(KeyError):
             return cache.recall(self.source_path, self.key) if self.source_path else None
         return None
 
     def is_settled(self, cache: FileCache) -> bool:
+        """Whether there is nothing left to compute."""
         return bool(self.ready(cache) or self.not_recorded(cache))
 
 
@@ -71,15 +78,17 @@ def target_for(
             f"{entry.origin}: {source.path} does not exist, and these features need "
             f"{extractor.needs}. Fetch the file or correct its path."
         )
+    timing = None
+    if isinstance(extractor, Precomputed) and isinstance(source, ArrayFile):
+        timing = ArrayTiming.of(entry, source, extractor, cache)
+        entry = timing.checked_entry()
     try:
         content = cache.digest(source.path) if source.path else None
     except OSError as error:
         raise SigndetError(f"{source.path}: {error.strerror}. Make it readable.") from error
-    reading = {**source_settings(source), "path": content}
-    if isinstance(source, Video) and (fixes := cache.about(source.path, "fix", source.corrections)):
-        reading["corrections"] = fixes
+    reading = with_corrections({**source_settings(source), "path": content}, source, cache)
     key = fingerprint([fingerprint(reading), type(source).__name__, features])
-    return Target(entry, path, source.path, reading, key)
+    return Target(entry, path, source.path, reading, key, timing)
 
 
 def by_source(targets: Iterable[Target]) -> list[list[Target]]:
@@ -97,39 +106,39 @@ def compute(
     lacking = [group for group in groups if not all(target.is_settled(cache) for target in group)]
     work = partial(_compute_group, extractor=extractor, cache=cache)
     outcomes = each(work, lacking, "Computing features", workers if extractor.parallel else 1)
-    return [fault for faults in outcomes for fault in faults]
-
-
-def _check_labels_first(entry: Entry, extractor: Extractor) -> None:
-    """Estimating a video's poses can take hours, and reading its length a second."""
-    source = extractor.source(entry.media)
-    if isinstance(source, EstimatedPoses):
-        frames = Frames.of(Video(source.path))
-        fit_spans(entry.spans, frames.length / frames.fps, entry.labels_origin)
+    return [failure for failures in outcomes for failure in failures]
 
 
 def _compute_group(group: list[Target], extractor: Extractor, cache: FileCache) -> list[Failure]:
-    faults = []
+    failures = []
     with locked(group[0].path.parent.with_name(".locks") / group[0].path.stem):
         for target in group:
             if target.is_settled(cache):  # another job of the sweep was quicker
                 continue
             entry = target.entry
-            remove_partials(target.path)
             try:
-                _check_labels_first(entry, extractor)
-                features = extractor.extract(entry.media, labelled_stretches(entry.spans, inf))
-                if features.points and list(features.nobody) == [(0, features.length)]:
-                    raise SigndetError(
-                        f"{target.source_path}: no frame shows a person, so there is nothing to "
-                        "learn or to score. Check the file and its crop."
-                    )
-                write_features(target.path, features, target.key, target.source_path)
+                _compute_file(target, extractor)
             except SetupError:
                 raise
             except NotRecorded as error:
                 cache.about(target.source_path or target.path, target.key, partial(str, error))
-                faults.append((LeftOut(entry.id, str(error)), False))
+                failures.append(Failure(LeftOut(entry.id, str(error)), False))
             except SigndetError as error:
-                faults.append((LeftOut(entry.id, f"{entry.origin}: {error}"), True))
-    return faults
+                failures.append(Failure(LeftOut(entry.id, f"{entry.origin}: {error}"), True))
+    return failures
+
+
+def _compute_file(target: Target, extractor: Extractor) -> None:
+    entry = target.entry
+    source = extractor.source(entry.media)
+    if isinstance(source, EstimatedPoses):  # check the labels first: estimating can take hours
+        frames = Frames.of(Video(source.path))
+        fit_spans(entry.spans, frames.length / frames.fps, entry.labels_origin)
+    features = extractor.extract(entry.media, labelled_stretches(entry.spans, inf))
+    if features.points and list(features.nobody) == [(0, features.length)]:
+        raise SigndetError(
+            f"{target.source_path}: no frame shows a person, so there is nothing to learn or to "
+            "score. Check the file and its crop."
+        )
+    remove_partials(target.path)
+    write_features(target.path, features, target.key, target.source_path)

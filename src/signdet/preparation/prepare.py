@@ -12,10 +12,11 @@ from signdet.core.recordings import LeftOut, announce_left_out, announce_nobody,
 from signdet.corpora.base import Catalogue, Corpus
 from signdet.corpora.media import footage_in
 from signdet.features.base import Extractor
+from signdet.features.precomputed import check_arrays_together
 from signdet.formats.columns import read_signers
 from signdet.preparation import checks, prepared
 from signdet.preparation.extraction import Target, by_source, compute, target_for
-from signdet.preparation.prepared import MANIFEST, PreparedCorpus, excluded_by, select
+from signdet.preparation.prepared import MANIFEST, Manifest, PreparedCorpus, excluded_by, select
 from signdet.preparation.store import FeatureStore
 from signdet.system.cache import FileCache
 from signdet.system.files import file_stems, fingerprint, slug
@@ -28,7 +29,7 @@ class Preparation:
     name: str
     corpus: Corpus
     extractor: Extractor
-    features: Mapping[str, Any]  # the extractor's description
+    features: Mapping[str, Any]  # all that decides the extractor's values
     data_dir: Path
     workers: int | None = None
 
@@ -42,40 +43,30 @@ class Preparation:
         features = f"{slug(self.extractor.name)}-{fingerprint(self.features, 8)}"
         return self.data_dir / corpus / features
 
-    @property
-    def stored_folder(self) -> Path | None:
-        """The prepared corpus to open, where there are no raw files to prepare from."""
+    def _stored_folders(self) -> list[Path]:
+        """The prepared corpora that stand in for raw files that are not there."""
         if self.corpus.root is not None and (self.corpus.folder / MANIFEST).is_file():
-            return self.corpus.folder
-        if not self.corpus.has_sources() and (self.folder / MANIFEST).is_file():
-            return self.folder
-        return None
+            return [self.corpus.folder]
+        if self.corpus.has_sources():
+            return []
+        return sorted(path.parent for path in self.folder.parent.glob(f"*/{MANIFEST}"))
 
     def stored_features(self) -> list[dict[str, Any]]:
-        """The features of each prepared corpus that can stand in for missing raw files."""
-        if self.stored_folder == self.corpus.folder if self.corpus.root else False:
-            manifests = [self.corpus.folder / MANIFEST]
-        elif not self.corpus.has_sources():
-            manifests = sorted(self.folder.parent.glob(f"*/{MANIFEST}"))
-        else:
-            manifests = []
-        return [prepared.read_manifest(path)["settings"]["features"] for path in manifests]
+        """The features that can be had without raw files. Empty if the raw files are there."""
+        manifests = (Manifest.read(folder / MANIFEST) for folder in self._stored_folders())
+        return [manifest.settings["features"] for manifest in manifests]
 
     def has_stored_features(self) -> bool:
-        """Whether there is such a corpus, with these very features."""
-        if self.stored_folder is None:
-            return False
-        manifest = prepared.read_manifest(self.stored_folder / MANIFEST)
-        return fingerprint(manifest["settings"]["features"]) == fingerprint(self.features)
+        return fingerprint(self.features) in map(fingerprint, self.stored_features())
 
     def run(self) -> PreparedCorpus:
-        if self.stored_folder is None:
+        if folders := self._stored_folders():
+            corpus = self._open_stored(self.folder if self.folder in folders else folders[0])
+        else:
             catalogue, targets = self._plan()
             self._compute(catalogue, self._wanted(targets))
             corpus = self._assemble(catalogue, targets)
-            prepared.save(corpus, self.cache)
-        else:
-            corpus = self._open_stored(self.stored_folder)
+            prepared.save(corpus)
         corpus = select(corpus, self.corpus, self.folder.parent)
         checks.refuse_mixed_skeletons(corpus.store.headers)
         checks.refuse_mixed_widths(corpus.store.headers)
@@ -99,11 +90,11 @@ class Preparation:
         return self.run() if all(target.is_settled(self.cache) for target in awaited) else None
 
     def _plan(self) -> tuple[Catalogue, list[Target]]:
+        """List the recordings, and the feature file that each of them needs."""
         if not self.corpus.has_sources():
             raise SigndetError(
                 f"{self.corpus.folder}: holds no {self.name} corpus ({self.corpus.layout}), and "
-                f"{self.data_dir} has none prepared from it with these features. Correct "
-                "dataset.root."
+                f"{self.data_dir} has none prepared from it. Correct dataset.root."
             )
         prepared.refuse_newer(self.folder)
         catalogue = self.corpus.scan(self.cache)
@@ -124,10 +115,13 @@ class Preparation:
                 catalogue.left_out.append(LeftOut(entry.id, str(error)))
             except SigndetError as error:
                 catalogue.faults.append(LeftOut(entry.id, str(error)))
+        wanted = (target for group in self._wanted(targets) for target in group)
+        if timings := [target.array_timing for target in wanted if target.array_timing]:
+            check_arrays_together(timings)
         return catalogue, self._with_footage(catalogue, targets)
 
     def _with_footage(self, catalogue: Catalogue, targets: Sequence[Target]) -> list[Target]:
-        """Copies are found before hours of computing, not after."""
+        """Find recordings that show the same footage, before hours go into their features."""
         entries = [target.entry for target in targets]
         signer_of = {entry.id: entry.signer for entry in catalogue.entries}
         footage = footage_in({entry.id: entry.media for entry in entries}, signer_of, self.cache)
@@ -159,7 +153,7 @@ class Preparation:
             checks.refuse_faults(faults, catalogue.entries)
 
     def _assemble(self, catalogue: Catalogue, targets: Sequence[Target]) -> PreparedCorpus:
-        """With all that is ready, whatever this job excludes."""
+        """The corpus to store. It has every recording that is ready, even if it is excluded."""
         recordings, paths, headers = [], {}, {}
         failed = {item.recording for item in (*catalogue.faults, *catalogue.left_out)}
         for target in (target for target in targets if target.entry.id not in failed):
@@ -175,7 +169,7 @@ class Preparation:
             if recording.class_seconds().sum() < 1 / header.fps:
                 catalogue.left_out.append(LeftOut(name, "no labels", header.duration))
                 continue
-            nobody = tuple((first / header.fps, stop / header.fps) for first, stop in header.nobody)
+            nobody = header.nobody_stretches
             recordings.append(
                 replace(recording, reading=target.reading, footage=target.footage, nobody=nobody)
             )
@@ -187,19 +181,16 @@ class Preparation:
                 f"{self.corpus.root or self.name}: has no usable recording. "
                 f"{some((f'{item.recording}: {item.reason}' for item in left_out), 3)}"
             )
-        notes = list(catalogue.remarks)
+        notes = tuple(catalogue.remarks)
         if catalogue.expected:
             present, whole = len(paths.keys() & set(catalogue.expected)), len(catalogue.expected)
-            notes.insert(
-                0,
-                f"{present} of the {whole} recordings in {self.corpus.index} are present "
-                f"({100 * present / whole:.1f} %).",
-            )
+            share = f"{present} of the {whole} recordings in {self.corpus.index} are present"
+            notes = f"{share} ({100 * present / whole:.1f} %).", *notes
         return PreparedCorpus(
             self.folder,
             tuple(recordings),
             FeatureStore(paths, headers),
-            replace(catalogue.provenance, notes=tuple(notes)),
+            replace(catalogue.provenance, notes=notes),
             tuple(left_out),
             {"features": self.features, "labels": self.corpus.label_settings()},
         )
@@ -212,12 +203,17 @@ class Preparation:
         raise SigndetError(f"{target.path}: changed while it was prepared. Start again.")
 
     def _open_stored(self, folder: Path) -> PreparedCorpus:
-        if folder == self.folder:
-            log.info("%s is not there; using what was prepared from it.", self.corpus.root)
-        corpus = prepared.load(folder, self.corpus.label_settings(), self.cache)
-        if not self.has_stored_features():
+        stored = Manifest.read(folder / MANIFEST).settings["features"]
+        differences = []
+        for key in sorted(stored.keys() | self.features.keys()):
+            there, here = stored.get(key, "not set"), self.features.get(key, "not set")
+            if fingerprint(there) != fingerprint(here):
+                differences.append(f"{key} is {there} there and {here} here")
+        if differences:
             raise SigndetError(
-                f"{folder}: was prepared with the features {corpus.settings['features']}, not "
-                f"{self.features}. Use those settings, or prepare it again where the raw files are."
+                f"{folder}: was prepared with the features of other settings "
+                f"({some(differences)}). Use its settings, or set dataset.root to the raw files."
             )
-        return corpus
+        if folder != self.corpus.folder:
+            log.info("%s is not there; using what was prepared from it.", self.corpus.root)
+        return prepared.load(folder, self.corpus.label_settings(), self.cache)

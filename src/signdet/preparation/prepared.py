@@ -1,7 +1,7 @@
 """A prepared corpus: `recordings.jsonl`, `corpus.json`, `signers.csv` and `features/<id>.h5`."""
 
 import errno
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 from signdet.core.errors import SetupError, SigndetError, require_format, some
 from signdet.core.recordings import LeftOut, Recording
+from signdet.core.validation import read_record
 from signdet.corpora.base import Corpus, Provenance
 from signdet.formats.columns import read_signers
 from signdet.formats.recordings_jsonl import (
@@ -18,7 +19,8 @@ from signdet.formats.recordings_jsonl import (
 )
 from signdet.formats.signer_ids import one_spelling, signer_key
 from signdet.formats.tables import write_table
-from signdet.preparation.store import FeatureStore, Header, inspect
+from signdet.preparation.store import FeatureStore, header_of
+from signdet.preparation.upgrade import holds_signers_of, warn_of_unchecked_videos
 from signdet.system.cache import FileCache
 from signdet.system.files import fingerprint, locked, read_json, write_json
 from signdet.system.outputs import is_ours, keeping_edits
@@ -37,83 +39,85 @@ class PreparedCorpus:
     settings: Mapping[str, Any]  # of the features and the labels
 
 
-def header_of(path: Path, cache: FileCache) -> Header | None:
-    """None for a file that is missing or damaged. It is read in full whenever it has changed."""
-    if not path.is_file():
-        return None
-    fields = cache.about(path, "header", lambda: (header := inspect(path)) and asdict(header))
-    return Header.from_json(fields) if fields else None
+@dataclass(frozen=True)
+class Manifest:
+    """`corpus.json`. It is written last and holds the recordings' hash, so a torn pair shows."""
 
+    format: int
+    fingerprint: str
+    settings: dict[str, Any]
+    provenance: Provenance
+    left_out: tuple[LeftOut, ...]
+    files: dict[str, tuple[str, str]]  # for each recording, its feature file's name and key
 
-def read_manifest(path: Path) -> dict[str, Any]:
-    manifest = read_json(path)
-    require_format(path, manifest.get("format"), FORMAT)
-    return manifest
+    def __post_init__(self) -> None:
+        if not all(isinstance(self.settings.get(key), Mapping) for key in ("features", "labels")):
+            raise ValueError("its settings lack the features or the labels")
+
+    @classmethod
+    def read(cls, path: Path) -> "Manifest":
+        stored = read_json(path)
+        require_format(path, stored.get("format"), FORMAT)
+        return read_record(cls, stored, path)
+
+    @classmethod
+    def of(cls, corpus: PreparedCorpus) -> "Manifest":
+        store, digest = corpus.store, recordings_fingerprint(corpus.recordings)
+        files = {name: (path.name, store.headers[name].key) for name, path in store.paths.items()}
+        return cls(FORMAT, digest, dict(corpus.settings), corpus.provenance, corpus.left_out, files)
 
 
 def _index_files(folder: Path, labels: Mapping[str, Any]) -> tuple[Path, Path]:
     """The manifest and the recordings. Other labels on the same features get a pair beside them."""
     suffix = ""
     try:
-        if (folder / MANIFEST).exists() and (
-            read_manifest(folder / MANIFEST)["settings"]["labels"] != labels
-        ):
+        if Manifest.read(folder / MANIFEST).settings["labels"] != labels:
             suffix = f".{fingerprint(labels, 8)}"
     except SetupError:
         raise
-    except SigndetError:
-        pass  # a damaged manifest is written again
+    except (SigndetError, FileNotFoundError):
+        pass  # a manifest that is missing or damaged is written again
     return folder / f"corpus{suffix}.json", folder / f"recordings{suffix}.jsonl"
 
 
 def refuse_newer(folder: Path) -> None:
+    """Leave a folder alone that a newer signdet has written."""
     _index_files(folder, {})
 
 
-def save(corpus: PreparedCorpus, cache: FileCache) -> None:
-    """Nothing is written where all is current, or where the folder is shared for reading only."""
-    with suppress(SigndetError):
-        if _same(load(corpus.folder, corpus.settings["labels"], cache), corpus):
+def save(corpus: PreparedCorpus) -> None:
+    """Nothing is written if all is current, or if the folder is read-only."""
+    manifest_file, recordings_file = _index_files(corpus.folder, corpus.settings["labels"])
+    manifest = Manifest.of(corpus)
+    with suppress(SigndetError, FileNotFoundError):
+        stored = _comparable(Manifest.read(manifest_file), read_recordings(recordings_file))
+        if stored == _comparable(manifest, corpus.recordings):
             return
     try:
         with locked(corpus.folder / ".lock"):
-            _write(corpus)
+            write_recordings(recordings_file, corpus.recordings)
+            if manifest_file.name == MANIFEST:
+                _write_signers(corpus)
+            write_json(manifest_file, asdict(manifest))
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
             raise
 
 
-def _same(stored: PreparedCorpus, fresh: PreparedCorpus) -> bool:
-    def content(corpus: PreparedCorpus) -> list[object]:
-        left_out = {item.recording for item in corpus.left_out}
-        recordings = recordings_fingerprint(corpus.recordings)
-        return [recordings, corpus.store.headers, corpus.provenance, left_out]
-
-    return content(stored) == content(fresh) and all(
-        old.footage in ((), new.footage)
-        for old, new in zip(stored.recordings, fresh.recordings, strict=True)
-    )
+def _comparable(manifest: Manifest, recordings: Iterable[Recording]) -> list[object]:
+    """Without the reasons for leaving recordings out, whose paths depend on where a job runs."""
+    left_out = tuple(LeftOut(item.recording, "") for item in manifest.left_out)
+    return [
+        fingerprint(asdict(replace(manifest, left_out=left_out))),
+        [(replace(one, reading={}), fingerprint(one.reading)) for one in recordings],
+    ]
 
 
-def _write(corpus: PreparedCorpus) -> None:
-    """The manifest goes last and names the recordings' hash, so a torn pair is never believed."""
-    manifest_file, recordings_file = _index_files(corpus.folder, corpus.settings["labels"])
-    store = corpus.store
-    manifest = {
-        "format": FORMAT,
-        "fingerprint": recordings_fingerprint(corpus.recordings),
-        "settings": corpus.settings,
-        "provenance": asdict(corpus.provenance),
-        "left_out": [asdict(item) for item in corpus.left_out],
-        "files": {name: [path.name, store.headers[name].key] for name, path in store.paths.items()},
-    }
-    write_recordings(recordings_file, corpus.recordings)
-    if manifest_file.name == MANIFEST:
-        signers = [(recording.id, recording.signer) for recording in corpus.recordings]
-        # Somebody may have corrected it in place, to give it to dataset.signers.
-        with suppress(SigndetError), keeping_edits(corpus.folder / SIGNERS, force=False) as table:
-            write_table(table, ("recording", "signer"), signers)
-    write_json(manifest_file, manifest)
+def _write_signers(corpus: PreparedCorpus) -> None:
+    """A table that the user has edited stays, since it may be meant for dataset.signers."""
+    signers = [(recording.id, recording.signer) for recording in corpus.recordings]
+    with suppress(SigndetError), keeping_edits(corpus.folder / SIGNERS, force=False) as table:
+        write_table(table, ("recording", "signer"), signers)
 
 
 def load(folder: Path, labels: Mapping[str, Any], cache: FileCache) -> PreparedCorpus:
@@ -125,38 +129,43 @@ def load(folder: Path, labels: Mapping[str, Any], cache: FileCache) -> PreparedC
             f"{folder}: was not prepared with the label settings {labels or 'left as they are'}, "
             f"or is not whole. Use the settings in its {MANIFEST}. Or else: {remedy}"
         )
-    manifest, recordings = read_manifest(manifest_file), tuple(read_recordings(recordings_file))
-    if recordings_fingerprint(recordings) != manifest["fingerprint"]:
+    manifest, recordings = Manifest.read(manifest_file), read_recordings(recordings_file)
+    listed = {recording.id for recording in recordings} == manifest.files.keys()
+    if not listed or recordings_fingerprint(recordings) != manifest.fingerprint:
         raise SigndetError(f"{recordings_file}: is not as it was prepared. {remedy}")
     paths, headers = {}, {}
-    for name, (file, key) in manifest["files"].items():
+    for name, (file, key) in manifest.files.items():
         paths[name] = folder / "features" / Path(file).name
         header = header_of(paths[name], cache)
         if header is None or header.key != key:
             raise SigndetError(f"{paths[name]}: is missing, damaged or replaced. {remedy}")
         headers[name] = header
-    provenance = manifest["provenance"]
+    warn_of_unchecked_videos(folder, manifest.format, manifest.settings["features"])
     return PreparedCorpus(
         folder,
-        recordings,
+        tuple(replace(one, nobody=headers[one.id].nobody_stretches) for one in recordings),
         FeatureStore(paths, headers),
-        Provenance(**{**provenance, "notes": tuple(provenance["notes"])}),
-        tuple(LeftOut(**item) for item in manifest["left_out"]),
-        manifest["settings"],
+        manifest.provenance,
+        manifest.left_out,
+        manifest.settings,
     )
 
 
 def excluded_by(corpus: Corpus, known: Collection[str]) -> list[str]:
-    if strangers := sorted(set(corpus.excluded).difference(known)):
+    """The ids in dataset.exclude, which must all be known."""
+    if unknown := sorted(set(corpus.excluded).difference(known)):
         raise SigndetError(
-            f"dataset.exclude names {some(strangers)}, which the corpus lacks. "
+            f"dataset.exclude names {some(unknown)}, which the corpus lacks. "
             f"Its ids look like {some(known, 2)}."
         )
     return corpus.excluded
 
 
-def select(prepared: PreparedCorpus, corpus: Corpus, cache: Path) -> PreparedCorpus:
-    """`cache` is the folder with all that was prepared from this corpus."""
+def select(prepared: PreparedCorpus, corpus: Corpus, home: Path) -> PreparedCorpus:
+    """Apply dataset.exclude and dataset.signers, which are not stored.
+
+    `home` is the corpus's folder in `data_dir`, with a folder for each kind of features.
+    """
     durations = {item.recording: item.seconds for item in prepared.left_out}
     durations |= {recording.id: recording.duration for recording in prepared.recordings}
     excluded = excluded_by(corpus, durations)
@@ -166,19 +175,15 @@ def select(prepared: PreparedCorpus, corpus: Corpus, cache: Path) -> PreparedCor
     if not kept:
         raise SigndetError("dataset.exclude leaves no recording. Name fewer.")
 
-    signers, provenance = (
-        {recording.id: recording.signer for recording in kept},
-        prepared.provenance,
-    )
+    signers = {recording.id: recording.signer for recording in kept}
+    provenance = prepared.provenance
     if corpus.signers is None:
-        _refuse_ignored_corrections(prepared.folder, cache, signers)
-    else:
+        _refuse_ignored_edits({prepared.folder / SIGNERS, *home.glob(f"*/{SIGNERS}")}, signers)
+    elif not holds_signers_of(corpus.signers, prepared.settings):
         table = Path(corpus.signers).expanduser()
-        # Format 1 stored the table's ids in the corpus, so the table itself may be gone.
-        if table.exists() or prepared.settings.get("signers") != corpus.signers:
-            signers = read_signers(table, signers)
-            provenance = replace(provenance, signer_source=table.name, unit="signer")
-    if provenance.unit == "signer":  # a video's id is no name that anybody typed
+        signers = read_signers(table, signers)
+        provenance = replace(provenance, signer_source=table.name, unit="signer")
+    if provenance.unit == "signer":  # video ids that differ only in case are different videos
         spelling = one_spelling(signers.values())
         signers = {name: spelling[signer] for name, signer in signers.items()}
     store = prepared.store
@@ -191,11 +196,9 @@ def select(prepared: PreparedCorpus, corpus: Corpus, cache: Path) -> PreparedCor
     )
 
 
-def _refuse_ignored_corrections(
-    folder: Path, cache: Path, signers: Mapping[str, str | None]
-) -> None:
-    """The table that `prepare` prints invites corrections, whichever features it lies beside."""
-    for table in sorted({folder / SIGNERS, *cache.glob(f"*/{SIGNERS}")}):
+def _refuse_ignored_edits(tables: Iterable[Path], signers: Mapping[str, str | None]) -> None:
+    """A user who has corrected a `signers.csv` expects the corrections to count."""
+    for table in sorted(tables):
         if not table.is_file() or is_ours(table):
             continue
         corrected = read_signers(table, signers)

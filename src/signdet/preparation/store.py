@@ -1,10 +1,10 @@
-"""One HDF5 file a recording: the dataset `features`, frames by values, and the attribute `fps`."""
+"""Feature files: one HDF5 file for each recording, with the dataset `features`, frames x values."""
 
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from io import FileIO
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +12,26 @@ import h5py
 import numpy as np
 
 from signdet.core.errors import SigndetError, require_format
-from signdet.core.timeline import union
+from signdet.core.timeline import Stretch, union
 from signdet.features.base import Features
-from signdet.formats.hdf5 import RowIndex, open_hdf5, writing_hdf5
-from signdet.system.files import Stamp, stamp_of
+from signdet.formats.hdf5 import open_hdf5, writing_hdf5
+from signdet.system.cache import FileCache
+from signdet.system.files import fingerprint
 
 FORMAT = 1
-_CHUNK_BYTES = 32 * 1024
-_CHECKED_ROWS = 4096
 _DATASETS = ("features", "points")
+_CHUNK_BYTES = 32 * 1024
+_CHECKED_ROWS = 4096  # at a time
+_DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError)  # what h5py raises for it
+# Opening a file takes longer than training on a short clip, so small datasets stay in memory.
+_SMALL_BYTES, _MOST_KEPT_BYTES = 2**20, 256 * 2**20
+
+Ranges = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
 class Header:
-    """What a feature file says of itself."""
+    """All that a feature file holds, apart from its rows."""
 
     key: str  # a hash of the source and the settings
     fps: float
@@ -33,20 +39,15 @@ class Header:
     length: int
     width: int
     points: tuple[str, ...]
-    computed: tuple[tuple[int, int], ...]  # all other rows take no room and read as NaN
-    nobody: tuple[tuple[int, int], ...] = ()  # the rows in which no person was found
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> "Header":
-        ranges = {name: _ranges(fields[name]) for name in ("computed", "nobody")}
-        return cls(**{**fields, "points": tuple(fields["points"]), **ranges})
+    computed: Ranges  # all other rows take no room and read as NaN
+    nobody: Ranges = ()  # the rows with nobody in the picture
 
     def covers(self, first: int, stop: int) -> bool:
         return first >= stop or any(a <= first and stop <= b for a, b in self.computed)
 
-
-def _ranges(pairs: Iterable[Iterable[int]]) -> tuple[tuple[int, int], ...]:
-    return tuple((int(first), int(stop)) for first, stop in pairs)
+    @property
+    def nobody_stretches(self) -> tuple[Stretch, ...]:
+        return tuple((a / self.fps, min(b / self.fps, self.duration)) for a, b in self.nobody)
 
 
 def write_features(path: Path, features: Features, key: str, origin: object) -> None:
@@ -67,6 +68,8 @@ def write_features(path: Path, features: Features, key: str, origin: object) -> 
         file.attrs.update(
             format=FORMAT, key=np.bytes_(key), fps=float(features.fps), duration=features.duration
         )
+        # HDF5 has checksums for the rows and the attributes, but none for the small datasets.
+        file.attrs["checksum"] = np.bytes_(_checksum(_header_in(file)))
 
 
 def _create(file: h5py.File, name: str, length: int, like: np.ndarray) -> h5py.Dataset:
@@ -81,44 +84,60 @@ def _create(file: h5py.File, name: str, length: int, like: np.ndarray) -> h5py.D
     )
 
 
-def inspect(path: Path) -> Header | None:
-    """The header, after reading every row against its checksum; None for a damaged file."""
+def header_of(path: Path, cache: FileCache) -> Header | None:
+    """None if the file is missing or damaged. It is checked in full whenever it has changed."""
     try:
-        with open_hdf5(path) as file:
-            version = int(file.attrs["format"])
-            require_format(path, version, FORMAT)
-            header = Header(
-                file.attrs["key"].decode(),
-                float(file.attrs["fps"]),
-                float(file.attrs["duration"]),
-                length=file["features"].shape[0],
-                width=file["features"].shape[1],
-                points=tuple(json.loads(file["point_names"][()])),
-                computed=_ranges(file["computed"][()]),
-                nobody=_ranges(file["nobody"][()]) if "nobody" in file else (),
-            )
-            _check_rows(file, header)
-            return header
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError):
+        fields = cache.about(path, "header", lambda: asdict(_checked_header(path)))
+    except _DAMAGE:
         return None
+    ranges = {name: _ranges(fields[name]) for name in ("computed", "nobody")}
+    return Header(**{**fields, "points": tuple(fields["points"]), **ranges})
 
 
-def _check_rows(file: h5py.File, header: Header) -> None:
-    """Reading a row makes HDF5 compare its checksum, and raise OSError."""
-    datasets = [file[name] for name in _DATASETS if name in file]
-    for start, stop in header.computed:
-        for first in range(start, stop, _CHECKED_ROWS):
-            features, *_ = (one[first : min(first + _CHECKED_ROWS, stop)] for one in datasets)
-            if not np.isfinite(features).all():
-                raise OSError("rows are missing")
+def _checked_header(path: Path) -> Header:
+    with open_hdf5(path) as file:
+        require_format(path, int(file.attrs["format"]), FORMAT)
+        header = _header_in(file)
+        if "checksum" in file.attrs and file.attrs["checksum"].decode() != _checksum(header):
+            raise OSError("the header is damaged")
+        datasets = [file[name] for name in _DATASETS if name in file]
+        for start, stop in header.computed:
+            for first in range(start, stop, _CHECKED_ROWS):
+                # Reading rows makes HDF5 compare their checksum.
+                features, *_ = (one[first : min(first + _CHECKED_ROWS, stop)] for one in datasets)
+                if not np.isfinite(features).all():
+                    raise OSError("rows are missing")
+    return header
+
+
+def _header_in(file: h5py.File) -> Header:
+    return Header(
+        file.attrs["key"].decode(),
+        float(file.attrs["fps"]),
+        float(file.attrs["duration"]),
+        length=file["features"].shape[0],
+        width=file["features"].shape[1],
+        points=tuple(json.loads(file["point_names"][()])),
+        computed=_ranges(file["computed"][()]),
+        nobody=_ranges(file["nobody"][()]) if "nobody" in file else (),
+    )
+
+
+def _ranges(pairs: Iterable[Iterable[Any]]) -> Ranges:
+    return tuple((int(first), int(stop)) for first, stop in pairs)
+
+
+def _checksum(header: Header) -> str:
+    return fingerprint([header.points, header.computed, header.nobody])
 
 
 class FeatureStore:
-    """Reads rows of many recordings. It keeps no file open, so any worker may be handed it."""
+    """Reads rows of many recordings. It keeps no file open, so it can be handed to workers."""
 
     def __init__(self, paths: Mapping[str, Path], headers: Mapping[str, Header]) -> None:
         self.paths, self.headers = paths, headers
-        self._checked: dict[str, tuple[Stamp, dict[str, RowIndex | None]]] = {}
+        self._kept: dict[tuple[str, str], np.ndarray] = {}
+        self._kept_bytes = 0
 
     @property
     def any_header(self) -> Header:
@@ -133,43 +152,37 @@ class FeatureStore:
         name: str = "features",
         out: np.ndarray | None = None,
     ) -> np.ndarray:
-        path = self.paths[recording]
-        if not self.headers[recording].covers(first, stop):
-            raise SigndetError(f"{path}: rows {first} to {stop} were never computed.")
-        try:
-            with FileIO(path) as file:
-                index = self._index(recording, file)[name]
-                if index is not None:
-                    rows = index.read(file, first, stop, out)
-                else:
-                    with h5py.File(file) as repacked:
-                        rows = repacked[name][first:stop]
-        except (OSError, KeyError) as error:
-            raise SigndetError(
-                f"{path}: cannot be read ({error}). Delete it, and the next run computes it again."
-            ) from error
-        if out is None or rows is out:
-            return rows
-        out[:] = rows
-        return out
+        rows = self._read(recording, first, stop, name)
+        if out is not None:
+            out[:] = rows
+        return rows
 
     def check(self, recordings: Iterable[str]) -> None:
-        """Do now what each file's first read would do, so that workers need not repeat it."""
-        for recording in recordings:
-            first = self.headers[recording].computed[0][0]
-            self.read(recording, first, first + 1)
+        pass
 
-    def _index(self, recording: str, file: FileIO) -> dict[str, RowIndex | None]:
-        """Checksums are compared once for the whole file, and again whenever it has changed."""
-        stamp, header = stamp_of(os.fstat(file.fileno())), self.headers[recording]
-        if recording not in self._checked or self._checked[recording][0] != stamp:
-            with h5py.File(file) as stored:
-                if stored.attrs["key"].decode() != header.key:
+    def _read(self, recording: str, first: int, stop: int, name: str = "features") -> np.ndarray:
+        """Rows of the dataset `features` or `points`."""
+        path, header = self.paths[recording], self.headers[recording]
+        if not header.covers(first, stop):
+            raise SigndetError(f"{path}: rows {first} to {stop} were never computed.")
+        if (recording, name) in self._kept:
+            return self._kept[recording, name][first:stop].copy()
+        try:
+            with open_hdf5(path) as file:
+                if file.attrs["key"].decode() != header.key:
                     raise SigndetError(
-                        f"{self.paths[recording]}: was computed anew while this run was using it. "
-                        "Leave the corpus as it is during a run, and start this one again."
+                        f"{path}: was computed anew while this run was using it. Leave the corpus "
+                        "as it is during a run, and start this one again."
                     )
-                _check_rows(stored, header)
-                indexes = {name: RowIndex.of(stored[name]) for name in _DATASETS if name in stored}
-            self._checked[recording] = stamp, indexes
-        return self._checked[recording][1]
+                dataset = file[name]
+                if dataset.nbytes > min(_SMALL_BYTES, _MOST_KEPT_BYTES - self._kept_bytes):
+                    return dataset[first:stop]
+                whole = self._kept[recording, name] = dataset[()]
+        except _DAMAGE as error:
+            with suppress(OSError):
+                os.utime(path)  # a disk can damage a file without changing its date
+            raise SigndetError(
+                f"{path}: cannot be read ({error}). Start again, and it is computed anew."
+            ) from error
+        self._kept_bytes += whole.nbytes
+        return whole[first:stop].copy()

@@ -125,7 +125,8 @@ def _trim(folder: Path) -> None:
         return
     marker.touch()
     size = 0
-    for file in sorted(os.scandir(folder), key=lambda file: -file.stat().st_mtime):
+    files = (entry for entry in os.scandir(folder) if entry.is_file())
+    for file in sorted(files, key=lambda file: -file.stat().st_mtime):
         size += file.stat().st_size
         if size > _MOST_BYTES and not _is_recent(file.stat()):  # a recent file may be in use
             os.unlink(file)
