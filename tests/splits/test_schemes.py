@@ -104,7 +104,19 @@ def test_shuffled_segments_put_one_video_in_every_partition_with_its_class_mix()
     split = Original(seed=0, ratios=[80, 10, 10], shuffle="segments").split([video])
 
     parts = np.array([seconds(split, [video], name) for name in split.partitions])
-    np.testing.assert_allclose(parts / 0.8, [[24, 0, 56], [3, 0, 7], [3, 0, 7]])
+    # In segments of 0.8 s. The last 0.5 s are no whole segment, and go to train.
+    np.testing.assert_allclose(parts / 0.8, [[24, 0, 56 + 0.5 / 0.8], [3, 0, 7], [3, 0, 7]])
+
+
+def test_shuffled_segments_leave_no_labelled_time_out_of_the_partitions():
+    spans = [Span(2 * n, 2 * n + 1, "signing") for n in range(20)] + [Span(40, 50, "unlabelled")]
+    video = Recording("v", "v", 50, tuple(spans))
+
+    split = Original(seed=0, shuffle="segments").split([video])
+
+    parts = np.array([seconds(split, [video], name) for name in split.partitions])
+    np.testing.assert_allclose(parts.sum(axis=0), [20, 0, 20])
+    np.testing.assert_allclose(parts.sum(axis=1), [24, 8, 8])
 
 
 def test_an_unknown_signer_is_neither_seen_nor_unseen():

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import LeftOut, Recording
+from signdet.core.timeline import subtract
 from signdet.core.validation import Count, FrameRate
 from signdet.formats.columns import PARTITIONS
-from signdet.splits.base import Excerpt, RandomScheme, Split, gather, whole
+from signdet.splits.base import Excerpt, RandomScheme, Split, by_recording, gather, whole
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,12 @@ class Original(RandomScheme):
                 f"The corpus has {len(excerpts)} usable {self.shuffle}, too few for "
                 f"{len(self.shares)} partitions or folds. Add recordings."
             )
-        names = map(self.partition_of, self._deal(classes))
+        bins = self._deal(classes)
+        if self.shuffle == "segments":
+            # A segment model skips these. They get a partition so that they count as unscored.
+            mixed = self._mixed_segments(recordings, excerpts)
+            excerpts, bins = excerpts + mixed, bins + self._deal(np.zeros(len(mixed)))
+        names = map(self.partition_of, bins)
         note = f"The corpus names no partitions, so its {self.shuffle} were shuffled."
         partitions = gather(zip(excerpts, names, strict=True))
         return Split(partitions, by_overlap=self.by_overlap, notes=(note,))
@@ -72,6 +79,20 @@ class Original(RandomScheme):
             ]
             classes.append(labels)
         return excerpts, np.concatenate(classes)
+
+    def _mixed_segments(
+        self, recordings: Sequence[Recording], unmixed: Sequence[Excerpt]
+    ) -> list[Excerpt]:
+        """The rest of the labelled time: segments of several classes, and a recording's end."""
+        taken, frames, fps = by_recording(unmixed), self.segment_frames, self.segment_fps
+        mixed = []
+        for recording in recordings:
+            for start, end in subtract(recording.labelled(), taken.get(recording.id, ())):
+                numbers = range(int(start * fps / frames), int(end * fps / frames) + 1)
+                cuts = (n * frames / fps for n in numbers)
+                edges = [start, *(cut for cut in cuts if start < cut < end), end]
+                mixed += [Excerpt(recording.id, a, b) for a, b in pairwise(edges) if b - a > 0.002]
+        return mixed
 
     def _deal(self, classes: np.ndarray) -> list[int]:
         """Shuffle, then give each item to the bin that is furthest behind, class after class."""
