@@ -51,6 +51,8 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
         ('recording,seconds\n"a,1\nb,2\n', "stray quotation mark"),
         ('recording,seconds\n"a,1\nb,2\nc",3\n', "row 2: a quotation mark there takes the next"),
         ("recording,length\n", "columns recording, seconds, but it has 'recording', 'length'"),
+        ("A title, with, commas\nrecording,length\n", "but it has 'recording', 'length'"),
+        ("a,1\nb,2\n", "but it has 'a', '1'"),
         ("recording,seconds,Seconds\n", "two columns named seconds"),
         ("", "it is empty"),
         ("recording,seconds\nü,1\n".encode() + "ü,2\n".encode("cp1252"), "not UTF-8"),
@@ -62,10 +64,28 @@ def test_what_cannot_be_read_for_sure_is_named(text, message):
         read(text)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("name", ["Jürgen", "é", "Ørjan Weiß"])
-def test_a_name_reads_the_same_in_each_of_excels_text_formats(encoding, name):
+def test_a_name_reads_the_same_in_each_of_excels_unicode_formats(encoding, name):
     assert read(f"recording;seconds\r\n{name};1\r\n".encode(encoding)) == [(name, 1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Dvořák", "cp1250"),
+        ("Dvoøák", "cp1252"),  # the same bytes
+        ("Иван", "cp1251"),
+        ("Ayşe", "cp1254"),
+        ("Jürgen", "mac-roman"),
+        ("山田", "shift-jis"),
+    ],
+)
+def test_a_code_page_is_refused_even_if_its_first_name_is_far_down(name, encoding):
+    text = "recording,seconds\n" + "plain,1\n" * 5000 + f"{name},1\n"
+
+    with pytest.raises(SigndetError, match=r"is not UTF-8 text, near .*plain.*'CSV UTF-8'"):
+        read(text.encode(encoding))
 
 
 def test_text_that_a_spreadsheet_would_run_is_guarded_and_reads_back():

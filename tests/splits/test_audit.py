@@ -63,6 +63,24 @@ def test_strict_fails_on_overlap_and_when_it_cannot_tell(signdet, more, options,
     assert verdict in signdet.fails("audit", "t.csv", "--strict", *options)
 
 
+@pytest.mark.parametrize(
+    ("one", "other", "verdict"),
+    [("7", "7.0", "overlap"), ("NA", "na", "overlap"), ("1.1", "1.10", "are independent")],
+)
+def test_values_that_belong_together_are_compared_like_labels(signdet, one, other, verdict):
+    write("t.csv", f"signer,split,talk\nx,train,{one}\ny,test,{other}\n")
+
+    assert f"The partitions {verdict}" in signdet("audit", "t.csv", "--together", "talk")
+
+
+def test_unseen_is_not_certain_while_train_has_unknown_signers(signdet):
+    assert "not certain" not in signdet("audit", write("t.csv", INDEPENDENT))
+
+    output = signdet("audit", write("t.csv", INDEPENDENT + "d,,train\n"))
+
+    assert "test_unseen is not certain: its signers may be in the 1 recording(s)" in output
+
+
 def test_time_in_two_partitions_is_found_and_counted_once_in_each(signdet):
     write(
         "t.csv",

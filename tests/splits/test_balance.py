@@ -9,7 +9,7 @@ SHARES = [(0.6, 0.2, 0.2), (0.8, 0.1, 0.1), (0.7, 0.3), (0.25,) * 4]
 
 
 def dealt(sizes, shares, seed):
-    return balance(sizes, np.ones(len(sizes)), sizes[:, None], shares, seed)
+    return balance(sizes[:, None], np.ones(len(sizes)), shares, seed)
 
 
 def misses(sizes, assignments, shares):
@@ -41,3 +41,17 @@ def test_a_signer_with_half_the_time_leaves_the_ratios_within_reach(small):
 
     assert max(misses(sizes, bins, SHARES[0]) for bins in splits) <= 0.01
     assert len(set(map(tuple, splits))) > 5
+
+
+@pytest.mark.parametrize(
+    ("sizes", "shares", "by_seed"),
+    [
+        ([50, 31, 17, 13, 11, 7, 5, 3, 2], SHARES[0], "002121110 002121110 002121110 001212220"),
+        ([10, *[1] * 10], SHARES[0], "00021212121 00120211212 01120021212 00122110212"),
+        ([40, 38, 33, 29, 23, 19, 17, 13, 11, 7], SHARES[3], "3102032121 1203321003 1203013232"),
+    ],
+)
+def test_a_seed_gives_the_split_that_stored_runs_have(sizes, shares, by_seed):
+    """These are the bins of release 0.3.0, whose search used no solver. Each case needs ours."""
+    for seed, expected in enumerate(by_seed.split()):
+        assert "".join(map(str, dealt(np.array(sizes, float), shares, seed))) == expected

@@ -87,7 +87,7 @@ def test_labels_come_before_ratios_and_what_is_impossible_is_named(signdet):
 
     assert Counter(row["split"] for row in rows_of("out.csv"))["train"] == 8
     assert "7 label(s) have only 1 signer(s): 'own1' (s1)" in signdet.err
-    assert "none of their rows has a known signer: lost" in signdet.err
+    assert "have no known signer or no partition: lost" in signdet.err
     message = signdet.fails("split", table("signer,gloss", rows[:8]), *LABELLED)
     assert "no signer would be left" in message and "'own7' (s7)" in message
 
@@ -161,7 +161,7 @@ def test_accuracy_on_seen_and_unseen_signers_has_intervals_over_signers(signdet)
     tested = [
         (who, 1, "1.0" if n < hits else "2") for who, hits in right.items() for n in range(10)
     ]
-    table("signer,gloss,guess", [*tested, ("new0", 1, ""), ("new0", 1, "NA"), ("", 1, 1)])
+    table("signer,gloss,guess", [*tested, ("new0", 1, ""), ("new0", "", 1), ("", 1, 1)])
     command = ("audit", "--train", "train.csv", "--test", "t.csv", *LABELLED[:2])
     command += ("--prediction-column", "guess")
 
@@ -178,6 +178,51 @@ def test_accuracy_on_seen_and_unseen_signers_has_intervals_over_signers(signdet)
     assert found["gap"] == pytest.approx(0.3)
     assert found["gap_interval"] == pytest.approx(gap_interval(seen, unseen))
     assert "90.0" in signdet(*command)
+
+
+@pytest.mark.parametrize("answer", ["<unk>", "unknown", "UNK", "NA", "None", "null", "-1", "?"])
+def test_a_recogniser_that_gives_up_is_wrong(answer):
+    seen = [("a", "test", "HAUS", "HAUS")] * 4
+    unseen = [("b", "test", "HAUS", guess) for guess in ("HAUS", "HAUS", answer, answer)]
+    table("signer,split,gloss,guess", [("a", "train", "HAUS", ""), *seen, *unseen])
+
+    found = audit_table("t.csv", label_column="gloss", prediction_column="guess").recognition
+
+    test = found.partitions["test"]
+    assert (test.rows, test.unscored, test.accuracy, found.gap) == (8, 0, 6 / 8, 1 - 2 / 4)
+
+
+@pytest.mark.parametrize(
+    ("label", "other_label", "answer", "accuracy"),
+    [
+        ("NONE", "x", "none", 1),
+        ("NONE", "NULL", "NULL", 0),
+        ("7", "x", "7.0", 1),
+        ("7", "x", "7.000000000000000000e+00", 1),
+        ("007", "x", "7", 1),
+        ("07", "7", "7", 0),
+        ("1.10", "1.1", "1.1", 0),
+        ("2E1", "20", "20", 0),
+    ],
+)
+def test_labels_are_text_and_not_signer_ids(label, other_label, answer, accuracy):
+    rows = [("a", "train", other_label, ""), ("b", "test", label, answer)]
+    table("signer,split,gloss,guess", rows)
+
+    audit = audit_table("t.csv", label_column="gloss", prediction_column="guess")
+
+    assert audit.missing_labels == {"test": [label]}
+    assert audit.recognition.partitions["test"].accuracy == accuracy
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_train_gets_labels_that_look_like_one_number_or_like_missing_values(seed):
+    rows = [*enumerate(["7", "07", "1.1", "1.10", "NONE", "NULL"])]
+    rows += [(who, "7") for who in range(6, 10)]
+
+    split = split_table(table("signer,gloss", rows), label_column="gloss", seed=seed)
+
+    check(records(split), (0.6, 0.2, 0.2), 0.01)
 
 
 def test_predictions_that_cannot_be_compared_are_refused(signdet):

@@ -99,3 +99,63 @@ def test_an_edited_table_and_the_input_are_not_overwritten(signdet):
     for path in ("out.csv", "in.csv"):
         assert "--force" in signdet.fails(*command, path)
     assert "split" not in rows_of("in.csv")[0]
+
+
+@pytest.mark.parametrize("source", [("--signers", "who.csv"), ("--signer-pattern", "(.+)_")])
+@pytest.mark.parametrize(
+    ("columns", "kept"),
+    [
+        ("signer", ["original_signer"]),
+        ("Signer_ID", ["original_Signer_ID"]),
+        ("signer,signer_id", ["original_signer", "original_signer_id"]),
+        ("signer,original_signer", ["original_signer", "original_signer_2"]),
+        ("note", ["note"]),
+    ],
+)
+def test_the_output_has_the_signers_that_it_was_split_by(signdet, source, columns, kept):
+    new = {f"new{n % 6}_{n}": f"new{n % 6}" for n in range(30)}
+    old = {name: f"old{n % 5}" for n, name in enumerate(new)}
+    lines = (name + f",{who}" * len(columns.split(",")) for name, who in old.items())
+    write("in.csv", "\n".join([f"recording,{columns}", *lines]))
+    write("who.csv", "\n".join(["recording,signer", *map(",".join, new.items())]))
+
+    signdet("split", "in.csv", *source, "--out", "out.csv")
+    signdet("split", "out.csv", *source, "--out", "again.csv")
+
+    rows = rows_of("out.csv")
+    assert {row["recording"]: row["signer"] for row in rows} == new
+    for column in kept:
+        assert {row["recording"]: row[column] for row in rows} == old
+    assert "are independent" in signdet("audit", "out.csv", "--strict")
+    assert rows_of("again.csv") == rows
+
+
+def test_a_recording_that_the_signers_table_lacks_does_not_keep_its_old_signer():
+    write("in.csv", "clip,who\n1,a\n2,a\n3,a\n")
+    write("who.csv", "clip,who\n1,x\n2,y\n")
+    columns = {"recording_column": "clip", "signer_column": "who"}
+
+    package.split_table("in.csv", signers="who.csv", ratios=[1, 1], out="out.csv", **columns)
+
+    rows = rows_of("out.csv")
+    assert [(row["who"], row["original_who"]) for row in rows] == [
+        ("x", "a"),
+        ("y", "a"),
+        ("", "a"),
+    ]
+    assert rows[2]["split"] == ""
+
+
+def test_an_id_that_only_a_list_has_goes_into_the_tables_own_column():
+    write("in.csv", "clip,signer\n1,a\n2,b\n")
+    lists = {"train": write("train.txt", "1\n3\n"), "test": write("test.txt", "2\n")}
+
+    split = package.split_table("in.csv", lists=lists, recording_column="clip", repair=True)
+
+    assert split.header == ["clip", "signer", "split"]
+    assert split.rows == [["1", "a", "train"], ["3", "", ""], ["2", "b", "test"]]
+
+
+def test_folds_and_ratios_exclude_each_other():
+    with pytest.raises(package.SigndetError, match="Leave out --ratios"):
+        package.split_table("in.csv", folds=5, ratios=[80, 10, 10])

@@ -82,33 +82,35 @@ def respelling(name: str, known: Collection[str]) -> str:
 
 
 def _loose(name: str) -> str:
+    """What is left of an id whose letter case or leading zeros a spreadsheet has changed."""
     return name.casefold().lstrip("0")
 
 
 def rows_of_known(
     table: Table, known: Collection[str], known_from: object, wider: bool
 ) -> Iterator[tuple[str, Row]]:
-    """With `wider` the table may cover more recordings than are known, if none is a misspelling."""
+    """The rows of `known` recordings, each with its id. Any other id is refused.
+
+    With `wider`, other ids are passed over, unless they look like misspellings of known ones.
+    """
     loose = {_loose(name): name for name in known}
-    strangers: set[str] = set()
+    unknown: set[str] = set()
     for row in table:
         name = row.text("recording")
         if name in known:
             yield name, row
-        elif name not in strangers:
+        elif name not in unknown:
             if not wider or _loose(name) in loose:
                 raise unknown_recording(row, name, known, known_from)
             file = PurePosixPath(name.replace("\\", "/"))  # clips/7.mp4, or 7.0, for 7
-            if twin := loose.get(_loose(file.stem)) or loose.get(_loose(file.name)):
+            if similar := loose.get(_loose(file.stem)) or loose.get(_loose(file.name)):
                 raise row.error(
-                    f"recording {name!r} is not in {known_from}, but {twin!r} is. "
+                    f"recording {name!r} is not in {known_from}, but {similar!r} is. "
                     "Use the same ids in both."
                 )
-            strangers.add(name)
-    if strangers:
-        log.warning(
-            "%s: not in %s, so not used: %s", table.path, known_from, some(sorted(strangers))
-        )
+            unknown.add(name)
+    if unknown:
+        log.warning("%s: not in %s, so not used: %s", table.path, known_from, some(sorted(unknown)))
 
 
 def signers_by_recording(
@@ -127,7 +129,7 @@ def one_signer_each(mentions: Iterable[tuple[str, str, Row]]) -> dict[str, str |
                 f"gives recording {name!r} to signer {cell!r}, but an earlier row gives it to "
                 f"{earlier!r}. Keep one signer for a recording."
             )
-        cells[name] = min(earlier, cell)
+        cells[name] = min(earlier, cell)  # the same spelling in any order of rows
     if cells:
         refuse_several_in_a_cell(cells.values(), row.table.path)
     spelling = one_spelling(cells.values())
@@ -144,13 +146,14 @@ def read_signers(path: Path, recordings: Collection[str]) -> dict[str, str | Non
 def match_signers(
     listed: Mapping[str, str | None], recordings: Collection[str], path: Path
 ) -> dict[str, str | None]:
+    """The signer of each of `recordings`. A table whose ids do not fit theirs is refused."""
     unlisted = [name for name in recordings if name not in listed]
-    strangers = listed.keys() - set(recordings)
-    loose = {_loose(name): name for name in strangers}
+    unknown = listed.keys() - set(recordings)
+    loose = {_loose(name): name for name in unknown}
     for name in unlisted:
-        if twin := loose.get(_loose(name)):
+        if similar := loose.get(_loose(name)):
             raise SigndetError(
-                f"{path}: lists {twin!r}, which is no recording. {respelling(twin, [name])}"
+                f"{path}: lists {similar!r}, which is no recording. {respelling(similar, [name])}"
                 "In a spreadsheet, import that column as text."
             )
     if unlisted and len(unlisted) == len(recordings):

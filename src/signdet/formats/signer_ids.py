@@ -1,7 +1,8 @@
 """Signer ids as people and their software write them.
 
 Two ids for one person would leak, while one id for two people only costs balance. So ids that may
-be the same are the same, and an id that may mean "missing" is unknown.
+be the same are the same, and an id that may mean "missing" is unknown. These rules suit signers
+only: among labels, NONE is a word and 07 is not 7.
 """
 
 import logging
@@ -54,7 +55,7 @@ def one_spelling(signers: Iterable[str | None]) -> dict[str | None, str | None]:
 
 
 def refuse_several_in_a_cell(cells: Iterable[str], origin: object) -> None:
-    """`anna+ben` would count as a third person, and hide both from the leak check."""
+    """`anna+ben` would count as a third person, which would hide both from the leak check."""
 
     def parts(cell: str, separator: re.Pattern[str] | str) -> list[str]:
         keys = (signer_key(part.strip("[](){}'\" ")) for part in re.split(separator, cell))
@@ -63,10 +64,11 @@ def refuse_several_in_a_cell(cells: Iterable[str], origin: object) -> None:
     cell_of = {key: cell for cell in sorted(set(cells)) if (key := signer_key(cell)) is not None}
     mentions = Counter(part for key in cell_of for part in set(parts(key, _BETWEEN_NAMES)))
     for key, cell in cell_of.items():
-        listed, loose = parts(key, _BETWEEN_NAMES), parts(key, r"[ /]")
-        if (len(listed) > 1 and any(mentions[part] > 1 for part in listed)) or (
-            len(loose) > 1 and all(part in cell_of for part in loose)
-        ):
+        listed, words = parts(key, _BETWEEN_NAMES), parts(key, r"[ /]")
+        lists_a_known_name = len(listed) > 1 and any(mentions[part] > 1 for part in listed)
+        # Spaces and slashes also occur in one name, so they count only between known names.
+        joins_known_names = len(words) > 1 and all(part in cell_of for part in words)
+        if lists_a_known_name or joins_known_names:
             raise SigndetError(
                 f"{origin}: the signer {cell!r} looks like several people who are named in other "
                 "rows too. Give each person a recording of their own; or, if this is one person, "

@@ -1,60 +1,57 @@
-"""CSV tables as people and spreadsheets save them. Every cell is text until it is asked for."""
+"""Tables as people and spreadsheets save them. Every cell is text until a number is asked for."""
 
 import csv
+import json
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MAX_TABLE_ROWS
 from signdet.system.files import atomic
 
-TITLE_LINES = 50  # that may stand above a header
-# What spreadsheets save. A file that fits several is in the first of them.
-_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
-_SPREADSHEET_BYTES = 2**26  # larger files come from programs, in UTF-8
+_TITLE_LINES = 50  # the header must be among a file's first so many lines
+_SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"  # no text holds it, so each line is one cell
+# What a spreadsheet would run. Ids such as -x3 and negative numbers can call nothing.
+_FORMULA = re.compile(r"'*(?:[=@\t\r]|[-+](?![\w.-]*$))")
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\u2019])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_DECIMAL = re.compile(r"[-+\d.,]*([.,])\d+")
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
 
 
 @contextmanager
-def open_text(path: Path, max_lines: int = MAX_TABLE_ROWS) -> Iterator[TextIO]:
-    require_file(path)
-    _check_size(path, max_lines)
-    try:
-        with path.open(encoding=_encoding(path), newline="") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise _not_utf8(path) from error
+def open_text(path: Path, max_lines: int | None = MAX_TABLE_ROWS) -> Iterator[TextIO]:
+    """A file of Unicode text. With `max_lines=None`, the caller checks its size.
 
-
-def require_file(path: Path) -> None:
+    The 8-bit code pages are refused, because a file does not say which one it is in: the same
+    bytes are Dvořák in Prague and Dvoøák in Paris.
+    """
     if not path.is_file():
         raise SigndetError(f"{path}: no such file. Check the path.")
-
-
-def _encoding(path: Path) -> str:
-    if path.stat().st_size > _SPREADSHEET_BYTES or (data := path.read_bytes()).isascii():
-        return "utf-8-sig"
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=1e9)
-    fitting = {name for match in matches for name in match.could_be_from_charset}
-    encoding = next((ours for name, ours in _ENCODINGS.items() if name in fitting), None)
-    # In a file that is partly UTF-8, one signer's name would read in two ways.
-    if encoding is None or (encoding == "cp1252" and not data.decode(errors="ignore").isascii()):
-        raise _not_utf8(path)
-    return encoding
-
-
-def _not_utf8(path: Path) -> SigndetError:
-    return SigndetError(
-        f"{path}: is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
-    )
+    if max_lines is not None:
+        _check_size(path, max_lines)
+    with path.open("rb") as binary:
+        encoding = json.detect_encoding(binary.read(4))
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 15, 0) : error.end + 15].decode(errors="replace")
+        raise SigndetError(
+            f"{path}: is not UTF-8 text, near {near!r}. Save it as UTF-8 (in a spreadsheet: "
+            "'CSV UTF-8')."
+        ) from error
 
 
 def _check_size(path: Path, max_lines: int) -> None:
@@ -67,23 +64,12 @@ def _check_size(path: Path, max_lines: int) -> None:
             if not breaks and len(block) == MAX_LINE_BYTES:
                 raise SigndetError(f"{path}: has a line past the limit of 1 MiB. Is it a table?")
             lines += breaks
-            if lines > max_lines + TITLE_LINES:
+            if lines > max_lines + _TITLE_LINES:
                 raise SigndetError(f"{path}: is past the limit of {max_lines:,} rows. Divide it.")
 
 
-SEPARATORS = ",;\t|"
-_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\u2019])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
-_DECIMAL = re.compile(r"[-+\d.,]*([.,])\d+")
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
-# Ids such as -x3 and negative numbers can call nothing, and must still join in other software.
-_FORMULA = re.compile(r"'*(?:[=@\t\r]|[-+](?![\w.-]*$))")
-
-
 def clean(cell: str) -> str:
-    """A cell as its author meant it: trimmed, in one Unicode form, without our formula guard."""
+    """A cell trimmed, in one Unicode form, and without the apostrophe that `write_table` adds."""
     text = cell.strip()
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.strip("\ufeff\u200b").strip())
@@ -98,13 +84,118 @@ class MissingColumns(SigndetError):
     """No line of a table names all the columns that are needed."""
 
 
+class Header(NamedTuple):
+    """The line on which a table starts."""
+
+    line: int  # counted from 0
+    separator: str
+    cells: list[str]
+    is_data: bool = False  # the table has no header, and this is its first row
+
+
+def find_header(
+    path: Path,
+    wanted: Sequence[str],
+    *,
+    id_column: str = "",
+    no_header: bool = False,
+    aliases: Mapping[str, str] | None = None,
+    max_rows: int = MAX_TABLE_ROWS,
+) -> Header:
+    """The first line that has most of the `wanted` names, and if possible `id_column` too.
+
+    If no line has any of them, the table starts with the first line that has several cells. A
+    number in place of a name asks for the column at that position.
+    """
+    with open_text(path, max_rows) as file:
+        lines = {
+            number: line
+            for number, line in enumerate(islice(file, _TITLE_LINES))
+            if clean(line).strip(_SEPARATORS + '" ') and not line.startswith("sep=")
+        }
+    if not lines:
+        return Header(0, ",", [])
+    positions = {name for name in (*wanted, id_column) if name.isdecimal()}
+
+    def rank(header: Header) -> tuple[int, bool, int, int]:
+        keys = set(_keys(header.cells, aliases or {})) - positions - {""}
+        return len(keys.intersection(wanted)), id_column in keys, -header.line, len(header.cells)
+
+    readings = (Header(n, mark, _cells(lines[n], mark)) for n in lines for mark in _SEPARATORS)
+    best = max(readings, key=rank)
+    names_found, has_id, *_ = rank(best)
+    if (names_found or has_id) and not no_header:
+        return best
+
+    # Ids may hold spaces, so spaces separate columns only if the user asks for a second column.
+    spaced = any(int(position) > 1 for position in positions)
+    separator = _usual_separator(list(lines.values())) or (" " if spaced else _NO_SEPARATOR)
+    rows = {number: _cells(line, separator) for number, line in lines.items()}
+    filled = {number: sum(map(bool, cells)) for number, cells in rows.items()}
+    is_list = _commonest(filled.values())[1] == 1
+    start = next(number for number in rows if is_list or filled[number] > 1)
+    below = [cells for number, cells in rows.items() if number > start]
+    if not (no_header or is_list or _looks_like_data(rows[start], below)):
+        return Header(start, separator, rows[start])
+    width = max(len(_cells(line.strip(" \r\n"), separator)) for line in lines.values())
+    if start != min(rows):
+        raise MissingColumns(
+            f"{path}, row {min(rows) + 1}: has one cell, where the rows below have {width}. "
+            "Delete it if it is a title, or add a header row."
+        )
+    return Header(start, separator, (rows[start] + [""] * width)[:width], is_data=True)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+    return [clean(cell) for cell in cells]
+
+
+def _keys(header: Iterable[str], aliases: Mapping[str, str]) -> list[str]:
+    """The key of each column. A column that is there under its alias hides one of its own name."""
+    keys = [column_key(name) for name in header]
+    ours = {theirs: name for name, theirs in aliases.items() if theirs in keys}
+    return [ours.get(key, "" if key in ours.values() else key) for key in keys]
+
+
+def _commonest(numbers: Iterable[int]) -> tuple[int, int]:
+    """How often the commonest number occurs, and that number. In a tie, the larger one wins."""
+    return max((count, number) for number, count in Counter(numbers).items())
+
+
+def _usual_separator(lines: Sequence[str]) -> str | None:
+    """The mark that divides most lines alike. A comma loses ties, since it may be a decimal one."""
+    candidates = []
+    for mark in _SEPARATORS:
+        widths = [len(_cells(line, mark)) for line in lines]
+        alike, width = _commonest(widths)
+        if width > 1:
+            candidates.append((alike, mark != ",", max(widths), mark))
+    return max(candidates)[-1] if candidates else None
+
+
+def _looks_like_data(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Unlike a header, a row has a number, an id with digits, or a value that others have too."""
+    filled = [cell for cell in first if cell]
+    if filled == [str(number) for number in range(len(filled))]:  # as pandas names columns
+        return False
+    pairs = (pair for row in below if row != first for pair in zip(first, row, strict=False))
+    return (
+        any(re.fullmatch(r"[-+]?\d+([.,]\d+)?", cell) for cell in filled)
+        or any(map(str.isdigit, first[0]))
+        or any(ours and ours == theirs for ours, theirs in pairs)
+    )
+
+
 class Table:
     """The rows under the first line that names all `required` columns, in any letter case.
 
-    `aliases` maps a column to another name under which the table may have it.
+    `aliases` maps a column to another name under which the table may have it. A caller who has
+    found the `header` already passes it. If that is data, the columns are named 1, 2 and so on.
     """
-
-    has_header = True
 
     def __init__(
         self,
@@ -112,42 +203,28 @@ class Table:
         required: Sequence[str],
         max_rows: int = MAX_TABLE_ROWS,
         aliases: Mapping[str, str] | None = None,
+        header: Header | None = None,
     ) -> None:
-        self.path = path
-        self._max_rows, self._aliases = max_rows, aliases or {}
-        self._header_line, self.separator, self.header = self._find_header(required)
-        keys = self._keys(self.header)
+        if header is None:
+            header = find_header(path, required, aliases=aliases, max_rows=max_rows)
+        self.path, self._max_rows = path, max_rows
+        self._header_line, self.separator = header.line, header.separator
+        self.has_header = not header.is_data
+        numbers = [str(number + 1) for number in range(len(header.cells))]
+        self.header = header.cells if self.has_header else numbers
+        keys = _keys(self.header, aliases or {})
         self.columns = {key: index for index, key in enumerate(keys) if key}
-        repeated = sorted({key for key in self.columns if keys.count(key) > 1})
-        if repeated:
+        if not self.columns.keys() >= set(required):
+            found = some(repr(cell) for cell in header.cells if cell)
+            raise MissingColumns(
+                f"{path}: needs a header row with the columns {some(required)}, but it "
+                f"{f'has {found}' if found else 'is empty'}. Add or rename columns."
+            )
+        if repeated := sorted(key for key in self.columns if keys.count(key) > 1):
             raise SigndetError(f"{path}: has two columns named {some(repeated)}. Rename one.")
-        self._decimal_marks: dict[str, set[str]] | None = None
 
     def __contains__(self, column: str) -> bool:
         return column in self.columns
-
-    def _keys(self, header: Iterable[str]) -> list[str]:
-        keys = [column_key(name) for name in header]
-        ours = {theirs: name for name, theirs in self._aliases.items() if theirs in keys}
-        return [ours.get(key, "" if key in ours.values() else key) for key in keys]
-
-    def _first_lines(self) -> list[str]:
-        with open_text(self.path, self._max_rows) as file:
-            return list(islice(file, TITLE_LINES))
-
-    def _find_header(self, required: Sequence[str]) -> tuple[int, str, list[str]]:
-        widest: list[str] = []
-        for number, line in enumerate(self._first_lines()):
-            readings = [(mark, split_line(line, mark)) for mark in SEPARATORS]
-            for separator, cells in sorted(readings, key=lambda reading: -len(reading[1])):
-                if set(required) <= set(self._keys(cells)):
-                    return number, separator, [clean(cell) for cell in cells]
-                widest = max(widest, [clean(cell) for cell in cells if cell.strip()], key=len)
-        found = f"it has {some(map(repr, widest))}" if widest else "it is empty"
-        raise MissingColumns(
-            f"{self.path}: needs a header row with the columns {some(required)}, but {found}. "
-            "Add or rename columns."
-        )
 
     def __iter__(self) -> Iterator["Row"]:
         width, unquoted = len(self.header), self._is_unquoted
@@ -170,6 +247,7 @@ class Table:
                     if unquoted:
                         raw = [_unquote(cell) for cell in raw]
                     cells = [clean(cell) for cell in raw]
+                    # Files that were joined repeat their header.
                     if not any(cells) or (cells == self.header and self.has_header):
                         continue
                     row = Row(self, self._header_line + reader.line_num, cells)
@@ -184,7 +262,7 @@ class Table:
 
     @cached_property
     def _is_unquoted(self) -> bool:
-        """Tables with tabs or bars often leave a sentence's quotation marks as they are."""
+        """Whether quotation marks are plain text here, as they often are with tabs or bars."""
         if self.separator not in "\t|":
             return False
         with open_text(self.path, self._max_rows) as file:
@@ -193,7 +271,7 @@ class Table:
         return marks == {len(self.header) - 1}
 
     def _refuse_swallowed_rows(self, cells: Sequence[str], line: int) -> None:
-        """A cell may span lines, but not lines that are rows of their own."""
+        """A quoted cell may span lines, unless one of those lines looks like a row."""
         further = (text for cell in cells for text in cell.splitlines()[1:])
         if any(text.count(self.separator) == len(self.header) - 1 for text in further):
             raise SigndetError(
@@ -210,22 +288,18 @@ class Table:
         row.cells = (row.cells + [""] * width)[:width]
 
     def decimal_marks(self, column: str) -> set[str]:
-        """The marks before the decimals of unambiguous numbers: this column's, or else any."""
-        if self._decimal_marks is None:
-            self._decimal_marks = {key: set() for key in self.columns}
-            for row in self:
-                for key, marks in self._decimal_marks.items():
-                    found = _DECIMAL.fullmatch(row[key])
-                    if found and not _THOUSANDS_OR_DECIMAL.fullmatch(row[key]):
-                        marks.add(found[1])
-        return self._decimal_marks[column] or set().union(*self._decimal_marks.values())
+        """The decimal marks of this column's unambiguous numbers, or else of the whole table's."""
+        return self._marks_by_column[column] or set().union(*self._marks_by_column.values())
 
-
-def split_line(line: str, separator: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:
-        return []
+    @cached_property
+    def _marks_by_column(self) -> dict[str, set[str]]:
+        marks: dict[str, set[str]] = {column: set() for column in self.columns}
+        for row in self:
+            for column in marks:
+                found = _DECIMAL.fullmatch(row[column])
+                if found and not _THOUSANDS_OR_DECIMAL.fullmatch(row[column]):
+                    marks[column].add(found[1])
+        return marks
 
 
 def _unquote(cell: str) -> str:
@@ -275,9 +349,9 @@ class Row:
         return self.number(column) if self[column] else None
 
     def _parse(self, column: str, text: str) -> float | None:
-        usual = self.table.separator == "," and "," not in text
-        if not usual and _THOUSANDS_OR_DECIMAL.fullmatch(text):
-            return self._settle(column, text)
+        has_decimal_points = self.table.separator == "," and "," not in text
+        if not has_decimal_points and _THOUSANDS_OR_DECIMAL.fullmatch(text):
+            return self._parse_ambiguous(column, text)
         if _PLAIN.fullmatch(pointed := text.replace(",", ".")):
             return float(pointed)
         if grouped := _GROUPED.fullmatch(text.replace("\u00a0", " ").replace("\u202f", " ")):
@@ -286,7 +360,7 @@ class Row:
             return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3])
         return None
 
-    def _settle(self, column: str, text: str) -> float:
+    def _parse_ambiguous(self, column: str, text: str) -> float:
         """1,234 and 1.234 are decimals only if the rest of the table says so."""
         mark = text[-4]
         marks = self.table.decimal_marks(column)

@@ -25,7 +25,7 @@ class SignerIndependent(RandomScheme):
                 "For one or two people, use split=by_time."
             )
         strata = np.array([sum(r.class_seconds() for r in own) for own in people.values()])
-        bins = balance(strata.sum(axis=1), np.ones(len(people)), strata, self.shares, self.seed)
+        bins = balance(strata, np.ones(len(people)), self.shares, self.seed)
         assigned = (
             (whole(recording), self.partition_of(number))
             for own, number in zip(people.values(), bins, strict=True)

@@ -117,7 +117,7 @@ class Matched(RandomScheme):
     def _deal(self, people: list[list[Recording]]) -> list[int]:
         """A fold for each person."""
         strata = np.array([sum(r.class_seconds() for r in own) for own in people])
-        folds = balance(strata.sum(axis=1), np.ones(len(people)), strata, self.shares, self.seed)
+        folds = balance(strata, np.ones(len(people)), self.shares, self.seed)
         return [int(fold) for fold in folds]
 
     def _draw(self, people: list[list[Recording]]) -> _Assignment:

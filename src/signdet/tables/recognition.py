@@ -8,11 +8,9 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.text import UNDEFINED, columns, percent
 from signdet.evaluation.counts import Counts, ratio
 from signdet.evaluation.intervals import Interval, Sample, accuracy_interval, gap_interval, too_few
-from signdet.formats.signer_ids import signer_key
-from signdet.tables.labels import label_key
-from signdet.tables.recording_table import RecordingTable
+from signdet.tables.recording_table import RecordingTable, value_key
 
-Outcome = tuple[str | None, bool | None]  # a row's signer, and whether it is right, if scored
+Outcome = tuple[str | None, bool | None]  # a row's signer, and whether it is right; None: unscored
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Accuracy:
     """Each row counts once, as in the recognition literature."""
 
     rows: int
-    unscored: int  # further rows, which lack a label or a prediction
+    unscored: int  # further rows, whose label or prediction is empty
     signers: int
     accuracy: float | None
     interval: Interval | None
@@ -70,18 +68,26 @@ def recognition(source: RecordingTable) -> Recognition:
 
 
 def _outcomes(source: RecordingTable) -> list[Outcome]:
+    """Any text is an answer. `unknown` or `NA` is wrong, unless it is the row's label."""
     names = source.names
-    labels = {label_key(row[names.label]) for row in source.rows} - {""}
+    labels = {value_key(row[names.label]) for row in source.rows} - {""}
+    # A recogniser that reads the class 007 as a number answers 7.
+    by_number = defaultdict(list)
+    for label in filter(str.isdecimal, labels):
+        by_number[label.lstrip("0")].append(label)
+
+    def meant(answer: str) -> str:
+        same_number = by_number.get(answer.lstrip("0"), []) if answer else []
+        return same_number[0] if len(same_number) == 1 else answer
+
     outcomes: list[Outcome] = []
     predicted = set()
     for row, name, partition in zip(source.rows, source.recordings, source.partitions, strict=True):
         if partition == "test":
-            label, prediction = label_key(row[names.label]), label_key(row[names.prediction])
-            # NA and its like mean "no prediction", unless they are a label.
-            scored = label and (prediction in labels or signer_key(prediction) is not None)
-            outcomes.append((source.signer_of[name], prediction == label if scored else None))
-            if scored:
-                predicted.add(prediction)
+            label, answer = value_key(row[names.label]), meant(value_key(row[names.prediction]))
+            outcomes.append((source.signer_of[name], answer == label if label and answer else None))
+            if label and answer:
+                predicted.add(answer)
     if not predicted:
         raise SigndetError(
             f"{source.origin}: no test row has both '{names.label}' and '{names.prediction}'. "
