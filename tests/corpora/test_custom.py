@@ -45,7 +45,7 @@ def test_pose_files_openpose_folders_and_elan_tiers_make_one_corpus(signdet, dat
 
     prepared = prepared_recordings()
     assert stretches(prepared["folder"]) == [(0.4, 1.2)]  # moved by the media's TIME_ORIGIN
-    assert stretches(prepared["folder"], "unlabelled") == [(0, 0.3), (1.2, 2)]
+    assert stretches(prepared["folder"], "unlabelled") == [(0, 0.3)]
     assert stretches(prepared["file"], "speaking") == [(0, 2)]
     np.testing.assert_allclose(features_of("folder"), features_of("file"), atol=1e-3)
     assert features_of("mp").shape == (41, 48)
@@ -92,7 +92,7 @@ def test_a_misspelt_tier_is_an_error_and_not_silence(signdet):
     Path("corpus/labels.csv").unlink()
     files.write("corpus/recordings.csv", "recording,pose,eaf,tier\na,poses/0.pose,a.eaf,Glos\n")
 
-    assert "no tier 'Glos'. In the column 'tier', name one of Gloss" in signdet.fails(
+    assert "no tier matches 'Glos'. Its tiers are Gloss. Give the column 'tier'" in signdet.fails(
         "prepare", *CUSTOM
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from signdet import import_eaf
 from tests.support import files
 from tests.support.corpora import prepared_recordings, stretches
 from tests.support.outputs import contents, on_different_drives
@@ -18,7 +19,7 @@ def labels():
     return [tuple(row.values()) for row in rows_of("corpus/labels.csv")]
 
 
-def test_hands_are_joined_offsets_applied_and_the_unannotated_end_is_unlabelled(signdet):
+def test_hands_are_joined_offsets_applied_and_unannotated_ends_are_what_the_user_says(signdet):
     for name in ("cam_Anna", "cam_Ben"):
         files.write_video(f"elan/media/{name}.mp4", [files.plain(9)] * 250)
     tiers = {
@@ -31,16 +32,17 @@ def test_hands_are_joined_offsets_applied_and_the_unannotated_end_is_unlabelled(
         "elan/talk.eaf", tiers, [("file:///C:/old/cam_Anna.mp4", 0), ("cam_Ben.mp4", 0.5)]
     )
 
-    signdet(*IMPORT)
+    signdet(*IMPORT, "--partial")
 
     assert [list(row.values()) for row in rows_of("corpus/recordings.csv")] == [
         ["talk_Anna", "Anna", "../elan/media/cam_Anna.mp4", ""],
         ["talk_Ben", "Ben", "../elan/media/cam_Ben.mp4", ""],
     ]
     assert labels() == [
+        ("talk_Anna", "0.0", "1.0", "unlabelled"),
         ("talk_Anna", "1.0", "3.0", "signing"),
-        ("talk_Anna", "4.0", "10.0", "unlabelled"),
-        ("talk_Ben", "0.0", "0.5", "unlabelled"),
+        ("talk_Anna", "3.0", "10.0", "unlabelled"),
+        ("talk_Ben", "0.0", "3.5", "unlabelled"),
         ("talk_Ben", "3.5", "4.5", "signing"),
         ("talk_Ben", "4.5", "10.0", "unlabelled"),
     ]
@@ -71,7 +73,7 @@ def test_a_video_that_cannot_be_told_is_asked_for(signdet):
 
     assert "--video 'x=PATTERN'" in signdet.fails(*IMPORT)
     signdet(*IMPORT, "--video", "x=two*")
-    assert labels()[1:] == [("a_x", "2.0", "3.0", "signing"), ("a_x", "3.0", "inf", "unlabelled")]
+    assert labels() == [("a_x", "0.0", "2.0", "unlabelled"), ("a_x", "2.0", "3.0", "signing")]
 
 
 @needs_mediapipe
@@ -120,17 +122,12 @@ def test_two_people_in_one_picture_become_two_recordings(signdet, data):
 def test_empty_tiers_and_files_without_the_tiers_are_the_users_to_explain(signdet):
     files.write_eaf("elan/a.eaf", {"Gloss A": ("Anna", [(1, 2)]), "Gloss B": ("Ben", [])})
     files.write_eaf("elan/b.eaf", {"Gloss": ("Cem", [])})
-    anna = [("a_Anna", "1.0", "2.0", "signing"), ("a_Anna", "2.0", "inf", "unlabelled")]
+    anna = [("a_Anna", "1.0", "2.0", "signing")]
 
-    assert "a_Ben, b_Cem are empty" in signdet.fails(*IMPORT)
-    assert "of b_Cem are empty" in signdet.fails(*IMPORT, "--complete")
+    assert "have no label (a_Ben, b_Cem)" in signdet.fails(*IMPORT)
+    assert "have no label (b_Cem)" in signdet.fails(*IMPORT, "--complete")
     signdet(*IMPORT, "--without-labels", "not_signing")
-    assert labels() == [
-        *anna,
-        ("a_Ben", "0.0", "2.0", "other"),
-        ("a_Ben", "2.0", "inf", "unlabelled"),
-        ("b_Cem", "0.0", "inf", "other"),
-    ]
+    assert labels() == [*anna, ("a_Ben", "1.0", "2.0", "other"), ("b_Cem", "0.0", "inf", "other")]
 
     files.write_eaf("elan/c.eaf", {"Glos": ("Dora", [(0, 1)])})
     refusal = signdet.fails(*IMPORT, "--force", "--without-labels", "not_signing")
@@ -157,7 +154,11 @@ def test_tiers_without_a_participant_are_one_persons_only_if_they_are_hands(sign
         ("--crop A*=left --crop *a=right", "--crop gives 'Anna' left and right"),
         ("--video Anna=a* --video Anna=b*", "--video gives 'Anna' a* and b*"),
         ("--crop Ana=left", "no participant 'Ana'"),
+        ("--crop left", "Write PARTICIPANT=VALUE"),
         ("--media nowhere", "no such folder"),
+        ("--complete --partial", "both complete and partial"),
+        ("--close-gaps -1", "close_gaps is -1"),
+        ("--close-gaps nan", "close_gaps is nan"),
     ],
 )
 def test_options_that_clash_or_do_nothing_are_refused(signdet, options, message):
@@ -173,6 +174,15 @@ def test_a_name_counts_before_a_pattern(signdet):
     signdet(*IMPORT, "--crop", "*=left", "--crop", "ben=right")
 
     assert [row["crop"] for row in rows_of("corpus/recordings.csv")] == ["left", "right"]
+
+
+def test_python_imports_with_a_dict_of_crops():
+    files.write_eaf("elan/a.eaf", {"Gloss 1": ("Anna", [(0, 1)]), "Gloss 2": ("Ben", [(0, 1)])})
+
+    corpus = import_eaf("elan", tiers="Gloss*", out="corpus", crop={"Ben": "right"})
+
+    assert [one.id for one in corpus.recordings] == ["a_Anna", "a_Ben"]
+    assert [row["crop"] for row in rows_of(corpus.table)] == ["", "right"]
 
 
 def test_a_table_of_the_users_stays_and_no_half_corpus_appears(signdet):

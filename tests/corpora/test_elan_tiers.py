@@ -1,16 +1,16 @@
 """`import-eaf` and the columns `eaf` and `tier` read a file alike."""
 
-from math import inf
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pympi
 import pytest
 
+from signdet import import_eaf
 from signdet.core.errors import SigndetError
-from signdet.core.recordings import Recording, fit_spans
-from signdet.corpora.custom import read_rows
-from signdet.corpora.elan_import import ElanImport
-from signdet.corpora.elan_labels import labels_of
+from signdet.core.recordings import Recording
+from signdet.corpora.custom import CustomCorpus
+from signdet.formats.elan import read_eaf
 from signdet.formats.elan_writing import write_tiers
 from signdet.system.cache import FileCache
 from tests.support import files
@@ -27,22 +27,29 @@ def annotate(*values):
     document.to_file("a.eaf")
 
 
-def by_second(spans):
-    """The first five seconds: Signing, sPeaking, Other or unlabelled."""
-    recording = Recording("a", None, 5, fit_spans(spans, inf, ""))
+def by_second(labels):
+    """Of a recording of six seconds, the first five: Signing, sPeaking, Other or unlabelled."""
+    recording = Recording("a", None, 6, labels.fitted(6))
     return "".join("SPO-"[code] for code in recording.frame_labels(1, 0, 5))
 
 
-def from_columns(signer="anna", tier="Gloss*", complete=False, values="", eaf="a.eaf"):
+def labels_in(corpus, name):
+    catalogue = corpus.scan(FileCache(Path(".cache")))
+    if catalogue.faults:
+        raise SigndetError(catalogue.faults[0].reason)
+    return next((by_second(e.labels) for e in catalogue.entries if e.id == name), None)
+
+
+def from_columns(signer="anna", tier="Gloss*", complete=False, values="", eaf="a.eaf", **more):
     text = f"recording,signer,eaf,tier,tier_values\na,{signer},{eaf},{tier},{values}\n"
-    row = read_rows(files.write("recordings.csv", text))["a"]
-    labels = labels_of(row, None, complete, FileCache(Path(".cache")))
-    return labels and by_second(labels.spans)
+    files.write("recordings.csv", text)
+    return labels_in(CustomCorpus(root=".", complete=complete, partial=not complete, **more), "a")
 
 
-def from_import(signer="Anna", complete=False, values=""):
-    imported = ElanImport(Path(), ["Gloss*"], complete, values=values).read()
-    return by_second(next(one.spans for one in imported if one.signer == signer))
+def from_import(signer="Anna", tier="Gloss*", complete=False, values=None, **more):
+    answer = {"complete": complete, "partial": not complete}
+    import_eaf(".", tiers=tier, out="corpus", values=values, force=True, **answer, **more)
+    return labels_in(CustomCorpus(root="corpus"), f"a_{signer}".rstrip("_"))
 
 
 both_ways = pytest.mark.parametrize("read", [from_columns, from_import])
@@ -75,6 +82,8 @@ def test_labels_are_labels_and_glosses_are_signing(read, values, expected):
         (["SIGNING", "SPEAKING"], "SP---"),
         (["signing", "pause"], None),
         (["HOUSE", "not signing"], None),
+        (["SIGNING", "OTHER", "SIGNING", "OTHER", "SIGNNG"], None),
+        (["sign", "other", "sign", "other"], None),
     ],
 )
 def test_values_that_may_be_either_are_asked_about(read, values, as_labels):
@@ -91,20 +100,23 @@ def test_values_that_may_be_either_are_asked_about(read, values, as_labels):
 
 
 @both_ways
-def test_people_stay_apart_and_the_end_is_unlabelled_unless_complete(read):
+def test_people_stay_apart_and_their_ends_are_unlabelled_unless_complete(read):
     files.write_eaf("a.eaf", TWO_PEOPLE, [("gone.mp4", 1)])
 
-    assert [read("Anna"), read("Ben")] == ["-SOO-", "-OOS-"]
+    assert [read("Anna"), read("Ben")] == ["-S---", "---S-"]
     assert read("Anna", complete=True) == "-SOOO"
 
 
 @both_ways
-def test_in_a_complete_file_somebody_with_empty_tiers_listens(read):
-    files.write_eaf("a.eaf", {**TWO_PEOPLE, "Gloss_B": ("Ben", [])})
+def test_somebody_with_empty_tiers_listens_only_if_the_user_says_so(read):
+    files.write_eaf("a.eaf", {"Gloss_A": ("Anna", [(1, 2), (3, 4)]), "Gloss_B": ("Ben", [])})
 
+    with pytest.raises(SigndetError, match="have no label"):
+        read("Ben")
+    with pytest.raises(SigndetError, match="have no label"):
+        read("Ben", "Gloss_B", complete=True)
     assert read("Ben", complete=True) == "OOOOO"
-    assert from_columns("Ben") is None
-    assert from_columns("Ben", "Gloss_B", complete=True) is None
+    assert read("Ben", without_labels="not_signing") == "-OOO-"  # as far as Anna is annotated
 
 
 @pytest.mark.parametrize(("signer", "tier"), [("", "Gloss*"), ("s1", "Gloss*"), ("ben", "Gloss_A")])
@@ -117,15 +129,67 @@ def test_a_row_never_gets_another_persons_labels(signer, tier):
 
 
 def test_a_tier_without_a_file_is_refused():
+    files.write("labels.csv", "recording,start,end,label\n")
+
     with pytest.raises(SigndetError, match="a tier but no ELAN file"):
         from_columns(eaf="")
 
 
-@pytest.mark.parametrize(("found", "expected"), [([(2, 3)], "-OSOO"), ([], "-OOOO")])
-def test_a_predicted_tier_reads_back_to_the_end_of_the_video(found, expected):
+def predict(found=((2, 3),)):
     files.write_eaf("a.eaf", TWO_PEOPLE, [("a.mp4", 1)])
-
     write_tiers(Path("a.eaf"), {"signing": found}, None, ["a"], force=False)
+    return read_eaf(Path("a.eaf")).tiers["signing"].annotator
 
-    assert from_columns(tier="signing") == expected
-    assert from_columns("ben") == "-OOS-"
+
+@both_ways
+@pytest.mark.parametrize("found", [[(2, 3)], []])
+@pytest.mark.parametrize("name", ["signing", "signing-cp"])
+def test_a_predicted_tier_that_nobody_changed_is_no_label_under_any_name(read, found, name):
+    predict(found)
+    files.edit("a.eaf", 'TIER_ID="signing"', f'TIER_ID="{name}"')
+
+    for answer in (None, "not_signing"):
+        with pytest.raises(SigndetError, match=rf"a.eaf \({name}\): signdet predicted.*Annotator"):
+            read("", "sign*", complete=True, without_labels=answer)
+    assert read("Ben") == "---S-"
+
+
+@both_ways
+def test_a_predicted_tier_does_not_slip_in_among_glosses_or_as_a_copy(read):
+    predict()
+    with pytest.raises(SigndetError, match="signdet predicted"):
+        read(tier="*")
+
+    write_tiers(Path("b.eaf"), {"signing": [(0, 1)], "mine": [(0, 1)]}, None, ["a"], force=False)
+    root = ElementTree.parse("b.eaf")
+    del root.find("TIER[@TIER_ID='mine']").attrib["ANNOTATOR"]
+    root.write("a.eaf")
+    Path("b.eaf").unlink()
+    with pytest.raises(SigndetError, match=r"\(mine\): signdet predicted"):
+        read("", "mine")
+
+
+@both_ways
+def test_a_predicted_tier_is_a_label_once_somebody_puts_their_name_to_it(read):
+    signature = predict()
+    files.edit("a.eaf", signature, "Anna Lee")
+
+    assert read("", "signing", complete=True) == "-OSOO"
+
+
+def test_a_corrected_tier_is_complete_and_the_uncorrected_files_beside_it_are_named(signdet):
+    for name in "abc":
+        files.write_video(f"{name}.mp4", [files.plain(9)] * 30, fps=1)
+        write_tiers(Path(f"{name}.eaf"), {"signing": [(2, 3)]}, Path(f"{name}.mp4"), [name], False)
+    files.edit("b.eaf", 'TIME_VALUE="3000"', 'TIME_VALUE="4000"')
+    command = ("import-eaf", ".", "--tiers", "signing", "--out", "corpus")
+
+    assert "a.eaf (signing), c.eaf (signing): signdet predicted" in signdet.fails(*command)
+    signdet(*command, "--without-labels", "leave_out")
+
+    assert "Left out, as they have no labels: a, c" in signdet.err
+    assert Path("corpus/labels.csv").read_text().split()[1:] == [
+        "b,0.0,2.0,other",
+        "b,2.0,4.0,signing",
+        "b,4.0,30.0,other",
+    ]

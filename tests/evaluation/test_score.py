@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from signdet import score
 from tests.support.files import write
 from tests.support.running import imported_by, json_of, result_of
 
@@ -92,7 +93,7 @@ def test_the_files_may_have_their_own_column_names(signdet):
     options = [word for ours, theirs in names.items() for word in (f"--{ours}-column", theirs)]
     assert "It has 'clip', 'length', 'set'. Name yours with --rec" in signdet.fails(*SCORE)
 
-    signdet(*SCORE, *options, "--signer-pattern", "(.)_")
+    signdet(*SCORE, *options, "--signer-pattern", "(.)_", "--between-windows", "not_signing")
 
     parts = result_of("runs/theirs")["partitions"]
     assert [parts[f"test_{p}"]["accuracy"] for p in ("seen", "unseen")] == pytest.approx([0.9, 0.7])
@@ -174,23 +175,53 @@ def test_windows_count_by_what_was_decided_about_them(signdet, column, yes, no):
     assert accuracy() == 1
 
 
-def test_overlapping_windows_are_averaged_and_time_between_them_is_not_scored(signdet):
-    write("p.csv", "recording,start,end,probability\nb,0,6,0.7\nb,4,8,0.1\n")
+def test_overlapping_windows_with_a_decision_are_averaged(signdet):
+    write("p.csv", "recording,start,end,probability\nb,0,6,0.7\nb,4,8,0.1\nb,0,10,\n")
 
-    signdet(*SCORE)
+    signdet(*SCORE, "--between-windows", "unscored")
 
-    # From 4 to 6 the mean is 0.4, which misses the second from 4 to 5.
+    # From 4 to 6 the mean is 0.4, which misses the second from 4 to 5. Nothing decides 8 to 10.
     assert accuracy() == pytest.approx(7 / 8)
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"), [("not_signing", (13.9 / 18, 14 / 18)), ("unscored", (5 / 5.1, 1))]
+)
+def test_one_window_changes_only_its_own_time(signdet, answer, expected):
+    """The signing in a is never covered. The last window is a false alarm of 0.1 s, or none."""
+    for probability, right in zip((0.51, 0.49), expected, strict=True):
+        write("p.csv", f"recording,start,end,probability\nb,0,5,0.9\nb,9,9.1,{probability}\n")
+        command = (*SCORE[:-1], probability)
+        assert "no window covers 12.9 s of a, b" in signdet.fails(*command)
+
+        signdet(*command, "--between-windows", answer)
+
+        assert result_of(str(probability))["partitions"]["test"]["accuracy"] == pytest.approx(right)
+
+
+def test_the_run_records_the_command_that_python_stands_for():
+    write("p.csv", "recording,start,end\nb,0,5\n")
+
+    run = score("p.csv", labels="labels.csv", table="table.csv", out="r", seed=2, complete=True)
+
+    expected = (
+        "signdet score p.csv --labels labels.csv --table table.csv --out r --seed 2 --complete"
+    )
+    assert run.result.command == expected
 
 
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
         ("recording,start,end,score\nb,0,5,0.9\nb,5,10,0.1", "'score' may say which rows"),
+        ("recording,start,end,score\nb,0,5,0.9\nb,5,9,0.1\nb,9,10,n/a", "'score' may say"),
+        ("recording,start,end,logit\nb,0,5,3.2\nb,5,10,-4", "'logit' may say"),
+        ("recording,start,end,label\nb,0,5,signing\nb,5,10,", "row 3: 'label' is ''"),
+        ("recording,frame,probability,fps\nb,0,1,2\nb,1,1,4", "row 3: 'fps' is 4"),
         ("recording,start,end,label,prob\nb,0,5,other,0.9", "disagree"),
         ("recording,start,end\nb,500,inf", "starts at 500 s"),
         ("recording,start,end\nb,0,0.005", "seems to be in milliseconds"),
-        ("recording,frame,probability,fps\nb,0,1,0.1", "--fps or the table says 2"),
+        ("recording,frame,probability,fps\nb,0,1,0.1", "--fps or another row says 2"),
     ],
 )
 def test_predictions_that_can_be_read_in_two_ways_are_refused(signdet, rows, message):
@@ -203,7 +234,17 @@ def test_a_table_in_milliseconds_beside_labels_in_seconds_is_refused(signdet):
     write("table.csv", "recording,signer,seconds,split\na,x,10000,test\nb,y,10000,test\n")
     write("p.csv", "recording,start,end\nb,0,5000\n")
 
-    assert "labels.csv: all its rows lie in the first thousandth" in signdet.fails(*SCORE)
+    assert "labels.csv: its rows lie in the first thousandth" in signdet.fails(*SCORE)
+
+
+def test_one_open_ended_label_does_not_hide_a_table_in_milliseconds(signdet):
+    write(
+        "table.csv", "recording,signer,seconds,split\na,x,9000,test\nb,y,9000,test\nc,z,9000,test"
+    )
+    write("labels.csv", "recording,start,end,label\na,0,5,signing\nb,0,5,signing\nc,0,inf,other")
+    write("p.csv", "recording,start,end\nb,0,5000\n")
+
+    assert "milliseconds" in signdet.fails(*SCORE, "--complete")
 
 
 @pytest.mark.parametrize(("meaning", "expected"), [("not_signing", 0.5), ("leave_out", 1)])
@@ -239,7 +280,7 @@ def test_memory_does_not_grow_with_the_hours(signdet):
         )
         write("p.csv", "recording,start,end\n" + "".join(f"{n},360,900\n" for n in names))
         tracemalloc.start()
-        signdet(*SCORE[:-1], f"{hours}/run")
+        signdet(*SCORE[:-1], f"{hours}/run", "--complete")
         signdet("report", hours)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

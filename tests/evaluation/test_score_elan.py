@@ -21,7 +21,7 @@ def talk(in_a_folder_of_its_own):
 
 @pytest.mark.parametrize(
     ("options", "seconds", "wrong"),
-    [((), 8, 0.2 + 0.4 + 1), (("--complete",), 10, 1.6), (("--close-gaps", 0.4), 8, 1)],
+    [((), 10, 0.2 + 0.4 + 1), (("--partial",), 7, 1.6), (("--close-gaps", 0.4), 10, 1)],
 )
 def test_a_predicted_tier_is_scored_against_the_glosses(signdet, options, seconds, wrong):
     signdet(*SCORE, *TIERS, *options)
@@ -44,7 +44,7 @@ def test_a_folder_of_another_tools_tiers_is_scored_against_a_table(signdet):
 
 def test_no_tier_is_scored_against_itself_for_two_people_or_after_corrections(signdet):
     assert "--label-tier" in signdet.fails(*SCORE)
-    assert "would be the labels" in signdet.fails(*SCORE, "--label-tier", "signing")
+    assert "would be the labels" in signdet.fails(*SCORE, *TIERS, "--prediction-tier", "Gloss L")
 
     files.write_eaf("two.eaf", {"A": ("a", [(0, 1)]), "B": ("b", [(1, 2)]), "P": ("", [(0, 2)])})
     files.write("two.csv", "recording,signer,seconds,split\ntwo_a,a,3,test\ntwo_b,b,3,test\n")
@@ -53,6 +53,26 @@ def test_no_tier_is_scored_against_itself_for_two_people_or_after_corrections(si
 
     files.edit("talk.eaf", ">signing<", ">checked<")
     assert "--prediction-tier" in signdet.fails(*SCORE, *TIERS)
+
+
+def test_a_copy_of_the_predictions_is_no_label(signdet):
+    files.write("truth/talk.eaf", Path("talk.eaf").read_bytes())
+
+    said = signdet.fails("score", "talk.eaf", "--labels", "truth", *SCORE[4:], "--label-tier", "s*")
+
+    assert "talk.eaf (signing): signdet predicted these tiers" in said
+
+
+@pytest.mark.parametrize(
+    "options", [("--label-tier", "Nix*"), (*TIERS, "--prediction-tier", "Nix*")]
+)
+def test_a_pattern_that_matches_nothing_lists_the_tiers(signdet, options):
+    said = signdet.fails(*SCORE, *options)
+
+    assert (
+        f"no tier matches 'Nix*'. Its tiers are Gloss L, Gloss R, signing. Give {options[-2]}"
+        in said
+    )
 
 
 def test_import_closes_the_gaps_between_the_glosses_of_both_hands(signdet):

@@ -1,24 +1,20 @@
-"""Score any software's predictions into a run folder that `signdet report` treats like any other.
-
-PREDICTIONS has recording,start,end for predicted signing, perhaps with a probability for each
-window, or recording,frame,probability.
-The predictions and the labels may each be an ELAN file, or a folder of them.
-TABLE has recording,signer,seconds,split; a run's split.csv serves too.
-"""
+"""`signdet score`."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from signdet.commands.older_options import add_column_options, add_tier_options
-from signdet.commands.options import command_parser
+from annotated_types import Interval
+
+from signdet.commands.options import parse
 from signdet.config.overrides import command_line, option_words
+from signdet.core.errors import SigndetError
+from signdet.core.limits import MAX_SECONDS
 from signdet.core.validation import check_arguments
-from signdet.runs.run import Run
 from signdet.system.files import File, optional_path
 
 if TYPE_CHECKING:
-    pass
+    from signdet.runs.run import Run
 
 
 def score(
@@ -27,56 +23,142 @@ def score(
     labels: File,
     table: File,
     out: File,
+    model: str | None = None,
+    dataset: str = "custom",
+    split: str = "file",
+    seed: int = 0,
+    synthetic: bool = False,
+    fps: float | None = None,
+    between_windows: Literal["not_signing", "unscored"] | None = None,
+    complete: bool = False,
+    partial: bool = False,
+    without_labels: Literal["not_signing", "leave_out"] | None = None,
+    label_tier: str | None = None,
+    prediction_tier: str | None = None,
+    values: Literal["labels", "glosses"] | None = None,
+    close_gaps: Annotated[float, Interval(ge=0, le=MAX_SECONDS)] = 0.0,
     signers: File | None = None,
-    **options: Any,
-) -> Run:
-    """Score other software's predictions into the run folder `out`.
+    signer_pattern: str | None = None,
+    no_header: bool = False,
+    recording_column: str | None = None,
+    signer_column: str | None = None,
+    split_column: str | None = None,
+    seconds_column: str | None = None,
+    start_column: str | None = None,
+    end_column: str | None = None,
+    label_column: str | None = None,
+    prediction_column: str | None = None,
+) -> "Run":
+    """Score any software's predictions into a run that `signdet report` treats like any other.
 
-    The options are the command's, such as fps, without_labels, model and label_tier.
+    The predictions and the labels may each be a table, an ELAN file or a folder of ELAN files.
+
+    Args:
+        predictions (PREDICTIONS): recording,start,end for predicted signing, perhaps with a
+            probability for each window; or recording,frame,probability
+        labels (FILE): recording,start,end,label; or a run's recordings.jsonl
+        table (TABLE): recording,signer,seconds,split; or a run's split.csv
+        out (DIR): the run folder to make
+        model: its name in reports; default: the name of the predictions
+        dataset: its name in reports
+        split: its name in reports, which give the gap between original and signer_independent
+        seed: reports pool the seeds of one model
+        synthetic: mark the data as generated
+        fps: of the frames, unless a column 'fps' gives it
+        between_windows: what time is that no window covers
+        complete: time without labels is not signing, however long it lasts
+        partial: time before the first and after the last label is not scored, nor are long holes
+            between them
+        without_labels: what it means if a recording has no label at all
+        label_tier (PATTERN): the ELAN tiers with the labels, such as 'Gloss*'
+        prediction_tier (PATTERN): default: the tiers that signdet predicted
+        values: what the tiers of the labels hold, where their values leave that open
+        close_gaps (SECONDS): gaps up to this long on the tiers of the labels count as signing,
+            which turns signs into utterances
+        signers (FILE.csv): take the signer ids from here
+        signer_pattern (REGEX): the signer is its first group in the id
+        no_header: the table's first row is data, though it looks like names
+        recording_column (COLUMN): its name or number, if it is not 'recording'
+        signer_column (COLUMN): likewise for 'signer'
+        split_column (COLUMN): likewise for 'split'
+        seconds_column (COLUMN): likewise for 'seconds'
+        start_column (COLUMN): likewise for 'start'
+        end_column (COLUMN): likewise for 'end'
+        label_column (COLUMN): of the labels, if it is not 'label'
+        prediction_column (COLUMN): of the predictions, if it is not 'probability'
     """
-    from signdet.jobs.score import ScoreConfig, score
+    given = dict(locals())
+    check_arguments(score, given)
+    from signdet.corpora.base import Provenance
+    from signdet.corpora.elan_labels import TierOptions
+    from signdet.formats.labels import rest_of
+    from signdet.formats.tables import column_key
+    from signdet.jobs import score as steps
+    from signdet.runs.data import RunData
+    from signdet.runs.result import Identity
+    from signdet.runs.run import RESULT
+    from signdet.tables.recording_table import Reading
 
-    check_arguments(ScoreConfig, options)
-    files = Path(predictions), Path(labels), Path(table), Path(out), optional_path(signers)
-    words = option_words(labels=labels, table=table, out=out, signers=signers, **options)
-    return score(ScoreConfig(*files, **options), command_line("score", predictions, *words))
+    predictions, labels, table, out = Path(predictions), Path(labels), Path(table), Path(out)
+    if (out / RESULT).exists():
+        raise SigndetError(f"{out}: holds a run already. Name a new folder.")
+    if not steps.is_elan(labels):
+        _refuse(given, ["label_tier", "values", "close_gaps"], f"{labels}: is no ELAN file")
+    if steps.is_jsonl(labels):
+        _refuse(given, ["complete", "partial"], f"{labels}: has a label for all time")
+    if steps.is_elan(predictions):
+        _refuse(given, ["between_windows"], f"{predictions}: has no windows")
+    else:
+        _refuse(given, ["prediction_tier"], f"{predictions}: is no ELAN file")
+
+    roles = ("recording", "signer", "split", "seconds", "start", "end")
+    columns = {role: column_key(name) for role in roles if (name := given[f"{role}_column"])}
+    reading = Reading(columns, optional_path(signers), signer_pattern, no_header, scored=True)
+    listed = steps.ScoreTable(table, reading, other_files=[predictions, labels])
+    sources = steps.Sources(listed)
+
+    patterns, rest = [label_tier] if label_tier else [], rest_of(complete, partial)
+    options = TierOptions(
+        patterns, rest, without_labels, values, close_gaps, patterns_option="--label-tier"
+    )
+    truth = sources.truth(labels, options, label_column and column_key(label_column))
+    steps.refuse_leak_or_excess(listed, truth, split)
+    if steps.is_elan(predictions):
+        found = sources.predictions_in_elan(predictions, truth, prediction_tier)
+    else:
+        found = sources.predictions_in_table(
+            predictions, truth, fps, prediction_column, between_windows
+        )
+    matched = steps.match(listed, truth, found, predictions, without_labels)
+
+    provenance = Provenance(Path(signers or table).name, "signer", synthetic, tuple(matched.notes))
+    data = RunData(list(truth.recordings.values()), matched.split, split, provenance)
+    defaults = score.__kwdefaults__ or {}
+    typed = {name: value for name, value in given.items() if value != defaults.get(name)}
+    identity = Identity(
+        kind="score",
+        dataset=dataset,
+        model=model or predictions.stem,
+        split=split,
+        seed=seed,
+        corpus=str(labels.resolve()),
+        # Without a name for the model, only the file tells whose predictions these are.
+        settings={} if model else {"predictions": steps.digest(predictions, matched.scores)},
+        split_settings={"path": str(table.resolve())},
+        command=command_line("score", typed.pop("predictions"), *option_words(**typed)),
+    )
+    return steps.write_run(out.absolute(), identity, data, matched)
+
+
+def _refuse(given: dict[str, object], names: Sequence[str], reason: str) -> None:
+    """Refuse options that would have no effect."""
+    if idle := [f"--{name.replace('_', '-')}" for name in names if given[name]]:
+        raise SigndetError(f"{reason}. Leave out {' and '.join(idle)}.")
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = command_parser("score", __doc__)
-    add = parser.add_argument
-    add("predictions", metavar="PREDICTIONS", type=Path)
-    add(
-        "--labels",
-        metavar="FILE",
-        type=Path,
-        required=True,
-        help="labels.csv, recordings.jsonl or ELAN",
-    )
-    add("--table", type=Path, required=True)
-    add("--out", metavar="DIR", type=Path, required=True, help="the run folder to make")
-    add("--fps", type=float, help="of the frames, unless a column 'fps' gives it")
-    add("--model", help="its name in reports; default: the name of the predictions")
-    add("--dataset", help="its name in reports")
-    add("--split", help="original and signer_independent get their gap in reports")
-    add("--seed", type=int, help="reports pool the seeds of one model")
-    add(
-        "--without-labels",
-        choices=["not_signing", "leave_out"],
-        help="what a recording is that has no row in the labels",
-    )
-    add("--synthetic", action="store_true", help="mark the data as generated")
-    add("--label-column", metavar="COLUMN", help="of the labels, if it is not 'label'")
-    add("--prediction-column", metavar="COLUMN", help="of the predictions, if not 'probability'")
-    add("--label-tier", metavar="PATTERN", help="the ELAN tiers with the labels, such as 'Gloss*'")
-    add("--prediction-tier", metavar="PATTERN", help="default: the tiers that signdet predicted")
-    add_tier_options(parser)
-    add_column_options(parser)
-    options = parser.parse_args(arguments)
-
-    from signdet.jobs.score import ScoreConfig, score
+    run = score(**parse("score", score, arguments))
     from signdet.report.terminal import describe_run
 
-    given = {name: value for name, value in vars(options).items() if value is not None}
-    print(describe_run(score(ScoreConfig(**given), command_line("score", *arguments))))
+    print(describe_run(run))
     return 0

@@ -1,4 +1,4 @@
-"""What an importer hands on, and the settings that all corpora share."""
+"""What every corpus offers: its settings, and a catalogue of its recordings."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
@@ -11,6 +11,7 @@ from signdet.core.recordings import LABELS, LeftOut, Span
 from signdet.corpora.media import Media, feature_source, pose_source
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.crop import Crop
+from signdet.formats.labels import Labels, Rest, rest_of
 from signdet.formats.tables import clean
 from signdet.formats.video import Video
 from signdet.system.cache import FileCache
@@ -19,17 +20,24 @@ from signdet.system.files import File
 
 @dataclass(frozen=True)
 class Entry:
-    """A recording before its files were read, which alone tell its duration."""
+    """A recording as its corpus lists it. Its duration is known only once its files are read."""
 
     id: str
     signer: str | None
-    spans: tuple[Span, ...]
+    labels: Labels
     media: Media
     origin: str  # the row or file that lists it
-    labels_origin: str
     partition: str | None = None
     transcript_end: float | None = None  # if given, the duration must fit it
-    known_bad: bool = False  # left out without stopping the run, should it fail
+    known_bad: bool = False  # if it cannot be read, it is left out without stopping the job
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return self.labels.spans
+
+    @property
+    def labels_origin(self) -> str:
+        return self.labels.origin
 
 
 @dataclass(frozen=True)
@@ -44,9 +52,11 @@ class Provenance:
 
 @dataclass
 class Catalogue:
+    """What a scan of a corpus found."""
+
     provenance: Provenance
     entries: list[Entry] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)  # as expected, such as the unlabelled
+    left_out: list[LeftOut] = field(default_factory=list)  # for a usual reason, such as no labels
     faults: list[LeftOut] = field(default_factory=list)  # these stop a run unless `skip_bad`
     expected: Collection[str] = ()  # the ids of the whole published corpus, where they are known
     remarks: list[str] = field(default_factory=list)
@@ -56,10 +66,11 @@ class Catalogue:
 class Corpus(ABC):
     layout: ClassVar[str] = ""  # what the root must hold, for a message
     index: ClassVar[str] = ""  # what lists the whole corpus, for a note
+    option: ClassVar[str] = "dataset.{}=true"  # how to switch a setting on, for a message
 
     root: str | None = None
     signers: str | None = None  # a `recording,signer` table that replaces the corpus's own ids
-    exclude: Sequence[object] | str | float = ()  # `excluded` explains why a number will not do
+    exclude: Sequence[object] | str | float = ()  # numbers pass here, for `excluded` to refuse
     skip_bad: bool = False
 
     @abstractmethod
@@ -96,13 +107,28 @@ class Corpus(ABC):
         return Path(str(self.root)).expanduser()
 
 
+@dataclass(frozen=True, kw_only=True)
+class OwnCorpus(Corpus):
+    """A user's corpus. No published protocol says what its unannotated time is, so they do."""
+
+    complete: bool = False  # it is not signing
+    partial: bool = False  # it is unlabelled
+
+    @property
+    def rest(self) -> Rest:
+        return rest_of(self.complete, self.partial)
+
+    def label_settings(self) -> dict[str, Any]:
+        return {name: True for name in ("complete", "partial") if getattr(self, name)}
+
+
 @dataclass(frozen=True)
 class Listing:
     """A row of `recordings.csv` with its labels. Paths count from the corpus's folder."""
 
     recording: str
     signer: str | None
-    labels: Sequence[tuple[float, float, str]]  # start, end, label; none means nobody signs
+    labels: Sequence[tuple[float, float, str]]  # start, end, label
     pose: File | None = None
     video: File | None = None
     features: File | None = None
@@ -112,18 +138,19 @@ class Listing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ListedCorpus(Corpus):
+class ListedCorpus(OwnCorpus):
+    """The base class for a corpus in a layout of your own. Write `recordings`."""
+
     layout = "it is no folder"
+    option = "++dataset.{}=true"  # the user's YAML file may lack the key
 
     def recordings(self) -> Iterable[Listing]:
-        """All that lie in `self.folder`, which is `dataset.root`."""
+        """The recordings in `self.folder`, which is `dataset.root`."""
         raise NotImplementedError
 
     def label_settings(self) -> dict[str, Any]:
-        own = (
-            field.name for field in fields(self) if field.name not in Corpus.__dataclass_fields__
-        )
-        return {name: repr(getattr(self, name)) for name in own}
+        own = (f.name for f in fields(self) if f.name not in OwnCorpus.__dataclass_fields__)
+        return super().label_settings() | {name: repr(getattr(self, name)) for name in own}
 
     def scan(self, cache: FileCache) -> Catalogue:
         name = type(self).__name__
@@ -153,4 +180,5 @@ class ListedCorpus(Corpus):
             feature_source(folder / listing.features, fps, remedy) if listing.features else None,
         )
         signer = None if listing.signer is None else str(listing.signer)
-        return Entry(str(listing.recording), signer, spans, media, origin, origin, listing.split)
+        labels = Labels(spans, origin, self.rest)
+        return Entry(str(listing.recording), signer, labels, media, origin, listing.split)

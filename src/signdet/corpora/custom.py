@@ -1,25 +1,29 @@
 """A user's own corpus: `recordings.csv`, and labels from `labels.csv` or from ELAN tiers."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_FPS
-from signdet.core.recordings import LeftOut
-from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
-from signdet.corpora.elan_labels import labels_of
+from signdet.core.recordings import LeftOut, Span
+from signdet.corpora.base import Catalogue, Entry, OwnCorpus, Provenance
+from signdet.corpora.elan_labels import TierOptions
 from signdet.corpora.media import Media, feature_source, pose_source
 from signdet.formats.arrays import ArrayFile, file_and_key
 from signdet.formats.columns import partition_of, signers_by_recording, split_column
 from signdet.formats.crop import Crop
+from signdet.formats.elan import read_eaf
 from signdet.formats.labels import WEAK_LABELS, Labels, WithoutLabels, lacking_labels, read_labels
 from signdet.formats.tables import Row, Table
 from signdet.formats.video import Video
 from signdet.system.cache import FileCache
 
+_WITHOUT_LABELS = "dataset.without_labels="
+
 
 def read_rows(path: Path) -> dict[str, Row]:
+    """The rows of `recordings.csv` by their ids."""
     rows: dict[str, Row] = {}
     for row in Table(path, ["recording"]):
         earlier = rows.setdefault(row.text("recording"), row)
@@ -65,7 +69,7 @@ def media_of(row: Row) -> Media:
 
 
 def files_of(row: Row) -> Media:
-    """The row's files, only to be recognised: that takes no frame rate."""
+    """The row's files, for recognising their footage. Any frame rate will do for that."""
     pose, features = row.path("pose"), _features_of(row)
     poses = pose_source(pose, 25, Crop.parse(row["crop"], row.origin), "") if pose else None
     arrays = ArrayFile(*file_and_key(features), 25) if features else None
@@ -73,27 +77,25 @@ def files_of(row: Row) -> Media:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CustomCorpus(Corpus):
+class CustomCorpus(OwnCorpus):
     layout = "recordings.csv is missing"
 
-    complete: bool = False  # whether its ELAN files are annotated to their end
     without_labels: WithoutLabels = None
 
     def label_settings(self) -> dict[str, Any]:
-        settings = {"complete": self.complete, "not_signing": self.without_labels == "not_signing"}
-        return {name: value for name, value in settings.items() if value}
+        not_signing = {"not_signing": True} if self.without_labels == "not_signing" else {}
+        return super().label_settings() | not_signing
 
     def has_sources(self) -> bool:
         return (self.folder / "recordings.csv").is_file()
 
     def scan(self, cache: FileCache) -> Catalogue:
-        table, labels_path = self.folder / "recordings.csv", self.folder / "labels.csv"
-        rows = read_rows(table)
+        table, labels_table = self.folder / "recordings.csv", self.folder / "labels.csv"
+        rows, rest = read_rows(table), self.rest
         signers, split = signers_by_recording(rows.values()), split_column(rows.values())
-        from_elan = any(row["eaf"] for row in rows.values())
         listed = {}
-        if labels_path.exists() or not from_elan:
-            listed = read_labels(labels_path, rows, table)
+        if labels_table.exists() or not any(row["eaf"] for row in rows.values()):
+            listed = read_labels(labels_table, rows, table, rest)
 
         catalogue = Catalogue(Provenance("recordings.csv" if any(signers.values()) else "none"))
         if any(own.weak for own in listed.values()):
@@ -101,20 +103,67 @@ class CustomCorpus(Corpus):
         for name, row in rows.items():
             media, partition = media_of(row), partition_of(row, split)
             try:
-                labels = labels_of(row, listed.get(name), self.complete, cache)
+                labels = self._labels(row, listed.get(name), cache)
             except SigndetError as error:
                 catalogue.faults.append(LeftOut(name, f"{row.origin}: {error}"))
                 continue
             if labels is None and self.without_labels != "not_signing":
                 catalogue.left_out.append(LeftOut(name, "no labels"))
                 continue
-            labels = labels or Labels((), row.origin)
-            catalogue.entries.append(
-                Entry(
-                    name, signers[name], labels.spans, media, row.origin, labels.origin, partition
-                )
-            )
+            labels = labels or Labels((), row.origin, rest="other")
+            entry = Entry(name, signers[name], labels, media, row.origin, partition)
+            catalogue.entries.append(entry)
         undecided = {item.recording for item in catalogue.left_out}.difference(self.excluded)
         if undecided and self.without_labels is None:
-            raise lacking_labels(table, sorted(undecided), "dataset.without_labels=")
+            raise lacking_labels(table, sorted(undecided), _WITHOUT_LABELS)
         return catalogue
+
+    def _labels(self, row: Row, listed: Labels | None, cache: FileCache) -> Labels | None:
+        """From the row's ELAN file if it has one. `labels.csv` may then mark time as unlabelled."""
+        eaf = row.path("eaf")
+        if eaf is None:
+            if row["tier"] or row["tier_values"]:
+                raise SigndetError(
+                    "names a tier but no ELAN file. Fill in 'eaf', or empty the cell."
+                )
+            return listed
+        unlabelled = listed.spans if listed else ()
+        if any(span.label != "unlabelled" for span in unlabelled):
+            raise SigndetError("has labels in labels.csv and in an ELAN file. Keep one of them.")
+        if not eaf.is_file():
+            raise SigndetError(f"{eaf}: no such file. Paths count from the table's folder.")
+        values = row["tier_values"].casefold()
+        if values not in ("", "labels", "glosses"):
+            raise SigndetError(f"'tier_values' is {values!r}. Write labels or glosses, or nothing.")
+
+        options = TierOptions(
+            [row["tier"]],
+            self.rest,
+            self.without_labels,
+            values,
+            patterns_option="the column 'tier'",
+            values_option="the column 'tier_values'",
+            without_labels_option=_WITHOUT_LABELS,
+        )
+        stems = [path.stem for column in ("video", "pose") if (path := row.path(column))]
+        key = ["labels", asdict(options), row["signer"], stems]
+        stored = cache.about(eaf, key, lambda: _read_tiers(eaf, options, row["signer"], stems))
+        if stored is None:
+            return None
+        spans = (*(Span(**span) for span in stored["spans"]), *unlabelled)
+        return Labels(spans, str(eaf), stored["rest"], tuple(map(tuple, stored["pauses"])))
+
+
+def _read_tiers(
+    eaf: Path, options: TierOptions, signer: str, stems: list[str]
+) -> dict[str, Any] | None:
+    """The signer's labels in a form that can be cached; None if they have none."""
+    transcript = read_eaf(eaf)
+    chosen = options.choose(transcript)
+    if not chosen.tiers:
+        raise options.no_match(eaf, transcript.tiers)
+    options.refuse_unchecked({eaf: chosen.unchecked})
+    own = chosen.of_signer(signer)
+    if not chosen.has_labels(own):
+        return None
+    return asdict(chosen.labels(own, transcript.offset_of(*stems)))

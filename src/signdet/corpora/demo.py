@@ -18,6 +18,7 @@ from signdet.core.recordings import Span
 from signdet.core.validation import Count, Natural
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
 from signdet.corpora.media import Media
+from signdet.formats.labels import Labels
 from signdet.poses.base import Poses
 from signdet.poses.skeleton import ARMS, COMMON, OPENPOSE, SHOULDERS
 from signdet.system.cache import FileCache
@@ -143,7 +144,6 @@ class DemoCorpus(Corpus):
                 )
                 person = f"synthetic-{signer:03}"
                 name = f"{person}-{take}"
-                catalogue.entries.append(
-                    Entry(name, person, poses.spans(), Media(poses), name, name)
-                )
+                labels = Labels(poses.spans(), name)
+                catalogue.entries.append(Entry(name, person, labels, Media(poses), name))
         return catalogue

@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from signdet.core.errors import NotRecorded, SigndetError, some
-from signdet.core.recordings import LeftOut, Span
+from signdet.core.recordings import LeftOut
 from signdet.core.timeline import union
 from signdet.core.validation import FrameRate
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
 from signdet.corpora.media import Media
 from signdet.formats.columns import PARTITIONS, read_list
 from signdet.formats.elan import in_media_time, read_eaf
+from signdet.formats.labels import Labels, spans_of
 from signdet.formats.video import Video
 from signdet.poses.base import Poses
 from signdet.poses.openpose import OpenPoseFrames
@@ -180,13 +181,13 @@ class DgsCorpus(Corpus):
             camera = DgsCamera(archive, CAMERAS[side], rates[path.stem])
         else:
             camera = DgsCamera(archive, CAMERAS[side], USUAL_FPS, end)
+        spans = in_media_time(spans_of(union(own[self.labels]), "signing"), own["offset"])
         return Entry(
             name,
             own["signer"] or partners.get(other["signer"]),
-            in_media_time((Span(*s, "signing") for s in union(own[self.labels])), own["offset"]),
+            Labels(spans, str(path), rest="other"),  # the corpus is annotated in full
             Media(camera, Video(self._video(path.stem, side))),
             origin=str(path),
-            labels_origin=str(path),
             partition=partitions.get(name),
             transcript_end=end,
             known_bad=path.stem in _KNOWN_BAD or name in _UNLISTED_SIDES,

@@ -1,22 +1,21 @@
-"""Labels from the columns `eaf`, `tier` and `tier_values` of a custom corpus."""
+"""Labels from ELAN tiers, for `import-eaf`, the column `eaf` of a custom corpus, and `score`."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 from pathlib import Path
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import LABELS, Span, stretches_of
-from signdet.core.timeline import close_gaps, subtract
-from signdet.formats.elan import Tier, Transcript, in_media_time, read_eaf
-from signdet.formats.labels import Labels
+from signdet.core.timeline import close_gaps, subtract, union
+from signdet.formats.elan import Tier, Transcript, in_media_time
+from signdet.formats.elan_writing import is_corrected
+from signdet.formats.labels import Labels, Rest, WithoutLabels, spans_of
 from signdet.formats.signer_ids import signer_key
-from signdet.formats.tables import Row
-from signdet.system.cache import FileCache
 
-VALUES = ("labels", "glosses")
 HANDS = {"l", "r", "lh", "rh", "left", "right"}
 _LABELS = {
     **{label: label for label in LABELS},
@@ -26,21 +25,71 @@ _LABELS = {
 
 
 @dataclass(frozen=True)
-class TierReading:
-    """The tiers of one file that the user chose."""
+class TierOptions:
+    """Which tiers the user chose, and what they said about them."""
+
+    patterns: Sequence[str]
+    rest: Rest = None
+    without_labels: WithoutLabels = None
+    values: str | None = None  # labels or glosses, where the values themselves do not tell
+    longest_gap: float = 0.0  # up to so many seconds between two annotations count as signing
+    one_signer: bool = False  # whether a file's tiers without a PARTICIPANT are one person's
+    # How this user types the options, for messages.
+    patterns_option: str = "--tiers"
+    values_option: str | None = "--values"  # None where there is no such option
+    without_labels_option: str = "--without-labels "
+
+    def choose(self, transcript: Transcript) -> "ChosenTiers":
+        tiers = {t.name: t for pattern in self.patterns for t in transcript.matching(pattern)}
+        return ChosenTiers(transcript, list(tiers.values()), self)
+
+    def no_match(self, where: object, tiers: Iterable[str]) -> SigndetError:
+        return SigndetError(
+            f"{where}: no tier matches {some(map(repr, self.patterns))}. Its tiers are "
+            f"{some(tiers, 60) or 'none'}. Give {self.patterns_option} a name, or a pattern such "
+            "as 'Gloss*'."
+        )
+
+    def refuse_unchecked(self, unchecked: Mapping[Path, Sequence[str]]) -> None:
+        """A detector would be scored against its own output, or learn from it."""
+        files = [f"{path} ({some(names)})" for path, names in unchecked.items() if names]
+        if files and self.without_labels != "leave_out":
+            raise SigndetError(
+                f"{some(files)}: signdet predicted these tiers and nobody has changed them, so "
+                "they are no labels. Correct them in ELAN. If you have checked a tier and it is "
+                "right, enter your name as its Annotator (Tier > Change Tier Attributes). Or "
+                f"choose other tiers, or add {self.without_labels_option}leave_out to go on "
+                "without these recordings."
+            )
+
+
+@dataclass(frozen=True)
+class ChosenTiers:
+    """The tiers of one file that the user chose. They may be several people's."""
 
     transcript: Transcript
     tiers: Sequence[Tier]
-    complete: bool  # whether the file is annotated to its end
-    values: str  # one of VALUES, or '' to tell from the values themselves
-    values_setting: str  # how this user sets `values`, for a message
-    longest_gap: float = 0.0  # up to so many seconds between two annotations count as signing
+    options: TierOptions
 
-    @property
-    def is_empty(self) -> bool:
-        return not any(tier.stretches or tier.is_predicted for tier in self.tiers)
+    @cached_property
+    def unchecked(self) -> list[str]:
+        """The names of the tiers that are as signdet predicted them, and of copies of those."""
+        predicted = [tier for tier in self.transcript.tiers.values() if is_untouched(tier)]
+        found = {tier.annotations for tier in predicted} - {()}
+        return [
+            tier.name
+            for tier in self.tiers
+            if is_untouched(tier) or (not tier.annotator and tier.annotations in found)
+        ]
 
-    def people(self, one_signer: bool = False) -> dict[str, list[Tier]]:
+    @cached_property
+    def annotated(self) -> list[Tier]:
+        """The tiers that somebody has worked on, if only by deleting all that was predicted."""
+        filled = (tier for tier in self.tiers if tier.stretches or tier.is_predicted)
+        return [tier for tier in filled if tier.name not in self.unchecked]
+
+    @cached_property
+    def people(self) -> dict[str, list[Tier]]:
         """The tiers of each participant, by `signer_key`; '' where none is named."""
         people: dict[str, list[Tier]] = defaultdict(list)
         for tier in self.tiers:
@@ -53,7 +102,7 @@ class TierReading:
             )
         chosen = {tier.name for tier in nameless}
         names = [tier.name for tier in nameless if tier.stretches and tier.parent not in chosen]
-        if not one_signer and len({_without_hand(name) for name in names}) > 1:
+        if not self.options.one_signer and len({_without_hand(name) for name in names}) > 1:
             raise SigndetError(
                 f"{path}: the tiers {some(names)} have no PARTICIPANT, and may be several "
                 "people's. Set it in ELAN, or choose fewer tiers. If they are one person's, use "
@@ -61,57 +110,91 @@ class TierReading:
             )
         return dict(people)
 
+    def of_signer(self, signer: str | None) -> list[Tier]:
+        """The tiers of the person whom a table calls `signer`."""
+        people, key = self.people, signer_key(signer) or ""
+        if key in people:
+            return people[key]
+        # A table may have its own ids for signers. But one person's tiers are not another's labels.
+        participants = {signer_key(tier.participant) for tier in self.transcript.tiers.values()}
+        if "" in people or (len(people) == 1 and key not in participants):
+            return list(self.tiers)
+        owners = (f"{own[0].participant} ({some(t.name for t in own)})" for own in people.values())
+        raise SigndetError(
+            f"{self.transcript.path}: the matching tiers belong to {some(owners)}. Name one of "
+            f"these people in the column 'signer', or give {self.options.patterns_option} only "
+            "this signer's tiers."
+        )
+
     def has_labels(self, own: Sequence[Tier]) -> bool:
-        """Empty tiers may not be annotated yet. Only in a complete file do they mean a listener."""
-        listens = self.complete and not self.is_empty
-        return listens or any(tier.stretches or tier.is_predicted for tier in own)
+        """Empty tiers beside a partner's may be a listener's, or may not be annotated yet."""
+        if any(tier.name in self.unchecked for tier in own):
+            return False
+        listens = self.options.rest == "other" or self.options.without_labels == "not_signing"
+        return any(listens or tier in own for tier in self.annotated)
 
-    def spans(self, own: Sequence[Tier], offset: float) -> tuple[Span, ...]:
-        """One person's labels in their video's time, to go through `fit_spans`."""
-        spans = [span for tier in own for span in self._spans_of(tier)]
-        if self.longest_gap:
-            closed = close_gaps(stretches_of(spans, "signing"), self.longest_gap)
-            # What an annotation calls something else is no gap.
-            gaps = subtract(closed, ((span.start, span.end) for span in spans))
-            spans += [Span(start, end, "signing") for start, end in gaps]
-        if all(span.label == "unlabelled" for span in spans):
-            spans.append(Span(0.0, inf, "other"))
-        # A detector has seen the whole video. A person may have stopped at any annotation.
-        if not (self.complete or self.is_empty or all(tier.is_predicted for tier in own)):
-            last = max(end for tier in self.tiers for _, end in (*tier.stretches, (0, 0)))
-            spans.append(Span(last, inf, "unlabelled"))
-        return in_media_time(spans, offset)
+    def labels(self, own: Sequence[Tier], offset: float) -> Labels:
+        """What the tiers of a person who `has_labels` say, in the time of their video."""
+        rest = self.options.rest
+        if rest is None and all(tier.is_predicted for tier in own):
+            rest = "other"  # the detector went through the whole video
+        partners = union(s for tier in self.annotated if tier not in own for s in tier.stretches)
+        spans = self.spans(own)
+        if not spans:  # this person never signs, as far as the annotation goes
+            whole = rest == "other" or not partners or any(tier.is_predicted for tier in own)
+            spans = spans_of([(0.0, inf)] if whole else partners, "other")
+        pauses = tuple((start + offset, end + offset) for start, end in partners)
+        return Labels(in_media_time(spans, offset), str(self.transcript.path), rest, pauses)
 
-    def _spans_of(self, tier: Tier) -> list[Span]:
-        if not self._holds_labels(tier):
-            return [Span(start, end, "signing") for start, end in tier.stretches]
-        return [Span(n.start, n.end, _label(n.value) or "unlabelled") for n in tier.annotations]
+    def spans(self, own: Sequence[Tier]) -> list[Span]:
+        """The annotations of these tiers, in the transcript's time."""
+        spans = []
+        for tier in own:
+            if self._holds_labels(tier):
+                notes = tier.annotations
+                spans += [Span(n.start, n.end, _label(n.value) or "unlabelled") for n in notes]
+            else:
+                spans += spans_of(tier.stretches, "signing")
+        closed = close_gaps(stretches_of(spans, "signing"), self.options.longest_gap)
+        # What an annotation calls something else is no gap.
+        return spans + spans_of(subtract(closed, ((s.start, s.end) for s in spans)), "signing")
 
     def _holds_labels(self, tier: Tier) -> bool:
-        values = sorted({note.value for note in tier.annotations} - {""})
+        """Whether the tier's values are labels such as `not signing`, rather than glosses."""
+        values = [note.value for note in tier.annotations if note.value]
         labels = [value for value in values if _label(value)]
-        others = [value for value in values if not _label(value)]
+        others = sorted({value for value in values if not _label(value)})
         where = f"{self.transcript.path}: the tier {tier.name!r} has"
-        if self.values == "labels" and others:
+        if self.options.values == "labels" and others:
             raise SigndetError(
                 f"{where} values that are no labels: {some(map(repr, others))}. Change each to "
                 "signing, not signing, speaking or unlabelled."
             )
-        if self.values:
-            return self.values == "labels"
+        if self.options.values:
+            return self.options.values == "labels"
+
+        may_be_glosses = all(map(_may_be_gloss, labels))
+        # Among glosses such values are rare. Where they recur, the others may be typing errors.
+        recur = len(labels) > len(set(labels)) and len(labels) >= len(values) / 5
         if not others and all(_label(value) == "signing" for value in labels):
+            return False  # both readings agree
+        if others and may_be_glosses and not recur:
             return False
-        certain = not all(map(_may_be_gloss, labels))
-        if others and not certain:
-            return False
-        if certain and not others:
+        if not others and not may_be_glosses:
             return True
         beside = f" beside {some(map(repr, others), 4)}" if others else ""
+        remedy = "Change each to signing or not signing."
+        if option := self.options.values_option:
+            remedy = f"Say which with {option}: 'labels', or 'glosses' if all of them are signing."
         raise SigndetError(
-            f"{where} {some(map(repr, labels))}{beside}, so its values may be labels or glosses. "
-            f"Say which with {self.values_setting}: 'labels', or 'glosses' if every annotation is "
-            "signing."
+            f"{where} {some(map(repr, sorted(set(labels))))}{beside}, so its values may be labels "
+            f"or glosses. {remedy}"
         )
+
+
+def is_untouched(tier: Tier) -> bool:
+    """Whether signdet predicted the tier, and nobody has changed it or signed it off."""
+    return tier.is_predicted and not is_corrected(tier)
 
 
 def words_of(name: str) -> list[str]:
@@ -129,54 +212,3 @@ def _label(value: str) -> str | None:
 def _may_be_gloss(value: str) -> bool:
     """Glosses are mostly in capitals, and OTHER is a common sign."""
     return value.casefold() == "other" or value in ("SIGNING", "SPEAKING")
-
-
-def labels_of(row: Row, listed: Labels | None, complete: bool, cache: FileCache) -> Labels | None:
-    """None where the tiers are empty. Beside them, `labels.csv` can mark time as unlabelled."""
-    eaf = row.path("eaf")
-    if eaf is None:
-        if row["tier"] or row["tier_values"]:
-            raise SigndetError("names a tier but no ELAN file. Fill in 'eaf', or empty the cell.")
-        return listed
-    extra = listed.spans if listed else ()
-    if any(span.label != "unlabelled" for span in extra):
-        raise SigndetError("has labels both in labels.csv and in an ELAN file. Keep one of them.")
-    if not eaf.is_file():
-        raise SigndetError(f"{eaf}: no such file. Paths count from the table's folder.")
-    values = row["tier_values"].casefold()
-    if values not in ("", *VALUES):
-        raise SigndetError(f"'tier_values' is {values!r}. Write labels or glosses, or nothing.")
-    stems = [path.stem for column in ("video", "pose") if (path := row.path(column))]
-    asked = row["tier"], row["signer"], stems, complete, values
-    spans = cache.about(eaf, ["spans", *asked], lambda: list(map(astuple, _read(eaf, *asked))))
-    return Labels((*(Span(*span) for span in spans), *extra), str(eaf)) if spans else None
-
-
-def _read(
-    eaf: Path, pattern: str, signer: str, stems: list[str], complete: bool, values: str
-) -> tuple[Span, ...]:
-    transcript = read_eaf(eaf)
-    tiers = transcript.matching(pattern)
-    if not tiers:
-        raise SigndetError(
-            f"{eaf}: has no tier {pattern!r}. In the column 'tier', name one of "
-            f"{some(transcript.tiers, 40)}."
-        )
-    reading = TierReading(transcript, tiers, complete, values, "the column 'tier_values'")
-    own = tiers_of(signer_key(signer) or "", reading)
-    return reading.spans(own, transcript.offset_of(*stems)) if reading.has_labels(own) else ()
-
-
-def tiers_of(signer: str, reading: TierReading) -> list[Tier]:
-    people, transcript = reading.people(), reading.transcript
-    if signer in people:
-        return people[signer]
-    # A table may have its own ids for signers. But one person's tiers are not another's labels.
-    participants = {signer_key(tier.participant) for tier in transcript.tiers.values()}
-    if "" in people or (len(people) == 1 and signer not in participants):
-        return list(reading.tiers)
-    owners = some(f"{own[0].participant} ({some(t.name for t in own)})" for own in people.values())
-    raise SigndetError(
-        f"{transcript.path}: the matching tiers belong to {owners}. Name one of these people in "
-        "the column 'signer', or only this signer's tiers in the column 'tier'."
-    )

@@ -1,8 +1,8 @@
-"""What there is of a recording to compute features from."""
+"""A recording's files: its poses, video and features, and the footage that they show."""
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,19 +61,15 @@ def footage_in(
         n: _footage(own.pose, cache) + _footage(own.features, cache) for n, own in media.items()
     }
     videos = {name: _footage(own.video, cache) for name, own in media.items()}
-    # Where several people in one picture each bring their own poses, the poses tell them apart.
-    people = defaultdict(set)
+    signers_in = defaultdict(set)  # of each video; None for one who has no poses of their own
     first = same_footage(videos)
     for name in media:
-        people[first[name]].add(signer_key(signer_of[name]) if poses[name] else None)
-    return {
-        name: poses[name] + (() if _tells_apart(people[first[name]]) else videos[name])
-        for name in media
-    }
-
-
-def _tells_apart(signers: set[str | None]) -> bool:
-    return len(signers) > 1 and None not in signers
+        signers_in[first[name]].add(signer_key(signer_of[name]) if poses[name] else None)
+    # Where several people in one picture each bring their own poses, the poses tell them apart.
+    for name in media:
+        if len(signers := signers_in[first[name]]) > 1 and None not in signers:
+            videos[name] = tuple(replace(footage, shared=True) for footage in videos[name])
+    return {name: poses[name] + videos[name] for name in media}
 
 
 def _footage(source: Any, cache: FileCache) -> tuple[Footage, ...]:

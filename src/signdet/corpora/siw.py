@@ -18,6 +18,7 @@ from signdet.core.limits import MAX_FRAMES
 from signdet.core.recordings import LeftOut, Span
 from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
 from signdet.corpora.media import Media
+from signdet.formats.labels import Labels
 from signdet.formats.tables import clean, open_text
 from signdet.formats.video import Timing, Video, is_video
 from signdet.system.cache import FileCache
@@ -117,8 +118,8 @@ class SiwCorpus(Corpus):
                     f"{name} was labelled at another frame rate than the video has; its frame "
                     f"numbers were read at {found['rate']:.4g} fps."
                 )
-            media = Media(video=Video(path))
-            catalogue.entries.append(Entry(name, name, spans, media, str(truth), str(truth)))
+            labels, media = Labels(spans, str(truth)), Media(video=Video(path))
+            catalogue.entries.append(Entry(name, name, labels, media, str(truth)))
         return catalogue
 
     def _videos(self) -> dict[str, list[Path]]:

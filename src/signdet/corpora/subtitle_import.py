@@ -1,4 +1,4 @@
-"""The two tables of a custom corpus, from videos with subtitles. A cue counts as signing."""
+"""The recordings in a folder of videos with subtitles. Words in a cue count as signing."""
 
 import logging
 from collections import Counter, defaultdict
@@ -8,52 +8,42 @@ from pathlib import Path
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import ROUNDING
 from signdet.core.timeline import Stretch, close_gaps, intersect
-from signdet.formats import labels
-from signdet.formats.subtitles import SUFFIXES, read_cues
-from signdet.formats.tables import write_table
+from signdet.corpora.imported import ImportedRecording
+from signdet.formats.labels import Labels, Rest, spans_of, unannotated_question
+from signdet.formats.subtitles import FORMATS, read_cues, speech_in
 from signdet.formats.video import Video, is_video
-from signdet.system.files import path_from
-from signdet.system.outputs import Outputs
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class SubtitleImport:
-    folder: Path
-    offset: float = 0.0  # seconds that are added to every cue
-    longest_gap: float = 0.0  # a shorter gap between two cues counts as signing
-    language: str = ""  # such as `en`, for talk.en.vtt
+class SubtitledFolder:
+    path: Path
+    language: str  # such as `en`, for talk.en.vtt
+    offset: float  # seconds that are added to every cue
+    longest_gap: float  # up to so many seconds between two cues count as signing
+    rest: Rest
 
-    def write(self, folder: Path, force: bool) -> int:
-        """Returns the number of recordings."""
-        tables = recordings_table, labels_table = folder / "recordings.csv", folder / "labels.csv"
-        outputs = Outputs("import-subtitles", force, named=tables, renew=False)
-        outputs.check(*tables)
-        pairs = self._pairs()
-        rows, spans = [], []
+    def recordings(self) -> list[ImportedRecording]:
+        pairs, recordings = self._pairs(), []
         for name, video in self._named(list(pairs)).items():
-            rows.append((name, "", path_from(folder, video).as_posix(), ""))
-            signing = self._signing(video, pairs[video])
-            spans += [(name, *stretch, "signing", labels.SUBTITLES) for stretch in signing]
-        header = ("recording", "signer", "video", "crop")
-        outputs.write(
-            {
-                recordings_table: lambda path: write_table(path, header, rows),
-                labels_table: lambda path: write_table(path, (*labels.COLUMNS, "source"), spans),
-            }
-        )
-        return len(rows)
+            duration = round(Video(video).timing().duration, 3)
+            labels = self._labels(pairs[video], video, duration)
+            recordings.append(ImportedRecording(name, "", video, "", duration, labels))
+        in_doubt = {one.id: one.labels.in_doubt(one.duration) for one in recordings}
+        if question := unannotated_question(in_doubt):
+            log.warning("%s Until you say which, training and scoring will stop and ask.", question)
+        return recordings
 
     def _pairs(self) -> dict[Path, Path]:
         """Each video's subtitles: talk.mp4 has talk.srt, talk.en.vtt or talk.mp4.srt beside it."""
-        paths = sorted(self.folder.rglob("[!.]*"))
+        paths = sorted(self.path.rglob("[!.]*"))
         videos: dict[Path, Path] = {}
         for video in filter(is_video, paths):
             if (other := videos.setdefault(video.with_suffix(""), video)) != video:
                 raise SigndetError(f"{other} and {video} would share subtitles. Move one away.")
         found, alone = defaultdict(list), []
-        for path in (path for path in paths if path.suffix.lower() in SUFFIXES):
+        for path in (path for path in paths if path.suffix.lower() in FORMATS):
             name = path.with_suffix("")
             if name in videos or name.with_suffix("") in videos:
                 if not self.language or name.suffix.casefold() == f".{self.language}".casefold():
@@ -63,7 +53,7 @@ class SubtitleImport:
         if not found:
             example = ".".join(filter(None, ["talk", self.language, "srt"]))
             raise SigndetError(
-                f"{self.folder}: holds no video with subtitles. Name them alike, as in talk.mp4 "
+                f"{self.path}: holds no video with subtitles. Name them alike, as in talk.mp4 "
                 f"and {example}."
             )
         for video, own in found.items():
@@ -79,23 +69,33 @@ class SubtitleImport:
         return {video: own[0] for video, own in found.items()}
 
     def _named(self, videos: list[Path]) -> dict[str, Path]:
-        """By their names, with the folders where two are called alike."""
+        """By their ids, which have the folders too if two videos are called alike."""
         uses = Counter(video.stem.casefold() for video in videos)
-        paths = (video.relative_to(self.folder).with_suffix("") for video in videos)
+        paths = (video.relative_to(self.path).with_suffix("") for video in videos)
         names = (path.as_posix() if uses[path.name.casefold()] > 1 else path.name for path in paths)
         return dict(zip(names, videos, strict=True))
 
-    def _signing(self, video: Path, subtitles: Path) -> list[Stretch]:
-        duration = Video(video).timing().duration
-        cues = [(start + self.offset, end + self.offset) for start, end in read_cues(subtitles)]
-        outside = sum(start >= duration or end <= 0 for start, end in cues)
-        if not cues or outside > len(cues) / 2:
+    def _labels(self, subtitles: Path, video: Path, duration: float) -> Labels:
+        cues = read_cues(subtitles)
+        shown = [(cue.start + self.offset, cue.end + self.offset) for cue in cues]
+        inside = sum(start < duration and end > 0 for start, end in shown)
+        if inside < len(cues) / 2:
             raise SigndetError(
-                f"{subtitles}: only {len(cues) - outside} of its {len(cues)} cues with text lie "
-                f"within the {duration:.1f} s of {video.name}. Check that the two belong together, "
-                "and give --offset if their clocks differ."
+                f"{subtitles}: only {inside} of its {len(cues)} cues lie within the "
+                f"{duration:.1f} s of {video.name}. Check that the two belong together, and give "
+                "--offset if their clocks differ."
             )
-        if clipped := sum(start < 0 or end > duration + ROUNDING for start, end in cues):
+        if clipped := sum(start < 0 or end > duration + ROUNDING for start, end in shown):
             log.warning("%s: %d cue(s) reach outside the video, and were clipped.", video, clipped)
-        inside = intersect(close_gaps(cues, self.longest_gap), [(0.0, duration)])
-        return [(round(start, 3), round(end, 3)) for start, end in inside]
+        if wordless := sum(not cue.has_words for cue in cues):
+            log.info("%s: %d cue(s) hold no words, and are not signing.", subtitles, wordless)
+
+        speech = [(start + self.offset, end + self.offset) for start, end in speech_in(cues)]
+        signing = spans_of(_within(close_gaps(speech, self.longest_gap), duration), "signing")
+        pauses = tuple(_within(shown, duration))
+        return Labels(tuple(signing), str(subtitles), self.rest, pauses, weak=True)
+
+
+def _within(stretches: list[Stretch], duration: float) -> list[Stretch]:
+    """Clipped to the video, in whole milliseconds."""
+    return intersect(((round(a, 3), round(b, 3)) for a, b in stretches), [(0.0, duration)])

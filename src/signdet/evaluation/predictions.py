@@ -1,24 +1,29 @@
-"""Other software's predictions as CSV: segments of signing, or a probability for each frame."""
+"""Other software's predictions in a table: segments of signing, windows, or frames.
+
+The table's columns alone decide which of the three it holds. Its values never do.
+"""
 
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from math import isclose, nan
+from math import isclose, isnan, nan
 from pathlib import Path
+from statistics import median
+from typing import Literal
 
 import numpy as np
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, check_length
 from signdet.core.recordings import Recording, Span, fit_spans
-from signdet.core.timeline import frames_in
+from signdet.core.timeline import Stretch, frames_in, subtract
 from signdet.evaluation.scores import THRESHOLD, OnDemand, Scores
 from signdet.formats.columns import rows_of_known, stretch_of
 from signdet.formats.tables import Row, Table, column_key, write_table
 
-SEGMENT_FPS = 100  # segments are scored on a grid of 10 ms
+SEGMENT_FPS = 100  # segments and windows are scored on a grid of 10 ms
 _LENGTH_SLACK = 0.75  # frames: enough for a rounded duration, too little for a dropped frame
 _DECISIONS = ("prob", "prediction", "predicted", "pred", "signing", "is_signing")
 _WORDS = {
@@ -26,36 +31,56 @@ _WORDS = {
     **dict.fromkeys(("speaking", "other", "not signing", "false", "no", "0", "0.0"), 0.0),
     **dict.fromkeys(("", "unlabelled", "nan", "na"), nan),
 }
-Window = tuple[float, float, float]  # start, end and the probability of signing
+Window = tuple[float, float, float]  # start, end and the probability of signing, or NaN
+BetweenWindows = Literal["not_signing", "unscored"] | None
+
+
+@dataclass(frozen=True)
+class Predictions:
+    scores: Mapping[str, Scores]  # of the recordings that are mentioned
+    silence_is_no: bool = False  # whether a recording that is not mentioned is not signing
+    # For each recording, the time that no window covers, unless the user has said what it is.
+    in_doubt: Mapping[str, Sequence[Stretch]] = field(default_factory=dict)
 
 
 def read_predictions(
     path: Path,
     recordings: Mapping[str, Recording],
     rates: Mapping[str, float | None],
-    aliases: Mapping[str, str] | None = None,
-    column: str | None = None,
-) -> tuple[Mapping[str, Scores], bool]:
-    """The scores of the recordings that have rows, and whether the rows list only signing.
-
-    `column` is the one with the probabilities, if the user named it.
-    """
+    aliases: Mapping[str, str],
+    column: str | None,
+    between_windows: BetweenWindows,
+) -> Predictions:
+    """`column` is the one with the probabilities, if the user named it."""
     named = {"probability": column_key(column)} if column else {}
-    table = Table(path, ["recording"], MAX_PREDICTION_ROWS, {**(aliases or {}), **named})
+    table = Table(path, ["recording"], MAX_PREDICTION_ROWS, {**aliases, **named})
     if named and named["probability"] not in map(column_key, table.header):
         raise SigndetError(
             f"{path}: has no column {column!r}. Give --prediction-column one of "
             f"{some(map(repr, table.header), 30)}."
         )
-    if "frame" in table and (column := _probability_column(table)):
-        return _from_frames(table, column, recordings, rates), False
-    if "start" in table and "end" in table:
-        return _from_segments(table, recordings)
-    raise SigndetError(
-        f"{path}: needs the columns recording,start,end or recording,frame,probability, but it has "
-        f"{some(map(repr, table.header), 30)}. Name yours with --start-column and --end-column, "
-        "or with --prediction-column."
-    )
+    column = _probability_column(table)
+    if between_windows and (not column or "frame" in table):
+        raise SigndetError(f"{path}: has no windows with a probability. Drop --between-windows.")
+    if column and "frame" in table:
+        return Predictions(_from_frames(table, column, recordings, rates))
+    if "start" not in table or "end" not in table:
+        raise SigndetError(
+            f"{path}: needs the columns recording,start,end or recording,frame,probability, but "
+            f"it has {some(map(repr, table.header), 30)}. Name yours with --start-column and "
+            "--end-column, or with --prediction-column."
+        )
+    if not column:
+        _refuse_unread_decisions(table)
+    windows = _windows(table, column, recordings)
+    if not column or between_windows == "not_signing":
+        return Predictions(scores_of(recordings, windows, between=0), silence_is_no=True)
+    in_doubt = {
+        name: subtract([(0.0, recording.duration)], (w[:2] for w in windows.get(name, ())))
+        for name, recording in recordings.items()
+        if between_windows is None
+    }
+    return Predictions(scores_of(recordings, windows, between=nan), in_doubt=in_doubt)
 
 
 def _probability_column(table: Table) -> str | None:
@@ -63,7 +88,7 @@ def _probability_column(table: Table) -> str | None:
         return "probability"
     found = [column for column in _DECISIONS if column in table]
     if len(found) > 1:
-        raise SigndetError(f"{table.path}: has {some(found)}. Name one of them 'probability'.")
+        raise SigndetError(f"{table.path}: has {some(found)}. Choose with --prediction-column.")
     return found[0] if found else None
 
 
@@ -76,77 +101,106 @@ def _probability(row: Row, column: str) -> float:
     return value
 
 
-def segment_scores(recording: Recording, windows: Sequence[Window], rest: float = 0) -> Scores:
-    """Where windows overlap, their mean counts; where there is none, `rest`."""
+def scores_of(
+    recordings: Mapping[str, Recording], windows: Mapping[str, Sequence[Window]], between: float
+) -> OnDemand:
+    """The scores of the recordings in `windows`. Time that no window covers gets `between`."""
+    return OnDemand(
+        {name: partial(_on_grid, own, recordings[name], between) for name, own in windows.items()}
+    )
+
+
+def _on_grid(windows: Sequence[Window], recording: Recording, between: float) -> Scores:
+    """Where windows overlap, the mean of those that have a decision counts."""
     sums, counts = np.zeros((2, frames_in(0, recording.duration, SEGMENT_FPS)[1]), np.float32)
+    probabilities = np.full_like(sums, between)
     for start, end, probability in windows:
         frames = slice(*frames_in(start, min(end, recording.duration), SEGMENT_FPS))
-        sums[frames] += probability
-        counts[frames] += 1
-    return Scores(SEGMENT_FPS, np.divide(sums, counts, np.full_like(sums, rest), where=counts > 0))
+        if isnan(probability):
+            probabilities[frames] = nan
+        else:
+            sums[frames] += probability
+            counts[frames] += 1
+    return Scores(SEGMENT_FPS, np.divide(sums, counts, probabilities, where=counts > 0))
 
 
-def _from_segments(
-    table: Table, recordings: Mapping[str, Recording]
-) -> tuple[Mapping[str, Scores], bool]:
-    column = _probability_column(table)
-    if column is None:
-        _refuse_unread_decisions(table)
+def _windows(
+    table: Table, column: str | None, recordings: Mapping[str, Recording]
+) -> dict[str, list[Window]]:
+    """Without a column of probabilities, a row is signing unless its `label` says otherwise."""
     windows: dict[str, list[Window]] = defaultdict(list)
     reach: dict[str, float] = {}
     for name, row in rows_of_known(table, recordings, "the table", wider=True):
-        own, label = windows[name], row["label"].casefold()
-        if label not in _WORDS:
-            raise row.error(f"'label' is {row['label']!r}. Write signing, or drop the column.")
-        if not (row["start"] or row["end"]):
+        own, duration = windows[name], recordings[name].duration
+        if not (row["start"] or row["end"]):  # the row only says that nothing was found
             continue
         start, end = stretch_of(row)
-        if end > recordings[name].duration:
-            fit_spans([Span(start, end, "signing")], recordings[name].duration, row.origin)
-        reach[name] = max(reach.get(name, 0), end / max(recordings[name].duration, 1e-9))
-        probability = _probability(row, column) if column else _WORDS[label or "signing"]
-        if column and label and (probability >= THRESHOLD) != (_WORDS[label] == 1):
-            raise row.error(f"'label' and '{column}' disagree. Drop one of the two columns.")
-        if column or probability != 0:  # among labels, time without a row is not signing anyway
+        if end > duration:
+            fit_spans([Span(start, end, "signing")], duration, row.origin)  # or refuses
+        reach[name] = max(reach.get(name, 0), end / max(duration, 1e-9))
+        probability = _decision(row, column)
+        if column or probability != 0:  # time without a segment is not signing anyway
             own.append((start, end, probability))
     refuse_milliseconds(table.path, reach.values())
-    # A table that also rejects windows has decided nothing about the time between them.
-    only_signing = not column or all(w[2] >= THRESHOLD for own in windows.values() for w in own)
-    rest = 0 if only_signing else nan
-    makers = {n: partial(segment_scores, recordings[n], own, rest) for n, own in windows.items()}
-    return OnDemand(makers), only_signing
+    return dict(windows)
+
+
+def _decision(row: Row, column: str | None) -> float:
+    label = row["label"].casefold()
+    if label not in _WORDS or (not label and not column and "label" in row.table):
+        raise row.error(f"'label' is {row['label']!r}. Write signing or other, or drop the column.")
+    if not column:
+        return _WORDS[label or "signing"]
+    probability = _probability(row, column)
+    if label and (probability >= THRESHOLD) != (_WORDS[label] == 1):
+        raise row.error(f"'label' and '{column}' disagree. Drop one of the two columns.")
+    return probability
 
 
 def _refuse_unread_decisions(table: Table) -> None:
-    """Every row would count as signing, although a column may say that some are not."""
+    """Every row would count as signing, although another column may say that some are not."""
     others = set(table.columns) - {"recording", "start", "end", "label", "seconds", "duration"}
-    lowest = dict.fromkeys(others, 1.0)
+    fitting, rejecting = dict.fromkeys(others, 0), set()
     for row in table if others else ():
-        for column in list(lowest):
-            try:
-                lowest[column] = min(lowest[column], _probability(row, column))
-            except SigndetError:
-                del lowest[column]
-    if doubtful := sorted(column for column, value in lowest.items() if value < THRESHOLD):
+        for column in others:
+            if row[column]:
+                value = _as_decision(row[column])
+                fitting[column] += -1 if value is None else 1
+                if value is not None and value < THRESHOLD:
+                    rejecting.add(column)
+    # Most of its cells must look like decisions, so that one odd cell cannot hide the column.
+    if doubtful := sorted(column for column in rejecting if fitting[column] >= 0):
         raise SigndetError(
             f"{table.path}: the column {some(map(repr, doubtful))} may say which rows are signing. "
-            "If it does, name it 'probability'; if every row is signing, drop it."
+            "If it does, name it with --prediction-column; if every row is signing, drop it."
         )
+
+
+def _as_decision(cell: str) -> float | None:
+    """A word such as `false`, a probability or a negative logit; None for anything else."""
+    try:
+        value = float(cell.replace(",", "."))
+    except ValueError:
+        return _WORDS.get(cell.casefold())
+    return None if value > 1 else value
 
 
 def refuse_milliseconds(path: Path, reaches: Collection[float]) -> None:
     """`reaches` says how far into each recording the rows go, as a share of its length."""
-    if reaches and 0 < max(reaches) <= 0.00102:
+    if reaches and 0 < median(reaches) <= 0.00102:
         raise SigndetError(
-            f"{path}: all its rows lie in the first thousandth of their recordings, so the table "
+            f"{path}: its rows lie in the first thousandth of most recordings, so the table "
             "seems to be in milliseconds. Give all times in seconds. If they are, add a row with "
-            "the label 'other' for the rest of a recording."
+            "the label 'other' for the rest of each recording."
         )
 
 
 @dataclass
 class _Frames:
+    """A recording's rows, in little memory."""
+
     fps: float | None
+    fps_cell: str = ""  # as it stood in the last row, so that each row need not be parsed
     numbers: array = field(default_factory=lambda: array("i"))
     values: array = field(default_factory=lambda: array("d"))
 
@@ -160,14 +214,16 @@ def _from_frames(
     found: dict[str, _Frames] = {}
     for name, row in rows_of_known(table, recordings, "the table", wider=True):
         if name not in found:
-            found[name] = _Frames(one_rate(row, rates[name]))
-        number = row.number("frame")
+            found[name] = _Frames(rates[name])
+        frames, number = found[name], row.number("frame")
+        if row["fps"] != frames.fps_cell:
+            frames.fps, frames.fps_cell = one_rate(row, frames.fps), row["fps"]
         if not number.is_integer() or number >= MAX_FRAMES:
             raise row.error(
                 f"'frame' is {row['frame']}. Write a whole number below {MAX_FRAMES:,}."
             )
-        found[name].numbers.append(int(number))
-        found[name].values.append(_probability(row, column))
+        frames.numbers.append(int(number))
+        frames.values.append(_probability(row, column))
     return {name: _checked(table.path, recordings[name], found.pop(name)) for name in list(found)}
 
 
@@ -175,7 +231,7 @@ def one_rate(row: Row, given: float | None) -> float | None:
     """The row's frame rate, which must not contradict one that was given elsewhere."""
     stated = row.optional_number("fps")
     if stated is not None and given is not None and not isclose(stated, given, rel_tol=1e-3):
-        raise row.error(f"'fps' is {stated:g}, but --fps or the table says {given:g}. Keep one.")
+        raise row.error(f"'fps' is {stated:g}, but --fps or another row says {given:g}. Keep one.")
     return given if stated is None else stated
 
 

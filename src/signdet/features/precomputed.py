@@ -143,7 +143,7 @@ class ArrayTiming:
             span if math.isinf(span.end) else replace(span, end=min(span.end, self.seconds))
             for span in inside
         )
-        return replace(self.entry, spans=tuple(spans))
+        return replace(self.entry, labels=replace(self.entry.labels, spans=tuple(spans)))
 
 
 def check_arrays_together(timings: Sequence[ArrayTiming]) -> None:

@@ -1,31 +1,124 @@
-"""The times of subtitles, from `.srt` and `.vtt` files."""
+"""When words are said, by the subtitles in an `.srt` or `.vtt` file. FFmpeg reads the cues."""
 
+import html
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
-import pysubs2
+import av
 
 from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch
 
-SUFFIXES = (".srt", ".vtt")
-_WORD_TIME = re.compile(r"<[\d:.]+>")  # pysubs2 would take a line with two of these for a cue
+FORMATS = {".srt": "srt", ".vtt": "webvtt"}
+_TIME = r"(?:\d+:)?\d+:\d+[.,]\d+"
+_TIMES = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})")
+_MEANT_AS_TIMES = re.compile(r"\s*-?\d\S*:\S+\s*-+>")
+_WORD_TIME = re.compile(rf"<({_TIME})>")
+_MARKUP = re.compile(r"<[^>]*>|\{\\[^}]*\}")
+# Sounds are described in brackets or between asterisks.
+_SOUND = re.compile(r"\[[^\]]*\]|\([^)]*\)|\*[^*]*\*|\uff08[^\uff09]*\uff09|\u3010[^\u3011]*\u3011")
+_LETTER = re.compile(r"[^\W_]|\ufffd")  # the second stands for a letter in another encoding
+_SECONDS_A_LETTER = 0.25  # slow even for Chinese, so that no word is cut short
+_SHORTEST_WORD = _SHORTEST_SILENCE = 1.0  # seconds
 
 
-def read_cues(path: Path) -> list[Stretch]:
-    """When each cue that has text starts and ends."""
-    # Only the times are used, so letters in another encoding do no harm.
-    text = _WORD_TIME.sub("", path.read_text(encoding="utf-8-sig", errors="replace"))
-    cues = pysubs2.SSAFile.from_string(text, format_=path.suffix.lower()[1:])
+@dataclass(frozen=True)
+class Cue:
+    start: float
+    end: float
+    text: str  # with its markup
+
+    @property
+    def has_words(self) -> bool:
+        return _has_words(self.text)
+
+
+def read_cues(path: Path) -> list[Cue]:
+    """The cues in the order of their starts. An empty one may be missing."""
+    try:
+        with path.open("rb") as file, av.open(file, format=FORMATS[path.suffix.lower()]) as reader:
+            cues = [
+                Cue(p.pts / 1000, (p.pts + p.duration) / 1000, bytes(p).decode(errors="replace"))
+                for p in reader.demux()
+                if p.pts is not None
+            ]
+    except av.FFmpegError:
+        cues = []
+    _refuse_misread(path, cues)
     if not cues:
         raise SigndetError(
-            f"{path}: has no cue that can be read. Save it as {path.suffix} in UTF-8, or move it "
-            "away."
+            f"{path}: has no cue that can be read. Save it as {path.suffix} in a subtitle editor, "
+            "or move it away."
         )
-    timed_lines = len(re.findall(r"^\s*\d\S*:\S+\s*-+>", text, re.MULTILINE))
-    if timed_lines != len(cues) or any(cue.end < cue.start for cue in cues):
-        raise SigndetError(
-            f"{path}: has a cue whose times are misspelt, or that ends before it starts. Mend it "
-            "in a subtitle editor."
-        )
-    return [(cue.start / 1000, cue.end / 1000) for cue in cues if cue.plaintext.strip()]
+    return cues
+
+
+def _refuse_misread(path: Path, cues: Sequence[Cue]) -> None:
+    """FFmpeg passes over a cue that it cannot read, and moves an end that precedes its start."""
+    read = {(cue.start, cue.end) for cue in cues}
+    # Times are ASCII. Without its zero bytes, UTF-16 shows them like any other encoding.
+    lines = [line.decode("latin-1") for line in path.read_bytes().replace(b"\0", b"").splitlines()]
+    for number, (line, text) in enumerate(pairwise([*lines, ""]), start=1):
+        if not _MEANT_AS_TIMES.match(line):
+            continue
+        where = f"{path}, line {number}: the cue {line.strip()[:60]!r}"
+        times = tuple(map(_seconds, found.groups())) if (found := _TIMES.match(line)) else None
+        if times and times[1] < times[0]:
+            raise SigndetError(f"{where} ends before it starts. Mend its times.")
+        if times not in read and text.strip():
+            raise SigndetError(
+                f"{where} cannot be read. Its times may be misspelt, or an empty line above it "
+                "may be missing or misplaced. Mend it, or save the file from a subtitle editor."
+            )
+
+
+def _seconds(time: str) -> float:
+    *hours, minutes, seconds = time.replace(",", ".").split(":")
+    return round(3600 * int(hours[0] if hours else 0) + 60 * int(minutes) + float(seconds), 3)
+
+
+def speech_in(cues: Sequence[Cue]) -> list[Stretch]:
+    """When the words of these cues are said.
+
+    An ordinary cue keeps its times. An automatic caption stays until the next word, however long
+    the silence, and then rolls up to make room. So it counts only while its own words are said.
+    """
+    speech: list[Stretch] = []
+    for before, cue in pairwise([Cue(-1, -1, ""), *cues]):
+        top, _, below = cue.text.partition("\n")
+        last = [line for line in map(_plain, before.text.splitlines()) if line][-1:]
+        rolled_up = bool(below) and cue.start == before.end and [_plain(top)] == last
+        new = below if rolled_up else cue.text
+        if rolled_up and not _plain(new):  # it only repeats the cue before it
+            if speech and speech[-1][1] == cue.start:
+                speech.append((cue.start, min(cue.end, cue.start + _SHORTEST_SILENCE)))
+        elif not _has_words(new):
+            continue
+        elif rolled_up or top.isspace() or _WORD_TIME.search(new):
+            speech += _while_said(Cue(cue.start, cue.end, new))
+        else:
+            speech.append((cue.start, cue.end))
+    return speech
+
+
+def _while_said(cue: Cue) -> list[Stretch]:
+    """The cue without its silences. Its text may give the time at which each word begins."""
+    parts = _WORD_TIME.split(cue.text)
+    starts = [cue.start, *(min(max(_seconds(t), cue.start), cue.end) for t in parts[1::2])]
+    said = []
+    for words, (start, following) in zip(parts[::2], pairwise([*starts, cue.end]), strict=True):
+        end = start + max(_SHORTEST_WORD, _SECONDS_A_LETTER * len(_plain(words)))
+        if _plain(words) or following - start < _SHORTEST_SILENCE:
+            said.append((start, end if following - end > _SHORTEST_SILENCE else following))
+    return said
+
+
+def _plain(text: str) -> str:
+    return html.unescape(_MARKUP.sub("", text)).strip()
+
+
+def _has_words(text: str) -> bool:
+    return bool(_LETTER.search(_SOUND.sub("", _plain(text))))

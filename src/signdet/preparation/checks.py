@@ -1,11 +1,13 @@
 """Whether recordings fit their labels and each other."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.footage import Footage, same_footage
-from signdet.core.recordings import LeftOut, Recording, Span, fit_spans
-from signdet.corpora.base import Entry
+from signdet.core.recordings import LeftOut, Recording
+from signdet.corpora.base import Catalogue, Corpus, Entry
+from signdet.formats.labels import unannotated_question
 from signdet.formats.signer_ids import signer_key
 from signdet.preparation.extraction import Target
 from signdet.preparation.store import Header
@@ -26,12 +28,26 @@ def checked_recording(target: Target, header: Header) -> Recording:
             f"does not fit its transcript of {end:.1f} s. If the rate is wrong, set "
             "+dataset.fps.DOCUMENT=RATE; otherwise leave the recording out with dataset.exclude."
         )
-    spans = entry.spans
+    labels = entry.labels
     # Annotations run to the video's last frame, and the poses may lack the last few.
     if end is not None and duration >= (1 - _MISSING_END) * end:
-        spans = tuple(Span(span.start, min(span.end, duration), span.label) for span in spans)
-    spans = fit_spans(spans, duration, entry.labels_origin)
+        clipped = tuple(replace(span, end=min(span.end, duration)) for span in labels.spans)
+        labels = replace(labels, spans=clipped)
+    spans = labels.fitted(duration)
     return Recording(entry.id, entry.signer, duration, spans, entry.partition, target.source)
+
+
+def refuse_unannotated(
+    recordings: Sequence[Recording], catalogue: Catalogue, corpus: Corpus
+) -> None:
+    """Stop until the user has said what the long stretches without an annotation are."""
+    # A recording that is in doubt from start to end has been left out by now.
+    durations = {item.recording: item.seconds for item in catalogue.left_out if item.seconds}
+    durations |= {recording.id: recording.duration for recording in recordings}
+    used = durations.keys() - corpus.excluded
+    in_doubt = {e.id: e.labels.in_doubt(durations[e.id]) for e in catalogue.entries if e.id in used}
+    if question := unannotated_question(in_doubt, corpus.option):
+        raise SigndetError(f"{corpus.root}: {question} The features that were computed are kept.")
 
 
 def refuse_mixed_skeletons(headers: Mapping[str, Header]) -> None:

@@ -175,6 +175,7 @@ class Preparation:
             )
             paths[name], headers[name] = target.path, header
         self._refuse_faults(catalogue)
+        checks.refuse_unannotated(recordings, catalogue, self.corpus)
         left_out = sorted([*catalogue.left_out, *catalogue.faults], key=lambda item: item.recording)
         if not recordings:
             raise SigndetError(
