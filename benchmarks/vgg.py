@@ -28,16 +28,13 @@ def ours(precision):
 
 
 def run(folder):
-    from signdet.features.encoder import quickest_precision
-
     theirs, exact = median(keras("vgg", VIDEO, FRAMES // 2) for _ in range(3)), None
     for precision in ("float32", "bfloat16", "int8"):
         speed, features = call(ours, precision).answer
         units = features / np.linalg.norm(features, axis=1, keepdims=True)
         exact = units if exact is None else exact
-        cosines, default = (units * exact).sum(axis=1), precision == quickest_precision("cpu")
-        title = f"{precision}{' (the default here)' if default else ''}"
-        ratio(f"{title}, against Keras", speed, theirs, "frames/s")
+        cosines = (units * exact).sum(axis=1)
+        ratio(f"{precision}, against Keras", speed, theirs, "frames/s")
         print(f"  cosine to float32: mean {cosines.mean():.4f}, least {cosines.min():.4f}")
     met = speed >= 6 * theirs and cosines.mean() >= 0.99
     verdict("int8 at 6 times Keras and a cosine of 0.99", f"{speed / theirs:.1f}x", met)
