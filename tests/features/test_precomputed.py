@@ -17,6 +17,7 @@ from tests.support.files import edit, plain, write, write_video
 from tests.support.running import BRIEF, json_of, only_run, result_of
 
 OWN = ("dataset=custom", "dataset.root=corpus", "features=precomputed", "workers=1")
+COMPLETE = *OWN, "dataset.complete=true"
 
 
 @pytest.fixture(autouse=True)
@@ -166,13 +167,14 @@ def test_an_array_is_held_against_its_video_and_its_labels(
     assert cause in signdet.fails("prepare", *OWN)
 
 
-def test_half_the_true_rate_is_refused_until_a_label_shows_that_it_is_right(signdet):
+def test_half_the_true_rate_is_refused_until_the_labels_show_that_it_is_right(signdet):
     edit("corpus/recordings.csv", "12.5", "6.25")
 
-    assert "no array has a label in its second half" in signdet.fails("prepare", *OWN)
+    assert "no array has a label in its second half" in signdet.fails("prepare", *COMPLETE)
 
+    signdet("prepare", *OWN, "dataset.partial=true")
     edit("corpus/labels.csv", "rec_c,", "rec_c,19,20,other\nrec_c,")
-    signdet("prepare", *OWN)
+    signdet("prepare", *COMPLETE)
 
 
 def test_transposed_arrays_of_different_lengths_are_named_as_such(signdet):
@@ -185,7 +187,7 @@ def test_transposed_arrays_of_different_lengths_are_named_as_such(signdet):
 def test_labels_that_fit_an_array_either_way_round_give_a_warning(signdet):
     one_recording(np.zeros((1024, 750)), 25, "1,29")
 
-    signdet("prepare", *OWN)
+    signdet("prepare", *COMPLETE)
 
     assert "no label ends after 30.0 s, which is its length if it is transposed" in signdet.err
 
@@ -202,12 +204,12 @@ def test_a_label_may_last_to_the_end_of_the_video_but_no_longer(signdet):
     # Windows of 16 frames in steps of 4 through 750 frames give 184 rows, which last 29.44 s.
     one_recording(np.zeros((184, 4)), 6.25, "25,30", video_seconds=30)
 
-    signdet("prepare", *OWN)
+    signdet("prepare", *COMPLETE)
 
     assert prepared_recording()["spans"] == [{"start": 25, "end": 29.44, "label": "signing"}]
     assert "about 0.28 s early: add that to features.offset" in signdet.err
     edit("corpus/labels.csv", "25,30", "25,30.5")
-    assert "a label ends at 30.5 s" in signdet.fails("prepare", *OWN)
+    assert "a label ends at 30.5 s" in signdet.fails("prepare", *COMPLETE)
 
 
 @pytest.mark.parametrize("step", [1, 4, 8, 16])

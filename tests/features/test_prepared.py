@@ -18,8 +18,9 @@ from tests.support.corpora import custom_corpus
 from tests.support.files import edit, plain, skeleton, write, write_pose, write_video
 
 
-def preparation(extractor, **settings):
-    corpus, features = CustomCorpus(root="corpus"), {**extractor.settings(), **settings}
+def preparation(extractor, partial=False, **settings):
+    corpus = CustomCorpus(root="corpus", partial=partial)
+    features = {**extractor.settings(), **settings}
     return Preparation("custom", corpus, extractor, features, Path("data"), workers=1)
 
 
@@ -120,6 +121,20 @@ def test_a_black_card_is_stored_as_time_with_nobody():
 
     assert corpus.store.headers["a"].nobody == ((25, 50),)
     assert json.loads((corpus.folder / "recordings.jsonl").read_text())["nobody"] == [[1, 2]]
+
+
+def test_no_picture_is_computed_for_time_that_nobody_annotated():
+    video_corpus()
+    write_video("corpus/a.mp4", [plain(0)] * 20, fps=1)
+    extractor = Counting()
+
+    with pytest.raises(SigndetError, match=r"nobody annotated: a \(1 to 20 s\)"):
+        preparation(extractor).run()
+    assert extractor.pictures == 0
+
+    for _ in range(2):
+        preparation(extractor, partial=True).run()
+    assert extractor.pictures == 25
 
 
 @pytest.mark.parametrize(

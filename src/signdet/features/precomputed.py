@@ -15,7 +15,7 @@ from annotated_types import Interval
 
 from signdet.core.errors import SigndetError
 from signdet.core.limits import check_length
-from signdet.core.recordings import ROUNDING
+from signdet.core.recordings import ROUNDING, Span
 from signdet.core.timeline import Stretch, frames_in
 from signdet.corpora.base import Entry
 from signdet.corpora.media import Media
@@ -138,12 +138,9 @@ class ArrayTiming:
             raise SigndetError(f"{self}, but its video lasts {video:.1f} s. {remedy}")
         if self.labels_end > video + ROUNDING:
             return self.entry  # it is refused with the times that the user gave
-        inside = (span for span in self.entry.spans if span.start < self.seconds)
-        spans = (
-            span if math.isinf(span.end) else replace(span, end=min(span.end, self.seconds))
-            for span in inside
-        )
-        return replace(self.entry, labels=replace(self.entry.labels, spans=tuple(spans)))
+        labels, end = self.entry.labels, self.seconds
+        spans = (Span(min(one.start, end), min(one.end, end), one.label) for one in labels.spans)
+        return replace(self.entry, labels=replace(labels, spans=tuple(spans)))
 
 
 def check_arrays_together(timings: Sequence[ArrayTiming]) -> None:
@@ -177,7 +174,7 @@ def _check_against_labels(timings: Sequence[ArrayTiming]) -> None:
             f"{first}, but its labels end at {first.labels_end:g} s, and no array has a label in "
             f"its second half. {cause} the rate is too low. Give frames x values at their own "
             "rate. If both are right, name the videos in the column 'video', or label the end of "
-            "a recording, for example as other."
+            "a recording as other. If only a part is annotated, add dataset.partial=true."
         )
     if may_be_transposed and first.rows > first.width:
         log.warning(
@@ -189,5 +186,6 @@ def _check_against_labels(timings: Sequence[ArrayTiming]) -> None:
 
 
 def _second_half_is_unannotated(timing: ArrayTiming) -> bool:
-    is_open_ended = any(math.isinf(span.end) for span in timing.entry.spans)
-    return not is_open_ended and timing.labels_end <= timing.seconds / 2 + ROUNDING
+    labels = timing.entry.labels
+    is_explained = labels.rest == "unlabelled" or any(math.isinf(s.end) for s in labels.spans)
+    return not is_explained and timing.labels_end <= timing.seconds / 2 + ROUNDING

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from signdet.core.errors import NotRecorded, SetupError, SigndetError
 from signdet.core.footage import Footage
 from signdet.core.recordings import LeftOut, fit_spans, labelled_stretches
-from signdet.core.timeline import frames_in
+from signdet.core.timeline import Stretch, frames_in
 from signdet.corpora.base import Entry
 from signdet.corpora.media import source_settings
 from signdet.features.base import Extractor
@@ -53,7 +53,7 @@ class Target:
         header = header_of(self.path, cache)
         if header is None or header.key != self.key:
             return None
-        labelled = labelled_stretches(self.entry.spans, header.duration)
+        labelled = _labelled_time(self.entry, header.duration)
         return header if all(header.covers(*frames_in(*s, header.fps)) for s in labelled) else None
 
     def not_recorded(self, cache: FileCache) -> str | None:
@@ -65,6 +65,13 @@ class Target:
     def is_settled(self, cache: FileCache) -> bool:
         """Whether there is nothing left to compute."""
         return bool(self.ready(cache) or self.not_recorded(cache))
+
+
+def _labelled_time(entry: Entry, duration: float) -> list[Stretch]:
+    spans = entry.spans
+    with suppress(SigndetError):  # labels that do not fit are refused later
+        spans = entry.labels.fitted(duration)
+    return labelled_stretches(spans, duration)
 
 
 def target_for(
@@ -103,9 +110,8 @@ def compute(
     groups: Sequence[list[Target]], extractor: Extractor, cache: FileCache, workers: int | None
 ) -> list[Failure]:
     """Write the files that are not ready. Returns the recordings that could not be read."""
-    lacking = [group for group in groups if not all(target.is_settled(cache) for target in group)]
     work = partial(_compute_group, extractor=extractor, cache=cache)
-    outcomes = each(work, lacking, "Computing features", workers if extractor.parallel else 1)
+    outcomes = each(work, groups, "Computing features", workers if extractor.parallel else 1)
     return [failure for failures in outcomes for failure in failures]
 
 
@@ -133,8 +139,12 @@ def _compute_file(target: Target, extractor: Extractor) -> None:
     source = extractor.source(entry.media)
     if isinstance(source, EstimatedPoses):  # check the labels first: estimating can take hours
         frames = Frames.of(Video(source.path))
-        fit_spans(entry.spans, frames.length / frames.fps, entry.labels_origin)
-    features = extractor.extract(entry.media, labelled_stretches(entry.spans, inf))
+        fit_spans(entry.spans, frames.length / frames.fps, entry.labels.origin)
+    if isinstance(source, Video):
+        stretches = _labelled_time(entry, source.timing().duration)
+    else:
+        stretches = labelled_stretches(entry.spans, inf)
+    features = extractor.extract(entry.media, stretches)
     if features.points and list(features.nobody) == [(0, features.length)]:
         raise SigndetError(
             f"{target.source_path}: no frame shows a person, so there is nothing to learn or to "

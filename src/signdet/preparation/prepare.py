@@ -1,19 +1,29 @@
 """From a corpus on disk to recordings with features, reusing whatever is still current."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from math import inf
 from pathlib import Path
 from typing import Any
 
 from signdet.core.errors import NotRecorded, SetupError, SigndetError, some
-from signdet.core.recordings import LeftOut, announce_left_out, announce_nobody, labelled_stretches
+from signdet.core.recordings import (
+    LeftOut,
+    Recording,
+    announce_left_out,
+    announce_nobody,
+    labelled_stretches,
+)
 from signdet.corpora.base import Catalogue, Corpus
 from signdet.corpora.media import footage_in
 from signdet.features.base import Extractor
 from signdet.features.precomputed import check_arrays_together
 from signdet.formats.columns import read_signers
+from signdet.formats.video import Video
+from signdet.poses.estimation import EstimatedPoses
 from signdet.preparation import checks, prepared
 from signdet.preparation.extraction import Target, by_source, compute, target_for
 from signdet.preparation.prepared import MANIFEST, Manifest, PreparedCorpus, excluded_by, select
@@ -115,7 +125,7 @@ class Preparation:
                 catalogue.left_out.append(LeftOut(entry.id, str(error)))
             except SigndetError as error:
                 catalogue.faults.append(LeftOut(entry.id, str(error)))
-        wanted = (target for group in self._wanted(targets) for target in group)
+        wanted = chain.from_iterable(self._wanted(targets))
         if timings := [target.array_timing for target in wanted if target.array_timing]:
             check_arrays_together(timings)
         return catalogue, self._with_footage(catalogue, targets)
@@ -143,8 +153,21 @@ class Preparation:
         return by_source(target for target in targets if target.entry.id not in excluded)
 
     def _compute(self, catalogue: Catalogue, groups: Sequence[list[Target]]) -> None:
-        for item, is_fault in compute(groups, self.extractor, self.cache, self.workers):
+        lacking = [group for group in groups if not all(t.is_settled(self.cache) for t in group)]
+        self._refuse_unannotated_videos(catalogue, chain.from_iterable(lacking))
+        for item, is_fault in compute(lacking, self.extractor, self.cache, self.workers):
             (catalogue.faults if is_fault else catalogue.left_out).append(item)
+
+    def _refuse_unannotated_videos(self, catalogue: Catalogue, targets: Iterable[Target]) -> None:
+        """Ask at once: videos take hours, and the answer decides which pictures are needed."""
+        recordings = []
+        for entry in (target.entry for target in targets if target.entry.labels.rest is None):
+            if isinstance(source := self.extractor.source(entry.media), Video | EstimatedPoses):
+                with suppress(SigndetError):  # it becomes a fault when it is computed
+                    duration = Video(source.path).timing().duration
+                    spans = entry.labels.fitted(duration)
+                    recordings.append(Recording(entry.id, entry.signer, duration, spans))
+        checks.refuse_unannotated(recordings, catalogue, self.corpus)
 
     def _refuse_faults(self, catalogue: Catalogue) -> None:
         if not self.corpus.skip_bad:
