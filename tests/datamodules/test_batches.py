@@ -12,7 +12,7 @@ from signdet.datamodules import frames, segments
 from signdet.evaluation.metrics import summarise
 from signdet.features.flow import Flow
 from signdet.models import pose_lstm
-from signdet.models.dropout import InputDropout
+from signdet.models.base import InputDropout
 from signdet.preparation.prepare import Preparation
 from signdet.splits.base import Excerpt, Split
 from signdet.training.losses import CrossEntropy
@@ -116,7 +116,7 @@ def test_padding_and_unlabelled_frames_count_in_no_loss():
     torch.manual_seed(0)
     model, features = PoseLSTM(3).eval(), torch.rand(2, 6, 3)
     labels = torch.tensor([[0, 2, -1, 0, 1, 2], [0, 0, -1, -1, -1, -1]])
-    task = DetectionTask(model, CrossEntropy(), None, None, None, "accuracy")
+    task = DetectionTask(model, CrossEntropy(), None, None, None, None)
 
     loss, count = task.summed_loss({"features": features, "mask": labels > -2, "labels": labels})
 
@@ -184,7 +184,6 @@ def test_worker_processes_load_the_same_batches_and_padding_is_zero(corpus, wind
     alone, helped = (
         FrameDataModule(corpus, SPLIT, 0, window, min_steps=4, num_workers=n) for n in (0, 2)
     )
-    helped.setup("fit")
 
     for one, other in zip(alone.train_dataloader(), helped.train_dataloader(), strict=True):
         torch.testing.assert_close(one, other, rtol=0, atol=0)

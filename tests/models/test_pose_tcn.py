@@ -1,8 +1,14 @@
+from pathlib import Path
+
 import pytest
 import torch
 
+import signdet as package
 from signdet.models import pose_tcn
 from tests.support.defaults import with_defaults
+
+BRIEF_TCN = ("model=pose_tcn", "trainer.max_epochs=1", "datamodule.min_steps=2", "workers=1")
+BRIEF_TCN += ("dataset.regulars=0", "dataset.visitors=5", "dataset.seconds=4")
 
 
 def network(**settings):
@@ -40,3 +46,43 @@ def test_an_empty_picture_is_not_signing_whatever_was_learnt():
     found = model.probabilities(features) >= 0.5
 
     assert found.nonzero()[:, 0].tolist() == list(range(50 - 8, 51 + 8))
+
+
+@pytest.mark.parametrize(
+    ("features", "fps", "frames"), [("flow", 50, 16), ("flow", 12.5, 4), ("kinematics", 50, 8)]
+)
+def test_a_trained_one_looks_ahead_as_many_seconds_at_any_rate(features, fps, frames):
+    run = package.train(*BRIEF_TCN, f"features={features}", f"dataset.fps={fps}")
+
+    detector = package.load(run)
+
+    assert (detector.model.delay, detector.stream().look_ahead) == (frames, 0.32)
+
+
+def test_a_rate_at_which_it_cannot_look_that_far_is_refused(signdet):
+    message = signdet.fails("train", *BRIEF_TCN, "features=flow", "dataset.fps=60")
+
+    assert "19 frames at 60 fps" in message and "model.dilations" in message
+
+
+@pytest.fixture(scope="module")
+def earlier(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("earlier")
+    return package.train(*BRIEF_TCN, f"data_dir={folder}", f"output_dir={folder}").folder
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("model=pose_lstm", "Give model=pose_tcn"),
+        ("features=flow", "was trained on other features"),
+        ("features.fps=10", "fps=25"),
+        ("features.points=common", "was trained on other features"),
+        ("model.channels=8", "Give model.channels=32"),
+    ],
+)
+def test_a_start_that_does_not_fit_is_refused_before_anything_is_prepared(
+    signdet, earlier, change, message
+):
+    assert message in signdet.fails("train", *BRIEF_TCN, change, f"init_from={earlier}")
+    assert not Path("data").exists()

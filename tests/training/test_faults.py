@@ -124,14 +124,11 @@ def zero_the_middle(path):
     path.write_bytes(content)
 
 
-@pytest.mark.parametrize(
-    ("name", "damage"),
-    [("last", lambda path: os.truncate(path, 5000)), ("best", zero_the_middle)],
-)
-def test_a_job_with_a_damaged_checkpoint_starts_again(signdet, undisturbed, name, damage):
+@pytest.mark.parametrize("damage", [lambda path: os.truncate(path, 5000), zero_the_middle])
+def test_a_job_with_a_damaged_checkpoint_starts_again(signdet, undisturbed, damage):
     kill_after(2, pytest.MonkeyPatch())
     signdet.fails("train", *LONGER)
-    damage(only_run() / f"checkpoints/{name}.ckpt")
+    damage(only_run() / "checkpoints/last.ckpt")
 
     signdet("train", *LONGER, "resume=true")
 
@@ -275,6 +272,8 @@ def test_a_job_whose_helpers_die_of_pre_emption_reports_no_failure(signdet, undi
 
 def test_two_processes_train_once_and_score_as_one_does(signdet):
     ddp = ("trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp")
+    ddp += ("+callbacks.mean._target_=pytorch_lightning.callbacks.EMAWeightAveraging",)
+    ddp += ("+callbacks.mean.decay=0.8",)
 
     output = finish(start("train", "-m", *TINY, *ddp, "seed=0,1"))
 

@@ -1,1 +1,1 @@
-"""What happens around Lightning's training loop."""
+"""signdet's own Lightning callbacks."""

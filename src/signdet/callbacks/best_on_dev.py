@@ -1,8 +1,9 @@
-"""Early stopping and checkpoints, both by the dev set."""
+"""Choosing the best weights and stopping early, both by the dev set."""
 
 import logging
 import math
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,71 +13,93 @@ from pytorch_lightning.callbacks import Checkpoint
 
 from signdet.core.validation import Count
 from signdet.evaluation.counts import Monitor, sign_of
+from signdet.models.weights import read_checkpoint
 from signdet.runs.run import BEST, LAST
 
 log = logging.getLogger(__name__)
 
+Weights = Mapping[str, Any]
+
 
 @dataclass(frozen=True)
 class Stopping:
+    """The config group `early_stopping`."""
+
     monitor: Monitor
     patience: Count
 
 
 @dataclass
 class Progress:
-    best: float | None = None
+    """How far a training has come."""
+
+    best: float | None = None  # the monitored metric, negated if lower is better
     best_epoch: int = 0
     epochs: int = 0
     steps: int = 0
-    waited: int = 0
-    stopped: bool = False  # by this callback or by one of the user's
+    waited: int = 0  # validations since the best one
+    stopped: bool = False  # whether any callback has asked to stop
+
+    @classmethod
+    def of(cls, checkpoint: Mapping[str, Any]) -> "Progress":
+        return cls(**checkpoint["callbacks"][BestOnDev.__qualname__])
+
+
+def best_weights(checkpoint: Mapping[str, Any], folder: Path) -> Weights | None:
+    """The weights that the run's last checkpoint calls its best. None before any validation."""
+    if Progress.of(checkpoint).best is None:
+        return None
+    # Up to release 0.3.0, they were only in a file of their own.
+    weights: Weights = checkpoint.get("best") or read_checkpoint(folder / BEST)["state_dict"]
+    return weights
 
 
 class BestOnDev(Checkpoint):
-    """Keeps the best weights and, after every epoch, all that it takes to go on from there.
+    """Remembers the best weights, stops early, and writes the last checkpoint after each epoch.
 
-    One callback does both, so that a checkpoint never holds half of an epoch's decision.
+    That checkpoint holds the best weights together with their score. With two files, a job that is
+    killed between writing them would resume with the score of one model and the weights of another.
     """
 
     def __init__(self, folder: Path, stopping: Stopping) -> None:
         self._folder, self._stopping = folder, stopping
         self.progress = Progress()
-        self.curve: list[dict[str, float]] = []  # what was logged after each epoch, and its step
-
-    def is_done(self, trainer: Trainer, epochs: int, steps: int) -> bool:
-        least = epochs >= (trainer.min_epochs or 0) and steps >= (trainer.min_steps or 0)
-        return least and (self.progress.stopped or self.progress.waited >= self._stopping.patience)
+        self._best: Weights | None = None
+        self._curve: list[dict[str, float]] = []  # what was logged after each epoch
 
     def state_dict(self) -> dict[str, Any]:
         return asdict(self.progress)
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.progress = Progress(**state_dict)
-
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        checkpoint["curve"] = self.curve
+        checkpoint["best"], checkpoint["curve"] = self._best, self._curve
 
-    def restore(self, checkpoint: Mapping[str, Any]) -> Progress:
-        self.load_state_dict(checkpoint["callbacks"][self.state_key])
-        self.curve = checkpoint.get("curve", [])  # release 0.1.0 stored none
-        return self.progress
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        self.progress, self._best = Progress.of(checkpoint), best_weights(checkpoint, self._folder)
+        self._curve = checkpoint.get("curve", [])
 
-    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Lightning's checkpoint does not say that training was about to stop.
+        if self.progress.stopped or self._out_of_patience(trainer, self.progress.epochs):
+            trainer.should_stop = True
+
+    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         if trainer.sanity_checking:
             return
         monitor, progress, epoch = self._stopping.monitor, self.progress, trainer.current_epoch + 1
         logged = trainer.callback_metrics
         dev = {name: float(logged[f"fit/dev_{name}"]) for name in ("accuracy", "loss", monitor)}
-        value = trainer.strategy.broadcast(sign_of(monitor) * dev[monitor])
-        value = -math.inf if math.isnan(value) else value  # such as precision with nothing found
+        # A metric can be undefined, as precision is when the model finds no signing.
+        value = -math.inf if math.isnan(dev[monitor]) else sign_of(monitor) * dev[monitor]
         progress.waited += 1
         if progress.best is None or value > progress.best:
             progress.best, progress.best_epoch, progress.waited = value, epoch, 0
-            trainer.save_checkpoint(self._folder / BEST, weights_only=True)
-        trainer.should_stop |= self.is_done(trainer, epoch, trainer.global_step)
+            self._best = deepcopy(pl_module.validation.network.state_dict())
+        if self._out_of_patience(trainer, epoch):
+            trainer.should_stop = True
         if trainer.is_global_zero:
             best = "" if progress.waited else " (best so far)"
             numbers = ", ".join(f"{name} {number:.4f}" for name, number in dev.items())
@@ -85,12 +108,20 @@ class BestOnDev(Checkpoint):
             )
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.progress.epochs, self.progress.stopped = trainer.current_epoch + 1, trainer.should_stop
-        self.progress.steps = trainer.global_step
+        self.progress.epochs, self.progress.steps = trainer.current_epoch + 1, trainer.global_step
+        self.progress.stopped = trainer.should_stop
         logged = {name: float(value) for name, value in trainer.callback_metrics.items()}
-        self.curve.append(
+        self._curve.append(
             {**logged, "epoch": trainer.current_epoch, "step": trainer.global_step - 1}
         )
         for logger in trainer.loggers:
             logger.save()
         trainer.save_checkpoint(self._folder / LAST, weights_only=False)
+
+    def _out_of_patience(self, trainer: Trainer, epochs: int) -> bool:
+        """Never before `min_epochs` and `min_steps`, since the model may yet improve."""
+        return (
+            epochs >= (trainer.min_epochs or 0)
+            and trainer.global_step >= (trainer.min_steps or 0)
+            and self.progress.waited >= self._stopping.patience
+        )

@@ -1,1 +1,1 @@
-"""DataModule from HDF5."""
+"""Batches of frames or segments, read from a prepared corpus."""

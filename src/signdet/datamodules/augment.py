@@ -13,17 +13,17 @@ from signdet.core.validation import Share
 from signdet.features.base import Clip
 
 Spread = Annotated[float, Interval(ge=0, le=0.9)]
-# The runs of OpenPose's face points that a mirror reverses, and those that it exchanges.
+# OpenPose's face points: the ranges whose order a mirror reverses, and the eyes' pairs.
 _FACE_ARCS = ((0, 16), (17, 26), (31, 35), (48, 54), (55, 59), (60, 64), (65, 67), (68, 69))
 _FACE_EYES = {36: 45, 37: 44, 38: 43, 39: 42, 40: 47, 41: 46}
 
 
 @dataclass(frozen=True)
 class PoseAugmentation:
-    mirror: Share  # the chance of it
+    mirror: Share  # the chance of a mirror image
     rotate: Annotated[float, Interval(ge=0, le=180)]  # degrees either way
     scale: Spread  # width and height each change by up to this share
-    tempo: Spread
+    tempo: Spread  # the speed changes by up to this share
     drop_hand: Share  # the chance that one hand is missing throughout
 
     def __call__(self, clip: Clip, random: np.random.Generator) -> Clip:
@@ -32,7 +32,8 @@ class PoseAugmentation:
         turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
         matrix = np.diag(1 + random.uniform(-self.scale, self.scale, 2)) @ turn
         points = clip.points
-        order = _mirrored_order(clip.names) if self.mirror else None  # refused at once, or never
+        # Also for a clip that is not mirrored, so that unfit points are refused at the first one.
+        order = _mirrored_order(clip.names) if self.mirror else None
         if random.random() < self.mirror:
             points, matrix = points[:, order], np.diag([-1, 1]) @ matrix
         points = (points.reshape(-1, 2) @ matrix.astype(np.float32)).reshape(points.shape)

@@ -1,6 +1,13 @@
-"""What both data modules share: batches are lists of pieces, read from HDF5 when they are due."""
+"""What the data modules for frames and for segments share.
 
+A batch is planned as a list of pieces of recordings. `load` reads them only when they are needed,
+in the training process or in a worker, and gives the same tensors in either.
+"""
+
+import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,13 +15,14 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
-from signdet.core.errors import SigndetError
 from signdet.features.base import Clip
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split
 
 Row = TypeVar("Row")
 Augmentation = Callable[[Clip, np.random.Generator], Clip]
+# `features` and `mask` for each frame; `labels` and `seconds` for each decision.
+Batch = dict[str, torch.Tensor]
 
 
 class Piece(NamedTuple):
@@ -25,7 +33,7 @@ class Piece(NamedTuple):
     stop: int
     augment_seed: int | None = None
     joined: bool = False  # whether it continues the row of the piece before it
-    repeats: int = 1  # how often each frame is shown; the decision is the one after the last
+    repeats: int = 1  # how often each frame is repeated, for a recording with a low frame rate
 
     @property
     def frames(self) -> int:
@@ -33,13 +41,12 @@ class Piece(NamedTuple):
 
 
 class DataModule(LightningDataModule):
-    """A batch has `features`, `mask`, and for each decision its `labels` and its `seconds`."""
-
-    decides: ClassVar[str]
+    decides: ClassVar[str]  # as `Model.decides`
     segment_frames: int | None = None
     max_steps: int | None = None
     overfit = False  # whether every batch is the same one, to debug a model
-    training_fps: float | None = None  # see `signdet.core.timeline`
+    training_fps: float | None = None  # the usual frame rate in train, for a frame model
+    first_epoch = 0  # later if the run is resumed
 
     def __init__(
         self, corpus: PreparedCorpus, split: Split, seed: int, min_steps: int, num_workers: int
@@ -49,6 +56,10 @@ class DataModule(LightningDataModule):
         self.store, self.split = corpus.store, split
         self.seed, self.min_steps, self.num_workers = seed, min_steps, num_workers
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A spawned worker gets a pickled copy. It needs no Trainer, which cannot be pickled."""
+        return vars(self) | {"trainer": None}
+
     def training_pass(self, random: np.random.Generator) -> list[list[Piece]]:
         """The training set once, in random order. Every pass has the same number of batches."""
         raise NotImplementedError
@@ -57,19 +68,29 @@ class DataModule(LightningDataModule):
         """Everything that is scored in a partition, each frame once."""
         raise NotImplementedError
 
-    def load(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
+    def load(self, pieces: Sequence[Piece]) -> Batch:
+        raise NotImplementedError
+
+    def load_to_score(self, pieces: Sequence[Piece]) -> Batch:
+        """The batch with `nobody`, which is True for each decision about an empty picture."""
         raise NotImplementedError
 
     def class_weights(self) -> torch.Tensor | None:
         return None
 
-    def use_augmentation(self, augmentation: Augmentation, extractor: Any) -> None:
-        raise SigndetError("Augmentation is for models that decide about each frame.")
+    def frames_with_nobody(self, piece: Piece) -> np.ndarray:
+        """True for each frame of the piece that shows nobody."""
+        frames = np.arange(piece.first, piece.stop)
+        return self._edges_of_nobody[piece.recording].searchsorted(frames, side="right") % 2 == 1
+
+    @cached_property
+    def _edges_of_nobody(self) -> dict[str, np.ndarray]:
+        return {name: np.ravel(header.nobody) for name, header in self.store.headers.items()}
 
     def epoch(self, number: int, rank: int = 0, processes: int = 1) -> list[list[Piece]]:
-        """Depends on the seed and the number alone, so a resumed run sees the same batches.
+        """One process's batches in an epoch. They depend on the seed and the number alone.
 
-        A small corpus is passed over several times, so that patience means as much on any corpus.
+        A small corpus is repeated, so that early stopping does not end it after a few updates.
         """
         if self.overfit:
             return self.training_pass(np.random.default_rng(self.seed))[:1] * self.min_steps
@@ -81,60 +102,68 @@ class DataModule(LightningDataModule):
             batches = batches[: max(self.max_steps, processes)]
         return batches[rank : len(batches) - len(batches) % processes : processes]
 
-    def setup(self, stage: str) -> None:
-        used = (*self.split.partitions["train"], *self.split.partitions["dev"])
-        self.store.check({excerpt.recording for excerpt in used})
-
     def train_dataloader(self) -> DataLoader:
-        trainer = self.trainer
-        if trainer is None:
-            return self._loader(self.epoch(0))
-        share = trainer.global_rank, trainer.world_size
-        return self._loader(_Epochs(lambda: self.epoch(trainer.current_epoch, *share)))
+        if self.trainer is None:
+            return self._loader(self.load, self.epoch(0))
+        # Workers begin to load as soon as the loader is made, which after resuming is before
+        # Lightning has counted up to the next epoch.
+        number = max(self.first_epoch, self.trainer.current_epoch)
+        sampler = _EpochSampler(self, number, self.trainer.global_rank, self.trainer.world_size)
+        return self._loader(self.load, sampler)
 
     def val_dataloader(self) -> DataLoader:
-        return self._loader(self.scoring_batches("dev"))
+        return self._loader(self.load_to_score, self.scoring_batches("dev"))
 
-    def _loader(self, batches: "list[list[Piece]] | _Epochs") -> DataLoader:
-        # With a generator of its own, starting a loader draws nothing that dropout would notice.
+    def _loader(self, load: Callable[[Sequence[Piece]], Batch], batches: Any) -> DataLoader:
         return DataLoader(
-            _Loading(self),
+            _Batches(load),
             batch_size=None,
             sampler=batches,
             num_workers=self.num_workers,
-            generator=torch.Generator(),
+            persistent_workers=self.num_workers > 0,  # a spawned worker takes seconds to start
+            generator=torch.Generator(),  # or starting a loader would change what dropout draws
         )
 
 
-class _Epochs:
-    def __init__(self, current: Callable[[], list[list[Piece]]]) -> None:
-        self._current, self._length = current, len(current())
+@dataclass
+class _EpochSampler:
+    data: DataModule
+    number: int
+    rank: int
+    processes: int
+
+    def __post_init__(self) -> None:
+        self._length = len(self.data.epoch(self.number, self.rank, self.processes))
+
+    def set_epoch(self, number: int) -> None:
+        """Lightning calls this before each epoch."""
+        self.number = number
 
     def __iter__(self) -> Iterator[list[Piece]]:
-        yield from self._current()
+        yield from self.data.epoch(self.number, self.rank, self.processes)
 
     def __len__(self) -> int:
         return self._length
 
 
-class _Loading(Dataset):
-    def __init__(self, data: DataModule) -> None:
-        self._data = data
+class _Batches(Dataset):
+    def __init__(self, load: Callable[[Sequence[Piece]], Batch]) -> None:
+        self._load = load
 
-    def __getitem__(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
-        return self._data.load(pieces)
+    def __getitem__(self, pieces: Sequence[Piece]) -> Batch:
+        return self._load(pieces)
 
 
 def balanced_weights(counts: np.ndarray) -> torch.Tensor:
-    """Each class that occurs weighs the same in all."""
+    """A weight for each class, so that all classes that occur have the same total weight."""
     weights = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
     return torch.tensor(weights, dtype=torch.float32)
 
 
 def shuffled_batches(
-    pieces: Sequence[Row], size: int, random: np.random.Generator
+    rows: Sequence[Row], size: int, random: np.random.Generator
 ) -> list[list[Row]]:
-    """Of nearly equal size, so that none is left with a single piece for batch norm."""
-    count = max(1, min(-(-len(pieces) // size), len(pieces) // min(size, 2)))
-    parts = np.array_split(random.permutation(len(pieces)), count)
-    return [[pieces[index] for index in part.tolist()] for part in parts]
+    """Batches of nearly equal size, since batch norm fails on a last batch of one."""
+    count = max(1, min(math.ceil(len(rows) / size), len(rows) // min(size, 2)))
+    parts = np.array_split(random.permutation(len(rows)), count)
+    return [[rows[index] for index in part.tolist()] for part in parts]

@@ -16,13 +16,13 @@ from signdet.core.timeline import frames_in, intersect, repeats, slowest_usual_r
 from signdet.core.validation import Count, FrameRate, Natural, Share
 from signdet.datamodules.base import (
     Augmentation,
+    Batch,
     DataModule,
     Piece,
     balanced_weights,
     shuffled_batches,
 )
 from signdet.features.base import Clip
-from signdet.features.flow import speeds
 from signdet.features.own import checked_values
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
@@ -49,13 +49,13 @@ class FrameDataModule(DataModule):
         balance_classes: bool = False,
     ) -> None:
         super().__init__(corpus, split, seed, min_steps, num_workers)
-        features = corpus.settings["features"]  # the augmentation takes our own flow anew
+        features = corpus.settings["features"]  # dropping frames means computing the speeds again
         if frame_dropout and not (features["kind"] == "flow" and features["keep_points"]):
             raise SigndetError("datamodule.frame_dropout needs landmark flow with keep_points.")
         self.window, self.frame_dropout = window, frame_dropout
         self.batch_size = batch_size or self._fitting_batch_size()
-        if batch_size is None:  # larger batches do not make an epoch longer
-            self.min_steps = -(-min_steps * _SMALLEST_BATCH // self.batch_size)
+        if batch_size is None:  # keep the number of windows in an epoch, whatever size was chosen
+            self.min_steps = math.ceil(min_steps * _SMALLEST_BATCH / self.batch_size)
         self.max_steps, self.balance_classes = max_steps, balance_classes
         self._augmentation: Augmentation | None = None
         if training_fps is None:
@@ -69,8 +69,10 @@ class FrameDataModule(DataModule):
         if self.window is None:
             return _SMALLEST_BATCH
         lengths = [piece.frames / self.window for piece in self._training_pieces]
-        rows = math.ceil(sum(math.ceil(own) if own >= 1 else own for own in lengths))
-        return max(_SMALLEST_BATCH, min(rows // 16, 24), min(rows // 100, 64))
+        # Pieces that are shorter than a window share one.
+        windows = math.ceil(sum(math.ceil(own) if own >= 1 else own for own in lengths))
+        # Up to 24 while a pass keeps 16 batches, and up to 64 while it keeps 100.
+        return max(_SMALLEST_BATCH, min(windows // 16, 24), min(windows // 100, 64))
 
     def use_augmentation(self, augmentation: Augmentation, extractor: Any) -> None:
         if not hasattr(extractor, "values") or not self.store.any_header.points:
@@ -78,7 +80,6 @@ class FrameDataModule(DataModule):
         self._augmentation, self._extractor = augmentation, extractor
 
     def class_weights(self) -> torch.Tensor | None:
-        """From the training set alone: signing weighs as much in all as the rest does."""
         if not self.balance_classes:
             return None
         counts = np.zeros(2)
@@ -88,6 +89,7 @@ class FrameDataModule(DataModule):
         return balanced_weights(counts)[[0, 1, 1]]  # speaking and other are one class here
 
     def _pieces(self, partition: str, labelled_only: bool) -> list[Piece]:
+        """Scoring keeps unlabelled frames between labelled ones, as the model's context."""
         pieces = []
         for name, stretches in by_recording(self.split.partitions[partition]).items():
             header = self.store.headers[name]
@@ -117,15 +119,16 @@ class FrameDataModule(DataModule):
         batches = [list(chain(*batch)) for batch in shuffled_batches(rows, self.batch_size, random)]
         if not self.frame_dropout and self._augmentation is None:
             return batches
-        return [[p._replace(augment_seed=int(random.integers(2**62))) for p in b] for b in batches]
+        return [
+            [piece._replace(augment_seed=int(random.integers(2**62))) for piece in batch]
+            for batch in batches
+        ]
 
     def scoring_batches(self, partition: str) -> list[list[Piece]]:
-        repeated = (
-            piece._replace(
-                repeats=repeats(self.training_fps, 1 / self.store.headers[piece.recording].fps)
-            )
-            for piece in self._pieces(partition, labelled_only=False)
-        )
+        repeated = []
+        for piece in self._pieces(partition, labelled_only=False):
+            fps = self.store.headers[piece.recording].fps
+            repeated.append(piece._replace(repeats=repeats(self.training_fps, 1 / fps)))
         longest_first = sorted(repeated, key=lambda piece: -piece.frames * piece.repeats)
         frames = _SCORING_VALUES // max(self.store.any_header.width, 128)
         batches = []
@@ -135,55 +138,62 @@ class FrameDataModule(DataModule):
             del longest_first[:size]
         return batches
 
-    def load(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
-        changed = [
-            None if piece.augment_seed is None else self._augmented(piece) for piece in pieces
+    def load(self, pieces: Sequence[Piece]) -> Batch:
+        """Each piece starts a row, unless it is joined. Padding is zeros, and unlabelled."""
+        loaded = [
+            self._stored(piece) if piece.augment_seed is None else self._augmented(piece)
+            for piece in pieces
         ]
         places, row, stop = [], -1, 0
-        for piece, own in zip(pieces, changed, strict=True):
+        for piece, (values, _) in zip(pieces, loaded, strict=True):
             row, first = (row, stop) if piece.joined else (row + 1, 0)
-            stop = first + (piece.frames * piece.repeats if own is None else len(own[0]))
+            stop = first + len(values)
             places.append((row, slice(first, stop)))
         shape = row + 1, max(frames.stop for _, frames in places)
-        features = np.empty((*shape, self.store.any_header.width), dtype=np.float32)
+        features = np.zeros((*shape, self.store.any_header.width), dtype=np.float32)
         labels, mask = np.full(shape, UNLABELLED, dtype=np.int64), np.zeros(shape, dtype=bool)
         seconds = np.zeros(shape, dtype=np.float32)
-        for piece, own, place in zip(pieces, changed, places, strict=True):
-            if own is None:
-                self._fill(piece, features[place], labels[place])
-            else:
-                features[place], labels[place] = own
+        for piece, place in zip(pieces, places, strict=True):
+            features[place], labels[place] = loaded.pop(0)  # frees it: whole recordings are large
             mask[place], seconds[place] = True, 1 / self.store.headers[piece.recording].fps
-        features[~mask] = 0
         arrays = {"features": features, "mask": mask, "labels": labels, "seconds": seconds}
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
-    def _fill(self, piece: Piece, values: np.ndarray, labels: np.ndarray) -> None:
-        name, first, stop, *_, shown = piece
-        fps = self.store.headers[name].fps
-        labels[shown - 1 :: shown] = self.recordings[name].frame_labels(fps, first, stop)
-        if shown > 1:
-            values[:] = self.store.read(name, first, stop).repeat(shown, axis=0)
-        else:
-            self.store.read(name, first, stop, out=values)
+    def load_to_score(self, pieces: Sequence[Piece]) -> Batch:
+        batch = self.load(pieces)
+        nobody = np.zeros(batch["mask"].shape, dtype=bool)
+        for row, piece in zip(nobody, pieces, strict=True):
+            empty = self.frames_with_nobody(piece).repeat(piece.repeats)
+            row[: len(empty)] = empty
+        return batch | {"nobody": torch.from_numpy(nobody)}
+
+    def _stored(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        """Its features and labels. Of a repeated frame, only the last repeat has the label."""
+        name, first, stop, *_, times = piece
+        fps, values = self.store.headers[name].fps, self.store.read(name, first, stop)
+        labels = np.full(piece.frames * times, UNLABELLED, dtype=np.int8)
+        labels[times - 1 :: times] = self.recordings[name].frame_labels(fps, first, stop)
+        return values if times == 1 else values.repeat(times, axis=0), labels
 
     def _augmented(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        """Its features, computed anew from its changed points, and their labels."""
+        """Its features, computed again from its changed points, and their labels."""
         name, first, stop, *_ = piece
         header, random = self.store.headers[name], np.random.default_rng(piece.augment_seed)
         labels = self.recordings[name].frame_labels(header.fps, first, stop)
         kept = self._kept_frames(piece.frames, random)
         points = self.store.read(name, first, stop, "points")[kept]
         rate = max(1.0, header.fps * len(kept) / piece.frames)
+        clip = Clip.of(points, header.points, rate, kept)
         if self._augmentation is None:  # dropping frames changes the speeds and nothing else
             values = self.store.read(name, first, stop)[kept]
-            values[1:, : points.shape[1]] = speeds(points[:-1], points[1:], rate)
+            values[1:, : len(header.points)] = clip.speeds()[1:]
             return values, labels[kept]
-        clip = self._augmentation(Clip.of(points, header.points, rate, kept), random)
+        clip = self._augmentation(clip, random)
         values = checked_values(self._extractor, self._extractor.values(clip), len(clip.frames))
         return values, labels[clip.frames]
 
     def _kept_frames(self, frames: int, random: np.random.Generator) -> np.ndarray:
+        """The frames that frame dropout leaves."""
         if not self.frame_dropout:
             return np.arange(frames)
         if isinstance(self.frame_dropout, Sequence):
@@ -195,17 +205,18 @@ class FrameDataModule(DataModule):
 
 
 def _windows(piece: Piece, window: int, random: np.random.Generator) -> list[Piece]:
-    """As many as cover the piece, evenly spread, then shifted together."""
+    """Enough windows to cover the piece, evenly spread, and all shifted by one random amount."""
     last, shift = piece.frames - window, random.uniform(-0.5, 0.5) * window
-    starts = np.clip(np.linspace(0, last, -(-piece.frames // window)) + shift, 0, last)
+    starts = np.clip(np.linspace(0, last, math.ceil(piece.frames / window)) + shift, 0, last)
     firsts = (piece.first + starts.round().astype(int)).tolist()
     return [Piece(piece.recording, first, first + window) for first in firsts]
 
 
 def _joined(pieces: Sequence[Piece], window: int, random: np.random.Generator) -> list[list[Piece]]:
-    """Short pieces end to end, in random order, cut into windows.
+    """Join short pieces end to end, in random order, and cut them into windows.
 
-    A model that only ever saw clips from their start learns the clock, and fails on a conversation.
+    A model that saw each clip from its start would learn when signing usually begins in a clip,
+    and fail on a conversation.
     """
     rows: list[list[Piece]] = []
     room = 0

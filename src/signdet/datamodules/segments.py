@@ -12,11 +12,12 @@ from signdet.core.errors import SigndetError
 from signdet.core.recordings import CLASSES
 from signdet.core.timeline import frames_in
 from signdet.core.validation import Count, Natural
-from signdet.datamodules.base import DataModule, Piece, balanced_weights, shuffled_batches
+from signdet.datamodules.base import Batch, DataModule, Piece, balanced_weights, shuffled_batches
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
 
 _SCORING_BATCH = 128
+_LOST_FRAMES = 0.2  # seconds; a pose estimator may lose for so long a person who is still there
 
 
 class SegmentDataModule(DataModule):
@@ -67,17 +68,20 @@ class SegmentDataModule(DataModule):
         return [pieces[i : i + _SCORING_BATCH] for i in range(0, len(pieces), _SCORING_BATCH)]
 
     def class_weights(self) -> torch.Tensor | None:
-        """From the training set alone: each class that occurs weighs the same in all."""
         if not self.balance_classes:
             return None
         counts = np.bincount(self._labels(self._training_segments), minlength=len(CLASSES))
         return balanced_weights(counts)
 
     def _labels(self, pieces: Sequence[Piece]) -> list[int]:
-        starts = ((self.recordings[name], self.store.headers[name], n) for name, n, *_ in pieces)
-        return [int(own.frame_labels(header.fps, n, n + 1)[0]) for own, header, n in starts]
+        """A segment has one class, so its first frame tells it."""
+        labels = []
+        for name, first, *_ in pieces:
+            fps = self.store.headers[name].fps
+            labels.append(int(self.recordings[name].frame_labels(fps, first, first + 1)[0]))
+        return labels
 
-    def load(self, pieces: Sequence[Piece]) -> dict[str, torch.Tensor]:
+    def load(self, pieces: Sequence[Piece]) -> Batch:
         values = np.stack([self.store.read(name, first, stop) for name, first, stop, *_ in pieces])
         rates = [self.store.headers[piece.recording].fps for piece in pieces]
         return {
@@ -86,3 +90,12 @@ class SegmentDataModule(DataModule):
             "labels": torch.tensor(self._labels(pieces)),
             "seconds": self.segment_frames / torch.tensor(rates),
         }
+
+    def load_to_score(self, pieces: Sequence[Piece]) -> Batch:
+        return self.load(pieces) | {"nobody": torch.tensor(list(map(self._shows_nobody, pieces)))}
+
+    def _shows_nobody(self, segment: Piece) -> bool:
+        """A segment has one probability, so a few lost frames must not set it to 0."""
+        empty = int(self.frames_with_nobody(segment).sum())
+        seconds = empty / self.store.headers[segment.recording].fps
+        return seconds > _LOST_FRAMES or 2 * empty >= segment.frames

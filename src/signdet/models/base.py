@@ -1,5 +1,6 @@
-"""The networks' interface: a model is only `__init__` and `forward`."""
+"""What all networks share. A model of one's own needs only `__init__` and `forward`."""
 
+import math
 from typing import ClassVar, Protocol, runtime_checkable
 
 import torch
@@ -11,10 +12,10 @@ from signdet.core.recordings import CLASSES, SIGNING
 
 
 class Model(nn.Module):
-    """`forward(features, mask)` takes batch x frames x values, and True where a frame is real."""
+    """`forward(features, mask)` takes batch x frames x values. The mask is False for padding."""
 
-    decides: ClassVar[str]  # what it makes one decision about
-    delay = 0  # by how many frames the logits of `advance` lag behind, since it looks ahead
+    decides: ClassVar[str]  # whether it makes a decision about each `frame` or each `segment`
+    delay = 0  # the frames that it looks ahead, by which the logits of `advance` lag behind
 
     def expected_shape(self, batch: int, frames: int) -> tuple[int, ...]:
         raise NotImplementedError
@@ -24,10 +25,11 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def classes(self, logits: Tensor) -> Tensor | None:
+        """The likeliest of the three classes, if the model tells them apart."""
         return None
 
     def targets(self, labels: Tensor) -> Tensor:
-        """In the shape of the logits: 1 for signing, or for a segment's own class, and else 0."""
+        """What the loss compares the logits with: 1 for signing, or for a segment's class."""
         raise NotImplementedError
 
     def logits(self, features: Tensor, mask: Tensor) -> Tensor:
@@ -83,11 +85,32 @@ class SegmentModel(Model):
 
 @runtime_checkable
 class Recurrent(Protocol):
+    """A model that can go on where it left off, which streams and the ONNX export need."""
+
     def initial_state(self, batch: int) -> Tensor:
         """One tensor, with the batch as its second axis."""
 
     def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """The logits after each of the frames, and the state after the last.
 
-        A logit is about the frame `Model.delay` earlier. Rows of zeros bring out the last ones.
+        Each logit is about the frame `Model.delay` earlier. To get the last ones, feed zeros.
         """
+
+
+class InputDropout(nn.Dropout):
+    """Dropout that draws one 64-bit number for four inputs, so its rate is exact to 1 in 65,536.
+
+    On a CPU, `nn.Dropout` spends longer on its random numbers than an LSTM does on the inputs.
+    """
+
+    def forward(self, values: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        """With a generator, the mask is drawn from it on the CPU, wherever the values are."""
+        if not self.training or self.p == 0 or (generator is None and values.device.type != "cpu"):
+            return super().forward(values)
+        words = torch.empty(math.ceil(values.numel() / 4), dtype=torch.int64)
+        words.random_(-(2**63), None, generator=generator)
+        draws = words.view(torch.int16)[: values.numel()].view(values.shape).to(values.device)
+        # A draw above the cut becomes 1 and any other 0. A mask of booleans would be slower.
+        cut = round(self.p * 2**16) - 2**15 - 1
+        scale = draws.to(torch.float32).sub_(cut).clamp_(0, 1).div_(1 - self.p)
+        return values * scale.to(values.dtype)

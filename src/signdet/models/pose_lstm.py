@@ -1,14 +1,14 @@
 """The pose-LSTM of Moryossef et al. 2020."""
 
 from collections.abc import Iterator
+from itertools import chain, count
 
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from signdet.core.validation import Count, DropoutRate
-from signdet.models.base import FrameModel
-from signdet.models.dropout import InputDropout, repeating_generators
+from signdet.models.base import FrameModel, InputDropout
 
 _SLICE_FRAMES = 2**15  # over all recordings of a batch; cuDNN takes no more than 65,535 steps
 
@@ -45,7 +45,7 @@ class PoseLSTM(FrameModel):
             # The second computation must drop the same inputs. torch sees to that on some devices,
             # but not on Apple's MPS.
             own, state = checkpoint(
-                self._advance_rows, part, rows, state, repeating_generators(), use_reentrant=False
+                self._advance_rows, part, rows, state, _repeating_generators(), use_reentrant=False
             )
             logits.append(own.new_zeros(real.shape).index_copy(0, rows, own))
         return torch.cat(logits, dim=1)
@@ -54,3 +54,9 @@ class PoseLSTM(FrameModel):
         self, features: Tensor, rows: Tensor, state: Tensor, generators: Iterator[torch.Generator]
     ) -> tuple[Tensor, Tensor]:
         return self.advance(features[rows], state, next(generators))
+
+
+def _repeating_generators() -> Iterator[torch.Generator]:
+    """torch's own generator, then copies of it as it is now, so that all draw the same numbers."""
+    now = torch.get_rng_state()
+    return chain([torch.default_generator], (torch.Generator().set_state(now) for _ in count()))

@@ -1,5 +1,6 @@
 """A temporal convolutional network: residual, dilated convolutions over a few seconds."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -8,16 +9,17 @@ from annotated_types import Interval, MinLen
 from torch import Tensor, nn
 from torch.nn import functional
 
+from signdet.core.errors import SigndetError
 from signdet.core.validation import Count, DropoutRate, FrameRate
-from signdet.models.base import FrameModel
-from signdet.models.dropout import InputDropout
+from signdet.models.base import FrameModel, InputDropout
+from signdet.system.parts import Part
 
 _SLICE_FRAMES = 2**15  # over all recordings of a batch
-_NOBODY = -10.0  # the logit where all the rows in view are zeros
+_NO_POINTS = -10.0  # the logit where all the rows in view are zeros
 
 
 class _BothSides(nn.Module):
-    """Reads each half of a row with the same weights, and forgets which half was which."""
+    """Reads both halves of a row with the same weights. Swapping the halves changes nothing."""
 
     def __init__(self, input_size: int, channels: int) -> None:
         super().__init__()
@@ -31,7 +33,7 @@ class _BothSides(nn.Module):
 
 
 class _Layer(nn.Module):
-    """Three frames, `dilation` apart, add to the frame that is `delay` before the newest."""
+    """A convolution of three frames, `dilation` apart, added to the frame `delay` frames back."""
 
     def __init__(self, channels: int, dilation: int, delay: int) -> None:
         super().__init__()
@@ -61,7 +63,7 @@ class PoseTCN(FrameModel):
         super().__init__()
         self._spans = [2 * dilation for dilation in dilations]
         self._view = sum(self._spans)  # the earlier frames that a logit depends on
-        self.delay = min(int(look_ahead * fps + 1e-6), self._view)
+        self.delay = min(_frames(look_ahead, fps), self._view)  # stored runs may ask for more
         # Each layer takes its share of the delay.
         reached = np.cumsum([0, *dilations]) * self.delay // sum(dilations)
         self.dropout = InputDropout(dropout)
@@ -72,7 +74,7 @@ class PoseTCN(FrameModel):
         self.head = nn.Linear(channels, 1)
 
     def initial_state(self, batch: int) -> Tensor:
-        """The last frames that each layer has seen, and then whether the last rows had values."""
+        """The last frames of each layer's input, and then whether the last rows had any value."""
         return self.head.weight.new_zeros(2 * self._view, batch, self.head.in_features)
 
     def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,11 +85,11 @@ class PoseTCN(FrameModel):
             after.append(values[-span:])
             values = layer(values)
         logits = self.head(values)[..., 0].T
-        # A corpus may never show an empty picture, so the answer to one cannot be left to training.
+        # A corpus may never show a person without arms in view, so training cannot settle that.
         filled = torch.cat([filled[..., 0], features.abs().amax(dim=-1).sign().T])
         after.append(filled[-self._view :, :, None].expand(-1, -1, self.head.in_features))
         in_view = functional.max_pool1d(filled.T[:, None], self._view + 1, stride=1)[:, 0]
-        return logits.masked_fill(in_view == 0, _NOBODY), torch.cat(after)
+        return logits.masked_fill(in_view == 0, _NO_POINTS), torch.cat(after)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         state, logits = self.initial_state(len(features)), []
@@ -96,3 +98,30 @@ class PoseTCN(FrameModel):
             own, state = self.advance(part, state)
             logits.append(own)
         return torch.cat(logits, dim=1)[:, self.delay :]
+
+
+def at_frame_rate(model: Part, fps: float | None) -> Part:
+    """A pose-TCN's settings for training, with `fps` filled in if its features have no fixed rate.
+
+    Any other model is returned as it is.
+    """
+    kind = model.load()
+    if not (isinstance(kind, type) and issubclass(kind, PoseTCN)):
+        return model
+    if model.arguments.get("fps", 0) is None:
+        model = replace(model, arguments={**model.arguments, "fps": fps})
+    model.check("input_size")
+    own = model.arguments
+    if own.keys() >= {"look_ahead", "fps", "dilations"}:  # a subclass may take other settings
+        frames, view = _frames(own["look_ahead"], own["fps"]), 2 * sum(own["dilations"])
+        if frames > view:
+            raise SigndetError(
+                f"model.look_ahead={own['look_ahead']} is {frames} frames at {own['fps']:g} fps, "
+                f"but the network reaches only {view}, twice the sum of model.dilations. Lower it, "
+                "or give larger dilations."
+            )
+    return model
+
+
+def _frames(seconds: float, fps: float) -> int:
+    return int(seconds * fps + 1e-6)

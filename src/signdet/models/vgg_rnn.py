@@ -4,8 +4,7 @@ from torch import Tensor, nn
 
 from signdet.core.recordings import CLASSES
 from signdet.core.validation import Count, DropoutRate
-from signdet.models.base import SegmentModel
-from signdet.models.dropout import InputDropout
+from signdet.models.base import InputDropout, SegmentModel
 
 
 class VggRNN(SegmentModel):

@@ -1,1 +1,1 @@
-"""One training job, from a split corpus to a finished run."""
+"""Training one model with Lightning, and scoring it. `training.Training` is the way in."""

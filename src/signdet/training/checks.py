@@ -1,73 +1,171 @@
-"""Whatever would fail after hours of preparing or training fails now."""
+"""Refusing wrong settings at once, and not after hours of computing features."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from io import BytesIO
+from collections.abc import Collection, Mapping
+from typing import Any, get_args
 
 import torch
-from pytorch_lightning import Callback
+from pytorch_lightning import Callback, callbacks
 
 from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError, some
-from signdet.datamodules.base import DataModule
-from signdet.models.weights import check_model
-from signdet.training.fit import checked_device, refuse_unloadable
+from signdet.evaluation.counts import Monitor
+from signdet.features.base import describe_features
+from signdet.models.pose_tcn import at_frame_rate
+from signdet.models.weights import build_model, check_model, read_checkpoint
+from signdet.poses.skeleton import select
+from signdet.runs.recipe import Recipe
+from signdet.runs.run import BEST, RECIPE, Run
+from signdet.system.parts import Part
+from signdet.training.fit import checked_device
 from signdet.training.loggers import supplied_to
 from signdet.training.schedule import Schedule
-from signdet.training.task import DetectionTask
 
 log = logging.getLogger(__name__)
 
 _LIGHTNING_HOOKS = ("training_step", "validation_step", "configure_optimizers")
+_REFUSED_CALLBACKS = {
+    callbacks.StochasticWeightAveraging: "makes its average after the last validation, so that "
+    "average would never be chosen. Use WeightAveraging or EMAWeightAveraging",
+    callbacks.ModelPruning: "changes the network's layers, so the run could be neither loaded nor "
+    "resumed. Leave it out",
+    callbacks.LearningRateFinder: "would train with a rate that the run does not record. Use "
+    "search=optuna",
+    callbacks.BatchSizeFinder: "would train with a size that the run does not record. Set "
+    "datamodule.batch_size",
+}
+_LOGGED = ("fit/train_loss", "fit/lr", *(f"fit/dev_{name}" for name in get_args(Monitor)))
+# These settings change how features are cleaned, computed or stored, but not what a column means.
+_SAME_COLUMNS = {
+    "keep_points",
+    "min_visibility",
+    "max_jump",
+    "estimation_fps",
+    "precision",
+    "offset",
+}
 
 
-def check_before_preparing(config: TrainConfig) -> None:
+def check_training(config: TrainConfig, start: Run | None) -> None:
+    """All checks that need no corpus. `start` is the run that `init_from` names."""
     log.info("Device: %s", checked_device(config.trainer)[1])
-    if config.search and config.test:
-        raise SigndetError("A search must not see the test set. Leave test=true out.")
-    check_model(config.model)
-    if hooks := [name for name in _LIGHTNING_HOOKS if hasattr(config.model.load(), name)]:
-        raise SigndetError(
-            f"{config.model.target} has {some(hooks)}, which nothing would call: a model is only a "
-            "network. Use the config groups optimizer, scheduler, loss and callbacks."
-        )
+    model = at_frame_rate(config.model, 1)  # the corpus's rate is not known yet
     config.datamodule.check("corpus", "split", "seed")
-    others = config.split, config.early_stopping, config.loss, config.augment
-    for part in filter(None, (*others, *config.callbacks.values())):
+    for part in filter(None, (config.split, config.early_stopping, config.loss, config.augment)):
         part.check()
+    _check_model(model, config)
+    _check_optimizer(config)
+    _check_callbacks(config.callbacks.values())
     for logger in config.logger.values():
         logger.check(*supplied_to(logger))
+    if start is not None:
+        _check_start(start, model, config.features)
+
+
+def _check_model(model: Part, config: TrainConfig) -> None:
+    check_model(model)
+    network, given = model.load(), config.datamodule.load().decides
+    if hooks := [name for name in _LIGHTNING_HOOKS if hasattr(network, name)]:
+        raise SigndetError(
+            f"{model.target} has {some(hooks)}, which nothing would call: a model is only a "
+            "network. Use the config groups optimizer, scheduler, loss and callbacks."
+        )
+    if network.decides != given:
+        raise SigndetError(
+            f"{network.__name__} decides about each {network.decides}, but the datamodule gives "
+            f"{given}s. Add datamodule={network.decides}s."
+        )
+    if given == "frame" and config.early_stopping.arguments["monitor"] == "accuracy_three_class":
+        raise SigndetError("A frame model has two classes. Choose another early_stopping.monitor.")
+    if given == "segment" and config.augment:
+        raise SigndetError("Augmentation is for models that decide about each frame.")
+
+
+def _check_optimizer(config: TrainConfig) -> None:
     try:
         optimizer = config.optimizer.build(params=[torch.nn.Parameter(torch.zeros(1, 1))])
         if config.scheduler:
             monitor = config.early_stopping.arguments["monitor"]
-            Schedule.of(config.scheduler, monitor).build(optimizer, steps=100)
+            Schedule.of(config.scheduler, monitor, config.trainer).build(optimizer, 100)
     except (TypeError, ValueError) as error:
         raise SigndetError(f"The optimizer or its scheduler does not work: {error}") from error
 
 
-@torch.no_grad()
-def try_before_training(
-    task: DetectionTask,
-    data: DataModule,
-    callbacks: Sequence[Callback],
-    monitor: str,
-    scored: Iterable[str],
-) -> None:
-    model = task.network
-    if model.decides != data.decides:
+def _check_callbacks(parts: Collection[Part]) -> None:
+    for part in parts:
+        part.check()
+        if isinstance(kind := part.load(), type):  # a function is checked by what it returns
+            check_callback(kind)
+    # A callback of the user's own may log any metric.
+    if all(part.load().__module__.startswith("pytorch_lightning.") for part in parts):
+        for part in parts:
+            monitor = part.arguments.get("monitor")
+            if monitor not in (None, "epoch", "step", *_LOGGED) and "lr-" not in str(monitor):
+                raise SigndetError(
+                    f"{part.group}.monitor is {monitor}, which is never logged. Give one of "
+                    f"{some(_LOGGED, len(_LOGGED))}."
+                )
+
+
+def check_callback(kind: type) -> None:
+    if not issubclass(kind, Callback):
+        raise SigndetError(f"{kind.__name__}: derive it from pytorch_lightning.Callback.")
+    for refused, reason in _REFUSED_CALLBACKS.items():
+        if issubclass(kind, refused):
+            raise SigndetError(f"The callback {kind.__name__} {reason}.")
+
+
+def _check_start(start: Run, model: Part, features: Part) -> None:
+    """The network is built from the config, so the earlier run cannot make us import any code."""
+    recipe = Recipe.read(start.folder / RECIPE)
+    if recipe.model.target != model.target:
         raise SigndetError(
-            f"{type(model).__name__} decides about each {model.decides}, but the datamodule gives "
-            f"{data.decides}s. Add datamodule={model.decides}s."
+            f"{start.folder}: holds a {start.result.model} ({recipe.model.target}), whose weights "
+            f"do not fit {model.name} ({model.target}). Give model={start.result.model}, or leave "
+            "init_from out."
         )
-    if monitor == "accuracy_three_class" and model.decides == "frame":
-        raise SigndetError("A frame model has two classes. Choose another early_stopping.monitor.")
-    if strangers := [type(one).__name__ for one in callbacks if not isinstance(one, Callback)]:
-        raise SigndetError(f"{some(strangers)}: derive it from pytorch_lightning.Callback.")
-    for partition in scored:
-        data.scoring_batches(partition)
-    task.eval().summed_loss(data.load(data.epoch(0)[0]))
-    task.train()
-    content = BytesIO()
-    torch.save([task.state_dict(), *(one.state_dict() for one in callbacks)], content)
-    refuse_unloadable(content)
+    if not _same_columns(describe_features(features, features.build()), recipe):
+        raise other_features(start, recipe)
+    weights = read_checkpoint(start.folder / BEST)["state_dict"]
+    try:
+        build_model(model, recipe.input_size).load_state_dict(weights)
+    except RuntimeError as error:
+        settings = [
+            f"model.{key}={value}"
+            for key, value in recipe.model.arguments.items()
+            if model.arguments.get(key) != value and key != "fps"
+        ]
+        remedy = f"Give {' '.join(settings)}" if settings else "Use the model's code as it was then"
+        raise SigndetError(
+            f"{start.folder}: its weights do not fit this model. {remedy}."
+        ) from error
+
+
+def _same_columns(features: Mapping[str, Any], recipe: Recipe) -> bool:
+    """As far as the settings tell. What `points=all` means is known only with the corpus."""
+    keys = (features.keys() | recipe.features.keys()) - _SAME_COLUMNS - {"points"}
+    if any(features.get(key) != recipe.features.get(key) for key in keys):
+        return False
+    if features.get("points") == recipe.features.get("points"):
+        return True
+    try:  # two choices can name the same points
+        return select(features["points"], recipe.points, "") == recipe.points
+    except SigndetError:
+        return False
+
+
+def other_features(start: Run, recipe: Recipe) -> SigndetError:
+    settings = recipe.features.items()
+    own = ", ".join(f"{key}={value}" for key, value in settings if key not in _SAME_COLUMNS)
+    return SigndetError(
+        f"{start.folder}: was trained on other features, {recipe.input_size} values a frame with "
+        f"{own}. Give those settings of `features`, or leave init_from out."
+    )
+
+
+def check_before_preparing(config: TrainConfig) -> None:
+    if config.search and config.test:
+        raise SigndetError("A search must not see the test set. Leave test=true out.")
+    from pathlib import Path
+
+    check_training(config, Run.open_finished(Path(config.init_from)) if config.init_from else None)

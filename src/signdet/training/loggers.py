@@ -20,7 +20,7 @@ def csv_logger(run: Run) -> Logger:
 
 
 def wandb_logger(run: Run, **options: Any) -> Logger:
-    """The wandb run has the id that `result.json` keeps, so a resumed job goes on in it."""
+    """The wandb run gets the id in `result.json`, so that a resumed job continues it."""
     from wandb.errors import Error
 
     result = run.result
@@ -42,7 +42,7 @@ def tensorboard_logger(run: Run) -> Logger:
 
 
 def in_run_folder(part: Part, folder: Path) -> Part:
-    """`${paths.output_dir}` can be filled in only once the job has its folder."""
+    """Fill in the `{run}` of `${paths.output_dir}`, which is known only once the job has begun."""
 
     def filled(value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -55,7 +55,7 @@ def in_run_folder(part: Part, folder: Path) -> Part:
 
 
 def supplied_to(logger: Part) -> list[str]:
-    """Ours take the run, and Lightning's a folder, unless their YAML names one."""
+    """The arguments that signdet gives a logger: `run` to ours, and `save_dir` to Lightning's."""
     if logger.takes("run"):
         return ["run"]
     return ["save_dir"] if logger.takes("save_dir") and "save_dir" not in logger.arguments else []
@@ -65,6 +65,7 @@ def supplied_to(logger: Part) -> list[str]:
 def logging_to(
     parts: Iterable[Part], run: Run, config: Mapping[str, Any]
 ) -> Iterator[list[Logger]]:
+    """Start the run's loggers with its config, and finish them when the block ends."""
     given = {"run": run, "save_dir": str(run.folder / LOGS)}
     about = {key: getattr(run.result, key) for key in ("synthetic", "unit", "fingerprint")}
     loggers: list[Logger] = []
@@ -84,7 +85,7 @@ def logging_to(
 
 
 def log_earlier_epochs(loggers: Iterable[Logger], curve: Iterable[Mapping[str, float]]) -> None:
-    """Offline, wandb cannot resume: syncing a later attempt replaces what an earlier one logged."""
+    """Log them again to an offline wandb, where syncing an attempt replaces the earlier ones."""
     offline = (one for one in loggers if isinstance(one, WandbLogger) and one.experiment.offline)
     log_epochs(offline, curve)
 
@@ -98,11 +99,17 @@ def log_epochs(loggers: Iterable[Logger], curve: Iterable[Mapping[str, float]]) 
 def log_result(
     loggers: Iterable[Logger], run: Run, media: Callable[[Run], Mapping[str, Any]]
 ) -> None:
-    partitions = run.result.partitions.items()
-    numbers = {f"{p}/{name}": n for p, own in partitions for name, n in own.numbers().items()}
+    """Log a finished run's metrics, and to wandb also the tables and figures of `media`."""
+    if not run.finished:
+        return
+    numbers = {
+        f"{partition}/{name}": value
+        for partition, metrics in run.result.partitions.items()
+        for name, value in metrics.numbers().items()
+    }
     if run.result.objective is not None:
         numbers["dev/objective"] = run.result.objective
-    for logger in loggers if run.finished else ():
+    for logger in loggers:
         if isinstance(logger, WandbLogger):
             logger.experiment.log({**numbers, **media(run)})
         else:
@@ -112,7 +119,7 @@ def log_result(
 
 
 def _learn_columns(logger: CSVLogger) -> None:
-    """With several devices, a copy of the logger in another process has written the epochs."""
+    """Read the file's header. With several devices, another process has written the epochs."""
     if (path := Path(logger.experiment.metrics_file_path)).exists():
         with path.open(newline="") as file:
             logger.experiment.metrics_keys = next(csv.reader(file), [])

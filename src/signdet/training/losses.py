@@ -21,7 +21,7 @@ class CrossEntropy:
 
 @dataclass(frozen=True)
 class Focal:
-    """Cross-entropy that counts less the surer a right decision is (Lin et al. 2017)."""
+    """Cross-entropy with less weight on decisions that are right and sure (Lin et al. 2017)."""
 
     gamma: Annotated[float, Interval(ge=0, le=10)]
 

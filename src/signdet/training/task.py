@@ -1,56 +1,22 @@
-"""What Lightning trains: a network with its loss and its optimizer. Only the network is stored."""
+"""The LightningModule: a network with its loss, its optimizer and its validation."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-import torch
-from pytorch_lightning import LightningModule
+from pytorch_lightning import Callback, LightningModule
 from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from signdet.core.errors import SigndetError
-from signdet.core.recordings import SIGNING, UNLABELLED
-from signdet.evaluation.counts import Counts, Ranking
-from signdet.evaluation.scores import THRESHOLD
+from signdet.core.recordings import UNLABELLED
+from signdet.datamodules.base import Batch
 from signdet.models.base import Model
 from signdet.system.parts import Part
-from signdet.training.losses import CrossEntropy
 from signdet.training.schedule import Schedule
+from signdet.training.scoring import Validation
 
-
-class DevMetrics:
-    """The loss is the cross-entropy whatever trains the model, so that all runs compare."""
-
-    def __init__(self, with_auroc: bool) -> None:
-        self._counts, self._sums = Counts(), dict.fromkeys(["loss"], 0.0)
-        self._ranking = Ranking() if with_auroc else None  # it sorts all decisions
-
-    def add(self, model: Model, logits: Tensor, labels: Tensor, seconds: Tensor) -> None:
-        weights = seconds.cpu().double().numpy()
-        signing, found = (labels == SIGNING).cpu().numpy(), model.signing(logits).cpu().numpy()
-        cells = np.bincount(2 * ~signing + ~(found >= THRESHOLD), weights, minlength=4)
-        self._counts += Counts(*cells.tolist())
-        measures = {"loss": CrossEntropy()(logits.float(), model.targets(labels))}
-        if (classes := model.classes(logits)) is not None:
-            measures["accuracy_three_class"] = torch.eq(classes, labels)
-        for name, values in measures.items():
-            self._sums[name] = self._sums.get(name, 0) + values.cpu().double().numpy() @ weights
-        if self._ranking:
-            self._ranking.add(signing, found, weights)
-
-    def values(self) -> dict[str, float]:
-        """NaN for one that is undefined."""
-        values = self._counts.rates()
-        del values["signing_share"], values["majority_baseline"]
-        values |= {name: total / self._counts.seconds for name, total in self._sums.items()}
-        if self._ranking:
-            values["auroc"] = self._ranking.auroc()
-        return {name: math.nan if value is None else float(value) for name, value in values.items()}
-
-
-Batch = Mapping[str, Tensor]
+_NETWORK = "network."  # how the names of the network's weights begin in the task's state_dict
 
 
 class DetectionTask(LightningModule):
@@ -58,54 +24,55 @@ class DetectionTask(LightningModule):
         self,
         network: Model,
         loss: Callable[[Tensor, Tensor], Tensor],
+        class_weights: Tensor | None,
         optimizer: Part,
         schedule: Schedule | None,
-        class_weights: Tensor | None,
-        monitor: str,
+        validation: Validation,
     ) -> None:
         super().__init__()
-        self.network, self.loss = network, loss
-        self._optimizer, self._schedule = optimizer, schedule
-        self._class_weights, self._monitor = class_weights, monitor
+        self.network, self.loss, self.validation = network, loss, validation
+        self.make_callbacks: Callable[[], list[Callback]] = list
+        self._class_weights, self._optimizer, self._schedule = class_weights, optimizer, schedule
         self._plateau: ReduceLROnPlateau | None = None
         self._plateau_state: dict[str, Any] = {}
+
+    def configure_callbacks(self) -> list[Callback]:
+        # Lightning calls this in each process that trains. Callbacks that are made earlier must be
+        # pickled to get there, and some cannot be, such as EMAWeightAveraging.
+        return self.make_callbacks()
 
     def configure_optimizers(self) -> Any:
         optimizer = self._optimizer.build(params=self.parameters())
         if self._schedule is None:
             return optimizer
-        by_step = self._schedule.interval == "step"
-        steps = self.trainer.estimated_stepping_batches if by_step else self.trainer.max_epochs
-        scheduler = self._schedule.build(optimizer, int(steps or 0))
+        scheduler = self._schedule.build(optimizer, self.trainer.estimated_stepping_batches)
         if isinstance(scheduler, ReduceLROnPlateau):
-            # Lightning would step it after the epoch's checkpoint, so resuming would lose a step.
+            # The task steps it itself. Lightning would do so after the epoch's checkpoint is
+            # written, so a resumed run would lose a step.
             self._plateau = scheduler
             scheduler.load_state_dict(self._plateau_state or scheduler.state_dict())
             return optimizer
         return [optimizer], [{"scheduler": scheduler, "interval": self._schedule.interval}]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        weights = checkpoint["state_dict"]
-        checkpoint["state_dict"] = self.network.state_dict()
-        checkpoint["loss"] = {
-            name: own for name, own in weights.items() if name.startswith("loss.")
+        """Leave the network alone under `state_dict`, so that it loads without Lightning."""
+        weights = checkpoint["state_dict"].items()  # a callback may have put an average there
+        checkpoint["state_dict"] = {
+            name.removeprefix(_NETWORK): own for name, own in weights if name.startswith(_NETWORK)
         }
+        checkpoint["loss"] = {name: own for name, own in weights if not name.startswith(_NETWORK)}
         checkpoint["plateau"] = self._plateau.state_dict() if self._plateau else {}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        weights = {f"network.{name}": own for name, own in checkpoint["state_dict"].items()}
+        weights = {_NETWORK + name: own for name, own in checkpoint["state_dict"].items()}
         checkpoint["state_dict"] = weights | checkpoint.get("loss", {})
         self._plateau_state = checkpoint.get("plateau", {})
 
-    def _labelled(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """The logits and labels that count, and where they lie. Padding is unlabelled too."""
-        counted = batch["labels"] != UNLABELLED
-        logits = self.network.logits(batch["features"], batch["mask"])
-        return logits[counted], batch["labels"][counted], counted
-
     def summed_loss(self, batch: Batch) -> tuple[Tensor, int]:
-        """With the number of decisions."""
-        logits, labels, _ = self._labelled(batch)
+        """The sum of the loss over the labelled decisions, and their number."""
+        counted = batch["labels"] != UNLABELLED  # padding is unlabelled too
+        logits = self.network.logits(batch["features"], batch["mask"])[counted]
+        labels = batch["labels"][counted]
         losses = self.loss(logits.float(), self.network.targets(labels))
         if losses.shape == () and self._class_weights is None:
             return losses * len(labels), len(labels)
@@ -117,6 +84,11 @@ class DetectionTask(LightningModule):
         if self._class_weights is not None:
             losses = losses * self._class_weights.to(losses.device)[labels]
         return losses.sum(), len(labels)
+
+    @property
+    def train_loss(self) -> float:
+        """The mean over this epoch so far."""
+        return self._train_loss / max(self._decisions, 1)
 
     def on_train_epoch_start(self) -> None:
         self._train_loss, self._decisions = 0.0, 0
@@ -135,21 +107,17 @@ class DetectionTask(LightningModule):
     def on_train_epoch_end(self) -> None:
         self.log_dict({"fit/train_loss": self.train_loss, "fit/lr": self._rate})
 
-    @property
-    def train_loss(self) -> float:
-        """The mean over this epoch so far."""
-        return self._train_loss / max(self._decisions, 1)
-
     def on_validation_epoch_start(self) -> None:
-        self._dev = DevMetrics(with_auroc=self._monitor == "auroc")
+        # The callbacks' hooks have run by now, so an average of the weights is swapped in.
+        self.validation.start(self.network.state_dict(), self.device, self.dtype)
 
     def validation_step(self, batch: Batch, index: int) -> None:
-        logits, labels, counted = self._labelled(batch)
-        self._dev.add(self.network, logits, labels, batch["seconds"][counted])
+        self.validation.add(batch)
 
     def on_validation_epoch_end(self) -> None:
-        # Every process sees the whole dev set, so these need no gathering and hold no repeats.
-        values = self._dev.values()
-        self.log_dict({f"fit/dev_{name}": value for name, value in values.items()})
+        # Each process scores all of dev, but only the first one's weights are kept. Batch norm's
+        # statistics differ among the processes, so all go by that one's numbers.
+        metrics = self.trainer.strategy.broadcast(self.validation.metrics())
+        self.log_dict({f"fit/dev_{name}": value for name, value in metrics.items()})
         if self._plateau and self._schedule and not self.trainer.sanity_checking:
-            self._plateau.step(values[self._schedule.monitor])
+            self._plateau.step(metrics[self._schedule.monitor])

@@ -1,104 +1,174 @@
-"""Training one model in a run folder, and scoring its best checkpoint once."""
+"""One training, in three steps: set it up, fit the model, and score its best weights."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import torch
+from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
-from signdet.callbacks.loop import Resumable, seed_generators
+from signdet.callbacks.best_on_dev import BestOnDev, Progress
+from signdet.callbacks.loop import SeedEachEpoch, seed_generators
 from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError
 from signdet.datamodules.base import DataModule
 from signdet.evaluation.counts import sign_of
 from signdet.evaluation.metrics import decisions_in
+from signdet.evaluation.scores import Scores
 from signdet.evaluation.segments import choose_segmenter
+from signdet.features.base import Extractor
 from signdet.models.base import Model
-from signdet.models.weights import build_model, load_weights
+from signdet.models.pose_tcn import at_frame_rate
+from signdet.models.weights import build_model, load_weights, read_checkpoint, serialised
 from signdet.preparation.prepared import PreparedCorpus
-from signdet.runs.data import RunData
 from signdet.runs.recipe import Recipe
-from signdet.runs.run import BEST, RECIPE, Run
-from signdet.runs.writing import RunWriter
-from signdet.system.files import write_json
-from signdet.training.checks import try_before_training
-from signdet.training.fine_tuning import start_from
-from signdet.training.fit import checked_device, fit, replay
-from signdet.training.loggers import in_run_folder
+from signdet.runs.run import BEST, LAST, RECIPE, Run
+from signdet.splits.base import Split
+from signdet.system.parts import Part
+from signdet.training.checks import check_callback, other_features
+from signdet.training.fit import checked_device, fit
+from signdet.training.loggers import in_run_folder, log_epochs
 from signdet.training.schedule import Schedule
-from signdet.training.scoring import score_partitions
+from signdet.training.scoring import Validation, score_partitions
 from signdet.training.task import DetectionTask
 
 
 @dataclass(frozen=True)
-class Training:
+class Scored:
+    """What a training adds to its run."""
+
+    recipe: Recipe
+    scores: dict[str, Scores]
+    fields: dict[str, Any]  # of `Result`
+
+
+@dataclass(frozen=True)
+class NewTraining:
     config: TrainConfig
     corpus: PreparedCorpus
-    data: RunData
-    datamodule: DataModule
-    start: Run | None  # whose weights to start from
+    data: DataModule
+    model: Part  # the config's, with what the corpus decides filled in
+    task: DetectionTask
 
-    def _new_model(self) -> Model:
-        seed_generators(self.config.seed)
-        return build_model(self.config.model, self.corpus.store.any_header.width)
+    @classmethod
+    def of(
+        cls,
+        config: TrainConfig,
+        corpus: PreparedCorpus,
+        split: Split,
+        extractor: Extractor,
+        start: Run | None,
+    ) -> "NewTraining":
+        """Build all parts, and try them on one batch. `start` is the run that `init_from` names."""
+        data = config.datamodule.build(corpus=corpus, split=split, seed=config.seed)
+        data.overfit = config.debug == "overfit"
+        if config.augment:
+            data.use_augmentation(config.augment.build(), extractor)
+        for partition in config.scored:
+            data.scoring_batches(partition)  # refuses a partition that cannot be scored
 
-    def _task(self) -> DetectionTask:
-        config, model = self.config, self._new_model()
-        if self.start is not None:
-            start_from(self.start, model, config.model, self.corpus)
+        model, header = at_frame_rate(config.model, data.training_fps), corpus.store.any_header
         monitor = config.early_stopping.arguments["monitor"]
-        schedule = Schedule.of(config.scheduler, monitor) if config.scheduler else None
-        weights = self.datamodule.class_weights()
-        return DetectionTask(
-            model, config.loss.build(), config.optimizer, schedule, weights, monitor
-        )
+        watched = [part.arguments.get("monitor") for part in config.callbacks.values()]
+        with_auroc = monitor == "auroc" or "fit/dev_auroc" in watched
+        validation = Validation(_new_network(model, header.width, config.seed), with_auroc)
+        network = _new_network(model, header.width, config.seed)
+        if start is not None:
+            recipe = Recipe.read(start.folder / RECIPE)
+            if (recipe.points, recipe.input_size) != (header.points, header.width):
+                raise other_features(start, recipe)
+            network.load_state_dict(read_checkpoint(start.folder / BEST)["state_dict"])
+        schedule = config.scheduler and Schedule.of(config.scheduler, monitor, config.trainer)
+        loss, class_weights = config.loss.build(), data.class_weights()
+        task = DetectionTask(network, loss, class_weights, config.optimizer, schedule, validation)
 
-    def run(self, writer: RunWriter, loggers: Sequence[Logger], copied: bool) -> None:
-        """If the checkpoints are `copied` from a finished run, only the scoring is left."""
-        config, folder, datamodule = self.config, writer.run.folder, self.datamodule
-        stopping, task = config.early_stopping.build(), self._task()
-        own = [in_run_folder(part, folder).build() for part in config.callbacks.values()]
-        try_before_training(task, datamodule, own, stopping.monitor, config.scored)
-        callbacks = [Resumable(config.seed), *own]
-        if copied:
-            progress = replay(folder, stopping, loggers)
-        else:
-            progress = fit(task, datamodule, folder, config.trainer, stopping, loggers, callbacks)
+        with torch.no_grad():
+            task.eval().summed_loss(data.load(data.epoch(0)[0]))
+        serialised(task.state_dict())  # refuses what a checkpoint cannot hold
+        return cls(config, corpus, data, model, task.train())
+
+    def fit(self, folder: Path, loggers: Sequence[Logger]) -> Progress:
+        """Train, or go on training, and leave the best and the last checkpoint in the folder."""
+        self.task.make_callbacks = partial(_callbacks, self.config, folder)
+        return fit(self.task, self.data, folder, self.config.trainer, loggers)
+
+    def replay(self, folder: Path, loggers: Sequence[Logger]) -> Progress:
+        """In place of `fit`, if the folder has a finished run's checkpoints: log its epochs."""
+        checkpoint = read_checkpoint(folder / LAST)
+        log_epochs(loggers, checkpoint.get("curve", []))
+        return Progress.of(checkpoint)
+
+    def score(self, folder: Path, progress: Progress, synthetic: bool) -> Scored:
+        """Score the folder's best checkpoint, and choose the segmenter on dev."""
+        config, data, header = self.config, self.data, self.corpus.store.any_header
+        monitor = config.early_stopping.arguments["monitor"]
+        if progress.best is None or math.isinf(progress.best):
+            raise SigndetError(
+                f"The dev {monitor} was undefined in every epoch, so none is the best. "
+                "Choose another early_stopping.monitor."
+            )
+        best = load_weights(_new_network(self.model, header.width, config.seed), folder / BEST)
+        device, device_name = checked_device(config.trainer)
+        scores = score_partitions(best, data, config.scored, device)
+        dev = decisions_in(data.split.partitions["dev"], data.recordings, scores)
+        recipe = Recipe(
+            model=self.model,
+            input_size=header.width,
+            features=self.corpus.settings["features"],
+            points=header.points,
+            segment_frames=data.segment_frames,
+            training_fps=data.training_fps,
+            segmenter=choose_segmenter(list(dev)),
+            synthetic=synthetic,
+        )
+        counted = ("train", *config.scored) if data.segment_frames else ()
+        fields = {
+            "device": device_name,
+            "threads": torch.get_num_threads(),
+            "epochs": progress.epochs,
+            "steps": progress.steps,
+            "objective": sign_of(monitor) * progress.best,
+            "best_epoch": progress.best_epoch,
+            "segments": {name: sum(map(len, data.scoring_batches(name))) for name in counted},
+        }
+        return Scored(recipe, scores, fields)
+
+
+def _new_network(model: Part, input_size: int, seed: int) -> Model:
+    """The same seed gives the same network, also in the parts that no checkpoint stores."""
+    seed_generators(seed)
+    return build_model(model, input_size)
+
+
+def _callbacks(config: TrainConfig, folder: Path) -> list[Callback]:
+    seed_generators(config.seed)
+    own = [in_run_folder(part, folder).build() for part in config.callbacks.values()]
+    for callback in own:
+        check_callback(type(callback))
+    serialised([callback.state_dict() for callback in own])  # refuses what no checkpoint can hold
+    # BestOnDev comes last, so that its checkpoint has the others' states at the end of the epoch.
+    return [SeedEachEpoch(config.seed), *own, BestOnDev(folder, config.early_stopping.build())]
+
+
+class Training:
+    of = NewTraining.of
+
+    def __init__(self, config: Any, corpus: Any, data: Any, datamodule: Any, start: Any) -> None:
+        self.config, self.data = config, data
+        self._parts = config, corpus, data.split, getattr(datamodule, "_extractor", None), start
+
+    def run(self, writer: Any, loggers: Any, copied: bool) -> None:
+        from signdet.system.files import write_json
+
+        training, folder, config = NewTraining.of(*self._parts), writer.run.folder, self.config
+        progress = (training.replay if copied else training.fit)(folder, loggers)
         if config.debug or config.trainer.get("fast_dev_run"):
             writer.update(status="debug")
             return
-        if progress.best is None or math.isinf(progress.best):
-            raise SigndetError(
-                f"The dev {stopping.monitor} was undefined in every epoch, so none is the best. "
-                "Choose another early_stopping.monitor."
-            )
-        best = load_weights(self._new_model(), folder / BEST)
-        device, device_name = checked_device(config.trainer)
-        scores = score_partitions(best, datamodule, config.scored, device)
-        dev = decisions_in(self.data.split.partitions["dev"], datamodule.recordings, scores)
-        header = self.corpus.store.any_header
-        recipe = Recipe(
-            config.model,
-            header.width,
-            self.corpus.settings["features"],
-            header.points,
-            datamodule.segment_frames,
-            datamodule.training_fps,
-            choose_segmenter(list(dev)),
-            self.data.provenance.synthetic,
-        )
-        write_json(folder / RECIPE, recipe.to_json())
-        counted = ("train", *config.scored) if datamodule.segment_frames else ()
-        writer.finish(
-            self.data,
-            scores,
-            config.scored,
-            device=device_name,
-            threads=torch.get_num_threads(),
-            epochs=progress.epochs,
-            steps=progress.steps,
-            objective=sign_of(stopping.monitor) * progress.best,
-            best_epoch=progress.best_epoch,
-            segments={name: sum(map(len, datamodule.scoring_batches(name))) for name in counted},
-        )
+        scored = training.score(folder, progress, self.data.provenance.synthetic)
+        write_json(folder / RECIPE, scored.recipe.to_json())
+        writer.finish(self.data, scored.scores, config.scored, **scored.fields)
