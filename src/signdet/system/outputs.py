@@ -104,6 +104,12 @@ class Outputs:
             kept = [content_digest(path)] if self.owns(path) else []
             write_text(receipt_of(path), "".join(f"{d} {self.command}\n" for d in (digest, *kept)))
 
+    def remove(self, paths: Collection[Path]) -> None:
+        """Delete those of the files that this command wrote, unless they were edited."""
+        for path in filter(self.owns, paths):
+            receipt_of(path).unlink()
+            path.unlink()
+
     def owns(self, path: Path) -> bool:
         """Whether this command wrote the file, and nobody has changed it since."""
         if not path.is_file():
