@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import signdet as api
 from signdet.corpora.dgs import DgsCorpus
 from signdet.corpora.downloads.siw import video_urls
 from signdet.system.cache import FileCache
@@ -90,7 +91,7 @@ def server(monkeypatch):
     )
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("signdet.corpora.downloads.http.sleep", server.waits.append)
-    monkeypatch.setattr("signdet.corpora.downloads.http.sleep", server.pauses.append)
+    monkeypatch.setattr("signdet.corpora.downloads.plan.sleep", server.pauses.append)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield server
     server.shutdown()
@@ -120,6 +121,43 @@ def test_terms_and_size_come_first_and_nothing_without_a_yes(signdet, server, mo
         ),
         *("unavailable.csv", "videos/1/1_1a1.mp4"),
     ]
+
+
+def test_python_never_asks_and_refuses_with_the_terms(server, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("yes\n"))
+    mirrors = {"base_url": server.url, "lists_url": f"{server.url}/lists"}
+    del server.files["/eaf/1.eaf"]
+
+    with pytest.raises(api.SigndetError, match=r"(?s)accept_terms=True.*For research only.*1 of 3"):
+        api.download("dgs", "dgs", limit=1, **mirrors)
+    with pytest.raises(api.SigndetError, match="accept_terms is 'no'"):
+        api.download("dgs", "dgs", accept_terms="no", **mirrors)
+    assert not Path("dgs").exists()
+
+    done = api.download("dgs", "dgs", limit=1, accept_terms=True, **mirrors)
+
+    # release.json, three lists, a transcript and its poses
+    assert (done.files, done.unavailable, done.try_again) == (6, {"eaf/1.eaf": "HTTP 404"}, False)
+    assert Path(f"dgs{PATH}").read_bytes() == ARCHIVE
+
+
+def test_a_users_file_is_not_replaced_even_if_it_appears_during_the_download(server):
+    mirrors = {"base_url": server.url, "lists_url": f"{server.url}/lists"}
+    early, late = files.write("dgs/split/dev.txt", "mine"), Path("dgs/eaf/1.eaf")
+
+    with pytest.raises(api.SigndetError, match=r"1\.eaf: is not from this download"):
+        api.download("dgs", "dgs", confirm=lambda _: bool(files.write(late, "mine")), **mirrors)
+
+    assert early.read_text() == late.read_text() == "mine"
+
+
+def test_a_link_to_a_disk_that_is_not_mounted_stays_a_link(signdet, server, three_videos):
+    link = Path("siw/videos/a.mp4")
+    link.parent.mkdir(parents=True)
+    link.symlink_to("unmounted/a.mp4")
+
+    assert "a.mp4: is not from this download" in signdet.fails(*server.siw)
+    assert link.is_symlink()
 
 
 @pytest.mark.parametrize(

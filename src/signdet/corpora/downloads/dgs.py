@@ -3,12 +3,14 @@
 import re
 from functools import partial
 from html.parser import HTMLParser
+from math import ceil
 from pathlib import Path
 from urllib.parse import urljoin
 
 from signdet.core.errors import SigndetError
 from signdet.corpora.dgs import RELEASE_FILE, release_in
-from signdet.corpora.downloads.http import Client, Item, Plan
+from signdet.corpora.downloads.http import Client
+from signdet.corpora.downloads.plan import Item, Plan
 from signdet.formats.columns import PARTITIONS
 from signdet.system.files import write_json
 
@@ -27,6 +29,8 @@ _SIZE_SAMPLE = 10  # documents
 
 
 class _Page(HTMLParser):
+    """The links and the visible text of a web page."""
+
     def __init__(self, html: str) -> None:
         super().__init__()
         self.links: list[str] = []
@@ -46,7 +50,7 @@ def plan(
     folder: Path, limit: int | None, videos: bool, site: str | None, lists: str | None
 ) -> Plan:
     site, lists, client = (site or SITE).rstrip("/") + "/", (lists or LISTS).rstrip("/"), Client()
-    licence, index = site + "ling/license_en.html", site + "ling/start-name_en.html"
+    licence = site + "ling/license_en.html"
     terms = "\n".join(
         [f"The licence of the Public DGS Corpus ({licence}):\n", *_Page(client.text(licence)).lines]
     )
@@ -56,6 +60,24 @@ def plan(
             f"{folder}: holds Release {earlier}, but {site} has Release {release}. Download into "
             f"another folder, or give the address of Release {earlier} with --base-url."
         )
+    documents = _documents(client, site, videos)
+    chosen = documents[:limit]
+    urls = {f"split/{name}.txt": f"{lists}/{name}.txt" for name in PARTITIONS}
+    urls |= {name: url for document in chosen for name, url in document.items()}
+    write_record = partial(write_json, record, {"release": release, "address": site})
+    items = [Item(record.name, record.exists(), write_record)]
+    items += [
+        Item(name, (folder / name).exists(), partial(client.fetch, url, folder / name))
+        for name, url in urls.items()
+    ]
+    title = f"Release {release}" if release else "The site names no release"
+    size = f"{title}: {len(chosen)} of {len(documents)} documents, {_size(client, chosen)}."
+    return Plan(folder, terms, size, items)
+
+
+def _documents(client: Client, site: str, videos: bool) -> list[dict[str, str]]:
+    """For each document of the index page, the address of each file by its path in our folder."""
+    index = site + "ling/start-name_en.html"
     documents: dict[str, dict[str, str]] = {}
     for url in (urljoin(index, link) for link in _Page(client.text(index)).links):
         for pattern in _FILES if videos else _FILES[:2]:
@@ -65,22 +87,16 @@ def plan(
         raise SigndetError(
             f"{index}: links to no transcript. The site may have changed its layout."
         )
-    chosen = list(documents.values())[:limit]
-    sampled = chosen[:: -(-len(chosen) // _SIZE_SAMPLE)]
-    size = sum(client.size(url) or 0 for own in sampled for url in own.values())
-    estimate = (
-        f"about {size * len(chosen) / len(sampled) / 1e6:,.0f} MB" if size else "of unknown size"
-    )
-    urls = {f"split/{name}.txt": f"{lists}/{name}.txt" for name in PARTITIONS}
-    urls |= {name: url for own in chosen for name, url in own.items()}
-    write_record = partial(write_json, record, {"release": release, "address": site})
-    items = [Item(record.name, record.exists(), write_record)]
-    items += [
-        Item(name, (folder / name).exists(), partial(client.fetch, url, folder / name))
-        for name, url in urls.items()
-    ]
-    title = f"Release {release}" if release else "The site names no release"
-    return Plan(terms, f"{title}: {len(chosen)} of {len(documents)} documents, {estimate}.", items)
+    return list(documents.values())
+
+
+def _size(client: Client, documents: list[dict[str, str]]) -> str:
+    """An estimate from a few of the documents, in words."""
+    sampled = documents[:: ceil(len(documents) / _SIZE_SAMPLE)]
+    size = sum(client.size(url) or 0 for document in sampled for url in document.values())
+    if not size:
+        return "of unknown size"
+    return f"about {size * len(documents) / len(sampled) / 1e6:,.0f} MB"
 
 
 def _release(client: Client, site: str) -> str | None:

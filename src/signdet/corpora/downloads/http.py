@@ -1,12 +1,11 @@
 """Polite HTTP that resumes. A file gets its name only once it is whole."""
 
 import gzip
-import logging
+import os
 import re
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from time import sleep
 from typing import TypeVar
@@ -18,18 +17,11 @@ from urllib3.exceptions import HTTPError, InvalidHeader
 from signdet import __version__
 from signdet.core.errors import SigndetError
 from signdet.formats.elan import read_eaf
-from signdet.formats.tables import write_table
 from signdet.formats.video import Video
-from signdet.system.files import locked, read_json, write_json
-from signdet.system.outputs import keeping_edits
-from signdet.system.workers import with_progress
-
-log = logging.getLogger(__name__)
-
 
 Outcome = TypeVar("Outcome")
 _ATTEMPTS = 5
-_LONGEST_WAIT = 600
+_LONGEST_WAIT = 600  # seconds
 _TRANSIENT = {408, 425, 429, 500, 502, 503, 504}
 
 
@@ -45,7 +37,10 @@ class RateLimited(Unavailable):
 
 
 def retrying(attempt: Callable[[], Outcome], progress: Callable[[], int] = int) -> Outcome:
-    """Waits twice as long each time, or as the server says. Progress resets the count of tries."""
+    """Try again after a failure, waiting as long as the server asks, or twice as long each time.
+
+    `progress` gives the bytes received so far. Whenever it has grown, the tries are counted anew.
+    """
     failures, furthest = 0, progress()
     while True:
         try:
@@ -92,6 +87,7 @@ class Client:
         return None
 
     def fetch(self, url: str, path: Path) -> None:
+        """The bytes gather in a hidden `.part` file, and a `.tag` file holds their version."""
         part, tag = (path.with_name(f".{path.name}.{suffix}") for suffix in ("part", "tag"))
         path.parent.mkdir(parents=True, exist_ok=True)
 
@@ -101,7 +97,7 @@ class Client:
         def attempt() -> None:
             headers = {"Range": f"bytes={received()}-"} if received() else {}
             if received() and tag.exists() and (version := tag.read_text()):
-                headers["If-Range"] = version  # a file that has changed comes whole
+                headers["If-Range"] = version  # if the file has changed, all of it is sent
             with self._request("GET", url, **headers) as response:
                 length = _receive(response, part, tag, received())
             if length is not None and received() < length:
@@ -111,7 +107,7 @@ class Client:
                 raise Unavailable("the transfer was cut short")
 
         retrying(attempt, received)
-        part.replace(path)
+        give_name(part, path)
         tag.unlink(missing_ok=True)
 
 
@@ -139,6 +135,7 @@ def _receive(response: requests.Response, part: Path, tag: Path, received: int) 
 
 
 def _reads_to_its_end(part: Path, suffix: str) -> bool:
+    """Whether the file is whole, for a server that does not say how long it is."""
     try:
         if suffix == ".eaf":
             read_eaf(part)
@@ -159,62 +156,9 @@ def _retry_after(response: requests.Response) -> float | None:
     return None
 
 
-@dataclass(frozen=True)
-class Item:
-    name: str
-    present: bool
-    fetch: Callable[[], None]
-
-
-@dataclass(frozen=True)
-class Plan:
-    terms: str
-    size: str
-    items: Sequence[Item]
-    pause: float = 0  # seconds between two files
-
-
-def carry_out(plan: Plan, folder: Path) -> dict[str, Unavailable]:
-    """One file at a time, to be polite. What fails is listed in `unavailable.csv`."""
-    with locked(folder / ".lock", wait=False) as free:
-        if not free:
-            raise SigndetError(f"{folder}: another download is writing here. Wait for it.")
-        # A download that was stopped does not ask again for files that are gone. Those requests
-        # alone could use up the site's limit.
-        gone_file = folder / ".gone-so-far.json"
-        gone = read_json(gone_file) if gone_file.exists() else {}
-        lacking = [item for item in plan.items if not item.present]
-        failures = {
-            item.name: Unavailable(gone[item.name], gone=True)
-            for item in lacking
-            if item.name in gone
-        }
-        waiting = [item for item in lacking if item.name not in gone]
-        for number, item in enumerate(with_progress(waiting, "Downloading", len(waiting))):
-            if number > 0:
-                sleep(plan.pause)
-            try:
-                item.fetch()
-            except RateLimited as limit:
-                raise SigndetError(
-                    f"The site is limiting downloads ({item.name}: {limit}), and "
-                    f"{len(waiting) - number} file(s) are still to come. Wait for an hour, then "
-                    "run the same command again."
-                ) from limit
-            except Unavailable as failure:
-                failures[item.name] = failure
-                if failure.gone:
-                    gone[item.name] = str(failure)
-                    write_json(gone_file, gone)
-        _list_unavailable(folder / "unavailable.csv", failures)
-        gone_file.unlink(missing_ok=True)
-    return failures
-
-
-def _list_unavailable(path: Path, failures: Mapping[str, Unavailable]) -> None:
-    rows = [(name, str(failure)) for name, failure in failures.items()]
-    try:
-        with keeping_edits(path, force=False) as partial:
-            write_table(partial, ("file", "reason"), rows)
-    except SigndetError:
-        log.warning("%s is kept as it is, since it may be yours. Move it to get a new list.", path)
+def give_name(whole: Path, path: Path) -> None:
+    """Move a finished download to its place, unless a file or a link has taken that meanwhile."""
+    if os.path.lexists(path):
+        raise SigndetError(f"{path}: is not from this download, which would replace it. Move it.")
+    path.parent.mkdir(exist_ok=True)
+    whole.replace(path)

@@ -7,7 +7,8 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from signdet.core.errors import SigndetError, require_extra
-from signdet.corpora.downloads.http import Client, Item, Plan, RateLimited, Unavailable, retrying
+from signdet.corpora.downloads.http import Client, RateLimited, Unavailable, give_name, retrying
+from signdet.corpora.downloads.plan import Item, Plan
 from signdet.formats.video import Video, is_video
 
 SITE = "https://raw.githubusercontent.com/mark-borg/Signing-in-the-Wild-dataset/HEAD/"
@@ -30,7 +31,7 @@ _SILENT = logging.Logger("yt-dlp", logging.CRITICAL)
 
 
 def video_urls(text: str) -> dict[str, str]:
-    """By id. The published list has repeats and trailing blanks."""
+    """Each video's address by its id. The published list has repeats and trailing blanks."""
     urls = {}
     for url in text.split():
         parts = urlsplit(url)
@@ -57,7 +58,7 @@ def plan(folder: Path, limit: int | None, site: str | None) -> Plan:
     gigabytes = len(chosen) * _GIGABYTES_A_VIDEO
     size = f"{len(chosen)} of {len(urls)} videos, up to about {gigabytes:.1f} GB."
     size += " Many are gone from YouTube; those are listed and skipped."
-    return Plan(_TERMS, size, items, _PAUSE)
+    return Plan(folder, _TERMS, size, items, _PAUSE)
 
 
 def _fetch_video(url: str, name: str, folder: Path) -> None:
@@ -86,8 +87,7 @@ def _fetch_video(url: str, name: str, folder: Path) -> None:
     except SigndetError as error:
         path.unlink()
         raise Unavailable("what arrived is not a whole video") from error
-    (folder / "videos").mkdir(exist_ok=True)
-    path.replace(folder / "videos" / path.name)
+    give_name(path, folder / "videos" / path.name)
 
 
 def _failure(text: str) -> Unavailable:
