@@ -3,8 +3,7 @@ import subprocess
 
 import pytest
 
-from signdet.report.latex import to_latex
-from signdet.report.tables import Sheet
+from signdet.report.table import Table, to_latex
 from tests.support.files import write
 from tests.support.running import require
 
@@ -15,8 +14,8 @@ HOSTILE = r"[a] \input{x} $1 & 50% #2 ^_~ <|> *"
 def test_a_long_wide_table_compiles_and_every_row_is_on_the_paper(packages):
     require(shutil.which("pdflatex") and shutil.which("pdftotext"), "no pdflatex or pdftotext")
     wide = "graphicx" in packages
-    rows = [[HOSTILE, "a long name " * 12 * wide, f"row{number}end"] for number in range(100)]
-    table = to_latex(Sheet("t", "Title, %", ["a", "b", "c"], rows, 2, [HOSTILE]), HOSTILE)
+    rows = [{"a": HOSTILE, "b": "a long name " * 12 * wide, "c": f"row{n}end"} for n in range(100)]
+    table = to_latex(Table.of("t", "Title, %", rows, 2, [HOSTILE]), HOSTILE)
     preamble = rf"\documentclass{{article}}\usepackage{{{packages}}}"
     write("a.tex", rf"{preamble}\begin{{document}}{table}\end{{document}}")
 
@@ -27,7 +26,7 @@ def test_a_long_wide_table_compiles_and_every_row_is_on_the_paper(packages):
 
     assert "Overfull" not in log and "too large" not in log
     text = output("pdftotext", "a.pdf", "-")
-    assert [word for word in text.split() if word.startswith("row")] == [row[2] for row in rows]
+    assert [word for word in text.split() if word.startswith("row")] == [row["c"] for row in rows]
     assert text.count("input{x}") == 100 + 4 + 1  # the rows, each caption, and the note
 
 
@@ -36,7 +35,7 @@ def test_names_in_any_script_compile_and_stay_apart(engine):
     require(shutil.which(engine) and shutil.which("pdftotext"), f"no {engine} or pdftotext")
     latin = "".join(map(chr, range(0xA1, 0x250)))
     names = ["Иван", "Иона", "Νίκος", "手话", "Nguyễn", "😀", latin]
-    table = to_latex(Sheet("t", "Иван", ["signer"], [[name] for name in names], 1, []), "")
+    table = to_latex(Table.of("t", "Иван", [{"signer": name} for name in names], 1))
     preamble = r"\documentclass{article}\usepackage{booktabs}"
     write("a.tex", rf"{preamble}\begin{{document}}\listoftables{table}\end{{document}}")
 

@@ -1,11 +1,13 @@
-import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import signdet as api
 from tests.support.files import write
-from tests.support.outputs import contents, forget_receipts
+from tests.support.outputs import contents, full_disk
 from tests.support.running import imported_by, json_of, rows_of
 from tests.support.runs import SIX, make_run
 
@@ -61,15 +63,42 @@ def test_a_file_of_the_users_beside_the_page_stops_the_report_before_any_change(
     assert contents("paper") == {"results.json": b'{"mine": 1}'}
 
 
-@pytest.mark.parametrize("release", ["this", "0.2.0"])
-def test_a_report_replaces_its_own_files_and_keeps_the_users(signdet, release):
+@pytest.mark.parametrize("name", ["report.html", "report.json", "report-files/paper.tex"])
+def test_force_does_not_replace_a_users_file_under_a_name_that_we_chose(signdet, name):
+    make_run()
+    write(f"runs/{name}", "mine")
+    before = contents("runs")
+
+    assert f"{name}: is not from" in signdet.fails("report", "runs", "--figures", "svg", "--force")
+    assert contents("runs") == before
+
+
+def test_force_replaces_the_page_that_the_user_named(signdet):
+    make_run()
+    page = write("runs/report.html", "mine")
+
+    assert "--force" in signdet.fails("report", "runs", "--out", page)
+    signdet("report", "runs", "--figures", "svg", "--out", page, "--force")
+    assert "<main>" in page.read_text()
+
+
+def test_a_report_that_does_not_fit_the_disk_leaves_the_old_one_whole():
+    make_run()
+    api.write_report("runs", "paper/r.html")
+    before = contents("paper")
+    make_run(model="another")  # so that all tables and figures get other names
+
+    with full_disk(room=60_000), pytest.raises(OSError, match=r"r\.html"):
+        api.write_report("runs", "paper/r.html", figures="svg")
+
+    assert contents("paper") == before
+
+
+def test_a_report_replaces_its_own_files_and_keeps_the_users(signdet):
     make_run()
     signdet("report", "runs", "--out", "paper/r.html")
-    if release == "0.2.0":
-        forget_receipts("paper")
     write("paper/r-files/notes.txt", "mine")
-    edited = write("paper/r-files/venn-1.pdf", "redrawn by hand")
-    os.utime(edited, (0, edited.stat().st_mtime + 3600))
+    write("paper/r-files/venn-1.pdf", "redrawn by hand")
     make_run([right + 1 for right in SIX], model="another")
 
     signdet("report", "runs", "--out", "paper/r.html", "--figures", "svg")
@@ -96,3 +125,15 @@ def test_an_edited_table_is_replaced_only_with_force(signdet):
 
 def test_wandb_options_without_wandb_are_refused(signdet):
     assert "--wandb" in signdet.fails("report", "runs", "--group", "g")
+
+
+def test_the_table_after_a_job_loads_no_drawing_or_template_library():
+    run = make_run()
+    script = (
+        "import sys, signdet; from signdet.report.terminal import describe_run; "
+        "print(describe_run(signdet.open_run(sys.argv[1])), *sys.modules)"
+    )
+
+    words = subprocess.check_output([sys.executable, "-c", script, run], text=True).split()
+
+    assert "76.7" in words and {"matplotlib", "jinja2", "torch"}.isdisjoint(words)

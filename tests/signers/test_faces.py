@@ -1,3 +1,5 @@
+import os
+import re
 import shutil
 from pathlib import Path
 
@@ -69,17 +71,63 @@ def test_real_videos_at_any_depth_with_no_face_several_people_and_a_bad_file(
     page = open_page(Path("s.html"))
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 4 + 4
     assert "<b>empty" in page.inner_text("body")
-    assert Path(".signdet-faces").stat().st_mode & 0o077 == 0
+    cache = Path(os.environ["SIGNDET_CACHE"], "computed/signdet-faces")
+    assert any(cache.iterdir()) and cache.stat().st_mode & 0o077 == 0
+    assert not Path(".signdet-faces").exists()
 
 
-def test_the_cnn_detector_and_the_python_function(data):
-    for name, person in (("a", 1), ("b", 1), ("c", 2)):
-        files.write(f"faces/{name}/1.pgm", (data / f"orl-faces/s{person:02}/01.pgm").read_bytes())
-
+def test_the_cnn_detector_and_the_python_function(two_people):
     found = package.find_signers("faces", method="dbscan", detector="cnn", min_samples=2)
 
     assert found.signer_of == {"a": "signer-001", "b": "signer-001", "c": None}
     assert found.remarks == {"c": "in the garbage class"}
+
+
+@pytest.fixture
+def two_people(data):
+    for name, person in (("a", 1), ("b", 1), ("c", 2)):
+        files.write(f"faces/{name}/1.pgm", (data / f"orl-faces/s{person:02}/01.pgm").read_bytes())
+    return {"a": "signer-001", "b": "signer-001", "c": "signer-002"}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda text: text[:100], lambda text: "[]", lambda text: re.sub(r"0\.0", "0.9", text)],
+    ids=["cut", "emptied", "other numbers"],
+)
+def test_a_damaged_cache_is_rebuilt(two_people, damage):
+    first = package.find_signers("faces", cache="cache", workers=1)
+    entries = list(Path("cache").rglob("*.json"))
+    for entry in entries:
+        entry.write_text(damage(entry.read_text()))
+
+    second = package.find_signers("faces", cache="cache", workers=1)
+
+    assert len(entries) == 3 and second.signer_of == two_people
+    assert (second.galleries["a"].embeddings == first.galleries["a"].embeddings).all()
+
+
+def test_a_cache_in_a_users_folder_is_private_and_leaves_their_files_alone(signdet, two_people):
+    theirs = files.write("project/.gitignore", "*.log\n")
+
+    signdet("signers", "faces", "--out", "s.csv", "--cache", "project", "--workers", 1)
+
+    assert theirs.read_text() == "*.log\n"
+    assert Path("project/signdet-faces").stat().st_mode & 0o077 == 0
+
+
+def test_python_writes_the_table_and_the_sheet_and_keeps_a_corrected_table(two_people):
+    found = package.find_signers("faces", out="s.csv", sheet="s.html", workers=1)
+
+    assert {row["recording"]: row["signer"] for row in rows_of("s.csv")} == two_people
+    assert Path("s.html").read_text().count("image/jpeg") == 3
+    table = files.write("s.csv", "recording,signer\na,Ann\n")
+    for again in (lambda: found.write("s.csv"), lambda: package.find_signers("faces", out="s.csv")):
+        with pytest.raises(package.SigndetError, match="was edited"):
+            again()
+    assert "Ann" in table.read_text()
+    found.write("s.csv", force=True)
+    assert len(rows_of("s.csv")) == 3
 
 
 def test_the_papers_route_from_dgs_videos_to_a_report(signdet, data):

@@ -1,1 +1,1 @@
-"""Pooling runs, and the gaps between them: numbers, and no drawing."""
+"""The statistics of a report: pooling runs, and the gaps between them. Nothing here draws."""

@@ -1,7 +1,11 @@
-"""Pooling runs that differ only in their training seed, their split's seed and their fold."""
+"""Pooling runs that differ only in their training seed, their split's seed and their fold.
+
+Such runs form a `Condition`, and conditions that differ only in their split form a `Study`. Each
+value of `split.seed` is called a draw. The folds of one draw and one training seed are a repeat.
+"""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,11 +22,14 @@ from signdet.runs.run import Run
 
 log = logging.getLogger(__name__)
 
+SHARE_WORTH_SHOWING = 0.005  # of the time that is unscored, or that shows nobody
+Caveats = tuple[str, ...]
+
 
 class Replicate(NamedTuple):
     """What tells the runs of a condition apart."""
 
-    draw: int  # the split's seed
+    draw: int
     seed: int
     fold: int
 
@@ -37,39 +44,6 @@ class Replicate(NamedTuple):
         return self.draw, self.seed
 
 
-def sample_of(runs: Mapping[Replicate, BySigner]) -> Sample:
-    """Folds add up. With several draws, each counts once, as the mean of its training seeds."""
-    folds = defaultdict(list)
-    for key, by_signer in sorted(runs.items()):
-        folds[key.repeat].append(by_signer)
-    draws: dict[int, dict[object, BySigner]] = defaultdict(dict)
-    for (draw, seed), own in folds.items():
-        summed = _summed(own)
-        # Where `split.seed` changes nothing, as with official lists, a second draw is a copy.
-        if all(seeds.get(seed) != summed for seeds in draws.values()):
-            draws[draw][seed] = summed
-    if len(draws) == 1:
-        return Sample(*draws.values())
-    return Sample({("draw", d): _summed(own.values(), len(own)) for d, own in draws.items()})
-
-
-def _summed(parts: Iterable[BySigner], divisor: int = 1) -> BySigner:
-    summed: dict[str | None, Counts] = defaultdict(Counts)
-    for by_signer in parts:
-        for signer, counts in by_signer.items():
-            summed[signer] += Counts(*(seconds / divisor for seconds in vars(counts).values()))
-    return dict(summed)
-
-
-def one_class(totals: Sequence[Counts]) -> str:
-    """What must be said of test sets that lack a class; nothing if all have both."""
-    lacking = [counts for counts in totals if not (counts.signing and counts.not_signing)]
-    kinds = sorted({"only signing" if counts.signing else "no signing" for counts in lacking})
-    if 0 < len(lacking) < len(totals):
-        return f"{' or '.join(kinds)} in {len(lacking)} of {len(totals)} draws"
-    return " or ".join(kinds)
-
-
 @dataclass(frozen=True)
 class Pooled:
     """One partition of a condition: counts summed over folds, rates averaged over seeds."""
@@ -79,12 +53,17 @@ class Pooled:
     hours: float
     unscored: float  # the share of the labelled time that has no decision
     nobody: float  # the share of the scored time in which no person was found
+    caveats: Caveats  # they stand beside each of its scores, in every medium
 
     @property
-    def caveats(self) -> list[str]:
-        """What must stand beside its accuracy."""
+    def time_notes(self) -> list[str]:
+        """How much of the time is unscored or shows nobody, where that is worth saying."""
         shares = {"is not scored": self.unscored, "shows nobody": self.nobody}
-        return [f"{percent(v)} % of the time {text}" for text, v in shares.items() if v >= 0.005]
+        return [
+            f"{percent(share)} % of the time {text}"
+            for text, share in shares.items()
+            if share >= SHARE_WORTH_SHOWING
+        ]
 
     @property
     def one_class(self) -> str:
@@ -93,12 +72,12 @@ class Pooled:
     def interval(self, metric: Metric) -> Interval | None:
         return accuracy_interval(self.sample, metric)
 
-    def trivial(self, metric: Metric) -> float | None:
+    def constant_score(self, metric: Metric) -> float | None:
         """The score of always giving the same answer, whichever of the two is better."""
         best = []
-        for own in self.sample.totals:
-            always = Counts(hit=own.signing, false_alarm=own.not_signing)
-            never = Counts(miss=own.signing, rejection=own.not_signing)
+        for total in self.sample.totals:
+            always = Counts(hit=total.signing, false_alarm=total.not_signing)
+            never = Counts(miss=total.signing, rejection=total.not_signing)
             scores = (counts.rates()[metric] for counts in (always, never))
             best.append(max((score for score in scores if score is not None), default=None))
         return _mean(best)
@@ -149,7 +128,7 @@ class Condition:
 
     @property
     def name_of_first(self) -> str:
-        """Its name where only its first run is shown."""
+        """Its name for tables and figures that show only its first run."""
         first = min(self.runs)
         which = [f"split.seed={first.draw}"] if len(self.draws) > 1 else []
         which += [f"fold {first.fold}"] if self.split_settings.get("folds") else []
@@ -157,40 +136,53 @@ class Condition:
 
     @property
     def overlap(self) -> float:
-        """As it was reached: folds and draws differ in their number of test signers."""
+        """The overlap that its splits reached, as a mean, since it varies with fold and draw."""
         return fmean(run.result.overlap or 0 for run in self.runs.values())
 
-    def by_draw(self, partition: str) -> dict[int, Pooled]:
-        """For each split seed at which the partition is not empty."""
-        pools = {d: self.pool(partition, [k for k in self.runs if k.draw == d]) for d in self.draws}
-        return {draw: pooled for draw, pooled in pools.items() if pooled}
-
-    def sample(self, partition: str, keys: Collection[Replicate]) -> Sample:
-        return sample_of({key: self.runs[key].result.partitions[partition].counts for key in keys})
+    def caveats(self, partition: str, only: Collection[Replicate] | None = None) -> Caveats:
+        """Every caveat that any of the runs has. One that others lack says how many have it."""
+        runs = self._chosen(only).values()
+        by_run = [dict.fromkeys(run.result.caveats.get(partition, ())) for run in runs]
+        counts = Counter(text for texts in by_run for text in texts)
+        return tuple(
+            text if count == len(runs) else f"In {count} of {len(runs)} runs: {text}"
+            for text, count in counts.items()
+        )
 
     def pool(self, partition: str, only: Collection[Replicate] | None = None) -> Pooled | None:
-        """None where the partition is empty."""
-        chosen = {key: run for key, run in sorted(self.runs.items()) if only is None or key in only}
-        found = {key: run.result.partitions.get(partition) for key, run in chosen.items()}
+        """All of its runs, or `only` these. None where the partition is empty."""
+        runs = self._chosen(only)
+        found = {key: run.result.partitions.get(partition) for key, run in runs.items()}
         parts = {key: part for key, part in found.items() if part and not part.empty}
         if not parts:
             return None
-        sample = self.sample(partition, parts)
+        sample = sample_of({key: part.counts for key, part in parts.items()})
         totals = sample.totals
         rates = {name: _mean([t.rates()[name] for t in totals]) for name in totals[0].rates()}
+        hours = [part.hours for part in parts.values()]
         for name in ("auroc", "accuracy_three_class"):  # these do not follow from the counts
-            weights = [part.hours for part in parts.values()]
-            rates[name] = _mean([getattr(part, name) for part in parts.values()], weights)
-        scored = sum(part.hours for part in parts.values())
+            rates[name] = _mean([getattr(part, name) for part in parts.values()], hours)
         labelled = sum(part.hours_labelled for part in found.values() if part)
-        nobody = sum(part.hours_nobody or 0 for part in parts.values()) / scored
-        unscored = max(0.0, 1 - scored / labelled)
-        hours = fmean(counts.seconds for counts in totals) / 3600
-        return Pooled(sample, rates, hours, unscored, nobody)
+        return Pooled(
+            sample,
+            rates,
+            hours=fmean(counts.seconds for counts in totals) / 3600,
+            unscored=max(0.0, 1 - sum(hours) / labelled),
+            nobody=sum(part.hours_nobody or 0 for part in parts.values()) / sum(hours),
+            caveats=self.caveats(partition, parts),
+        )
+
+    def by_draw(self, partition: str) -> dict[int, Pooled]:
+        """The partition pooled within each draw in which it is not empty."""
+        pools = {
+            draw: self.pool(partition, [key for key in self.runs if key.draw == draw])
+            for draw in self.draws
+        }
+        return {draw: pooled for draw, pooled in pools.items() if pooled}
 
     @cached_property
     def segment_scores(self) -> dict[str, SegmentScores]:
-        """For each test partition that is not empty. They are taken from the runs' scores."""
+        """For each test partition that is not empty. This reads every run's probabilities."""
         found = {}
         for partition in (name for name in self.result.partitions if name != "dev"):
             repeats: dict[tuple[int, int], SegmentCounts] = defaultdict(SegmentCounts)
@@ -210,12 +202,15 @@ class Condition:
         pooled = self.pool("test")
         seeds = list(pooled.sample.seeds.values()) if pooled else []
         found = []
-        for who in {who for own in seeds for who in own}:
-            runs = [own[who] for own in seeds if who in own]
-            counts = sum(runs, Counts())
-            hours, accuracy = counts.seconds / len(runs) / 3600, counts.rates()["accuracy"] or 0
-            found.append(("(unknown)" if who is None else who, hours, accuracy))
+        for signer in {signer for by_signer in seeds for signer in by_signer}:
+            tests = [by_signer[signer] for by_signer in seeds if signer in by_signer]
+            counts = sum(tests, Counts())
+            hours, accuracy = counts.seconds / len(tests) / 3600, counts.rates()["accuracy"] or 0
+            found.append(("(unknown)" if signer is None else signer, hours, accuracy))
         return sorted(found, key=lambda entry: (entry[2], entry[0]))
+
+    def _chosen(self, only: Collection[Replicate] | None) -> dict[Replicate, Run]:
+        return {key: self.runs[key] for key in sorted(self.runs if only is None else only)}
 
 
 @dataclass
@@ -230,29 +225,76 @@ class Study:
     def result(self) -> Result:
         return self.conditions[0].result
 
+    @property
+    def is_trial(self) -> bool:
+        """Whether it is a trial of a search, which is scored on dev alone."""
+        return "test" not in self.result.partitions
+
     @cached_property
     def partitions(self) -> list[tuple[Condition, str, Pooled | None]]:
         return [(c, name, c.pool(name)) for c in self.conditions for name in c.result.partitions]
 
     @property
-    def caveats(self) -> list[str]:
-        """What must stand beside its test accuracies."""
+    def time_notes(self) -> list[str]:
+        """A sentence for each test set with much time that is unscored or shows nobody."""
         return [
-            f"{condition.name}, test: {' and '.join(pooled.caveats)}."
+            f"{condition.name}, test: {' and '.join(pooled.time_notes)}."
             for condition, name, pooled in self.partitions
-            if name == "test" and pooled and pooled.caveats
+            if name == "test" and pooled and pooled.time_notes
         ]
 
 
+def sample_of(runs: Mapping[Replicate, BySigner]) -> Sample:
+    """Folds add up. With several draws, each counts once, as the mean of its training seeds."""
+    folds = defaultdict(list)
+    for key, by_signer in sorted(runs.items()):
+        folds[key.repeat].append(by_signer)
+    draws: dict[int, dict[object, BySigner]] = defaultdict(dict)
+    for (draw, seed), parts in folds.items():
+        summed = _summed(parts)
+        # Where `split.seed` changes nothing, as with official lists, a second draw is a copy.
+        if all(seeds.get(seed) != summed for seeds in draws.values()):
+            draws[draw][seed] = summed
+    if len(draws) == 1:
+        return Sample(*draws.values())
+    return Sample(
+        {("draw", draw): _summed(seeds.values(), len(seeds)) for draw, seeds in draws.items()}
+    )
+
+
+def one_class(totals: Sequence[Counts]) -> str:
+    """Which class these test sets lack, as in "no signing"; empty if all have both."""
+    lacking = [counts for counts in totals if not (counts.signing and counts.not_signing)]
+    kinds = sorted({"only signing" if counts.signing else "no signing" for counts in lacking})
+    if 0 < len(lacking) < len(totals):
+        return f"{' or '.join(kinds)} in {len(lacking)} of {len(totals)} draws"
+    return " or ".join(kinds)
+
+
+def caveats_json(caveats: Sequence[str]) -> dict[str, list[str]]:
+    """The entry for `report.json`, which has the key only beside a score that has caveats."""
+    return {"caveats": list(caveats)} if caveats else {}
+
+
 def split_settings_of(result: Result) -> dict[str, Any]:
+    """The split's settings that all runs of a condition share."""
     settings = {k: v for k, v in result.split_settings.items() if k not in ("seed", "fold")}
     if "overlap" in settings:
         settings["overlap"] = float(settings["overlap"])
-    if "path" in settings:  # a file is the same split by what it says, not by where it lies
+    if "path" in settings:  # two files with the same content are the same split
         settings["path"] = result.fingerprint[:6]
     return settings
 
 
+def _summed(parts: Iterable[BySigner], divisor: int = 1) -> BySigner:
+    summed: dict[str | None, Counts] = defaultdict(Counts)
+    for by_signer in parts:
+        for signer, counts in by_signer.items():
+            summed[signer] += Counts(*(seconds / divisor for seconds in vars(counts).values()))
+    return dict(summed)
+
+
 def _mean(values: Sequence[float | None], weights: Sequence[float] | None = None) -> float | None:
+    """None if any value is undefined."""
     known = [value for value in values if value is not None]
     return fmean(known, weights) if len(known) == len(values) else None

@@ -1,16 +1,16 @@
-"""Gaps between conditions, and what each kind may be called."""
+"""The gaps between a study's conditions, and the sentence that sums them up."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from signdet.analysis.conditions import Condition, Replicate, Study
+from signdet.analysis.conditions import Caveats, Condition, Replicate, Study, caveats_json
 from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import Interval, Sample, gap_interval, too_few
 from signdet.system.files import fingerprint
 
-# In the order in which they answer "how much is leakage?".
+# The kinds of gap, beginning with the one that says most about leakage.
 KINDS = {
     "effect": "the effect of overlap",
     "protocols": "a difference between two protocols",
@@ -18,9 +18,17 @@ KINDS = {
 }
 
 
+class Side(NamedTuple):
+    """One of the two scores of a difference."""
+
+    name: str
+    sample: Sample
+    caveats: Caveats
+
+
 @dataclass(frozen=True)
 class Difference:
-    """The first score minus the second."""
+    """The first score minus the second, for a gap or for a model against the baseline."""
 
     metric: Metric
     first: float
@@ -28,18 +36,27 @@ class Difference:
     accuracies: list[float]
     points_ci: Interval | None
     signers: int  # on the side that has fewer
+    first_caveats: Caveats
+    second_caveats: Caveats
 
     @classmethod
-    def between(cls, first: Sample, second: Sample, metric: Metric) -> "Difference":
-        interval = gap_interval(first, second, metric)
+    def between(cls, first: Side, second: Side, metric: Metric) -> "Difference":
+        interval = gap_interval(first.sample, second.sample, metric)
         return cls(
             metric,
-            float(first.values(metric).mean()),
-            float(second.values(metric).mean()),
-            [float(side.values("accuracy").mean()) for side in (first, second)],
+            float(first.sample.values(metric).mean()),
+            float(second.sample.values(metric).mean()),
+            [float(side.sample.values("accuracy").mean()) for side in (first, second)],
             (100 * interval[0], 100 * interval[1]) if interval else None,
-            min(first.signers, second.signers),
+            min(first.sample.signers, second.sample.signers),
+            _attributed(first, second),
+            _attributed(second, first),
         )
+
+    @property
+    def caveats(self) -> Caveats:
+        """A difference rests on both scores, and so has the caveats of both."""
+        return tuple(dict.fromkeys(self.first_caveats + self.second_caveats))
 
     @property
     def points(self) -> float:
@@ -58,7 +75,13 @@ class Difference:
             "points_ci_note": None if self.points_ci else too_few(self.signers, unit),
             "relative": self.relative,
             "accuracies": self.accuracies,
+            **caveats_json(self.caveats),
         }
+
+
+def _attributed(side: Side, other: Side) -> Caveats:
+    """A side's caveats, with its name before each that the other side does not share."""
+    return tuple(text if text in other.caveats else f"{side.name}: {text}" for text in side.caveats)
 
 
 @dataclass(frozen=True)
@@ -68,7 +91,7 @@ class Gap:
     with_overlap: str
     without: str
     difference: Difference | None
-    reason: str = ""  # why there is none
+    reason: str = ""  # why there is no difference
     by_draw: Mapping[int, float] = field(default_factory=dict)  # in points, by `split.seed`
 
     @property
@@ -89,28 +112,40 @@ class Gap:
 
 
 def gaps_of(study: Study) -> list[Gap]:
-    gaps = [_gap(study, kind, *sides) for kind, *sides in _pairs(study)]
+    gaps = [_gap(study, kind, first, second) for kind, first, second in _pairs(study)]
     return sorted(gaps, key=lambda gap: list(KINDS).index(gap.kind))
 
 
-Side = tuple[Condition, str]
+class _TestSet(NamedTuple):
+    condition: Condition
+    partition: str = "test"
+
+    @property
+    def name(self) -> str:
+        name = self.condition.name
+        return name if self.partition == "test" else f"{name}, {self.partition}"
+
+    def side(self, runs: list[Replicate]) -> Side:
+        pooled = self.condition.pool(self.partition, runs)
+        assert pooled, "`_obstacle` has turned away empty partitions"
+        return Side(self.name, pooled.sample, pooled.caveats)
 
 
-def _pairs(study: Study) -> Iterator[tuple[str, Side, Side]]:
+def _pairs(study: Study) -> Iterator[tuple[str, _TestSet, _TestSet]]:
+    """Each gap's kind, its test set with overlap, and its test set without."""
     for condition in study.conditions:
         if "test_seen" in condition.result.partitions:
-            yield "groups", (condition, "test_seen"), (condition, "test_unseen")
-    if study.result.kind == "evaluate":  # one model, which none of these splits trained
+            yield "groups", _TestSet(condition, "test_seen"), _TestSet(condition, "test_unseen")
+    if study.result.kind == "evaluate":  # the model is the same whichever split is tested
         return
     for levels in overlap_series(study):
-        yield "effect", (levels[-1], "test"), (levels[0], "test")
+        yield "effect", _TestSet(levels[-1]), _TestSet(levels[0])
     for independent in (c for c in study.conditions if c.split == "signer_independent"):
         alike = [c for c in study.conditions if _protocol(c) == _protocol(independent)]
         # `overlap_subset` trains and tests as `original` does, and stands in for it.
-        for name in ("original", "overlap_subset"):
-            if originals := [c for c in alike if c.split == name]:
-                yield from (("protocols", (c, "test"), (independent, "test")) for c in originals)
-                break
+        originals = [c for c in alike if c.split == "original"]
+        for original in originals or [c for c in alike if c.split == "overlap_subset"]:
+            yield "protocols", _TestSet(original), _TestSet(independent)
 
 
 def _protocol(condition: Condition) -> list[object]:
@@ -123,13 +158,13 @@ def overlap_series(study: Study) -> list[list[Condition]]:
     for condition in study.conditions:
         if condition.result.overlap is not None:
             series[fingerprint({**condition.split_settings, "overlap": None})].append(condition)
-    ordered = (sorted(own, key=lambda condition: condition.overlap) for own in series.values())
-    return [own for own in ordered if own[0].overlap < own[-1].overlap]
+    ordered = (sorted(levels, key=lambda level: level.overlap) for levels in series.values())
+    return [levels for levels in ordered if levels[0].overlap < levels[-1].overlap]
 
 
-def _gap(study: Study, kind: str, first: Side, second: Side) -> Gap:
-    one, other = (c.name if part == "test" else f"{c.name}, {part}" for c, part in (first, second))
-    shared = first[0].runs.keys() & second[0].runs.keys()
+def _gap(study: Study, kind: str, first: _TestSet, second: _TestSet) -> Gap:
+    """The gap over the repeats that both conditions have, and in which both have both classes."""
+    shared = first.condition.runs.keys() & second.condition.runs.keys()
     repeats: dict[tuple[int, int], list[Replicate]] = defaultdict(list)
     for key in sorted(shared):
         repeats[key.repeat].append(key)
@@ -141,22 +176,21 @@ def _gap(study: Study, kind: str, first: Side, second: Side) -> Gap:
             usable += keys
     if not usable:
         why = reasons[0] if reasons else "they have no training seed, split seed and fold in common"
-        return Gap(study, kind, one, other, None, why)
+        return Gap(study, kind, first.name, second.name, None, why)
 
     def difference(keys: list[Replicate]) -> Difference:
-        samples = [condition.sample(partition, keys) for condition, partition in (first, second)]
-        return Difference.between(samples[0], samples[1], study.metric)
+        return Difference.between(first.side(keys), second.side(keys), study.metric)
 
     by_draw = {
         draw: difference([key for key in usable if key.draw == draw]).points
         for draw in sorted({key.draw for key in usable})
     }
-    return Gap(study, kind, one, other, difference(usable), by_draw=by_draw)
+    return Gap(study, kind, first.name, second.name, difference(usable), by_draw=by_draw)
 
 
-def _obstacle(kind: str, side: Side, keys: list[Replicate]) -> str:
-    """Why these runs give no gap, if they do not."""
-    condition, partition = side
+def _obstacle(kind: str, test_set: _TestSet, keys: list[Replicate]) -> str:
+    """Why these runs give no gap; empty if they give one."""
+    condition, partition = test_set
     pooled = condition.pool(partition, keys)
     if pooled is None and kind == "groups":
         state = "unseen" if partition == "test_unseen" else "seen"
@@ -168,43 +202,45 @@ def _obstacle(kind: str, side: Side, keys: list[Replicate]) -> str:
 
 
 def answer(study: Study, gaps: list[Gap]) -> str:
-    """How much of a study's score is leakage, and how far that moves with the split's seed."""
-    sentence = _sentence(study, gaps)
-    points = next((gap.by_draw.values() for gap in gaps if gap.difference), ())
-    if len(points) < 2:
-        return sentence
-    return (
-        f"{sentence} That is the mean of {len(points)} draws of the split, which gave "
-        f"{min(points):+.1f} to {max(points):+.1f}."
-    )
-
-
-def _sentence(study: Study, gaps: list[Gap]) -> str:
-    opening, unit = f"On {study.name}", study.result.unit
-    measured = [(gap, gap.difference) for gap in gaps if gap.difference is not None]
+    """The report's opening: how much of a study's score is leakage, by its first gap."""
+    measured = [(gap, gap.difference) for gap in gaps if gap.difference]
     if not measured:
         why = gaps[0].reason if gaps else "no two conditions differ in overlap alone"
-        return f"{opening}, the data cannot tell how much of the score is leakage: {why}."
+        return f"On {study.name}, the data cannot tell how much of the score is leakage: {why}."
     gap, difference = measured[0]
-    rivals = [other for other, _ in measured if other.kind == gap.kind]
-    if len(rivals) > 1:
-        opening += f" ({gap.with_overlap}, the first of {len(rivals)} such comparisons)"
-    size, interval = f"{difference.points:+.1f} points", difference.points_ci
-    metric = METRIC_NAMES[study.metric]
-    within = "" if study.metric == "accuracy" else f" in {metric}"
-    subject = {
-        "effect": f"{unit} overlap changes {metric}",
-        "protocols": f"the original and the {unit}-independent protocol differ{within}",
-        "groups": f"seen and unseen {unit}s score differently{within}",
-    }[gap.kind]
-    if interval is None:
-        return (
-            f"{opening}, the data cannot tell whether {subject}: the gap is {size}, but "
-            f"{difference.signers} {unit}(s) are too few for an interval."
+    opening = f"On {study.name}"
+    if (rivals := sum(other.kind == gap.kind for other, _ in measured)) > 1:
+        opening += f" ({gap.with_overlap}, the first of {rivals} such comparisons)"
+    sentences = [f"{opening}, {_verdict(gap, difference)}."]
+    if len(points := gap.by_draw.values()) > 1:
+        sentences.append(
+            f"That is the mean of {len(points)} draws of the split, which gave "
+            f"{min(points):+.1f} to {max(points):+.1f}."
         )
-    size += f" (95 % interval {interval[0]:+.1f} to {interval[1]:+.1f})"
-    if interval[0] <= 0 <= interval[1]:
-        return f"{opening}, the data cannot tell whether {subject}: the gap is {size}."
+    sentences += study.time_notes
+    sentences += [f"* {caveat}" for caveat in difference.caveats]
+    return " ".join(sentences)
+
+
+def _verdict(gap: Gap, difference: Difference) -> str:
+    """What the gap shows. A star at its size points to its caveats."""
+    unit, metric = gap.study.result.unit, METRIC_NAMES[difference.metric]
+    in_metric = "" if difference.metric == "accuracy" else f" in {metric}"
+    claim = {
+        "effect": f"{unit} overlap changes {metric}",
+        "protocols": f"the original and the {unit}-independent protocol differ{in_metric}",
+        "groups": f"seen and unseen {unit}s score differently{in_metric}",
+    }[gap.kind]
+    size = f"{difference.points:+.1f} points{'*' if difference.caveats else ''}"
+    if difference.points_ci is None:
+        return (
+            f"the data cannot tell whether {claim}: the gap is {size}, but "
+            f"{difference.signers} {unit}(s) are too few for an interval"
+        )
+    low, high = difference.points_ci
+    size += f" (95 % interval {low:+.1f} to {high:+.1f})"
+    if low <= 0 <= high:
+        return f"the data cannot tell whether {claim}: the gap is {size}"
     if gap.kind == "effect":
-        return f"{opening}, the effect of {unit} overlap on {metric} is {size}."
-    return f"{opening}, {subject}, by {size}; this is {gap.meaning}, not the effect of overlap."
+        return f"the effect of {unit} overlap on {metric} is {size}"
+    return f"{claim}, by {size}; this is {gap.meaning}, not the effect of overlap"

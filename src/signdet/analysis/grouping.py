@@ -1,10 +1,11 @@
-"""Which runs belong together, and what each group is called."""
+"""Finding the runs in a folder, grouping them into conditions and studies, and naming those."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from signdet.analysis.conditions import Condition, Replicate, Study, split_settings_of
 from signdet.core.errors import SetupError, SigndetError
@@ -14,135 +15,212 @@ from signdet.runs.result import Result
 from signdet.runs.run import RESULT, Run
 from signdet.system.files import fingerprint
 
-_ORDER = ("original", "overlap_subset", "signer_independent", "matched")
-_NO_RESULT = {
+_SPLIT_ORDER = ("original", "overlap_subset", "signer_independent", "matched")
+_SAME_IN_A_STUDY = ("kind", "dataset", "model", "settings", "synthetic", "unit", "data")
+_NOT_FINISHED = {
     "failed": ("failed", "failed"),
     "running": ("unfinished", "still running, or killed"),
     "debug": ("debug", "a debug run, which is no result"),
 }
+_NO_SCORES = "a downloaded detector, which has no scores; `signdet evaluate` gives it some"
 
 
-@dataclass
-class RunCollection:
-    """Everything under a folder."""
+class Unused(NamedTuple):
+    """A run that is in no condition."""
 
     folder: Path
-    runs: list[Run] = field(default_factory=list)
-    studies: list[Study] = field(default_factory=list)
-    unused: list[tuple[Path, str, str]] = field(default_factory=list)  # folder, status, reason
-    metric: Metric = "accuracy"
+    status: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class RunCollection:
+    """All runs below a folder, and the studies that they form."""
+
+    folder: Path
+    runs: list[Run]
+    studies: list[Study]
+    unused: list[Unused]
+    metric: Metric
 
     def relative(self, folder: Path) -> str:
         return folder.relative_to(self.folder).as_posix() if folder != self.folder else folder.name
 
 
 def find_runs(folder: Path, metric: Metric = "accuracy") -> RunCollection:
-    found = RunCollection(folder, metric=metric)
+    runs, unreadable = [], []
     for path in sorted(folder.rglob(RESULT)):
         try:
-            found.runs.append(Run.open(path.parent))
+            runs.append(Run.open(path.parent))
         except SetupError:
             raise
         except SigndetError as error:
-            found.unused.append((path.parent, "unreadable", str(error)))
-    if not found.runs and not found.unused:
+            unreadable.append(Unused(path.parent, "unreadable", str(error)))
+    if not runs and not unreadable:
         raise SigndetError(f"{folder}: holds no run. Name the output_dir of `signdet train`.")
-    group(found)
-    return found
+    return group_runs(folder, runs, metric, unreadable)
 
 
-def group(found: RunCollection) -> None:
-    nested: dict[str, dict[str, dict[Replicate, Run]]] = defaultdict(lambda: defaultdict(dict))
-    for run in sorted(found.runs, key=lambda run: run.result.started, reverse=True):
+def study_of(run: Run) -> Study:
+    """A single run as a study of one condition."""
+    found = group_runs(run.folder, [run])
+    if not found.studies:
+        raise SigndetError(f"{run.folder}: is no result: {found.unused[0].reason}")
+    return found.studies[0]
+
+
+def group_runs(
+    folder: Path,
+    runs: Iterable[Run],
+    metric: Metric = "accuracy",
+    unreadable: Iterable[Unused] = (),
+) -> RunCollection:
+    runs = [replace(run, result=_named_by_class(run.result)) for run in runs]
+    unused = list(unreadable)
+    by_study: dict[str, dict[str, dict[Replicate, Run]]] = defaultdict(lambda: defaultdict(dict))
+    for run in sorted(runs, key=lambda run: run.result.started, reverse=True):
+        if unusable := _unusable(run):
+            unused.append(unusable)
+            continue
         result = run.result
-        if not run.finished:
-            status, reason = _NO_RESULT[result.status]
-            found.unused.append((run.folder, status, result.error or reason))
-            continue
-        try:
-            run.refuse_false_independence()
-        except SigndetError as error:
-            found.unused.append((run.folder, "leaking", str(error)))
-            continue
-        same = ("kind", "dataset", "model", "settings", "synthetic", "unit")
-        study = fingerprint([*(getattr(result, key) for key in same), result.data])
-        runs = nested[study][fingerprint([result.split, split_settings_of(result)])]
-        latest = runs.setdefault(Replicate.of(result), run)
-        if latest is not run:
-            reason = f"the same settings and seed as {latest.folder.name}, which is newer"
-            found.unused.append((run.folder, "repeated", reason))
-    found.studies = [
-        Study([Condition(_complete_repeats(runs, found)) for runs in own.values()], found.metric)
-        for own in nested.values()
-    ]
-    found.unused.sort()
-    _name_studies(found.studies)
-    found.studies.sort(key=lambda study: study.name)
-    for one in found.studies:
-        _name_conditions(one)
+        by_split = by_study[fingerprint([getattr(result, key) for key in _SAME_IN_A_STUDY])]
+        replicates = by_split[fingerprint([result.split, split_settings_of(result)])]
+        newest = replicates.setdefault(Replicate.of(result), run)
+        if newest is not run:
+            reason = f"the same settings and seed as {newest.folder.name}, which is newer"
+            unused.append(Unused(run.folder, "repeated", reason))
+
+    studies = []
+    for by_split in by_study.values():
+        conditions = []
+        for replicates in by_split.values():
+            incomplete = _incomplete(replicates)
+            unused += incomplete.values()
+            complete = {key: run for key, run in replicates.items() if key not in incomplete}
+            conditions.append(Condition(complete))
+        studies.append(Study(conditions, metric))
+    for study in studies:
+        study.name = _study_name(study.result, [other.result for other in studies])
+        _name_conditions(study)
+    studies.sort(key=lambda study: study.name)
+    return RunCollection(folder, runs, studies, sorted(unused), metric)
 
 
-def _complete_repeats(runs: dict[Replicate, Run], found: RunCollection) -> dict[Replicate, Run]:
-    """A repeat with other folds tests another part of the corpus, and is not averaged in."""
+def _unusable(run: Run) -> Unused | None:
+    if not run.finished:
+        status, reason = _NOT_FINISHED[run.result.status]
+        return Unused(run.folder, status, run.result.error or reason)
+    if not run.result.partitions:
+        return Unused(run.folder, "unscored", _NO_SCORES)
+    try:
+        run.refuse_false_independence()
+    except SigndetError as error:
+        return Unused(run.folder, "leaking", str(error))
+    return None
+
+
+def _incomplete(runs: Mapping[Replicate, Run]) -> dict[Replicate, Unused]:
+    """The runs of each repeat that has other folds, and so tests another part of the corpus."""
     folds: dict[tuple[int, int], list[int]] = defaultdict(list)
     for key in sorted(runs):
         folds[key.repeat].append(key.fold)
     fullest = max(folds.values(), key=len)
-    several = len({key.draw for key in runs}) > 1
+    several_draws = len({key.draw for key in runs}) > 1
+    incomplete = {}
     for key, run in runs.items():
-        if (own := folds[key.repeat]) != fullest:
-            who = f"seed {key.seed}" + (f" of split.seed={key.draw}" if several else "")
-            reason = f"{who} has the folds {own}, and the pooled seeds {fullest}"
-            found.unused.append((run.folder, "incomplete", reason))
-    return {key: run for key, run in runs.items() if folds[key.repeat] == fullest}
+        if folds[key.repeat] != fullest:
+            repeat = f"seed {key.seed}" + (f" of split.seed={key.draw}" if several_draws else "")
+            reason = f"{repeat} has the folds {folds[key.repeat]}, and the pooled seeds {fullest}"
+            incomplete[key] = Unused(run.folder, "incomplete", reason)
+    return incomplete
 
 
-def _differences(own: Mapping[str, Any], peers: Sequence[Mapping[str, Any]]) -> list[str]:
-    return [
-        f"{key.removesuffix('._target_')}={str(value)[:6] if key.endswith('.code') else value}"
-        for key, value in own.items()
-        if any(key not in peer or peer[key] != value for peer in peers)
-        and not _named_otherwise(key, own, peers)
-    ]
+def is_users_class(target: str | None) -> bool:
+    """A run stores our classes by their name alone, and all others with their module."""
+    return target is not None and "." in target
 
 
-def _named_otherwise(key: str, own: Mapping[str, Any], peers: Sequence[Mapping[str, Any]]) -> bool:
-    """Whether the key is a part's class, and the part's name already tells the classes apart."""
-    name = key.replace("._target_", ".name")
-    alike = (peer for peer in peers if peer.get(name) == own.get(name))
-    return name != key and all(peer.get(key) == own[key] for peer in alike)
+def _named_by_class(result: Result) -> Result:
+    """The result, with a user's class under its own name where it has taken the place of ours.
+
+    A part is named after its YAML file, so `model._target_=mine.Net` leaves the name `pose_lstm`.
+    """
+
+    def name_of(group: str, name: str, target: str | None) -> str:
+        if target and is_users_class(target):
+            return target if (files("signdet.conf") / group / f"{name}.yaml").is_file() else name
+        return name
+
+    settings = dict(result.settings)
+    for group in ("model", "features", "dataset"):
+        for part in (group, f"trained.{group}"):
+            if name := settings.get(f"{part}.name"):
+                settings[f"{part}.name"] = name_of(group, name, settings.get(f"{part}._target_"))
+    if trained_on := settings.get("trained_on"):  # as in "demo (synthetic) original"
+        words = trained_on.split(" ")
+        words[0] = name_of("dataset", words[0], settings.get("trained.dataset._target_"))
+        words[-1] = name_of("split", words[-1], settings.get("trained.split._target_"))
+        settings["trained_on"] = " ".join(words)
+    return replace(
+        result,
+        settings=settings,
+        model=name_of("model", result.model, _of_training(result, "model._target_")),
+        dataset=name_of("dataset", result.dataset, settings.get("dataset._target_")),
+        split=name_of("split", result.split, result.split_settings.get("_target_")),
+    )
+
+
+def _of_training(result: Result, key: str) -> Any:
+    """A setting with which the model was trained, which for `evaluate` was in an earlier run."""
+    return result.settings.get(f"trained.{key}", result.settings.get(key))
+
+
+def _study_name(result: Result, everyone: Sequence[Result]) -> str:
+    """The corpus, the model, and what sets the study apart from others of the same two."""
+    peers = [other for other in everyone if _family(other) == _family(result)]
+    parts = [marked(result.dataset, result.synthetic), result.model]
+    if trained_on := result.settings.get("trained_on"):
+        parts.append(f"trained on {trained_on}")
+    if start := result.settings.get("init_from"):
+        parts.append(f"fine-tuned from {start}")
+
+    # Without this, our model on a user's features would pass for the model that readers know.
+    users_model, users_features = (
+        is_users_class(_of_training(result, f"{group}._target_")) for group in ("model", "features")
+    )
+    name_features = users_features and not users_model
+    for key, value in result.settings.items():
+        differs = _tells_apart(key, result.settings, [peer.settings for peer in peers])
+        named = name_features and key.removeprefix("trained.") == "features.name"
+        if named or (differs and key not in ("trained_on", "init_from")):
+            shown = str(value)[:6] if key.endswith(".code") else value
+            parts.append(f"{key.removesuffix('._target_')}={shown}")
+
+    same_settings = [peer for peer in peers if peer.settings == result.settings]
+    places = "/".join(Path(place).name for place in result.corpus.split(", "))
+    for index, title in enumerate((f"data {places}", "weights")):
+        digest = result.data[index]
+        if digest and any(peer.data[index] != digest for peer in same_settings):
+            parts.append(f"{title} {digest[:6]}")
+    return ", ".join(parts)
 
 
 def _family(result: Result) -> tuple[object, ...]:
-    """A study's name says only what sets it apart from others of its family."""
-    return result.model, result.kind, "test" in result.partitions
+    return result.dataset, result.model, result.kind, "test" in result.partitions
 
 
-def _name_studies(studies: Sequence[Study]) -> None:
-    for study in studies:
-        result = study.result
-        kin = [s.result for s in studies if s.result.dataset == result.dataset]
-        peers = [r for r in kin if _family(r) == _family(result)]
-        parts = [marked(result.dataset, result.synthetic), result.model]
-        if trained_on := result.settings.get("trained_on"):
-            parts.append(f"trained on {trained_on}")
-        if start := result.settings.get("init_from"):
-            parts.append(f"fine-tuned from {start}")
-        differences = _differences(result.settings, [peer.settings for peer in peers])
-        parts += [
-            text for text in differences if not text.startswith(("trained_on=", "init_from="))
-        ]
-        twins = [peer for peer in peers if peer.settings == result.settings]
-        places = "/".join(Path(place).name for place in result.corpus.split(", "))
-        for index, title in enumerate((f"data {places}", "weights")):
-            if (own := result.data[index]) and any(twin.data[index] != own for twin in twins):
-                parts.append(f"{title} {own[:6]}")
-        study.name = ", ".join(parts)
+def _tells_apart(key: str, settings: Mapping[str, Any], peers: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether a peer differs in this setting. A class counts only where the parts share a name."""
+    if key.endswith("._target_"):
+        name = key.replace("._target_", ".name")
+        peers = [peer for peer in peers if peer.get(name) == settings.get(name)]
+    return any(key not in peer or peer[key] != settings[key] for peer in peers)
 
 
 def _name_conditions(study: Study) -> None:
-    drawn = [c for c in study.conditions if "seed" in c.result.split_settings]
-    lone_draws = {c.draws[0] for c in drawn if len(c.draws) == 1}
+    """Name each by its split and by the split's settings that vary, and put them in order."""
+    seeded = [c for c in study.conditions if "seed" in c.result.split_settings]
+    lone_draws = {c.draws[0] for c in seeded if len(c.draws) == 1}
     for condition in study.conditions:
         settings, result = condition.split_settings, condition.result
         parts = [condition.split]
@@ -151,19 +229,11 @@ def _name_conditions(study: Study) -> None:
         if "overlap" in settings:
             parts.append(f"overlap {settings['overlap']:g}")
         parts += condition.extent
-        if len(condition.draws) == 1 < len(lone_draws) and "seed" in result.split_settings:
+        if len(lone_draws) > 1 and len(condition.draws) == 1 and "seed" in result.split_settings:
             parts.append(f"split.seed={condition.draws[0]}")
         for key, value in settings.items():
             others = (other.split_settings.get(key, value) for other in study.conditions)
             if key not in ("overlap", "folds", "by_overlap") and any(v != value for v in others):
                 parts.append(f"split.{key}={value}")
         condition.name, condition.study = ", ".join(parts), study.name
-    study.conditions.sort(key=lambda c: ((*_ORDER, c.split).index(c.split), c.name))
-
-
-def study_of(run: Run) -> Study:
-    found = RunCollection(run.folder, [run])
-    group(found)
-    if not found.studies:
-        raise SigndetError(f"{run.folder}: is no result: {found.unused[0][2]}")
-    return found.studies[0]
+    study.conditions.sort(key=lambda c: ((*_SPLIT_ORDER, c.split).index(c.split), c.name))

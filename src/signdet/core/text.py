@@ -1,6 +1,7 @@
-"""Numbers and tables as people read them."""
+"""Numbers, tables and footnotes as people read them."""
 
 from collections.abc import Iterable, Sequence
+from string import ascii_lowercase
 
 UNDEFINED = "n/a"
 
@@ -30,5 +31,24 @@ def hours_text(hours: float | None) -> str:
 
 
 def marked(text: str, synthetic: bool, mark: str = "synthetic") -> str:
-    """Synthetic data is named wherever its numbers show."""
+    """The text, followed by a mark if it is about synthetic data."""
     return f"{text} ({mark})" if synthetic else text
+
+
+class Footnotes:
+    """Gives each caveat of one table or figure a letter, in the order of their first use."""
+
+    def __init__(self) -> None:
+        self._letters: dict[str, str] = {}
+
+    def mark(self, text: str, caveats: Sequence[str]) -> str:
+        """The text with the letters of its caveats, as in `85.3 (a, b)`."""
+        for caveat in caveats:
+            rounds, letter = divmod(len(self._letters), len(ascii_lowercase))
+            self._letters.setdefault(caveat, ascii_lowercase[letter] * (rounds + 1))
+        letters = sorted(self._letters[caveat] for caveat in caveats)
+        return f"{text} ({', '.join(letters)})" if letters else text
+
+    @property
+    def lines(self) -> list[str]:
+        return [f"({letter}) {caveat}" for caveat, letter in self._letters.items()]

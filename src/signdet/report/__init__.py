@@ -1,1 +1,1 @@
-"""The page, tables and figures: drawing, and no statistics."""
+"""The report's page, tables and figures. Their numbers come from `signdet.analysis`."""

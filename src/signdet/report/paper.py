@@ -1,18 +1,19 @@
-"""The table for a paper: a row for each model, and a column for each protocol."""
+"""The table to put into a paper, and the table that compares with Pal et al. 2023."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from signdet.analysis.comparison import Comparison
 from signdet.analysis.conditions import Condition, Pooled, Study
-from signdet.core.text import UNDEFINED, marked, percent
+from signdet.analysis.grouping import is_users_class
+from signdet.core.text import UNDEFINED, hours_text, marked, percent
 from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS
-from signdet.report.latex import to_latex
-from signdet.report.tables import Sheet
+from signdet.report.table import ONE_CLASS, Cell, Score, Table, to_latex
 from signdet.runs.result import Result
 
 _CORPORA = {"dgs": "the Public DGS Corpus", "siw": "Signing in the Wild", "demo": "the demo corpus"}
@@ -29,57 +30,50 @@ _GROUPS = {"test_seen": "seen {unit}s", "test_unseen": "unseen {unit}s"}
 
 
 class _Column(NamedTuple):
-    """Models share one only if they were tested alike."""
+    """Models share a column only if they were tested alike."""
 
     title: str
     extent: str  # folds and draws
     settings: tuple[str, ...]
 
 
-def paper_sheets(comparison: Comparison) -> list[Sheet]:
-    """One for each corpus."""
+def paper_tables(comparison: Comparison) -> list[Table]:
+    """A table for each corpus, with a row for each model and a column for each protocol."""
     corpora = defaultdict(list)
     for study in (compared.study for compared in comparison.studies):
         corpora[study.result.dataset, study.result.corpus_fingerprint].append(study)
     return [
-        _sheet("paper" if number == 1 else f"paper-{number}", studies)
+        _paper_table("paper" if number == 1 else f"paper-{number}", studies)
         for number, studies in enumerate(corpora.values(), start=1)
     ]
 
 
-def paper_latex(sheet: Sheet) -> str:
-    words = re.findall(r"[a-z0-9]+", f"{sheet.name} {sheet.title}".lower())
+def paper_latex(table: Table) -> str:
+    """With a label to refer to, and with headings no wider than they need be."""
+    words = re.findall(r"[a-z0-9]+", f"{table.name} {table.title}".lower())
     label = "-".join(word for word in words if word not in ("test", "on", "the"))
-    lines = to_latex(sheet, "").splitlines()
-    lines.insert(lines.index(r"\end{table}"), rf"\label{{tab:{label}}}")
-    # Headings break at their commas, or the table would be far wider than its numbers.
-    header = lines.index(r"\toprule") + 1
-    cells = lines[header].removesuffix(r" \\").replace(", ", r"\\").split(" & ")
-    lines[header] = " & ".join(rf"\shortstack[r]{{{cell}}}" for cell in cells) + r" \\"
-    return "\n".join(lines) + "\n"
+    return to_latex(table, label=f"tab:{label}", stacked=True)
 
 
-def _sheet(name: str, studies: Sequence[Study]) -> Sheet:
+def _paper_table(name: str, studies: Sequence[Study]) -> Table:
     result, metric = studies[0].result, studies[0].metric
-    cells = [_cells(study) for study in studies]
-    columns = list(dict.fromkeys(column for own in cells for column in own))
+    models = [(_model(study), _test_sets(study)) for study in studies]
+    columns = list(dict.fromkeys(column for _, pools in models for column in pools))
+    headings = {column: _heading(column, columns) for column in columns}
     rows = [
-        [_model(study), *(_text(own.get(column), metric) for column in columns)]
-        for study, own in zip(studies, cells, strict=True)
+        {"Model": model, **{headings[c]: _cell(pools.get(c), metric) for c in columns}}
+        for model, pools in models
     ]
-    header = ["Model", *(_heading(column, columns) for column in columns)]
-    corpus = marked(_corpus(result), result.synthetic, "synthetic data")
-    title = f"Test {METRIC_NAMES[metric]} (%) on {corpus}"
-    notes = _notes(studies, [pooled for own in cells for pooled in own.values()])
-    extents = (f"{c.title.partition(',')[0]}: {c.extent}." for c in columns if c.extent)
-    notes += dict.fromkeys(extents)
+    notes = _notes(studies, [pooled for _, pools in models for pooled in pools.values()])
+    notes += [f"{c.title.partition(',')[0]}: {c.extent}." for c in columns if c.extent]
     notes += [
-        f"{_model(study)} ({_heading(column, columns)}): {' and '.join(pooled.caveats)}."
-        for study, own in zip(studies, cells, strict=True)
-        for column, pooled in own.items()
-        if pooled.caveats
+        f"{model} ({headings[column]}): {' and '.join(pooled.time_notes)}."
+        for model, pools in models
+        for column, pooled in pools.items()
+        if pooled.time_notes
     ]
-    return Sheet(name, title, header, rows, 1, notes)
+    corpus = marked(_corpus(result), result.synthetic, "synthetic data")
+    return Table.of(name, f"Test {METRIC_NAMES[metric]} (%) on {corpus}", rows, 1, notes)
 
 
 def _corpus(result: Result) -> str:
@@ -89,18 +83,18 @@ def _corpus(result: Result) -> str:
 
 
 def _model(study: Study) -> str:
-    """With what sets it apart from other runs of the same model."""
+    """The model's name, and what sets this study apart from others of the same model."""
     result = study.result
     rest = study.name.removeprefix(f"{marked(result.dataset, result.synthetic)}, {result.model}")
     return _MODELS.get(result.model, result.model) + rest
 
 
-def _cells(study: Study) -> dict[_Column, Pooled]:
-    cells: dict[_Column, Pooled] = {}
+def _test_sets(study: Study) -> dict[_Column, Pooled]:
+    pools: dict[_Column, Pooled] = {}
     for condition, partition, pooled in study.partitions:
         if pooled and partition != "dev":
-            cells.setdefault(_column(condition, partition), pooled)
-    return cells
+            pools.setdefault(_column(condition, partition), pooled)
+    return pools
 
 
 def _column(condition: Condition, partition: str) -> _Column:
@@ -120,7 +114,7 @@ def _column(condition: Condition, partition: str) -> _Column:
 
 
 def _heading(column: _Column, columns: Sequence[_Column]) -> str:
-    """With what tells it from the other columns of the same title."""
+    """The column's title, and what tells it from other columns of the same title."""
     namesakes = [
         (other.extent, *other.settings) for other in columns if other.title == column.title
     ]
@@ -130,13 +124,13 @@ def _heading(column: _Column, columns: Sequence[_Column]) -> str:
     )
 
 
-def _text(pooled: Pooled | None, metric: Metric) -> str:
+def _cell(pooled: Pooled | None, metric: Metric) -> Cell:
     if pooled is None:
         return UNDEFINED
     text = percent(pooled.rates[metric])
     if interval := pooled.interval(metric):
         text += f" [{percent(interval[0])}, {percent(interval[1])}]"
-    return f"{text}*" if pooled.one_class else text
+    return Score(f"{text}*" if pooled.one_class else text, pooled.caveats)
 
 
 def _notes(studies: Sequence[Study], pools: Sequence[Pooled]) -> list[str]:
@@ -152,4 +146,79 @@ def _notes(studies: Sequence[Study], pools: Sequence[Pooled]) -> list[str]:
         notes.append(f"Overlap is the share of test {unit}s who are also in training.")
     if any(pooled.one_class for pooled in pools):
         notes.append("* A test set has one class only, so this value cannot be compared.")
-    return [*notes, *dict.fromkeys(note for one in conditions for note in one.result.split_notes)]
+    return notes + [note for condition in conditions for note in condition.result.split_notes]
+
+
+class _Published(NamedTuple):
+    accuracy: float | None = None  # per cent
+    hours: float | None = None
+    signers: int | None = None  # for SiW: videos
+    segments: int | None = None
+
+
+# What Pal et al. 2023 report, by corpus and model, then by protocol and partition.
+_PUBLISHED = {
+    ("dgs", "pose_lstm"): {
+        ("original", "train"): _Published(None, 48.90, 243),
+        ("original", "dev"): _Published(None, 22.92, 117),
+        # The paper prints 24.33 hours, but its two parts add up to this.
+        ("original", "test"): _Published(87.81, 23.32, 121),
+        ("original", "test_seen"): _Published(89.00, 16.09, 89),
+        ("original", "test_unseen"): _Published(85.29, 7.23, 32),
+        ("signer_independent", "train"): _Published(None, 45.93, 183),
+        ("signer_independent", "dev"): _Published(84.9, 15.33, 64),
+        ("signer_independent", "test"): _Published(85.8, 15.32, 62),
+    },
+    ("siw", "vgg_rnn"): {
+        ("original", "dev"): _Published(91.4),
+        ("original", "test"): _Published(89.3),
+        ("signer_independent", "train"): _Published(None, None, 856, 113_934),
+        ("signer_independent", "dev"): _Published(84.6, None, 108, 13_826),
+        ("signer_independent", "test"): _Published(83.7, None, 107, 14_206),
+    },
+}
+_PUBLISHED_NOTE = (
+    "The paper is Pal et al. 2023. Its figures are for the whole corpus, with its own signer ids "
+    "(for SiW: videos) and partitions. Ours are for the recordings under dataset.root, and compare "
+    "with them only if those are that corpus."
+)
+
+
+def published_table(study: Study) -> Table:
+    """It has rows only where the study trains the paper's model on the paper's corpus."""
+    rows = [
+        _published_row(condition, partition, paper)
+        for condition in study.conditions
+        for partition in condition.result.statistics.partitions
+        if (paper := _published(condition.result, partition))
+    ]
+    notes = [_PUBLISHED_NOTE, *study.time_notes] if rows else []
+    table = Table.of("published", "Beside the published figures", rows, 2, notes)
+    theirs = (name for name in table.frame.columns if name.startswith("paper"))
+    return replace(table, headings=dict.fromkeys(theirs, "paper"))
+
+
+def _published(result: Result, partition: str) -> _Published | None:
+    # A user's model, corpus or split has its own name, and so is not found. Features have none.
+    if result.kind != "train" or is_users_class(result.settings.get("features._target_")):
+        return None
+    if partition != "train" and partition not in result.partitions:
+        return None
+    protocol = "original" if result.split == "overlap_subset" else result.split
+    return _PUBLISHED.get((result.dataset, result.model), {}).get((protocol, partition))
+
+
+def _published_row(condition: Condition, partition: str, paper: _Published) -> dict[str, Cell]:
+    result, pooled = condition.result, condition.pool(partition)
+    size = result.statistics.partitions[partition]
+    ours: dict[str, Cell] = {
+        "accuracy": Score(percent(pooled.rates["accuracy"]), pooled.caveats) if pooled else "",
+        "hours": hours_text(size.hours),
+        f"{result.unit}s": str(size.signers),
+    }
+    if result.segments:
+        ours["segments"] = str(result.segments.get(partition, ""))
+    row: dict[str, Cell] = {"condition": condition.name, "partition": partition}
+    for (name, cell), theirs in zip(ours.items(), paper, strict=False):
+        row |= {name: cell, f"paper ({name})": "" if theirs is None else str(theirs)}
+    return row | {ONE_CLASS: pooled.one_class if pooled else ""}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import matplotlib
@@ -14,11 +15,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from signdet.core.errors import SigndetError
+from signdet.core.text import Footnotes
 from signdet.core.timeline import Stretch
 from signdet.splits.audit import Audit
-from signdet.system.outputs import keeping_edits
+from signdet.system.outputs import Outputs
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73")  # told apart with any colour vision
+COLOURS = ("#0072b2", "#d55e00", "#009e73")  # distinct with any kind of colour vision
 GREY = "#6b7280"
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -32,7 +34,7 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
 }
 _PLOTTED_POINTS = 1500
-_REGIONS = {
+_REGIONS = {  # where the Venn diagram has each count
     ("train",): (-0.95, 0.5),
     ("dev",): (0.95, 0.5),
     ("test",): (0, -1.05),
@@ -52,7 +54,7 @@ def styled() -> Iterator[None]:
 
 class _NotebookFigure(Figure):
     def _repr_png_(self) -> bytes:
-        """A notebook shows figures by itself only once pyplot has been used."""
+        """Without this, a notebook shows a figure only after pyplot has been used."""
         return render(self, "png")
 
 
@@ -63,6 +65,7 @@ def canvas(width: float, height: float) -> tuple[Figure, Axes]:
 
 @styled()
 def render(figure: Figure, kind: str) -> bytes:
+    """As PDF, SVG or PNG, with no date, so that the same figure gives the same bytes."""
     undated = {
         "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
         "pdf": {"CreationDate": None},
@@ -79,14 +82,31 @@ def kind_of(path: Path) -> str:
 
 
 def save(figure: Figure, path: Path, force: bool = False) -> None:
+    """Write the figure to a path that the user named. Only `force` replaces a file of theirs."""
     drawn = render(figure, kind_of(path))
-    with keeping_edits(path, force) as partial:
-        partial.write_bytes(drawn)
+    Outputs("plot", force, named=[path]).write({path: lambda file: file.write_bytes(drawn)})
 
 
 @styled()
-def venn(audit: Audit, title: str) -> Figure:
-    """The number of signers in each region. Areas are not to scale."""
+def add_footnotes(figure: Figure, notes: Sequence[str]) -> None:
+    """Below the figure, which grows to hold them."""
+    lines = [line for note in notes for line in wrap(note, int(17 * figure.get_figwidth()))]
+    if not lines:
+        return
+    added = 0.06 + 0.12 * len(lines)  # inches
+    figure.set_figheight(figure.get_figheight() + added)
+    figure.supxlabel("\n".join(lines), x=0.01, ha="left", size=7)
+    share = added / figure.get_figheight()
+    for legend in figure.legends:
+        legend.set_bbox_to_anchor((0, share, 1, 1 - share))
+
+
+@styled()
+def venn(audit: Audit, title: str, caveats: Sequence[str] = ()) -> Figure:
+    """The number of signers in each region. Areas are not to scale.
+
+    A shared region shows 0 only if that is certain. The caveats are those of the test set.
+    """
     sizes: dict[tuple[str, ...], int]
     sizes = {(name,): size.signers for name, size in audit.partitions.items()}
     sizes |= {overlap.partitions: overlap.signers for overlap in audit.overlaps}
@@ -97,13 +117,20 @@ def venn(audit: Audit, title: str) -> Figure:
             axes.add_patch(Circle((x, y), 1, facecolor=colour + "33", edgecolor=colour))
             place: tuple[float, float] = (2 * x, 1.45) if y > 0 else (0, -1.82)
             axes.text(*place, f"{name} ({sizes[name,]})", ha="center", color=colour, weight="bold")
+    footnotes = Footnotes()
     for region, place in _REGIONS.items():
-        if region in sizes:
-            wider = [among for among in _REGIONS if set(region) <= set(among) and among in sizes]
-            only = sum((-1) ** (len(among) - len(region)) * sizes[among] for among in wider)
-            axes.text(*place, str(only), ha="center", va="center", size=11)
+        if any((name,) not in sizes for name in region):
+            continue
+        wider = [among for among in _REGIONS if set(region) <= set(among) and among in sizes]
+        only = sum((-1) ** (len(among) - len(region)) * sizes[among] for among in wider)
+        text = str(only)
+        if len(region) > 1 and only == 0 and audit.undecided:
+            text = footnotes.mark("?", ["Unknown signers could hide an overlap."])
+        axes.text(*place, text, ha="center", va="center", size=11)
+    title = footnotes.mark(title, caveats)
     axes.set(xlim=(-1.7, 1.7), ylim=(-1.95, 1.7), aspect="equal", title=title)
     axes.set_axis_off()
+    add_footnotes(figure, footnotes.lines)
     return figure
 
 
@@ -116,7 +143,7 @@ def timeline(
     meaning: str,
     unlabelled: Sequence[Stretch] = (),
 ) -> Figure:
-    """The probability of signing over time, on the stretches that `meaning` names."""
+    """The probability of signing over time. `signing` is shaded, and `meaning` is its legend."""
     figure, axes = canvas(5.2, 1.6)
     for stretches, colour, label in (
         (signing, COLOURS[2], meaning),

@@ -1,44 +1,38 @@
-"""The report as text."""
+"""The report as text, for `report` and for the commands that finish runs."""
 
 from pathlib import Path
 
 from signdet.analysis.comparison import Comparison, compare
-from signdet.analysis.grouping import RunCollection, group, study_of
-from signdet.core.text import columns
-from signdet.report.tables import Sheet, accuracy_sheet, shared_sheets, sheets_of, sweep_sheet
+from signdet.analysis.grouping import group_runs, study_of
+from signdet.report.contents import corpus_notes, shared_tables, study_tables, sweep_table
+from signdet.report.table import to_text
 from signdet.runs.run import Run
 
-
-def _text(sheet: Sheet) -> list[str]:
-    table = [columns(sheet.header, sheet.rows, sheet.left)] if sheet.rows else []
-    return ["\n".join([sheet.title, *table, *sheet.notes])] if table or sheet.notes else []
+_TABLES_SHOWN = ("accuracy", "gaps", "draws", "segments", "published")
 
 
 def describe(comparison: Comparison) -> str:
     blocks = []
     for compared in comparison.studies:
+        tables = study_tables(compared)
         blocks.append(f"== {compared.study.name} ==")
-        sheets = sheets_of(compared)
-        for name in ("accuracy", "gaps", "draws", "segments", "published"):
-            blocks += _text(sheets[name])
-        blocks += ["\n".join(sheets["statistics"].notes), compared.answer]
-    for sheet in shared_sheets(comparison):
-        blocks += _text(sheet)
-    return "\n\n".join(blocks)
+        blocks += [to_text(tables[name]) for name in _TABLES_SHOWN]
+        blocks += ["\n".join(corpus_notes(compared.study)), compared.answer]
+    blocks += map(to_text, shared_tables(comparison))
+    return "\n\n".join(filter(None, blocks))
 
 
 def describe_run(run: Run) -> str:
+    """One run's scores. Every job ends with this, so it reads no files and draws nothing."""
     if run.result.status == "debug":
         return f"The debug run went through. It is no result.\nRun: {run.folder}\n"
-    study = study_of(run)
-    return "\n".join([study.name, *_text(accuracy_sheet(study)), f"Run: {run.folder}\n"])
+    return f"{to_text(sweep_table([study_of(run)]))}\nRun: {run.folder}\n"
 
 
 def describe_sweep(folder: Path, runs: list[Run]) -> str:
-    """One table for all jobs of a command."""
-    found = RunCollection(folder, runs)
-    group(found)
-    comparison = compare(found)
+    """The scores of all jobs of one command, in one table."""
+    comparison = compare(group_runs(folder, runs))
     studies = [compared.study for compared in comparison.studies]
-    sheets = [*([sweep_sheet(studies)] if studies else []), *shared_sheets(comparison)]
-    return "\n\n".join([*(text for sheet in sheets for text in _text(sheet)), f"Runs: {folder}\n"])
+    tables = [sweep_table(studies)] if studies else []
+    blocks = map(to_text, tables + shared_tables(comparison))
+    return "\n\n".join([*filter(None, blocks), f"Runs: {folder}\n"])

@@ -1,98 +1,110 @@
 """The report's files: one page, its JSON, and a folder of tables and figures."""
 
-import re
+from dataclasses import dataclass
 from functools import partial
+from importlib.resources import files
 from pathlib import Path
 
+from jinja2 import StrictUndefined, Template
 from markupsafe import Markup
 
 from signdet.analysis.comparison import Comparison
+from signdet.analysis.conditions import Study
 from signdet.core.errors import SigndetError
-from signdet.formats.tables import write_table
-from signdet.report.figures import draw
-from signdet.report.latex import to_latex
-from signdet.report.pages import write_page
-from signdet.report.paper import paper_latex, paper_sheets
+from signdet.report.contents import shared_tables, study_tables
+from signdet.report.figures import Drawing, draw
+from signdet.report.paper import paper_latex, paper_tables
 from signdet.report.plots import render
-from signdet.report.tables import Sheet, shared_sheets, sheets_of
+from signdet.report.table import Table, to_latex, write_csv
 from signdet.system.files import write_json, write_text
 from signdet.system.outputs import Outputs, Writer, receipt_of
 
-_OUR_FILES = re.compile(
-    r"(study\d+-)?((accuracy|gaps|published|statistics|metrics|signers|left_out|baseline|unused"
-    r"|draws|segments|(paper|trials)(-\d+)?)"
-    r"\.(csv|tex)|(accuracy|overlap|venn|signers|timeline)-\d+\.(pdf|svg))"
-)
+_TAKEN_BY_RUNS = ("result", "detector")  # the JSON beside such a page would pass for a run's
+_SUFFIXES = (".csv", ".tex", ".pdf", ".svg")  # of the tables and figures
 
 
-def check_report(page: Path, force: bool) -> None:
-    """Refuse before the runs are compared."""
-    if page.suffix.lower() != ".html" or page.stem.casefold() in ("result", "detector"):
-        raise SigndetError(f"{page}: cannot be the report. Give a name such as report.html.")
-    _outputs(page, force).check(page, page.with_suffix(".json"))
+@dataclass(frozen=True)
+class ReportFiles:
+    page: Path
+    outputs: Outputs
+
+    @classmethod
+    def checked(cls, folder: Path, out: Path | None, force: bool) -> "ReportFiles":
+        """Refuses at once what `write` would refuse. Only `out` is a name that the user chose."""
+        page = out or folder / "report.html"
+        if page.suffix.lower() != ".html" or page.stem.casefold() in _TAKEN_BY_RUNS:
+            raise SigndetError(f"{page}: cannot be the report. Give a name such as report.html.")
+        outputs = Outputs("report", force, named=[out])
+        outputs.check(page, page.with_suffix(".json"))
+        return cls(page, outputs)
+
+    @property
+    def folder(self) -> Path:
+        return self.page.with_name(f"{self.page.stem}-files")
+
+    def write(self, comparison: Comparison, figure_kind: str) -> None:
+        writers: dict[Path, Writer] = {}
+        sections = []
+        for prefix, compared in comparison.numbered("study{}-"):
+            study, tables = compared.study, study_tables(compared)
+            for table in tables.values():
+                writers |= self._table_writers(table, prefix, study.name)
+            pictures = []
+            for name, drawing in draw(study):
+                write = partial(Path.write_bytes, data=render(drawing.figure, figure_kind))
+                writers[self.folder / f"{prefix}{name}.{figure_kind}"] = write
+                pictures.append(_Picture.of(drawing))
+            sections.append(_Section(study, tables, pictures))
+        shared, papers = shared_tables(comparison), paper_tables(comparison)
+        for table in shared:
+            writers |= self._table_writers(table)
+        for table in papers:
+            writers |= self._table_writers(table, study=table.title, latex=paper_latex(table))
+        html = _page().render(report=comparison, sections=sections, shared=shared, papers=papers)
+        writers[self.page.with_suffix(".json")] = partial(write_json, value=comparison.to_json())
+        writers[self.page] = partial(write_text, text=html)
+
+        self.outputs.write(writers)
+        # What remains of an earlier report would be mistaken for a part of this one.
+        for stale in self.folder.glob("[!.]*"):
+            if stale.suffix in _SUFFIXES and stale not in writers and self.outputs.owns(stale):
+                receipt_of(stale).unlink(missing_ok=True)
+                stale.unlink()
+
+    def _table_writers(
+        self, table: Table, prefix: str = "", study: str = "", latex: str | None = None
+    ) -> dict[Path, Writer]:
+        if table.empty:
+            return {}
+        stem = self.folder / f"{prefix}{table.name}"
+        return {
+            stem.with_suffix(".tex"): partial(write_text, text=latex or to_latex(table, study)),
+            stem.with_suffix(".csv"): partial(write_csv, table=table, study=study),
+        }
 
 
-def write_report(comparison: Comparison, page: Path, figures: str, force: bool) -> None:
-    folder, outputs = _folder_of(page), _outputs(page, force)
-    writers: dict[Path, Writer] = {}
-    tables: list[dict[str, Sheet]] = []
-    pictures: list[list[dict[str, str]]] = []
-    for number, compared in enumerate(comparison.studies, start=1):
-        prefix = f"study{number}-" if len(comparison.studies) > 1 else ""
-        tables.append(sheets_of(compared))
-        for sheet in tables[-1].values():
-            writers |= _sheet_writers(folder, prefix, sheet, compared.study.name)
-        pictures.append([])
-        for name, drawing in draw(compared.study):
-            write = partial(Path.write_bytes, data=render(drawing.figure, figures))
-            writers[folder / f"{prefix}{name}.{figures}"] = write
-            svg = render(drawing.figure, "svg").decode()
-            inline = Markup(svg[svg.index("<svg") :])  # matplotlib has escaped its text
-            pictures[-1].append({"kind": drawing.kind, "caption": drawing.caption, "svg": inline})
-    shared = shared_sheets(comparison)
-    for sheet in shared:
-        writers |= _sheet_writers(folder, "", sheet, "")
-    papers = paper_sheets(comparison)
-    for sheet in papers:
-        writers |= _sheet_writers(folder, "", sheet, sheet.title)
-        writers[folder / f"{sheet.name}.tex"] = partial(write_text, text=paper_latex(sheet))
-    writers[page.with_suffix(".json")] = partial(write_json, value=comparison.to_json())
-    writers[page] = partial(
-        write_page,
-        template="page.html",
-        report=comparison,
-        tables=tables,
-        shared=shared,
-        papers=papers,
-        pictures=pictures,
-    )
-    outputs.write(writers)
-    # An earlier report's tables and figures would be mistaken for this one's.
-    for stale in _tables_and_figures(page):
-        if stale not in writers and outputs.owns(stale):
-            receipt_of(stale).unlink(missing_ok=True)
-            stale.unlink()
+@dataclass(frozen=True)
+class _Picture:
+    kind: str
+    caption: str
+    svg: Markup
+
+    @classmethod
+    def of(cls, drawing: Drawing) -> "_Picture":
+        svg = render(drawing.figure, "svg").decode()
+        inline = Markup(svg[svg.index("<svg") :])  # matplotlib has escaped the text in it
+        return cls(drawing.kind, drawing.caption, inline)
 
 
-def _sheet_writers(folder: Path, prefix: str, sheet: Sheet, study: str) -> dict[Path, Writer]:
-    if not sheet.rows:
-        return {}
-    header, about = (["study", *sheet.header], [study]) if study else (sheet.header, [])
-    rows = [[*about, *row] for row in sheet.rows]
-    return {
-        folder / f"{prefix}{sheet.name}.tex": partial(write_text, text=to_latex(sheet, study)),
-        folder / f"{prefix}{sheet.name}.csv": partial(write_table, header=header, rows=rows),
-    }
+@dataclass(frozen=True)
+class _Section:
+    """What the page shows of one study."""
+
+    study: Study
+    tables: dict[str, Table]
+    pictures: list[_Picture]
 
 
-def _folder_of(page: Path) -> Path:
-    return page.with_name(f"{page.stem}-files")
-
-
-def _tables_and_figures(page: Path) -> list[Path]:
-    return [path for path in _folder_of(page).glob("*") if _OUR_FILES.fullmatch(path.name)]
-
-
-def _outputs(page: Path, force: bool) -> Outputs:
-    files = _tables_and_figures(page)
-    return Outputs("report", force, named=[page, *files])
+def _page() -> Template:
+    source = files("signdet.report").joinpath("page.html").read_text(encoding="utf-8")
+    return Template(source, autoescape=True, undefined=StrictUndefined)

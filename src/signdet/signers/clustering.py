@@ -13,13 +13,15 @@ from signdet.evaluation.counts import ratio
 # dlib's embeddings of one person lie about 0.35 apart, and of two people over 0.6.
 _SAME, _DIFFERENT = 0.35, 0.7
 _THRESHOLDS = np.arange(0.40, 0.555, 0.01)
-_NEAR = 0.05
-_BLOCK = 512
+_NEAR = 0.05  # to the threshold, for a close call
+_BLOCK = 512  # recordings whose distances to all others are in memory at once
 
 
 @dataclass(frozen=True)
 class CloseCall:
-    first: int  # a recording from either side
+    """Two groups that were only just joined or kept apart, each named by one of its recordings."""
+
+    first: int
     second: int
     distance: float
     merged: bool
@@ -84,14 +86,14 @@ def _silhouettes(points: np.ndarray, cuts: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def by_dbscan(galleries: Sequence[np.ndarray], eps: float, min_samples: int) -> Clustering:
-    """The paper's: cluster all images, then give each recording the class that most of its have."""
+    """The paper's method: cluster all images, and let each recording's images vote on its class."""
     from sklearn.cluster import DBSCAN
 
     if not galleries:
         return Clustering(np.zeros(0, dtype=int))
     classes = DBSCAN(eps=eps, min_samples=min_samples).fit_predict(np.concatenate(galleries))
     votes = np.split(classes, np.cumsum([len(gallery) for gallery in galleries])[:-1])
-    winners = [max(Counter(own.tolist()).items(), key=lambda item: item[::-1])[0] for own in votes]
+    winners = [max(Counter(one.tolist()).items(), key=lambda item: item[::-1])[0] for one in votes]
     return Clustering(np.array(winners), eps)
 
 
@@ -108,7 +110,7 @@ class Agreement:
 
 
 def agreement(found: Mapping[str, Hashable | None], truth: Mapping[str, str | None]) -> Agreement:
-    """Only recordings whose signer the truth knows count, for or against."""
+    """How well the classes match the true signers. Recordings with no true signer are ignored."""
     from sklearn.metrics.cluster import pair_confusion_matrix
 
     pairs = [(person, found[name]) for name, person in truth.items() if person is not None]

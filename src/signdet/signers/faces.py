@@ -1,9 +1,11 @@
 """Faces and their embeddings. They identify people, so they stay in a private folder on disk."""
 
 import base64
+import logging
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
@@ -16,15 +18,20 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from signdet.core.errors import SigndetError, require_extra
 from signdet.signers.sources import Source
-from signdet.system.cache import FileCache
+from signdet.system.cache import FileCache, user_cache
 from signdet.system.files import write_text
 from signdet.system.workers import each
 
+log = logging.getLogger(__name__)
+
 Box = tuple[int, ...]  # top, right, bottom, left
-# Both find faces from about 70 pixels up. The CNN takes gigabytes for a large picture.
+# Both detectors find faces from about 70 pixels up. The CNN takes gigabytes for a large picture.
 _SEARCH_HEIGHTS = {"hog": (360, 720, 1440), "cnn": (360, 720)}
-_MOST_FACES = 4
-_PORTRAIT = 96
+_MOST_FACES = 4  # in one picture
+_PORTRAIT = 96  # pixels
+_STRANGERS = 0.6  # dlib's own distance for telling two people apart
+_OFTEN = 0.25  # of the pictures with a face; a rarer face is a bad frame or a passer-by
+_AS_LARGE = 0.6  # of the main person's face; a smaller face is in the background
 
 
 @dataclass(frozen=True)
@@ -54,13 +61,23 @@ class Gallery:
 
 
 def read_galleries(
-    sources: Mapping[str, Source], count: int, detector: str, cache: Path, workers: int | None
+    sources: Mapping[str, Source],
+    count: int,
+    detector: str,
+    cache: Path | None,
+    workers: int | None,
 ) -> dict[str, Gallery]:
+    """The faces in `count` pictures of each source. `cache` takes the place of the user's cache."""
     require_extra("faces", "Finding signers", "face_recognition", "dlib", "pkg_resources")
-    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_text(cache / ".gitignore", "*\n")
-    work = partial(_gallery, count=count, detector=detector, cache=FileCache(cache))
-    return dict(sorted(each(work, list(sources.items()), "Finding faces", workers)))
+    with nullcontext(cache) if cache else user_cache() as parent:
+        # A folder of our own, since `cache` may be one that holds other files or that others read.
+        folder = parent / "signdet-faces"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if cache:  # it may lie in a repository
+            write_text(folder / ".gitignore", "*\n")
+        log.info("The faces are cached in %s, which only you can read.", folder)
+        work = partial(_gallery, count=count, detector=detector, cache=FileCache(folder))
+        return dict(sorted(each(work, list(sources.items()), "Finding faces", workers)))
 
 
 def _gallery(
@@ -115,11 +132,6 @@ def _portrait(picture: np.ndarray, box: Box) -> str:
     return base64.b64encode(output.getvalue()).decode()
 
 
-_STRANGERS = 0.6  # dlib's own distance for telling two people apart
-_OFTEN = 0.25  # of the pictures with a face; a rarer face is a bad frame or a passer-by
-_AS_LARGE = 0.6  # a smaller face is in the background
-
-
 @dataclass(frozen=True)
 class FacesByPerson:
     main: np.ndarray  # the indices of the main person's faces
@@ -128,6 +140,7 @@ class FacesByPerson:
 
 
 def faces_by_person(gallery: Gallery) -> FacesByPerson:
+    """Sort a recording's faces by person. The main one has the largest faces, added up."""
     clusters = [1]
     if len(gallery.embeddings) > 1:
         clusters = fcluster(linkage(gallery.embeddings, "average"), _STRANGERS, "distance")
@@ -138,8 +151,9 @@ def faces_by_person(gallery: Gallery) -> FacesByPerson:
         faces_of[cluster, seen[picture, cluster]].append(face)
         seen[picture, cluster] += 1
     people = [np.array(faces_of[person]) for person in sorted(faces_of)]
-    main, *rest = sorted(people, key=lambda own: -gallery.sizes[own].sum())
+    main, *rest = sorted(people, key=lambda faces: -gallery.sizes[faces].sum())
     pictures = len(gallery.largest)
-    often = [own for own in rest if len(own) >= max(min(2, pictures), _OFTEN * pictures)]
+    often = [faces for faces in rest if len(faces) >= max(min(2, pictures), _OFTEN * pictures)]
     least = _AS_LARGE * gallery.sizes[main].mean()
-    return FacesByPerson(main, len(often), any(gallery.sizes[own].mean() >= least for own in often))
+    ambiguous = any(gallery.sizes[faces].mean() >= least for faces in often)
+    return FacesByPerson(main, len(often), ambiguous)

@@ -1,148 +1,138 @@
-"""`signdet signers`: who is in which recording."""
+"""From each recording's faces to its signer, and the table and the page that show the result."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from annotated_types import Interval
+from jinja2 import StrictUndefined, Template
 
-from signdet.core.text import columns, percent
-from signdet.core.validation import Count, check_arguments
-from signdet.formats.columns import read_signers
 from signdet.formats.tables import write_table
 from signdet.signers.clustering import Agreement, agreement, by_dbscan, by_silhouette
-from signdet.signers.faces import FacesByPerson, Gallery, faces_by_person, read_galleries
-from signdet.signers.sources import find_sources, spread
-from signdet.system.files import File
+from signdet.signers.faces import FacesByPerson, Gallery, faces_by_person
+from signdet.signers.sources import spread
+from signdet.system.files import File, write_text
+from signdet.system.outputs import Outputs
 
-GALLERIES = {"auto": 8, "dbscan": 20}
-MIN_SAMPLES = 5
-CACHE = ".signdet-faces"
+SignerOf = Mapping[str, str | None]  # by recording; None where the signer is unknown
+_EPSILONS = [hundredths / 100 for hundredths in range(30, 56)]
+_SMALLER_GALLERIES = (1, 5)
+
+
+class SweepRow(NamedTuple):
+    """What DBSCAN finds with one epsilon."""
+
+    eps: float
+    signers: int
+    garbage: int  # recordings that it puts in no class
+    accuracy: float | None
 
 
 @dataclass(frozen=True)
 class Signers:
-    signer_of: Mapping[str, str | None]  # None where the signer is unknown
+    signer_of: SignerOf
     remarks: Mapping[str, str]  # by recording: no face, several people, unreadable, garbage
     close_calls: tuple[tuple[str, str, float, bool], ...]  # two recordings, distance, merged
     threshold: float | None
-    agreement: Agreement | None
-    truth: Mapping[str, str | None] | None
+    agreement: Agreement | None  # with `truth`
+    truth: SignerOf | None
     galleries: Mapping[str, Gallery]
-    faces: Mapping[str, FacesByPerson]
+    faces: Mapping[str, FacesByPerson]  # of the recordings that show any
+    sweep: Mapping[int, Sequence[SweepRow]] = field(default_factory=dict)  # by gallery size
 
-    def write(self, path: File) -> None:
-        write_table(Path(path), ("recording", "signer"), list(self.signer_of.items()))
+    def write(self, path: File, force: bool = False) -> None:
+        """The `recording,signer` table. Only `force` replaces one that was corrected by hand."""
+        Outputs("signers", force, named=[Path(path)]).write({Path(path): self.fill_table})
+
+    def fill_table(self, path: Path) -> None:
+        write_table(path, ("recording", "signer"), list(self.signer_of.items()))
+
+    def fill_sheet(self, path: Path) -> None:
+        """A page of each signer's faces, on which the user checks the table."""
+        groups: dict[str | None, list[str]] = {}
+        for name, signer in sorted(self.signer_of.items(), key=lambda item: item[1] or ""):
+            groups.setdefault(signer, []).append(name)
+        source = files("signdet.signers").joinpath("sheet.html").read_text(encoding="utf-8")
+        page = Template(source, autoescape=True, undefined=StrictUndefined)
+        write_text(path, page.render(found=self, groups=groups))
+
+    def portraits(self, recording: str) -> Sequence[str]:
+        """One of the main person, or the first few faces if there are several people."""
+        if recording not in self.faces:
+            return []
+        gallery, people = self.galleries[recording], self.faces[recording]
+        if people.others:
+            return gallery.portraits[:4]
+        return [gallery.portraits[index] for index in spread(people.main.tolist(), 1)]
 
 
-def find_signers(
-    source: File,
-    *,
-    method: Literal["auto", "dbscan"] = "auto",
-    gallery: Count | None = None,
-    detector: Literal["hog", "cnn"] = "hog",
-    eps: Annotated[float, Interval(ge=0.001, le=2)] = 0.36,
-    min_samples: Count = MIN_SAMPLES,
-    truth: File | None = None,
-    cache: File = CACHE,
-    workers: Count | None = None,
+def identify(
+    recordings: Sequence[str],
+    galleries: Mapping[str, Gallery],
+    truth: SignerOf | None,
+    method: Literal["auto", "dbscan"],
+    eps: float,
+    min_samples: int,
 ) -> Signers:
-    """Group recordings by the face in them.
-
-    `source` is a folder of videos, a folder of image folders, or a `recordings.csv`. The method
-    `auto` needs no tuning; `dbscan` is the paper's, with `eps` and `min_samples`. `gallery` is the
-    number of pictures a recording, and `truth` a `recording,signer` table to score against.
-    """
-    settings = {"method": method, "gallery": gallery, "detector": detector, "workers": workers}
-    check_arguments(find_signers, {**settings, "eps": eps, "min_samples": min_samples})
-    count = GALLERIES[method] if gallery is None else gallery
-    sources = find_sources(Path(source))
-    known = read_signers(Path(truth), sources) if truth else None
-    present = {name: own for name, own in sources.items() if own is not None}
-    galleries = read_galleries(present, count, detector, Path(cache), workers)
-
-    remarks = {name: "no video" for name in sources if name not in present}
+    """Group the recordings by person. One that has no gallery has no video."""
+    remarks = {name: "no video" for name in recordings if name not in galleries}
     faces = {}
-    for name, own in galleries.items():
-        if not len(own.embeddings):
-            remarks[name] = f"unreadable: {own.error}" if own.error else "no face"
+    for name, gallery in galleries.items():
+        if not len(gallery.embeddings):
+            remarks[name] = f"unreadable: {gallery.error}" if gallery.error else "no face"
             continue
-        faces[name] = people = faces_by_person(own)
+        faces[name] = people = faces_by_person(gallery)
         if people.others:
             undecided = people.ambiguous and method == "auto"
             remarks[name] = "several people" + ("" if undecided else "; the largest face counts")
+
     if method == "dbscan":
         names = list(faces)
         images = [galleries[name].embeddings[galleries[name].largest] for name in names]
         clustering = by_dbscan(images, eps, min_samples)
     else:
-        # Naming one of two equally present people would hide the other from every audit.
+        # Naming one of two equally large people would hide the other from every audit.
         names = [name for name, people in faces.items() if not people.ambiguous]
-        medians = [
-            np.median(galleries[name].embeddings[faces[name].main], axis=0) for name in names
-        ]
+        medians = [np.median(galleries[n].embeddings[faces[n].main], axis=0) for n in names]
         clustering = by_silhouette(np.array(medians))
 
-    signer_of: dict[str, str | None] = dict.fromkeys(sources)
+    signer_of: dict[str, str | None] = dict.fromkeys(recordings)
     numbers: dict[int, int] = {}
     for name, label in zip(names, clustering.labels.tolist(), strict=True):
         if label < 0:
             remarks[name] = "in the garbage class"
         else:
             signer_of[name] = f"signer-{numbers.setdefault(label, len(numbers) + 1):03}"
+    calls = (
+        (names[c.first], names[c.second], c.distance, c.merged) for c in clustering.close_calls
+    )
     return Signers(
         signer_of,
         dict(sorted(remarks.items())),
-        tuple(
-            (names[c.first], names[c.second], c.distance, c.merged) for c in clustering.close_calls
-        ),
+        tuple(calls),
         clustering.threshold,
-        agreement(signer_of, known) if known else None,
-        known,
+        agreement(signer_of, truth) if truth else None,
+        truth,
         galleries,
         faces,
     )
 
 
-_EPSILONS = [hundredths / 100 for hundredths in range(30, 56)]
-_SMALLER_GALLERIES = (1, 5)
-
-
-def sweep(found: Signers, gallery: int, min_samples: int) -> str:
-    """Smaller galleries are drawn from the pictures that were read already."""
-
-    def table(size: int) -> list[tuple[float, int, int, float | None]]:
-        own = {name: found.galleries[name] for name in found.faces}
-        images = [one.embeddings[spread(one.largest.tolist(), size)] for one in own.values()]
-        rows = []
+def sweep_dbscan(found: Signers, gallery: int, min_samples: int) -> dict[int, list[SweepRow]]:
+    """For the paper's Tables 5 and 6. Smaller galleries reuse the pictures that were read."""
+    smaller = [size for size in _SMALLER_GALLERIES if size < gallery] if found.truth else []
+    galleries = {name: found.galleries[name] for name in found.faces}
+    tables: dict[int, list[SweepRow]] = {}
+    for size in (*smaller, gallery):
+        images = [one.embeddings[spread(one.largest.tolist(), size)] for one in galleries.values()]
+        tables[size] = []
         for eps in _EPSILONS:
             labels = by_dbscan(images, eps, min_samples).labels.tolist()
-            signer_of: dict[str, int | None] = dict.fromkeys(found.signer_of)
-            signer_of |= {
-                name: label for name, label in zip(own, labels, strict=True) if label >= 0
-            }
-            accuracy = agreement(signer_of, found.truth).accuracy if found.truth else None
-            rows.append((eps, len(set(labels) - {-1}), labels.count(-1), accuracy))
-        return rows
-
-    full = table(gallery)
-    by_epsilon = columns(
-        ("epsilon", "signers", "videos in garbage class", "accuracy %"),
-        [
-            (f"{eps:.2f}", signers, garbage, percent(accuracy))
-            for eps, signers, garbage, accuracy in full
-        ],
-    )
-    by_epsilon = f"Table 6: DBSCAN by epsilon, with {gallery} gallery images\n{by_epsilon}"
-    if not found.truth:
-        return f"{by_epsilon}\n\nTable 5 and the accuracies need --truth."
-    tables = {size: table(size) for size in _SMALLER_GALLERIES if size < gallery} | {gallery: full}
-    peaks = {size: max(rows, key=lambda row: row[3] or 0) for size, rows in tables.items()}
-    by_size = columns(
-        ("gallery images", "peak accuracy %", "epsilon"),
-        [(size, percent(row[3]), f"{row[0]:.2f}") for size, row in peaks.items()],
-    )
-    caveat = "A peak is chosen on the recordings that score it, and so is optimistic."
-    return f"Table 5: DBSCAN by gallery size\n{by_size}\n{caveat}\n\n{by_epsilon}"
+            classes = {name: c for name, c in zip(galleries, labels, strict=True) if c >= 0}
+            class_of = {name: classes.get(name) for name in found.signer_of}
+            accuracy = agreement(class_of, found.truth).accuracy if found.truth else None
+            row = SweepRow(eps, len(set(classes.values())), labels.count(-1), accuracy)
+            tables[size].append(row)
+    return tables

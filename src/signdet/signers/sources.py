@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """At most `count` of them, evenly."""
+    """At most `count` of the items, evenly spaced."""
     count = min(count, len(items))
     return [items[int((index + 0.5) * len(items) / count)] for index in range(count)]
 
@@ -58,7 +58,7 @@ Source = Video | ImageFolder
 
 
 def find_sources(path: Path) -> dict[str, Source | None]:
-    """By recording id. None is a row of a table that names no video."""
+    """Each recording's video or images, by its id. None where a table's row names no video."""
     if path.is_file() and not is_video(path):
         videos = {name: video_of(row) for name, row in sorted(read_rows(path).items())}
         if not any(videos.values()):
