@@ -25,11 +25,11 @@ def command(folder, hours, out):
 
 
 def run(folder):
-    ours = signdet(folder, *command(folder, 200, "small"))
+    ours = signdet(folder, *command(folder, 200, "small"), "--complete")
     before = released(folder, *command(folder, 200, "before"))
     ratio("200 hours against 0.2.0", ours.seconds, before.seconds, "s", True)
     ratio("  their memory", ours.megabytes, before.megabytes, "MB", True)
-    large = signdet(folder, *command(folder, 2000, "large"))
+    large = signdet(folder, *command(folder, 2000, "large"), "--complete")
     measured = f"{large.megabytes:.0f} MB, {large.seconds:.0f} s"
     verdict("2,000 hours in under 1 GB", measured, large.megabytes < 1000)
     report = signdet(folder, "report", "large")

@@ -69,6 +69,7 @@ def test_an_offset_a_language_and_closed_gaps(signdet):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("", "has no cue"),
         ("no subtitles", "has no cue"),
         (SRT.replace("00:00:01,200", "00:01,200"), "line 6: the cue '00:01,200 --> "),
         (SRT.replace("00:00:01,200", "00:00:01,2"), "line 6: "),  # FFmpeg would read 1.002 s

@@ -53,6 +53,8 @@ def test_no_tier_is_scored_against_itself_for_two_people_or_after_corrections(si
 
     files.edit("talk.eaf", ">signing<", ">checked<")
     assert "--prediction-tier" in signdet.fails(*SCORE, *TIERS)
+    signdet(*SCORE, *TIERS, "--prediction-tier", "signing")
+    assert result_of("run")["notes"] == ["Somebody has corrected the predictions for talk_Anna."]
 
 
 def test_a_copy_of_the_predictions_is_no_label(signdet):

@@ -122,7 +122,7 @@ def score(
         patterns, rest, without_labels, values, close_gaps, patterns_option="--label-tier"
     )
     truth = sources.truth(labels, options, label_column and column_key(label_column))
-    steps.refuse_leak_or_excess(listed, truth, split)
+    steps.check_table(listed, truth, split)
     if steps.is_elan(predictions):
         found = sources.predictions_in_elan(predictions, truth, prediction_tier)
     else:

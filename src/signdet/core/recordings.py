@@ -41,7 +41,7 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Recording:
-    """Spans are sorted and disjoint; time between them is `other`."""
+    """One person's recording. Its spans are sorted and disjoint; time between them is `other`."""
 
     id: str
     signer: str | None
@@ -49,13 +49,13 @@ class Recording:
     spans: tuple[Span, ...]
     partition: str | None = None  # in the corpus's published split
     source: str | None = None  # a hash of the file that it was read from, and of how it was read
-    reading: dict[str, Any] = field(default_factory=dict, hash=False)  # what `source` is a hash of
+    reading: dict[str, Any] = field(default_factory=dict, hash=False)  # the values in that hash
     footage: tuple[Footage, ...] = ()
-    nobody: tuple[Stretch, ...] = ()  # the time in which the poses show no person
+    nobody: tuple[Stretch, ...] = ()  # the time in which nobody is in the picture
 
     @property
     def shows(self) -> tuple[Footage, ...]:
-        """All that it is recognised by. Generated recordings have a source and no footage."""
+        """The footage that the leak check knows it by. A generated one has only its source."""
         return self.footage if self.source is None else (*self.footage, Footage(self.source))
 
     @cached_property
@@ -69,7 +69,7 @@ class Recording:
 
     def labels_at(self, times: np.ndarray) -> np.ndarray:
         edges, codes = self._steps
-        # The nudge settles an edge that falls on a frame's middle as `frames_in` does.
+        # A time that falls on an edge belongs to the later span, as in `frames_in`.
         return codes[edges.searchsorted(times + 1e-9, side="right") - 1]
 
     def frame_labels(self, fps: float, first: int, stop: int) -> np.ndarray:
@@ -113,7 +113,7 @@ def flatten(spans: Sequence[Span]) -> tuple[Span, ...]:
 
 
 def fit_spans(spans: Sequence[Span], duration: float, origin: str) -> tuple[Span, ...]:
-    """Flatten spans and clip rounding. An infinite end stands for the recording's end."""
+    """Disjoint spans within the recording. Refuses any that pass its end by more than rounding."""
     ends = [span.end for span in spans if math.isfinite(span.end)]
     starts = [span.start for span in spans if span.label != "unlabelled"]
     for edge, times in (("ends", ends), ("starts", starts)):

@@ -107,7 +107,7 @@ def _rest(name: str) -> tuple[float, float]:
 
 @dataclass(frozen=True, kw_only=True)
 class DemoCorpus(Corpus):
-    """`regulars` have `takes` recordings each; `visitors` have one, and so are never seen twice."""
+    """`regulars` are signers with `takes` recordings each, and `visitors` have one."""
 
     regulars: Natural
     takes: Count

@@ -31,7 +31,7 @@ from signdet.system.files import Stamp, read_json, stamp_of
 CAMERAS = {"A": "a1", "B": "b1"}
 ARCHIVE_SUFFIX = "_openpose.json.gz"
 USUAL_FPS, _HALF_FPS = 50, 25
-_SAID_TO_BE_AT_HALF = {"1177918", "1432043"}  # by public loaders
+_SAID_TO_BE_AT_HALF = {"1177918", "1432043"}  # other loaders read these documents at 25 fps
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class DgsCamera:
     path: Path
     camera: str
     fps: float
-    transcript_end: float | None = field(default=None, compare=False)  # if given, it may halve fps
+    transcript_end: float | None = field(default=None, compare=False)  # may show that fps is 25
 
     def open(self) -> Poses:
         cameras = filmed_cameras(self.path)
@@ -55,7 +55,8 @@ class DgsCamera:
             return USUAL_FPS if frames == most else _HALF_FPS
         if self.transcript_end is None or not _about(most, fewest):
             return self.fps
-        # Poses that were cut short have too few frames as well, so the fit must be close.
+        # Too few frames for the transcript mean half the rate, or poses that were cut short. So
+        # the length at half the rate must fit closely.
         said = self.path.name.removesuffix(ARCHIVE_SUFFIX) in _SAID_TO_BE_AT_HALF
         longest = 1.5 if said else 1.1
         fits = 0.98 <= frames / _HALF_FPS / self.transcript_end <= longest
@@ -161,7 +162,7 @@ class DgsCorpus(Corpus):
         return CAMERAS[side] in filmed
 
     def _is_labelled(self, document: Mapping[str, Any], side: str) -> bool:
-        """A side without the chosen labels is listening, unless the other kind shows it signing."""
+        """A side without the chosen labels is listening, unless other tiers show that it signs."""
         own = document[side]
         signs_unlabelled = not own[self.labels] and any(own[source] for source in _TIERS)
         return any(document[one][self.labels] for one in CAMERAS) and not signs_unlabelled
@@ -226,6 +227,7 @@ def _other(side: str) -> str:
 
 
 def _summarise(path: Path) -> dict[str, Any]:
+    """A transcript's end, and each side's signer, offset and stretches, in a form to cache."""
     transcript = read_eaf(path)
     summary: dict[str, Any] = {"end": transcript.end}
     for side in CAMERAS:
@@ -247,7 +249,7 @@ def _summarise(path: Path) -> dict[str, Any]:
 
 
 def _partners(documents: Iterable[Mapping[str, Any]]) -> dict[str, str]:
-    """People were recorded in fixed pairs, which names a listener who has no tiers."""
+    """Each signer's partner. Pairs were fixed, so this names a listener who has no tiers."""
     seen_with: dict[str, set[str]] = defaultdict(set)
     for document in documents:
         one, other = (document[side]["signer"] for side in CAMERAS)

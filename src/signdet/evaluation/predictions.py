@@ -38,9 +38,10 @@ BetweenWindows = Literal["not_signing", "unscored"] | None
 @dataclass(frozen=True)
 class Predictions:
     scores: Mapping[str, Scores]  # of the recordings that are mentioned
-    silence_is_no: bool = False  # whether a recording that is not mentioned is not signing
+    lists_only_signing: bool = False  # then a recording that is not mentioned is not signing
     # For each recording, the time that no window covers, unless the user has said what it is.
     in_doubt: Mapping[str, Sequence[Stretch]] = field(default_factory=dict)
+    notes: Sequence[str] = ()  # for the run
 
 
 def read_predictions(
@@ -74,7 +75,7 @@ def read_predictions(
         _refuse_unread_decisions(table)
     windows = _windows(table, column, recordings)
     if not column or between_windows == "not_signing":
-        return Predictions(scores_of(recordings, windows, between=0), silence_is_no=True)
+        return Predictions(scores_of(recordings, windows, between=0), lists_only_signing=True)
     in_doubt = {
         name: subtract([(0.0, recording.duration)], (w[:2] for w in windows.get(name, ())))
         for name, recording in recordings.items()

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
@@ -38,7 +39,7 @@ class Tier:
     annotator: str
     parent: str
 
-    @property
+    @cached_property
     def stretches(self) -> tuple[Stretch, ...]:
         return tuple(union((note.start, note.end) for note in self.annotations))
 
@@ -146,6 +147,7 @@ def _media(root: Element) -> tuple[MediaLink, ...]:
 
 
 def _tiers(root: Element) -> dict[str, Tier]:
+    """An annotation on a reference tier gets the times of the one that it refers to."""
     if any(h.get("TIME_UNITS", "milliseconds") != "milliseconds" for h in root.iter("HEADER")):
         raise ValueError("its times are not in milliseconds")
     times = _slot_times(root)
@@ -212,7 +214,7 @@ def _slot_times(root: Element) -> dict[str, float]:
             if chain[-1] in times:
                 step = (times[chain[-1]] - times[first]) / (len(chain) - 1)
                 times |= {slot: times[first] + step * i for i, slot in enumerate(chain[1:-1], 1)}
-    # Any that are left lie between their neighbours in the file's time order.
+    # A slot that still has no time gets that of the slot before it in the file.
     latest = 0.0
     for name in slots:
         latest = times.setdefault(name, latest)

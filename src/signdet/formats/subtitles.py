@@ -3,7 +3,9 @@
 import html
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
 
@@ -38,16 +40,13 @@ class Cue:
 
 def read_cues(path: Path) -> list[Cue]:
     """The cues in the order of their starts. An empty one may be missing."""
-    try:
-        with path.open("rb") as file, av.open(file, format=FORMATS[path.suffix.lower()]) as reader:
-            cues = [
-                Cue(p.pts / 1000, (p.pts + p.duration) / 1000, bytes(p).decode(errors="replace"))
-                for p in reader.demux()
-                if p.pts is not None
-            ]
-    except av.FFmpegError:
-        cues = []
-    _refuse_misread(path, cues)
+    cues, content, kind = [], path.read_bytes(), FORMATS[path.suffix.lower()]
+    with suppress(av.FFmpegError), av.open(BytesIO(content), "r", kind) as reader:
+        for packet in reader.demux():
+            if packet.pts is not None and packet.duration is not None:  # both in milliseconds
+                times = packet.pts / 1000, (packet.pts + packet.duration) / 1000
+                cues.append(Cue(*times, bytes(packet).decode(errors="replace")))
+    _refuse_misread(path, content, cues)
     if not cues:
         raise SigndetError(
             f"{path}: has no cue that can be read. Save it as {path.suffix} in a subtitle editor, "
@@ -56,11 +55,11 @@ def read_cues(path: Path) -> list[Cue]:
     return cues
 
 
-def _refuse_misread(path: Path, cues: Sequence[Cue]) -> None:
+def _refuse_misread(path: Path, content: bytes, cues: Sequence[Cue]) -> None:
     """FFmpeg passes over a cue that it cannot read, and moves an end that precedes its start."""
     read = {(cue.start, cue.end) for cue in cues}
     # Times are ASCII. Without its zero bytes, UTF-16 shows them like any other encoding.
-    lines = [line.decode("latin-1") for line in path.read_bytes().replace(b"\0", b"").splitlines()]
+    lines = [line.decode("latin-1") for line in content.replace(b"\0", b"").splitlines()]
     for number, (line, text) in enumerate(pairwise([*lines, ""]), start=1):
         if not _MEANT_AS_TIMES.match(line):
             continue
@@ -93,7 +92,7 @@ def speech_in(cues: Sequence[Cue]) -> list[Stretch]:
         rolled_up = bool(below) and cue.start == before.end and [_plain(top)] == last
         new = below if rolled_up else cue.text
         if rolled_up and not _plain(new):  # it only repeats the cue before it
-            if speech and speech[-1][1] == cue.start:
+            if speech and speech[-1][1] == cue.start:  # which was still being said
                 speech.append((cue.start, min(cue.end, cue.start + _SHORTEST_SILENCE)))
         elif not _has_words(new):
             continue

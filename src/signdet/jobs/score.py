@@ -1,6 +1,7 @@
 """The steps of `signdet score`: read the table, the labels and the predictions, and match them."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -93,7 +94,7 @@ class ScoreTable:
 
     def rates(self, fps: float | None) -> dict[str, float | None]:
         """Each recording's frame rate, by the column `fps` or else as given."""
-        rates = dict.fromkeys(self.durations, fps)
+        rates: dict[str, float | None] = dict.fromkeys(self.durations, fps)
         for name, row in zip(self.source.recordings, self.source.rows, strict=True):
             rates[name] = one_rate(row, rates[name])
         return rates
@@ -181,14 +182,21 @@ class Sources:
         patterns = [pattern] if pattern else []
         options = TierOptions(patterns, patterns_option="--prediction-tier", values_option=None)
         windows: dict[str, list[Window]] = {}
+        corrected = []
         for name, transcript in self._transcripts(path):
             chosen = _chosen(transcript, options) if pattern else _predicted(transcript, options)
             own = self._use(chosen, name, "predictions")
+            if any(tier.is_predicted and not is_untouched(tier) for tier in own):
+                corrected.append(name)
             offset = transcript.offset_of(name, transcript.path.stem)
             spans = in_media_time(chosen.spans(own), offset)
             spans = fit_spans(spans, truth.recordings[name].duration, str(transcript.path))
             windows[name] = [(s.start, s.end, _PROBABILITY.get(s.label, 0.0)) for s in spans]
-        return Predictions(scores_of(truth.recordings, windows, between=0))
+        notes = []
+        if corrected:
+            notes.append(f"Somebody has corrected the predictions for {some(corrected, 50)}.")
+            log.warning("%s The scores are not the detector's alone.", notes[0])
+        return Predictions(scores_of(truth.recordings, windows, between=0), notes=notes)
 
     def _labels_in_elan(self, path: Path, options: TierOptions) -> dict[str, Labels]:
         labels, unchecked = {}, {}
@@ -262,7 +270,7 @@ def _predicted(transcript: Transcript, options: TierOptions) -> ChosenTiers:
 
 @dataclass(frozen=True)
 class Matched:
-    """What is scored."""
+    """The split without the recordings that have no labels, and the scores that go with it."""
 
     split: Split
     scores: Mapping[str, Scores]
@@ -270,8 +278,8 @@ class Matched:
     notes: Sequence[str]
 
 
-def refuse_leak_or_excess(table: ScoreTable, truth: Truth, split_name: str) -> None:
-    """Before anything is left out, since the model was tuned on dev whether or not it is scored."""
+def check_table(table: ScoreTable, truth: Truth, split_name: str) -> None:
+    """Call it before anything is left out: the model was tuned on dev, scored or not."""
     scored = {e.recording for name in ("dev", "test") for e in table.partitions[name]}
     if (hours := sum(truth.recordings[name].duration for name in scored) / 3600) > MAX_SCORED_HOURS:
         raise SigndetError(
@@ -288,11 +296,11 @@ def match(
     scores: dict[str, Callable[[], Scores]] = {
         name: partial(found.scores.__getitem__, name)
         for name in found.scores
-        if found.silence_is_no or not np.isnan(found.scores[name].probabilities).all()
+        if found.lists_only_signing or not np.isnan(found.scores[name].probabilities).all()
     }
     has_dev = any(excerpt.recording in scores for excerpt in table.partitions["dev"])
     partitions, left_out, missing = dict(table.partitions), [], {}
-    notes = [WEAK_LABELS] if truth.weak else []
+    notes = [*([WEAK_LABELS] if truth.weak else []), *found.notes]
     for partition in ("test", "dev") if has_dev else ("test",):
         names = sorted({excerpt.recording for excerpt in partitions[partition]})
         unlabelled = [name for name in names if name in truth.unlabelled]
@@ -307,13 +315,13 @@ def match(
 
         missing[partition] = lacking = [n for n in names if n not in dropped and n not in scores]
         if lacking:
-            outcome = "count as not signing" if found.silence_is_no else "are left out"
+            outcome = "count as not signing" if found.lists_only_signing else "are left out"
             notes.append(
                 f"{len(lacking)} {partition} recording(s) have no predictions and {outcome}: "
                 f"{some(lacking, 50)}."
             )
             log.warning(notes[-1])
-        if found.silence_is_no:
+        if found.lists_only_signing:
             nothing = scores_of(truth.recordings, dict.fromkeys(lacking, ()), between=0)
             scores |= {name: partial(nothing.__getitem__, name) for name in lacking}
     if not any(excerpt.recording in scores for excerpt in partitions["test"]):
@@ -327,9 +335,9 @@ def match(
 
 def _refuse_doubts(scored: Sequence[Excerpt], truth: Truth, found: Predictions, path: Path) -> None:
     """Time that would be scored must have a label and a prediction, or the user's word on it."""
-    times: dict[str, list[Stretch]] = {}
+    times: dict[str, list[Stretch]] = defaultdict(list)
     for excerpt in scored:
-        times.setdefault(excerpt.recording, []).append((excerpt.start, excerpt.end))
+        times[excerpt.recording].append((excerpt.start, excerpt.end))
     unannotated = {name: intersect(truth.in_doubt.get(name, ()), times[name]) for name in times}
     if question := unannotated_question(unannotated):
         raise SigndetError(f"{truth.path}: {question}")

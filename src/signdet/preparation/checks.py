@@ -13,11 +13,12 @@ from signdet.preparation.extraction import Target
 from signdet.preparation.store import Header
 
 _TRANSCRIPT_OVERHANG = 1.0  # seconds that a transcript may run past a side's last frame
-_MISSING_END = 0.02  # of the transcript; if more is missing, the rate may be wrong
-_UNANNOTATED_TAIL = 120.0  # or half the transcript's length, if that is more
+_MISSING_END = 0.02  # the share of a transcript that the poses may lack
+_UNANNOTATED_TAIL = 120.0  # seconds past a transcript's end, or half its length if that is more
 
 
 def checked_recording(target: Target, header: Header) -> Recording:
+    """The entry as a recording, now that its features tell how long it lasts."""
     entry, duration = target.entry, header.duration
     end = entry.transcript_end
     if end is not None and not (
@@ -86,6 +87,7 @@ def refuse_faults(faults: Sequence[LeftOut], entries: Sequence[Entry]) -> None:
 def _copies(
     entries: Sequence[Entry], footage: Mapping[str, Sequence[Footage]]
 ) -> Iterator[tuple[Entry, Entry]]:
+    """Each entry whose footage an earlier one has too, with that earlier one."""
     by_id = {entry.id: entry for entry in entries}
     for name, first in same_footage({name: footage[name] for name in by_id}).items():
         if name != first:
@@ -95,7 +97,7 @@ def _copies(
 def repeated_videos(
     entries: Sequence[Entry], footage: Mapping[str, Sequence[Footage]]
 ) -> list[LeftOut]:
-    """Where each video stands for a signer, a second upload would stand for a second one."""
+    """The copies to leave out where each video counts as a signer: a copy would be another."""
     pairs = _copies(entries, footage)
     return [LeftOut(copy.id, f"the same footage as {first.id}") for copy, first in pairs]
 
@@ -105,7 +107,7 @@ def refuse_two_signers_in_one_footage(
     footage: Mapping[str, Sequence[Footage]],
     signer_of: Mapping[str, str | None],
 ) -> None:
-    """Either it is one person under two ids, or two people who would get the movements of one."""
+    """That is one person under two ids, or two people who would get the same features."""
     for copy, first in _copies(entries, footage):
         if signer_key(signer_of[copy.id]) != signer_key(signer_of[first.id]):
             raise SigndetError(
