@@ -32,3 +32,20 @@ def test_dev_decides_which_pauses_are_closed():
     chosen = choose_segmenter([Decisions.of(recording, Scores(25, probabilities), [(0, 8.6)])])
 
     assert chosen(probabilities, 25) == [(2, 6.6)]
+
+
+def test_no_pause_is_closed_over_time_with_nobody_unless_it_is_a_brief_dropout():
+    probabilities = np.repeat([1.0, 0.0, 1.0, 0.0, 1.0], [10, 5, 10, 2, 10])
+    segmenter = Segmenter(min_pause=1)
+
+    assert segmenter(probabilities, 10) == [(0, 3.7)]
+    assert segmenter(probabilities, 10, [(1, 1.5), (2.5, 2.7)]) == [(0, 1), (1.5, 3.7)]
+    assert Segmenter(0, 0)(probabilities, 10, [(0, 3.7)]) == []
+
+
+def test_dev_gains_nothing_from_closing_a_pause_that_shows_nobody():
+    probabilities = np.repeat([0.0, 1.0, 0.0, 1.0, 0.0], [50, 50, 15, 50, 50])
+    recording = Recording("a", None, 8.6, (Span(2, 6.6, "signing"),), nobody=((4, 4.6),))
+    decisions = Decisions.of(recording, Scores(25, probabilities), [(0, 8.6)])
+
+    assert choose_segmenter([decisions]) == Segmenter()

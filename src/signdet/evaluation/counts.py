@@ -1,11 +1,38 @@
-"""Confusion counts, which add up, and the rates that follow from their sums."""
+"""The metrics by name, and the counts behind them. Counts are added up first, and divided last."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-_MERGED_AT = 2**20
+# What a report can take its gaps and intervals in.
+Metric = Literal["accuracy", "balanced_accuracy", "f1", "iou"]
+METRIC_NAMES: dict[Metric, str] = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
+    "iou": "IoU",
+}
+# What training can choose its best epoch by.
+Monitor = Literal[
+    "accuracy",
+    "balanced_accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "iou",
+    "auroc",
+    "accuracy_three_class",
+    "miss_rate",
+    "false_alarm_rate",
+    "loss",
+]
+_MERGED_AT = 2**20  # entries that a `Ranking` gathers before it merges them
+
+
+def sign_of(monitor: str) -> int:
+    """1 if more is better, and -1 if less is."""
+    return -1 if monitor in ("loss", "miss_rate", "false_alarm_rate") else 1
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -14,7 +41,7 @@ def ratio(part: float, whole: float) -> float | None:
 
 @dataclass(frozen=True)
 class Counts:
-    """In seconds, so that recordings at different frame rates weigh by their time."""
+    """Confusion counts in seconds, so that a recording weighs by its time at any frame rate."""
 
     hit: float = 0.0
     miss: float = 0.0
@@ -70,8 +97,22 @@ class Counts:
         }
 
 
+def ratios_of(counts: Counts, metric: Metric) -> list[tuple[float, float]]:
+    """The ratios whose mean is the metric, each as numerator and denominator."""
+    errors = counts.miss + counts.false_alarm
+    match metric:
+        case "accuracy":
+            return [(counts.correct, counts.seconds)]
+        case "balanced_accuracy":
+            return [(counts.hit, counts.signing), (counts.rejection, counts.not_signing)]
+        case "f1":
+            return [(2 * counts.hit, 2 * counts.hit + errors)]
+        case "iou":
+            return [(counts.hit, counts.hit + errors)]
+
+
 class Ranking:
-    """The seconds of signing and of the rest at each distinct probability."""
+    """For AUROC: the seconds of signing and of other time at each distinct probability."""
 
     def __init__(self) -> None:
         self._parts = [np.empty((3, 0))]
@@ -89,7 +130,7 @@ class Ranking:
     def _merge(self) -> None:
         probabilities, *seconds = np.hstack(self._parts)
         levels, level = np.unique(probabilities, return_inverse=True)
-        self._parts = [np.stack([levels, *(np.bincount(level, own) for own in seconds)])]
+        self._parts = [np.stack([levels, *(np.bincount(level, row) for row in seconds)])]
         self._unmerged = 0
 
     def auroc(self) -> float | None:
@@ -101,46 +142,3 @@ class Ranking:
         _, positive, negative = self._parts[0]
         below = np.cumsum(negative) - negative / 2
         return ratio(float((positive * below).sum()), float(positive.sum() * negative.sum()))
-
-
-Metric = Literal["accuracy", "balanced_accuracy", "f1", "iou"]
-METRIC_NAMES: dict[Metric, str] = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "f1": "F1",
-    "iou": "IoU",
-}
-
-
-def ratios_of(counts: Counts, metric: Metric) -> list[tuple[float, float]]:
-    """Each ratio as its part and its whole. Both add up over signers."""
-    errors = counts.miss + counts.false_alarm
-    match metric:
-        case "accuracy":
-            return [(counts.correct, counts.seconds)]
-        case "balanced_accuracy":
-            return [(counts.hit, counts.signing), (counts.rejection, counts.not_signing)]
-        case "f1":
-            return [(2 * counts.hit, 2 * counts.hit + errors)]
-        case "iou":
-            return [(counts.hit, counts.hit + errors)]
-
-
-Monitor = Literal[
-    "accuracy",
-    "balanced_accuracy",
-    "precision",
-    "recall",
-    "f1",
-    "iou",
-    "auroc",
-    "accuracy_three_class",
-    "miss_rate",
-    "false_alarm_rate",
-    "loss",
-]
-
-
-def sign_of(monitor: str) -> int:
-    """1 if more is better, and -1 if less is."""
-    return -1 if monitor in ("loss", "miss_rate", "false_alarm_rate") else 1

@@ -19,7 +19,8 @@ from scipy.special import betaincinv, stdtrit
 from signdet.evaluation.counts import Counts, Metric, ratios_of
 
 MIN_SIGNERS = 5
-MIN_REACH = 0.35  # from the estimate to the pseudo-signer: from a good detector to about chance
+# The pseudo-signer lies at least this far from the estimate: from a good detector to about chance.
+MIN_REACH = 0.35
 TAIL = 0.025
 Interval = tuple[float, float]
 BySigner = Mapping[str | None, Counts]  # None holds all unknown signers, as one block
@@ -27,7 +28,7 @@ BySigner = Mapping[str | None, Counts]  # None holds all unknown signers, as one
 
 @dataclass(frozen=True)
 class Sample:
-    """The test counts for each training seed or, if the split was drawn again, for each draw."""
+    """Each signer's counts, for each training seed. Draws, if several, replace the seeds."""
 
     seeds: Mapping[object, BySigner]
 
@@ -52,8 +53,8 @@ class _Estimate:
     value: float
     deviations: Mapping[str | None, float]  # a signer's own value minus the estimate
     influences: Mapping[str | None, float]  # the deviation times the signer's share of the time
-    pseudo_share: float
-    min_reach: float
+    pseudo_share: float  # the pseudo-signer's share of the time
+    min_reach: float  # the pseudo-signer's least distance from the estimate
 
 
 def too_few(signers: int, unit: str = "signer") -> str:
@@ -61,6 +62,7 @@ def too_few(signers: int, unit: str = "signer") -> str:
 
 
 def accuracy_interval(sample: Sample, metric: Metric = "accuracy") -> Interval | None:
+    """For accuracy or another metric. None with too few signers, or if the metric is undefined."""
     if sample.signers < MIN_SIGNERS or np.isnan(values := sample.values(metric)).any():
         return None
     return _interval(_estimate(sample, metric), _seed_margin(values), floor=0.0)
@@ -107,14 +109,14 @@ def _estimate(sample: Sample, metric: Metric) -> _Estimate:
     shares = {who: fsum(own) for who, own in seed_shares.items()}
     influences = {who: fsum(own) for who, own in seed_influences.items()}
     value = fmean(rates)
-    # The pseudo-signer is as large as the signer whom a random second belongs to, on average.
+    # The pseudo-signer's weight is the sum of the signers' squared shares.
     size = fsum(share**2 for share in shares.values())
     return _Estimate(
         value,
         {who: influences[who] / share for who, share in shares.items()},
         influences,
         pseudo_share=size / (1 + size),
-        # Without one error, or one success, nothing shows how far people differ.
+        # If all decisions are right, or all wrong, nothing shows how far people differ.
         min_reach=1.0 if value in (0, 1) else MIN_REACH,
     )
 
@@ -144,7 +146,11 @@ def _interval(estimate: _Estimate, seed_margin: float, floor: float) -> Interval
 
 
 def _signer_margin(estimate: _Estimate, farthest: float, room: float, span: float) -> float:
-    """From the estimate to its bound on one side, where the range ends `room` away."""
+    """The distance from the estimate to its bound on one side.
+
+    On that side, the farthest signer is `farthest` away and the end of the range is `room` away.
+    `span` is the length of the whole range.
+    """
     if room < 1e-12:
         return room
     reach = min(max(farthest, estimate.min_reach), room)

@@ -18,12 +18,12 @@ from signdet.splits.base import Excerpt, by_recording
 
 @dataclass(frozen=True)
 class Decisions:
-    """The decisions about one recording that count: made, labelled and in the partition."""
+    """The decisions about one recording that are scored: made, labelled and in the partition."""
 
     recording: Recording
     scores: Scores
-    index: np.ndarray
-    labels: np.ndarray
+    index: np.ndarray  # of these decisions, in `scores`
+    labels: np.ndarray  # their true classes
 
     @classmethod
     def of(cls, recording: Recording, scores: Scores, stretches: Iterable[Stretch]) -> "Decisions":
@@ -80,7 +80,7 @@ class SignerScore:
 
 @dataclass(frozen=True, kw_only=True)
 class Metrics:
-    """One partition's. None is a metric that is undefined."""
+    """The scores and the size of one partition. A metric that is undefined is None."""
 
     empty: bool
     accuracy: float | None
@@ -111,7 +111,7 @@ class Metrics:
         return {score.signer: score.seconds for score in self.by_signer}
 
     def numbers(self) -> dict[str, float]:
-        """Those that are defined, flat, as for a logger or a data frame."""
+        """The values that are defined, by name, for a logger or a data frame."""
         values = dict(vars(self))
         if self.accuracy_ci:
             values["accuracy_ci_low"], values["accuracy_ci_high"] = self.accuracy_ci

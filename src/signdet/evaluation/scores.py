@@ -19,13 +19,14 @@ THRESHOLD = 0.5  # signing is a probability of at least this
 
 @dataclass(frozen=True)
 class Scores:
-    """Decision i covers the time from i / fps: a frame, or a segment model's whole segment."""
+    """A model's decisions about one recording. Decision i lasts from i / fps to (i + 1) / fps."""
 
     fps: float
     probabilities: np.ndarray  # of signing; NaN where nothing was decided
     classes: np.ndarray | None = None  # the likeliest of three classes, if the model has three
 
     def at(self, times: np.ndarray) -> np.ndarray:
+        """The probability at each time; NaN after the last decision."""
         index = np.minimum((times * self.fps + 1e-6).astype(int), len(self.probabilities))
         return np.append(self.probabilities, np.nan)[index]
 
@@ -55,7 +56,7 @@ def write_scores(path: Path, scores: Mapping[str, Scores]) -> None:
         for name, stem in file_stems(scores).items():
             group, own = file.create_group(stem), scores[name]
             group.attrs.update(recording=name, fps=own.fps)
-            # Segments give long runs of one value, and take a hundredth of the room this way.
+            # Scores by segment repeat one value for long, and compress to a hundredth.
             packed = {"compression": "gzip", "compression_opts": 1, "fletcher32": True}
             group.create_dataset("probabilities", data=own.probabilities, **packed)
             if own.classes is not None:

@@ -1,4 +1,4 @@
-"""From probabilities to stretches of signing."""
+"""Segments of signing: making them from probabilities, and scoring them against the labels."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
@@ -6,11 +6,13 @@ from statistics import fmean
 
 import numpy as np
 
-from signdet.core.timeline import Stretch
+from signdet.core.evidence import time_with_somebody
+from signdet.core.timeline import Stretch, frames_in
 from signdet.evaluation.counts import ratio
 from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import THRESHOLD
 
+TOLERANCE = 0.2  # seconds between a labelled boundary and the detected one
 _CANDIDATES = {
     "onset": (0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
     "offset": (0.1, 0.2, 0.3, 0.4, 0.5, 0.6),
@@ -25,7 +27,7 @@ class Segmenter:
     """Signing starts at `onset` and lasts while the probability is at least `offset`.
 
     Then pauses shorter than `min_pause` are closed, and signing shorter than `min_signing` is
-    dropped. Both are in seconds.
+    dropped. Both are in seconds. No segment covers the stretches in which `nobody` is seen.
     """
 
     onset: float = 0.6
@@ -33,8 +35,22 @@ class Segmenter:
     min_pause: float = 0.2
     min_signing: float = 0.2
 
-    def frames(self, probabilities: np.ndarray, fps: float) -> np.ndarray:
+    def __call__(
+        self, probabilities: np.ndarray, fps: float, nobody: Sequence[Stretch] = ()
+    ) -> list[Stretch]:
+        return [(a / fps, b / fps) for a, b in self.frames(probabilities, fps, nobody).tolist()]
+
+    def frames(
+        self, probabilities: np.ndarray, fps: float, nobody: Sequence[Stretch] = ()
+    ) -> np.ndarray:
         """First frame and stop frame of each segment."""
+        found = [np.empty((0, 2), dtype=int)]
+        for stretch in time_with_somebody(nobody, len(probabilities) / fps):
+            first, stop = frames_in(*stretch, fps)
+            found.append(first + self._frames_of_stretch(probabilities[first:stop], fps))
+        return np.concatenate(found)
+
+    def _frames_of_stretch(self, probabilities: np.ndarray, fps: float) -> np.ndarray:
         above = np.concatenate([[False], probabilities >= self.offset, [False]])
         starts, stops = np.flatnonzero(np.diff(above)).reshape(-1, 2).T
         onsets = np.append(np.flatnonzero(probabilities >= self.onset), len(probabilities))
@@ -45,9 +61,6 @@ class Segmenter:
             starts, stops = starts[np.r_[True, apart]], stops[np.r_[apart, True]]
         return np.column_stack([starts, stops])[stops - starts >= self.min_signing * fps - 1e-6]
 
-    def __call__(self, probabilities: np.ndarray, fps: float) -> list[Stretch]:
-        return [(a / fps, b / fps) for a, b in self.frames(probabilities, fps).tolist()]
-
 
 def choose_segmenter(dev: Sequence[Decisions]) -> Segmenter:
     """The settings that get most dev time right, changed one at a time from the defaults."""
@@ -55,9 +68,10 @@ def choose_segmenter(dev: Sequence[Decisions]) -> Segmenter:
     def correct(segmenter: Segmenter) -> float:
         seconds = 0.0
         for one in dev:
-            edges = segmenter.frames(one.scores.probabilities, one.scores.fps).ravel()
+            scores = one.scores
+            edges = segmenter.frames(scores.probabilities, scores.fps, one.recording.nobody).ravel()
             predicted = np.searchsorted(edges, one.index, side="right") % 2 == 1
-            seconds += np.count_nonzero(predicted == one.signing) / one.scores.fps
+            seconds += np.count_nonzero(predicted == one.signing) / scores.fps
         return seconds
 
     margin = _WORTH_A_CHANGE * sum(len(one.index) / one.scores.fps for one in dev)
@@ -72,16 +86,15 @@ def choose_segmenter(dev: Sequence[Decisions]) -> Segmenter:
     return best
 
 
-TOLERANCE = 0.2  # seconds between a labelled boundary and the detected one
-
-
 @dataclass(frozen=True)
 class SegmentCounts:
+    """How many segments and boundaries there are, and how many match. They add up."""
+
     labelled: int = 0
     detected: int = 0
-    found: int = 0  # pairs of the two
+    found: int = 0  # pairs of a labelled and a detected segment
     boundaries: int = 0  # labelled and detected together
-    boundaries_found: int = 0  # pairs
+    boundaries_found: int = 0  # pairs of a labelled and a detected boundary
 
     @classmethod
     def of(cls, decisions: Decisions) -> "SegmentCounts":
@@ -90,11 +103,11 @@ class SegmentCounts:
         detected = _segments(index[decisions.probabilities >= THRESHOLD])
         boundaries = found = 0
         if fps * TOLERANCE >= 1:  # longer decisions cannot place a boundary that closely
-            # Where the scored time itself starts or ends, nobody started or stopped signing.
-            for edges in zip(labelled.T, detected.T, _segments(index).T, strict=True):
-                ours, theirs = (np.setdiff1d(own, edges[2]).tolist() for own in edges[:2])
-                boundaries += len(ours) + len(theirs)
-                found += _pairs_within(ours, theirs, fps * TOLERANCE + 1e-6)
+            # First the starts, then the ends. An edge of the scored time itself is no boundary.
+            for *edges, outer in zip(labelled.T, detected.T, _segments(index).T, strict=True):
+                true, predicted = (np.setdiff1d(frames, outer).tolist() for frames in edges)
+                boundaries += len(true) + len(predicted)
+                found += _pairs_within(true, predicted, fps * TOLERANCE + 1e-6)
         whole = _pairs_overlapping(labelled, detected)
         return cls(len(labelled), len(detected), whole, boundaries, found)
 
@@ -115,8 +128,8 @@ class SegmentScores:
         """From the mean counts of several seeds or draws."""
         total = sum(repeats, SegmentCounts())
         return cls(
-            fmean(own.labelled for own in repeats),
-            fmean(own.detected for own in repeats),
+            fmean(counts.labelled for counts in repeats),
+            fmean(counts.detected for counts in repeats),
             ratio(total.detected, total.labelled),
             ratio(2 * total.found, total.labelled + total.detected),
             ratio(2 * total.boundaries_found, total.boundaries),
@@ -144,7 +157,11 @@ def _pairs_within(first: Sequence[int], second: Sequence[int], reach: float) -> 
 
 
 def _pairs_overlapping(labelled: np.ndarray, detected: np.ndarray) -> int:
-    """Those whose IoU is above a half. Such a partner holds the labelled segment's middle."""
+    """The number of pairs with an IoU above a half.
+
+    In such a pair the detected segment covers the middle of the labelled one, so only that
+    detected segment needs to be tried.
+    """
     if not len(detected):
         return 0
     nearest = detected[np.searchsorted(detected[:, 0], labelled.mean(axis=1), side="right") - 1]

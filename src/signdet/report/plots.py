@@ -124,7 +124,7 @@ def venn(audit: Audit, title: str, caveats: Sequence[str] = ()) -> Figure:
         wider = [among for among in _REGIONS if set(region) <= set(among) and among in sizes]
         only = sum((-1) ** (len(among) - len(region)) * sizes[among] for among in wider)
         text = str(only)
-        if len(region) > 1 and only == 0 and audit.undecided:
+        if len(region) > 1 and only == 0 and (audit.undecided or region not in sizes):
             text = footnotes.mark("?", ["Unknown signers could hide an overlap."])
         axes.text(*place, text, ha="center", va="center", size=11)
     title = footnotes.mark(title, caveats)

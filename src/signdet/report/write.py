@@ -17,7 +17,7 @@ from signdet.report.paper import paper_latex, paper_tables
 from signdet.report.plots import render
 from signdet.report.table import Table, to_latex, write_csv
 from signdet.system.files import write_json, write_text
-from signdet.system.outputs import Outputs, Writer, receipt_of
+from signdet.system.outputs import Outputs, Writer
 
 _TAKEN_BY_RUNS = ("result", "detector")  # the JSON beside such a page would pass for a run's
 _SUFFIXES = (".csv", ".tex", ".pdf", ".svg")  # of the tables and figures
@@ -66,10 +66,8 @@ class ReportFiles:
 
         self.outputs.write(writers)
         # What remains of an earlier report would be mistaken for a part of this one.
-        for stale in self.folder.glob("[!.]*"):
-            if stale.suffix in _SUFFIXES and stale not in writers and self.outputs.owns(stale):
-                receipt_of(stale).unlink(missing_ok=True)
-                stale.unlink()
+        earlier = (path for path in self.folder.glob("*") if path.suffix in _SUFFIXES)
+        self.outputs.remove([path for path in earlier if path not in writers])
 
     def _table_writers(
         self, table: Table, prefix: str = "", study: str = "", latex: str | None = None
