@@ -35,10 +35,6 @@ class Entry:
     def spans(self) -> tuple[Span, ...]:
         return self.labels.spans
 
-    @property
-    def labels_origin(self) -> str:
-        return self.labels.origin
-
 
 @dataclass(frozen=True)
 class Provenance:
