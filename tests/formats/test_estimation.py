@@ -1,6 +1,5 @@
 """Poses from video: in parts, at a lower rate, and only once."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from signdet.formats.video import Video
 from signdet.poses import estimation
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY, layout_for
-from signdet.system import cache as user_cache
 from tests.support import files
 from tests.support.running import json_of, needs_mediapipe, rows_of
 from tests.support.videos import clip
@@ -32,10 +30,11 @@ def video(data):
 
 def forbid_estimating(monkeypatch):
     monkeypatch.setattr(estimation, "Estimator", lambda _: pytest.fail("estimated again"))
+    monkeypatch.setattr(estimation, "PersonDetector", lambda: pytest.fail("searched again"))
 
 
 def body(path, detail):
-    return np.concatenate(list(EstimatedPoses(path, None, detail).open().chunks(BODY[:17])))
+    return EstimatedPoses(path, None, detail).open().points(BODY[:17])
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "webm", "avi", "ts", "mov"])
@@ -134,18 +133,15 @@ def test_one_estimate_serves_predict_and_evaluate_and_can_be_saved(
 @needs_mediapipe
 def test_a_damaged_cache_or_none_at_all_only_costs_time(video, cache, monkeypatch):
     first = body(video, Detail(BODY, 5))
-    (stored,) = cache.glob("*.h5")
-    stored.write_bytes(stored.read_bytes()[:999])
+    (poses,), (people,) = cache.glob("*.h5"), cache.glob("*.npy")
+    detections = people.read_bytes()
+    for stored in (poses, people):
+        content = bytearray(stored.read_bytes())
+        content[len(content) // 2 :] = bytes(len(content) - len(content) // 2)
+        stored.write_bytes(content)
+
     np.testing.assert_array_equal(body(video, Detail(BODY, 5)), first)
+    assert people.read_bytes() == detections
 
     monkeypatch.setenv("SIGNDET_CACHE", str(video))  # a file, so no folder can be made in it
     np.testing.assert_array_equal(body(video, Detail(BODY, 5)), first)
-
-
-def test_a_full_cache_drops_what_was_used_longest_ago(cache, monkeypatch):
-    monkeypatch.setattr(user_cache, "_MOST_BYTES", 25)
-    with user_cache.user_cache() as folder:
-        for used, name in enumerate("cab"):
-            os.utime(files.write(folder / name, "0123456789"), (used, used))
-
-    assert sorted(path.name for path in cache.iterdir()) == ["a", "b"]

@@ -10,6 +10,7 @@ from PIL import Image
 from signdet.core.errors import SigndetError
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video, is_video
+from signdet.preparation.upgrade import misread_by_0_2_0
 from tests.support.files import plain, write, write_video
 
 
@@ -172,7 +173,7 @@ def test_all_eight_display_matrices_are_applied(matrix, place, mirrored):
         assert extent(picture) == pytest.approx((*place, 24, 24), abs=1)
     shares = np.divide(place, whole.shape[1::-1])
     assert extent(square)[:2] == pytest.approx(64 * shares, abs=1)
-    assert video.corrections() == (("mirrored",) if mirrored else ())
+    assert misread_by_0_2_0(video) == (["mirrored"] if mirrored else [])
 
 
 @pytest.mark.parametrize(("matrix", "place"), [(None, (32, 24)), ((0, 1, -1, 0), (72, 32))])
@@ -185,7 +186,7 @@ def test_wide_pixels_are_made_square_before_turning_and_cropping(matrix, place):
 
     assert extent(whole) == pytest.approx((*place, 24, 24), abs=1)
     assert extent(part) == pytest.approx((20, 20, 24, 24), abs=1)
-    assert Video(path).corrections() == ("pixel shape",)
+    assert misread_by_0_2_0(Video(path)) == ["pixel shape"]
     assert Video(path, Crop.parse("top", "")).region() == (0, 0, whole.shape[1], len(whole) / 2)
 
 
@@ -209,7 +210,7 @@ def test_a_size_that_changes_midway_is_fitted_into_the_first():
         for picture in video.frames(1, [(0, 6)]):
             assert picture.shape == shape
             assert extent(picture) == pytest.approx((32, 24, 24, 24), abs=1)
-    assert cropped.corrections() == ("size change",)
+    assert misread_by_0_2_0(cropped) == ["size change"]
 
 
 def test_timestamps_that_start_again_are_refused():
@@ -227,14 +228,14 @@ def test_a_picture_that_starts_after_the_sound_keeps_its_time(suffix):
     assert (timing.fps, len(timing.times)) == (25, 50)
     assert not np.any(pictures[:5])
     assert numbers(pictures[5:]) == pytest.approx(range(2, 50, 5), abs=1)
-    assert video.corrections() == ("late start",)
+    assert misread_by_0_2_0(video) == ["late start"]
 
 
 @pytest.mark.parametrize(("shift", "sound"), [(0, True), (0.03, True), (1, False)])
 def test_a_start_that_nobody_would_notice_changes_nothing(shift, sound):
     video = Video(remux(write_video("a.mp4", counting(9)), "b.mkv", shift, sound))
 
-    assert (video.timing().times[0], video.corrections()) == (0, ())
+    assert (video.timing().times[0], misread_by_0_2_0(video)) == (0, [])
     assert numbers(video.frames(25, [(0, 9)])) == list(range(9))
 
 
@@ -272,7 +273,7 @@ def test_a_cover_picture_is_not_the_film():
     video = Video(write("b.mp4", content[:film] + content[cover:] + content[film:cover]))
 
     assert numbers(video.frames(25, [(0, 9)])) == list(range(9))
-    assert video.corrections() == ("cover picture",)
+    assert misread_by_0_2_0(video) == ["cover picture"]
 
 
 def test_a_video_that_was_trimmed_without_encoding_starts_at_the_cut():

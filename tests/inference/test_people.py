@@ -1,38 +1,50 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pympi
 import pytest
+from PIL import Image, ImageFilter
 
 import signdet as package
-from signdet.poses.people import routes_of
+from signdet.core.errors import SigndetError
+from signdet.poses.estimation import Detail, EstimatedPoses
+from signdet.poses.framing import trajectories
+from signdet.poses.holistic import BODY
+from signdet.poses.people import people_in
+from signdet.poses.pose_file import PoseFile
 from tests.support import files
 from tests.support.running import finish, json_of, needs_mediapipe, rows_of, start
-from tests.support.videos import FPS, clip, compose, tile_of
+from tests.support.videos import FPS, clip, compose, composed, tile_of
 
 FRAMES = 64
-# x, y, width and height. The detector is sure of these signs; near 0.5, any resizing can tip it.
-TILES = {
-    "side by side": {"bbaf2n": (0, 0, 360, 288), "12328": (360, 48, 288, 192)},
-    "grid": {
-        "65204": (0, 88, 360, 200),
-        "bbaf2n": (360, 0, 360, 288),
-        "lbax4n": (0, 288, 360, 288),
-        "12328": (396, 288, 288, 192),
-    },
-    "inset": {"lbax4n": (0, 0, 1152, 648), "12328": (850, 440, 288, 192)},
-}
 
 
-def composed(data, layout):
-    return compose("call.mp4", data, TILES[layout], FRAMES)
+def layouts(signer, other_signer):
+    """Each clip's x, y, width and height."""
+    return {
+        f"side by side, {signer}": {"bbaf2n": (0, 0, 360, 288), signer: (360, 48, 288, 192)},
+        f"grid, {signer}": {
+            other_signer: (0, 88, 360, 200),
+            "bbaf2n": (360, 0, 360, 288),
+            "lbax4n": (0, 288, 360, 288),
+            signer: (396, 288, 288, 192),
+        },
+        f"inset, {signer}": {"lbax4n": (0, 0, 1152, 648), signer: (850, 440, 288, 192)},
+    }
+
+
+# The detector is sure of the first two signs. On the other two it hovers near 0.5, where a few
+# pixels more or less around the signer can move the share of signing by 20 points.
+TILES = layouts("12328", "65204") | layouts("02233", "07815")
+INSET = TILES["inset, 12328"]
 
 
 @pytest.fixture(scope="module")
 def own_share(published, data, tmp_path_factory):
     """Of the frames that are signing, in each clip alone."""
     detector, folder, shares = package.load(published), tmp_path_factory.mktemp("own"), {}
-    for name in TILES["grid"]:
+    for name in {name for tiles in TILES.values() for name in tiles}:
         path = files.write_video(folder / f"{name}.mp4", clip(data, name, None, FRAMES), FPS)
         shares[name] = np.mean(detector(path).probabilities >= 0.5)
     assert max(shares.values()) > 0.3 and min(shares.values()) == 0
@@ -44,7 +56,9 @@ def own_share(published, data, tmp_path_factory):
 def test_each_person_is_found_once_and_judged_as_in_their_own_clip(
     signdet, published, data, own_share, layout
 ):
-    signdet("predict", published, composed(data, layout), "--people", "all", "--out", "a.json")
+    call = compose("call.mp4", data, TILES[layout], FRAMES)
+
+    signdet("predict", published, call, "--people", "all", "--out", "a.json")
 
     people = json_of("a.json")["people"]
     shares = {
@@ -55,11 +69,55 @@ def test_each_person_is_found_once_and_judged_as_in_their_own_clip(
     assert shares == pytest.approx({name: own_share[name] for name in TILES[layout]}, abs=0.05)
 
 
-@needs_mediapipe
-def test_an_interpreter_in_a_corner_is_not_passed_over(signdet, published, data):
-    message = signdet.fails("predict", published, composed(data, "inset"), "--out", "a.json")
+def prepare_fails(signdet, column, path):
+    files.write("recordings.csv", f"recording,signer,{column},fps\ncall,x,{path},{FPS}\n")
+    files.write("labels.csv", "recording,start,end,label\ncall,0,2,signing\n")
+    return signdet.fails("prepare", "dataset=custom", "dataset.root=.", "features.points=body")
 
-    assert "several people" in message and "--people all" in message
+
+@needs_mediapipe
+def test_an_interpreter_in_a_corner_stops_predict_and_prepare_alike(signdet, published, data):
+    call = compose("call.mp4", data, INSET, FRAMES)
+
+    for message in (
+        signdet.fails("predict", published, call, "--out", "a.json"),
+        prepare_fails(signdet, "video", call),
+    ):
+        assert "a smaller one moves their hands" in message and "--people all" in message
+
+
+@needs_mediapipe
+def test_a_poster_of_a_signer_does_not_stop_the_answer(published, data, own_share):
+    pictures = composed(data, {"65204": (0, 0, 640, 360)}, FRAMES)
+    pictures[:, :120, :180] = clip(data, "12328", (180, 120), 31)[-1]  # with raised hands
+    video, detector = files.write_video("a.mp4", pictures, FPS), package.load(published)
+
+    share = np.mean(detector(video).probabilities >= 0.5)
+
+    assert share == pytest.approx(own_share["65204"], abs=0.05)
+    assert len(detector.predict_people(video).people) == 2
+
+
+@needs_mediapipe
+def test_a_signer_with_a_blurred_face_is_found_beside_somebody_else(published, data):
+    pictures = composed(data, {"69219": (0, 0, 480, 270), "65204": (480, 0, 480, 270)}, FRAMES)
+    pictures[:, :, :480] = pictures[0, :, :480]  # who stands still
+    for face in pictures[:, 10:115, 675:770]:
+        face[:] = Image.fromarray(face).filter(ImageFilter.BoxBlur(14))
+    video, detector = files.write_video("a.mp4", pictures, FPS), package.load(published)
+
+    with pytest.raises(SigndetError, match="several people"):
+        detector(video)
+    still, signer = detector.predict_people(video).people
+
+    assert signer.box[0] > 480 and signer.segments and not still.segments
+
+
+@needs_mediapipe
+def test_a_hand_that_passes_for_a_face_is_no_second_person(data):
+    video = Path(shutil.copy(data / "sample/videos/54381.mp4", "a.mp4"))
+
+    assert len(people_in(EstimatedPoses(video, None, Detail(BODY, 5)))) == 1
 
 
 def waving(signing, x, size=100.0, seconds=8):
@@ -94,10 +152,11 @@ def test_people_in_openpose_output_keep_their_own_results_as_they_walk_and_leave
         assert x < 150 and 449 < x + width < 500 and second.nobody_seconds == 3
 
 
-def test_a_smaller_person_stops_a_single_answer_only_if_they_sign(signdet, published):
+def test_a_smaller_person_stops_a_single_answer_only_if_their_hands_move(signdet, published):
     options = ("--fps", FPS, "--out", "a.json")
     signing = openpose(waving([], 200), waving([(1, 7)], 900, 40))
     assert "--people all" in signdet.fails("predict", published, signing, *options)
+    assert "--people all" in prepare_fails(signdet, "pose", signing)
 
     signdet("predict", published, openpose(waving([(1, 7)], 200), waving([], 900, 40)), *options)
 
@@ -132,19 +191,57 @@ def test_each_person_gets_a_tier_a_plot_and_rows_and_corrections_stay(signdet, p
     assert sorted(pympi.Eaf("a.eaf").get_tier_names()) == ["signing", "signing-person-2"]
 
 
-def test_a_hidden_face_keeps_its_place_until_somebody_else_takes_it_and_a_hand_is_no_face():
-    def looks(x, size, numbers):
-        return [(number, x, 100, size, 300) for number in numbers]
+@pytest.mark.parametrize(
+    ("signing", "is_refused"),
+    [([(10, 11)], False), ([(n, n + 1) for n in range(0, 60, 10)], False), ([(10, 13)], True)],
+    ids=["one scratch", "six scratches", "three seconds"],
+)
+def test_an_onlooker_may_scratch_their_nose_but_not_sign(signing, is_refused):
+    people = waving([], 200, seconds=60), waving(signing, 900, 40, seconds=60)
+    source = PoseFile(files.write_pose("a.pose", np.stack(people, axis=1)))
 
-    hides = looks(100, 40, [*range(10), *range(16, 40)])
-    hand = looks(900, 20, range(0, 40, 3))
-    seen = [*hides, *looks(500, 40, range(20)), *looks(590, 40, range(20, 40)), *hand]
+    if is_refused:
+        with pytest.raises(SigndetError, match="moves their hands"):
+            source.open()
+    else:
+        np.testing.assert_array_equal(source.open().points(["body/left_shoulder"])[:, 0, 0], 250)
 
-    routes = routes_of(sorted(seen), 40)
 
-    # The person at 500 moved to 590, or was replaced: either way one route runs there at a time.
-    assert sorted(routes[0]) == list(range(40))
-    assert sorted(look for route in routes[1:] for look in route) == list(range(40))
+def test_one_person_stays_one_across_a_cut_and_an_onlooker_stays_another():
+    signer = np.concatenate([waving([], 200, seconds=4), waving([], 600, 150, seconds=4)])
+    source = PoseFile(files.write_pose("a.pose", np.stack([waving([], 1100, 40), signer], axis=1)))
+
+    first, second = people_in(source)
+
+    # The frame after the cut is left empty, so that the jump is no movement.
+    expected = np.r_[[100] * 100, np.nan, [150] * 99]
+    np.testing.assert_array_equal(first.widths, expected)
+    np.testing.assert_array_equal(second.widths, 40)
+    np.testing.assert_array_equal(*(one.open().points(["body/nose"]) for one in (source, first)))
+
+
+def test_somebody_who_cannot_be_followed_is_not_left_out_in_silence():
+    flickering = waving([], 900)
+    flickering[np.arange(200) % 3 > 0] = 0
+    source = PoseFile(files.write_pose("a.pose", np.stack([waving([], 200), flickering], axis=1)))
+
+    with pytest.raises(SigndetError, match=r"several people.* recordings\.csv\.$"):
+        people_in(source)
+
+
+def test_a_hidden_face_keeps_its_place_until_somebody_else_takes_it():
+    def track(x, samples):
+        return np.array([(sample, x, 100, 40, 300) for sample in samples])
+
+    hides = track(100, [*range(10), *range(16, 40)])
+
+    first, leaves, comes = trajectories(
+        [hides, track(500, range(20)), track(590, range(20, 40))], 40
+    )
+
+    assert [list(one) for one in (first, leaves, comes)] == [
+        list(range(*ends)) for ends in ((0, 40), (0, 20), (20, 40))
+    ]
 
 
 @needs_mediapipe

@@ -14,6 +14,7 @@ from signdet.runs.recipe import Recipe
 from tests.support.defaults import with_defaults
 from tests.support.files import skeleton
 from tests.support.running import needs_mediapipe
+from tests.support.videos import composed
 
 WRIST, HAND = COMMON.index("body/left_wrist"), COMMON.index("left_hand/0")
 OFF = {"min_visibility": 0, "max_jump": None}
@@ -80,3 +81,13 @@ def test_a_picture_that_changes_size_does_not_move(picture):
 def test_pictures_of_two_people_are_refused(picture):
     with pytest.raises(SigndetError, match=r"several people.*Crop the pictures"):
         streamed([np.hstack([picture, picture])] * 6, fps=4)
+
+
+@needs_mediapipe
+def test_an_interpreter_in_a_corner_ends_a_stream_and_a_poster_does_not(data):
+    pictures = composed(data, {"lbax4n": (0, 0, 768, 432), "02233": (480, 240, 288, 192)}, 64)
+    with pytest.raises(SigndetError, match="a smaller one moves their hands"):
+        streamed(pictures[::6], fps=4)
+
+    pictures[:, 240:, 480:] = pictures[30, 240:, 480:]
+    assert len(streamed(pictures[::6], fps=4)) == 11

@@ -300,22 +300,6 @@ class Video:
             packets = (packet for packet in container.demux(stream) if packet.size)
             return digest_of(bytes(part) for packet in packets for part in slices.filter(packet))
 
-    def corrections(self) -> tuple[str, ...]:
-        """What release 0.2.0 misread in this video, so that features from then are not reused."""
-        display, start = self.first_frame()
-        with self.open() as (container, stream):
-            stream.codec_context.skip_frame = "NONKEY"
-            sizes = ((frame.width, frame.height) for frame in container.decode(stream))
-            found = {
-                "cover picture": stream.index != container.streams.video[0].index,
-                "late start": start > 0,
-                "mirrored": display.mirrored,
-                "pixel shape": display.pixel_shape != 1,
-                # Without a crop, each frame is stretched to the same square whatever its size.
-                "size change": self.crop and any(size != display.stored for size in sizes),
-            }
-        return tuple(name for name, applies in found.items() if applies)
-
 
 @lru_cache(maxsize=8)
 def _remembered_timing(path: Path, absolute: Path, stamp: Stamp) -> Timing:

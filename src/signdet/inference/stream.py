@@ -11,18 +11,16 @@ import torch
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS
 from signdet.core.timeline import repeats
-from signdet.features.backbone import Backbone
+from signdet.features.backbone import Backbone, is_blank
 from signdet.features.base import LiveFeatures
 from signdet.features.shoulders import LONGEST_STEP
-from signdet.formats.video import fit, stretch
+from signdet.formats.video import stretch
 from signdet.models.base import Model, Recurrent
 from signdet.poses.base import confidence_thresholds, mark_missing
-from signdet.poses.holistic import Estimator, layout_for
+from signdet.poses.live import LivePoses
 from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, Rows, select
-from signdet.poses.tracking import WINDOW, require_alone
 from signdet.runs.recipe import Recipe
 
-_LOOKS_A_SECOND = 4  # for a second person
 _ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
 _MEDIAPIPE_ONLY = frozenset(HOLISTIC) - frozenset(OPENPOSE)
 
@@ -33,6 +31,8 @@ def look_ahead(recipe: Recipe, model: Model) -> float:
 
 
 class _Clock:
+    """Checks the times that come with the frames."""
+
     def __init__(self, longest_step: float) -> None:
         self.now, self._longest, self._odd_steps = -math.inf, longest_step, 0
 
@@ -55,30 +55,6 @@ class _Clock:
 
 def _is_picture(frame: Any) -> bool:
     return isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
-
-
-class _PoseEstimator:
-    """Poses from the pictures of a stream, in the pixels of the first."""
-
-    def __init__(self, first: np.ndarray, names: Sequence[str]) -> None:
-        self._size, self._model = (first.shape[1], first.shape[0]), Estimator(layout_for(names))
-        self._rows = np.isin(HOLISTIC, self._model.layout)
-        self._second_seen: deque[bool] = deque(maxlen=WINDOW * _LOOKS_A_SECOND)
-        self._looked_at = -math.inf
-
-    def __call__(self, picture: np.ndarray, time: float) -> np.ndarray:
-        picture = fit(picture, self._size)
-        points = self._model(picture)
-        if time - self._looked_at >= 1 / _LOOKS_A_SECOND and points.any():
-            self._looked_at = time
-            self._second_seen.append(self._model.sees_second_person(picture, points))
-        # Wait for a second of sightings, so that one false alarm does not end the stream.
-        if sum(self._second_seen) >= _LOOKS_A_SECOND and self._second_seen[-1]:
-            remedy = "Crop the pictures to one of them."
-            require_alone("The stream", list(self._second_seen), _LOOKS_A_SECOND, remedy)
-        holistic = np.zeros((len(HOLISTIC), 3), dtype=np.float32)
-        holistic[self._rows] = points
-        return holistic
 
 
 class PoseStream:
@@ -104,28 +80,32 @@ class PoseStream:
         self._empty = deque([True] * (model.delay + 1), maxlen=model.delay + 1)
         self._min_visibility = recipe.features.get("min_visibility", 0)
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
+        self._body_and_hands = np.array([not name.startswith("face") for name in self._names])
         given = [self._names, *LAYOUTS] if names is None else [names]
         self._layouts = {len(layout): layout for layout in reversed(given)}
         self._rows: dict[int, tuple[Rows, np.ndarray]] = {}  # by layout: rows, thresholds
         self._nobody = np.full((len(self._names), 2), np.nan, dtype=np.float32)
         self._clock, self._probability = _Clock(LONGEST_STEP), 0.0
-        self._estimator: _PoseEstimator | None = None
+        self._live_poses: LivePoses | None = None
 
     def __call__(self, frame: Any, time: float) -> float:
         if _is_picture(frame):
-            self._estimator = self._estimator or _PoseEstimator(frame, self._names)
+            self._live_poses = self._live_poses or LivePoses(frame, self._names)
             self._layouts.setdefault(len(HOLISTIC), HOLISTIC)
-            frame = self._estimator(frame, time)
+            frame = self._live_poses(frame, time)
         points = self._points(frame)
-        empty = bool(np.isnan(points).all())
+        empty = bool(np.isnan(points[self._body_and_hands]).all())
         step = self._clock.step(time, empty)
+        if empty and not self._model.delay:
+            self._probability = 0.0
         if step == 0:
             return self._probability
         rows, seconds = self._features.rows(points[: self._count], points[self._shoulders], step)
         if len(rows) == 0:  # the features have a fixed rate, and this frame falls between two rows
             return self._probability
         rows = rows.repeat(repeats(self._training_fps, seconds) if step < math.inf else 1, axis=0)
-        self._empty.extend([empty] * len(rows))
+        # Nobody was seen during a pause of the stream either.
+        self._empty.extend([empty or step > LONGEST_STEP] * (len(rows) - 1) + [empty])
         with torch.inference_mode():
             logits, self._state = self._model.advance(torch.from_numpy(rows[None]), self._state)
             self._probability = 0.0 if self._empty[0] else self._signing(logits[0, -1]).item()
@@ -163,7 +143,10 @@ class PoseStream:
 
 
 class PictureStream:
-    """`stream(picture, time)` gives the probability of signing in the segment that ends now."""
+    """`stream(picture, time)` gives the probability of signing in the segment that ends now.
+
+    It is 0 for a picture of one colour, and for None, which both mean that nobody is there.
+    """
 
     look_ahead = 0.0
 
@@ -180,14 +163,15 @@ class PictureStream:
             raise SigndetError("This run needs RGB pictures: height x width x 3, as uint8.")
         self._clock.step(time, picture is None)
         slot = math.floor(time * self._backbone.fps + 1e-6)
-        if picture is None:
+        square = None if picture is None else stretch(picture, self._backbone.size)
+        if square is None or is_blank(square):
             self._window.clear()
-            self._probability = 0.0
+            self._slot, self._probability = -math.inf, 0.0
         elif slot > self._slot:
-            # The model knows one frame rate: a late picture leaves the one before it showing.
+            # The model knows one frame rate, so the last picture stands in for missed ones.
             missed = int(min(slot - self._slot - 1, self._length))
             self._window.extend(list(self._window)[-1:] * missed)
-            self._window.extend(self._backbone.encoder(stretch(picture, self._backbone.size)[None]))
+            self._window.extend(self._backbone.encoder(square[None]))
             with torch.inference_mode():
                 window = torch.from_numpy(np.stack(self._window)).float()
                 self._probability = self._model.probabilities(window).item()

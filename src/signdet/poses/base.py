@@ -8,9 +8,11 @@ from typing import Protocol
 import numpy as np
 
 from signdet.core.limits import check_length
+from signdet.formats.crop import Box
 from signdet.poses.skeleton import Rows
 
 CHUNK = 2048  # frames held in memory at a time
+VISIBLE = 0.5  # MediaPipe only guesses the body points whose visibility is not above this
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,10 @@ class Poses:
     fps: float
     length: int
     read: Callable[[int, int, Sequence[int]], np.ndarray]
-    switched_off: frozenset[str] = frozenset()  # points that the estimator was told to skip
+    switched_off: frozenset[str] = frozenset()  # points that OpenPose was told to skip
     from_mediapipe: bool = False  # then the confidence of a body point is its visibility
     min_visibility: float = 0
-    crowded: bool = False  # whether some frame has other people too
+    within: Box | None = None  # the part of a video's picture in which they were estimated
 
     def __post_init__(self) -> None:
         check_length(self.origin, self.length, self.fps)
@@ -42,18 +44,24 @@ class Poses:
                 else mark_missing(points, points[..., 2] > thresholds)
             )
 
+    def points(self, names: Sequence[str]) -> np.ndarray:
+        """The same for all frames at once, which suits a few points."""
+        return np.concatenate(list(self.chunks(names)))
+
 
 class PoseSource(Protocol):
-    """A frozen dataclass. Its other fields and the content of `path` decide the poses."""
+    """A frozen dataclass, whose fields and the content of `path` decide the poses."""
 
     @property
     def path(self) -> Path | None: ...
 
-    def open(self) -> Poses: ...
+    def open(self) -> Poses:
+        """The only person. If there are several, it refuses as `poses.tracking` describes."""
+        ...
 
 
 def confidence_thresholds(names: Sequence[str], min_visibility: float) -> np.ndarray:
-    """What each confidence must exceed. MediaPipe guesses the body points it cannot see."""
+    """What each point's confidence must exceed. MediaPipe guesses the body points out of sight."""
     return np.array([min_visibility if name.startswith("body") else 0 for name in names])
 
 

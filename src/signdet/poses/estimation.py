@@ -1,155 +1,51 @@
-"""Poses from video: only the points and the rate that are needed, and each video only once."""
+"""Poses from video: who is in it, and then only the points and the rate that are needed.
+
+Both are kept in the user's cache, so a video is searched and estimated only once.
+"""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-import h5py
 import numpy as np
 
-from signdet import __version__
-from signdet.core.errors import SigndetError
 from signdet.core.timeline import frames_in
 from signdet.formats.crop import Crop
 from signdet.formats.hdf5 import open_hdf5, writing_hdf5
 from signdet.formats.video import Video
-from signdet.poses.base import Poses
-from signdet.poses.holistic import BODY, LAYOUTS, SHOULDER_ROWS, Estimator, FaceSearch
+from signdet.poses.base import Poses, shoulder_steps, shoulder_widths
+from signdet.poses.framing import (
+    LONGEST_GAP,
+    PERSON_WIDTH,
+    SAMPLES_A_SECOND,
+    Detection,
+    Framing,
+    trajectories,
+)
+from signdet.poses.holistic import BODY, LAYOUTS, SHOULDER_ROWS, Estimator, PersonDetector
 from signdet.poses.skeleton import HOLISTIC
-from signdet.poses.tracking import WINDOW, require_alone
-from signdet.system.cache import FileCache, user_cache
-from signdet.system.files import fingerprint, locked, remove_partials
+from signdet.poses.tracking import (
+    CROP,
+    PRESENT,
+    SAME_SIZE,
+    Detections,
+    find_tracks,
+    require_one_person,
+)
+from signdet.system.cache import FileCache, cached_file, is_cached, user_cache
 from signdet.system.workers import each
 
 Outcome = TypeVar("Outcome")
+Picture = Callable[[], np.ndarray]
+Row = tuple[float, ...]  # the number of a sample, and then a `Detection` in it
+
 _LONGEST_PART = 30.0  # seconds; fixed, so that no result depends on the number of cores
-
-
-@dataclass(frozen=True)
-class Frames:
-    """All frames of a video, at its own rate."""
-
-    video: Video
-    fps: float
-    length: int
-
-    @classmethod
-    def of(cls, video: Video) -> "Frames":
-        timing = video.timing()
-        return cls(video, timing.fps, frames_in(0, timing.duration, timing.fps)[1])
-
-    def pictures(self, numbers: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-        pictures = self.video.frames(self.fps, [(number, number + 1) for number in numbers])
-        return zip(numbers, pictures, strict=True)
-
-    def in_parts(self, work: Callable[[range], Outcome], title: str) -> Iterator[Outcome]:
-        """The outcome for each range of frames, in the order in which they end."""
-        count = math.ceil(self.length / self.fps / _LONGEST_PART)
-        edges = (number * self.length // count for number in range(count + 1))
-        parts = [range(first, stop) for first, stop in pairwise(edges)]
-        return each(work, parts, title, unit="part") if count > 1 else map(work, parts)
-
-
-_CHUNK_FRAMES = 64
-
-
-def cached_poses(
-    frames: Frames, layout: tuple[str, ...], how: object, write: Callable[[h5py.Dataset], bool]
-) -> Poses:
-    """If need be, `write` fills in all frames' points, and says whether others are there too."""
-    video = frames.video
-    with user_cache() as folder:
-        key = fingerprint([__version__, FileCache(folder).digest(video.path), video.crop, how], 32)
-        paths = {own: folder / f"{key}-{len(own)}.h5" for own in LAYOUTS if len(own) >= len(layout)}
-        with locked(folder / f"{key}.lock"):
-            for stored, path in paths.items():
-                with suppress(OSError, KeyError):
-                    return _opened(path, stored, layout, frames)
-            remove_partials(paths[layout])
-            with writing_hdf5(paths[layout]) as file:
-                shape = frames.length, len(layout), 3
-                chunks = min(frames.length, _CHUNK_FRAMES), *shape[1:]
-                store = file.create_dataset("points", shape, "f4", chunks=chunks, fletcher32=True)
-                file.attrs["crowded"] = write(store)
-            return _opened(paths[layout], layout, layout, frames)
-
-
-def _opened(path: Path, stored: Sequence[str], layout: tuple[str, ...], frames: Frames) -> Poses:
-    """The file stays open, so it may be dropped from the cache meanwhile."""
-    file, rows = open_hdf5(path), np.flatnonzero(np.isin(stored, layout))
-    points = file["points"]
-    path.touch()
-
-    def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
-        try:
-            return np.take(points[first:stop], rows[list(columns)], axis=1)
-        except OSError as error:
-            path.unlink(missing_ok=True)
-            raise SigndetError(f"{path}: was damaged, and is deleted. Start again.") from error
-
-    about = str(frames.video.path), layout, frames.fps, frames.length
-    return Poses(*about, read, from_mediapipe=True, crowded=bool(file.attrs["crowded"]))
-
-
-_FEWEST_LOOKS = 6  # in a short video
-_LONGEST_WAIT = 2.0  # seconds from one look to the next
-
-
-class Look(NamedTuple):
-    frame: int
-    anybody: bool
-    second_person: bool  # who is as large as the first
-    other_face: bool  # of any size
-
-
-class Lookout:
-    def __init__(self, estimator: Estimator) -> None:
-        self._estimator = estimator
-        self._faces: FaceSearch | None = None
-        self.looks: list[Look] = []
-
-    def look(self, frame: int, picture: np.ndarray, points: np.ndarray) -> None:
-        self._faces = self._faces or FaceSearch()
-        anybody, nose = bool(points.any()), points[0, :2]
-        second = anybody and self._estimator.sees_second_person(picture, points)
-        faces = self._faces(picture)
-        other = any(not anybody or math.dist(face[:2], nose) > face.size for face in faces)
-        self.looks.append(Look(frame, anybody, second, other))
-
-    def close(self) -> None:
-        if self._faces:
-            self._faces.close()
-
-
-def frames_between_looks(frames: Frames) -> float:
-    return min(frames.length / _FEWEST_LOOKS, _LONGEST_WAIT * frames.fps)
-
-
-def refuse_early(frames: Frames, part: Sequence[Look], step: int) -> None:
-    """If the looks at one part are enough, whatever the rest of the video shows."""
-    rate = frames.fps / step
-    rest = [False] * math.ceil(WINDOW * rate)
-    require_alone(frames.video.path, [look.second_person for look in part] + rest, rate)
-
-
-def is_crowded(frames: Frames, looks: Sequence[Look], step: int) -> bool:
-    """Whether another face stays for two looks. A second person of the same size is refused."""
-    seen = [look.second_person for look in looks if look.anybody]
-    require_alone(frames.video.path, seen, frames.fps / step)
-    return any(one.other_face and later.other_face for one, later in pairwise(looks))
-
-
-_LEAD_IN = 1.0  # seconds before a part, in which MediaPipe finds the person and settles
-_KEPT = 0.9  # the weight of the past in MediaPipe's running mean of visibility
-_CUT = 0.6  # shoulder widths; if a shoulder went further between two estimates, it jumped
-
-# The points of one of several people, from a frame's number and its picture.
-Framing = Callable[[Estimator, int, np.ndarray], np.ndarray]
+_FEWEST_SAMPLES = 4  # of a short video; with fewer, one false detection could refuse it
 
 
 @dataclass(frozen=True)
@@ -168,50 +64,263 @@ class EstimatedPoses:
     detail: Detail = field(default=Detail(), compare=False)  # follows from the features' settings
 
     def open(self) -> Poses:
-        return estimate(Frames.of(Video(self.path, self.crop)), self.detail)
+        frames = Frames.of(Video(self.path, self.crop))
+        if not is_cached(frames.key("people"), ".npy"):
+            estimate(frames, self.detail, search=True)  # decodes the video once for both
+        return _People(frames).only_person(self.detail)
+
+    def everybody(self) -> list[Poses]:
+        return _People(Frames.of(Video(self.path, self.crop))).everybody(self.detail)
 
 
-def estimate(frames: Frames, detail: Detail, framing: Framing | None = None) -> Poses:
-    """Without a `framing`, of the whole picture. That is refused if it shows several people."""
+@dataclass(frozen=True)
+class Frames:
+    """All frames of a video, at its own rate."""
+
+    video: Video
+    fps: float
+    length: int
+
+    @classmethod
+    def of(cls, video: Video) -> "Frames":
+        timing = video.timing()
+        return cls(video, timing.fps, frames_in(0, timing.duration, timing.fps)[1])
+
+    @property
+    def sample_step(self) -> int:
+        """Every so many frames, one is a sample, in which people are searched for."""
+        return max(1, min(math.ceil(self.fps / SAMPLES_A_SECOND), self.length // _FEWEST_SAMPLES))
+
+    @property
+    def sample_count(self) -> int:
+        return math.ceil(self.length / self.sample_step)
+
+    def key(self, *what: object) -> list[object]:
+        """For the cache. The video counts by its content, so it may be renamed or copied."""
+        return [self._digest, self.video.crop, *what]
+
+    @cached_property
+    def _digest(self) -> str:
+        with user_cache() as folder:
+            return FileCache(folder).digest(self.video.path)
+
+    def pictures(self, numbers: Sequence[int]) -> Iterator[tuple[int, Picture]]:
+        pictures = self.video.lazy_frames(self.fps, [(number, number + 1) for number in numbers])
+        return zip(numbers, pictures, strict=True)
+
+    def in_parts(self, work: Callable[[range], Outcome], title: str) -> Iterator[Outcome]:
+        """The outcome for each range of frames, in the order in which they end."""
+        count = math.ceil(self.length / self.fps / _LONGEST_PART)
+        edges = (number * self.length // count for number in range(count + 1))
+        parts = [range(first, stop) for first, stop in pairwise(edges)]
+        return each(work, parts, title, unit="part") if count > 1 else map(work, parts)
+
+
+# Enough to see whether hands move. It is fixed, so that the answer is the same for every model.
+_ONLOOKER = Detail(BODY, 10)
+
+
+class _People:
+    """The people in a video. The first is the most prominent."""
+
+    def __init__(self, frames: Frames) -> None:
+        self._frames, self._origin = frames, frames.video.path
+        table = _cached_table(frames, _search(frames))
+        self._detections = _detections(frames, table)
+        self._tracks = [table[track.rows] for track in find_tracks(self._detections)]
+
+    def only_person(self, detail: Detail, *remedy: str) -> Poses:
+        onlookers: list[np.ndarray] = []
+
+        def others() -> Iterator[Poses]:
+            for number, track in enumerate(self._tracks[1:], 1):
+                if _shows_anybody(poses := self._framed(number, _ONLOOKER)):
+                    onlookers.append(track)
+                    yield poses
+
+        require_one_person(self._origin, self._detections, others(), *remedy)
+        whole = estimate(self._frames, detail)
+        return self._framed(0, detail) if self._misleads(whole, onlookers) else whole
+
+    def everybody(self, detail: Detail) -> list[Poses]:
+        if len(self._tracks) > 1:
+            framed = (self._framed(number, detail) for number in range(len(self._tracks)))
+            if len(people := list(filter(_shows_anybody, framed))) > 1:
+                return people
+        # This refuses if there is somebody else, who could not be followed.
+        return [self.only_person(detail, CROP)]
+
+    def _framed(self, number: int, detail: Detail) -> Poses:
+        frames, people = self._frames, trajectories(self._tracks, self._frames.sample_count)
+        framing = Framing.of(people[number], people, frames.video.size(), frames.sample_step)
+        return estimate(frames, detail, framing)
+
+    def _misleads(self, whole: Poses, onlookers: Sequence[np.ndarray]) -> bool:
+        """Whether, in the whole picture, MediaPipe follows an onlooker or misses a small person."""
+        if not self._tracks:
+            return False
+        noses = whole.points(["body/nose"])[:: self._frames.sample_step, 0]
+        for track in onlookers:
+            distances = np.linalg.norm(noses[track[:, 0].astype(int)] - track[:, 1:3], axis=1)
+            if np.any(distances < track[:, 3]):
+                return True
+        samples, sizes = self._tracks[0][:, 0].astype(int), self._tracks[0][:, 3]
+        found = ~np.isnan(noses[samples, 0])
+        small = sizes < SAME_SIZE * np.median(sizes[found]) if found.any() else True
+        return PRESENT.is_reached(samples[~found & small], len(noses), self._detections.rate)
+
+
+def _shows_anybody(poses: Poses) -> bool:
+    return not np.isnan(poses.points(["body/nose"])).all()
+
+
+_SAMPLES_APART = 2 * SAMPLES_A_SECOND
+_FEWEST_SEARCHES = 6  # in a short video
+
+
+class _Search:
+    """Finds the people in the samples of one part of a video.
+
+    While there is no second person, it searches only every two seconds, and the samples between
+    repeat what it found.
+    """
+
+    def __init__(self, frames: Frames, part: range) -> None:
+        self._step = frames.sample_step
+        self._stride = min(_SAMPLES_APART, math.ceil(frames.sample_count / _FEWEST_SEARCHES))
+        self.numbers = range(math.ceil(part.start / self._step) * self._step, part.stop, self._step)
+        self.rows: list[Row] = []
+        self._detector = PersonDetector() if self.numbers else None
+        self._found: list[Detection] = []
+        self._next = self._crowded_until = 0
+
+    def see(self, number: int, picture: Picture) -> None:
+        if self._detector is None or number not in self.numbers:
+            return
+        sample = number // self._step
+        if sample >= self._next:
+            self._found = [Detection.of(head, picture()) for head in self._detector(picture())]
+            if len(self._found) > 1:
+                self._crowded_until = sample + LONGEST_GAP
+            self._next = sample + (1 if sample < self._crowded_until else self._stride)
+        self.rows += [(sample, *detection) for detection in self._found]
+
+    def close(self) -> None:
+        if self._detector is not None:
+            self._detector.close()
+
+
+def _search(frames: Frames) -> Iterator[Row]:
+    for rows in frames.in_parts(partial(_search_part, frames), "Finding people"):
+        yield from rows
+
+
+def _search_part(frames: Frames, part: range) -> list[Row]:
+    with closing(_Search(frames, part)) as search:
+        for number, picture in frames.pictures(search.numbers):
+            search.see(number, picture)
+    return search.rows
+
+
+def _table(rows: Iterable[Row]) -> np.ndarray:
+    """Sorted by sample, and the largest person first."""
+    return np.array(sorted(rows, key=lambda row: (row[0], -row[3]))).reshape(-1, 5)
+
+
+def _cached_table(frames: Frames, rows: Iterable[Row]) -> np.ndarray:
+    """`rows` is read only if the cache lacks this video's people."""
+
+    def write(path: Path) -> None:
+        table = _table(rows)
+        with path.open("wb") as file:
+            np.save(file, table)
+
+    with cached_file(frames.key("people"), ".npy", write) as path:
+        return np.asarray(np.load(path))
+
+
+def _detections(frames: Frames, table: np.ndarray) -> Detections:
+    samples, places = table[:, 0].astype(int), table[:, 1:4] * (1, 1, PERSON_WIDTH)
+    rate = frames.fps / frames.sample_step
+    return Detections(samples, places, places[:, 2], frames.sample_count, rate)
+
+
+_CHUNK_FRAMES = 64
+_LEAD_IN = 1.0  # seconds before a part, in which MediaPipe finds the person and settles
+_KEPT = 0.9  # the weight of the past in MediaPipe's running mean of visibility
+_CUT = 0.6  # shoulder widths; a longer step between two estimates is a cut
+
+
+def estimate(
+    frames: Frames, detail: Detail, framing: Framing | None = None, search: bool = False
+) -> Poses:
+    """The poses of the framed person, or of whoever MediaPipe finds in the whole picture.
+
+    With `search`, the same pass over the video also puts its people into the cache.
+    """
     step = detail.step(frames.fps)
-    look_step = step * math.ceil(frames_between_looks(frames) / step)
-    work = partial(_estimate_part, frames, detail.layout, step, look_step, framing)
+    # An estimate of more points serves as well.
+    keys = {own: frames.key(len(own), step, framing) for own in LAYOUTS}
+    richer = (own for own in LAYOUTS if len(own) >= len(detail.layout))
+    layout = next((own for own in richer if is_cached(keys[own], ".h5")), detail.layout)
+    work = partial(_estimate_part, frames, layout, step, framing, search)
 
-    def write(store: h5py.Dataset) -> bool:
-        looks: list[Look] = []
-        for first, points, own in frames.in_parts(work, "Estimating poses"):
-            store[first : first + len(points)] = points
-            refuse_early(frames, own, look_step)
-            looks += own
-        return is_crowded(frames, sorted(looks), look_step)
+    def write(path: Path) -> None:
+        people: list[Row] = []
+        with writing_hdf5(path) as file:
+            shape = frames.length, len(layout), 3
+            chunks = min(frames.length, _CHUNK_FRAMES), *shape[1:]
+            store = file.create_dataset("points", shape, "f4", chunks=chunks)
+            for first, points, rows in frames.in_parts(work, "Estimating poses"):
+                store[first : first + len(points)] = points
+                # One part can be enough for a refusal, and the rest may take hours.
+                require_one_person(frames.video.path, _detections(frames, _table(rows)), ())
+                people += rows
+        if search:
+            _cached_table(frames, people)
 
-    return cached_poses(frames, detail.layout, [step, framing], write)
+    with cached_file(keys[layout], ".h5", write) as path:
+        stored = open_hdf5(path)["points"]  # stays open, even if the cache drops the file
+    rows = np.flatnonzero(np.isin(layout, detail.layout))
+
+    def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
+        return np.take(stored[first:stop], rows[list(columns)], axis=1)
+
+    about = str(frames.video.path), detail.layout, frames.fps, frames.length
+    within = framing.box if framing else (0, 0, *frames.video.size())
+    return Poses(*about, read, from_mediapipe=True, within=within)
 
 
 def _estimate_part(
     frames: Frames,
     layout: tuple[str, ...],
     step: int,
-    look_step: int,
     framing: Framing | None,
+    searching: bool,
     part: range,
-) -> tuple[int, np.ndarray, list[Look]]:
+) -> tuple[int, np.ndarray, list[Row]]:
     first = max(0, part.start - math.ceil(_LEAD_IN * frames.fps)) // step * step
-    numbers = [min(n, frames.length - 1) for n in range(first, part.stop - 1 + step, step)]
+    numbers = {min(n, frames.length - 1) for n in range(first, part.stop - 1 + step, step)}
     points = []
-    with closing(Estimator(layout)) as estimator, closing(Lookout(estimator)) as lookout:
-        for number, picture in frames.pictures(numbers):
-            points.append(framing(estimator, number, picture) if framing else estimator(picture))
-            if not framing and number in part and number % look_step == 0:
-                lookout.look(number, picture, points[-1])
+    with (
+        closing(Estimator(layout)) as estimator,
+        closing(_Search(frames, part if searching else range(0))) as search,
+    ):
+        for number, picture in frames.pictures(sorted({*numbers, *search.numbers})):
+            search.see(number, picture)
+            if number in numbers and framing:
+                points.append(framing.estimate(estimator, number, picture()))
+            elif number in numbers:
+                points.append(estimator(picture()))
     estimated = with_visibility_of_every_frame(np.array(points), step)
-    return part.start, interpolated(estimated, numbers, part), lookout.looks
+    return part.start, interpolated(estimated, sorted(numbers), part), search.rows
 
 
 def with_visibility_of_every_frame(points: np.ndarray, step: int) -> np.ndarray:
-    """MediaPipe averages a point's visibility over the last pictures that it was shown.
+    """The visibility that MediaPipe would report if it were shown every frame.
 
-    Shown only every `step`-th, it would take `step` times as long to notice a raised hand.
+    It averages a point's visibility over the last pictures that it saw. Shown only one frame in
+    `step`, it takes `step` times as long to notice a raised hand.
     """
     mended, seen = points.copy(), points.any(axis=(1, 2))
     for now in np.flatnonzero(seen[1:] & seen[:-1]) + 1 if step > 1 else ():
@@ -223,14 +332,13 @@ def with_visibility_of_every_frame(points: np.ndarray, step: int) -> np.ndarray:
 
 
 def interpolated(points: np.ndarray, numbers: Sequence[int], wanted: range) -> np.ndarray:
-    """From the frames with these `numbers` to all wanted ones, on straight lines."""
+    """The points of all wanted frames, on straight lines between the frames with these numbers."""
     known, frames = np.array(numbers), np.array(wanted)
     before, after = known.searchsorted(frames, side="right") - 1, known.searchsorted(frames)
     share = (frames - known[before]) / np.maximum(known[after] - known[before], 1)
     start, end = points[before], points[after]
     shoulders, later = start[:, SHOULDER_ROWS, :2], end[:, SHOULDER_ROWS, :2]
-    width = np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=-1)
-    share[np.linalg.norm(later - shoulders, axis=-1).max(axis=1) > _CUT * width] = 0
+    share[shoulder_steps(shoulders, later) > _CUT * shoulder_widths(shoulders)] = 0
     between = start + share.astype(np.float32)[:, None, None] * (end - start)
     between[~(start.any(axis=-1) & end.any(axis=-1))] = 0
     return between

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from struct import Struct
 
@@ -15,8 +15,8 @@ from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_FRAME_BYTES, MAX_FRAMES
 from signdet.formats.crop import Box, Crop
 from signdet.poses.base import Poses
+from signdet.poses.listed import ListedPeople, PointStore
 from signdet.poses.skeleton import OPENPOSE
-from signdet.poses.tracking import Detections
 from signdet.system.files import digest_of, reading
 
 _FILE_NAME = re.compile(r"(?!\.)(.*?)[_.]?(\d+)[_.]keypoints\.json", re.IGNORECASE)
@@ -49,13 +49,13 @@ class OpenPoseFrames:
     """Gathers one camera's frames, one at a time."""
 
     def __init__(self, origin: object) -> None:
-        self._detections = Detections(origin, OPENPOSE)
+        self._store = PointStore(origin, OPENPOSE)
         self._parts_seen: set[str] = set()
         self._numbers_seen = bytearray()
         self._coco = False
 
     def __len__(self) -> int:
-        return self._detections.length
+        return self._store.length
 
     def add(self, number: int, text: bytes | memoryview) -> None:
         """Raises ValueError for a frame that is not OpenPose's."""
@@ -70,7 +70,7 @@ class OpenPoseFrames:
             people = [self._pack(person) for person in _decode(text).people]
         except (msgspec.DecodeError, OverflowError, RecursionError) as error:
             raise ValueError(f"frame {number}: {error}") from error
-        self._detections.add(number, people)
+        self._store.add(number, people)
 
     def _pack(self, person: _Person) -> bytes:
         lists = msgspec.structs.astuple(person)
@@ -91,18 +91,18 @@ class OpenPoseFrames:
                 raise ValueError(f"the {part} has {len(values)} numbers, not {packer.size // 4}")
         return b"".join(packed)
 
-    def signer(self, fps: float, box: Box | None = None, alone: bool = False) -> Poses:
-        """`alone` refuses a second person. A corpus whose cameras each face one signer omits it."""
-        return self._marked(self._detections.signer(fps, box, alone, self._step()))
+    def people(self, fps: float, box: Box | None = None) -> ListedPeople:
+        return ListedPeople(self._store, fps, box, self._step(), switched_off=self._switched_off())
 
-    def everybody(self, fps: float, box: Box | None) -> list[Poses]:
-        return [self._marked(one) for one in self._detections.everybody(fps, box, self._step())]
+    def signer(self, fps: float) -> Poses:
+        """The most prominent person, for a camera that is known to be aimed at its signer."""
+        return self.people(fps).most_prominent()
 
-    def _marked(self, poses: Poses) -> Poses:
+    def _switched_off(self) -> frozenset[str]:
         unseen = [name for name in OPENPOSE if name.partition("/")[0] not in self._parts_seen]
         if self._coco:
             unseen += [OPENPOSE[index] for index in (_MID_HIP, *_FEET)]
-        return replace(poses, switched_off=frozenset(unseen if self._parts_seen else ()))
+        return frozenset(unseen if self._parts_seen else ())
 
     def _step(self) -> int:
         """OpenPose's --frame_step leaves frames out, and the rest keep their numbers."""
@@ -112,7 +112,7 @@ class OpenPoseFrames:
         step = int(np.gcd.reduce(steps))
         if np.mean(steps == step) <= 0.5:
             raise SigndetError(
-                f"{self._detections.origin}: most of its frame numbers skip, and unevenly, so "
+                f"{self._store.origin}: most of its frame numbers skip, and unevenly, so "
                 "movement cannot be measured. Run OpenPose on every frame, or with --frame_step."
             )
         return step
@@ -136,19 +136,19 @@ class OpenPoseFolder:
     crop: Crop | None = None
 
     def open(self) -> Poses:
-        return self._frames().signer(self.fps, self.region(), alone=True)
+        return self._people().only_person()
 
     def everybody(self) -> list[Poses]:
-        return self._frames().everybody(self.fps, self.region())
+        return self._people().everybody()
 
-    def _frames(self) -> OpenPoseFrames:
+    def _people(self) -> ListedPeople:
         frames = OpenPoseFrames(self.path)
         for number, file, text in self._files():
             try:
                 frames.add(number, text)
             except ValueError as error:
                 raise _not_openpose(file, error) from error
-        return frames
+        return frames.people(self.fps, self.region())
 
     def region(self) -> Box | None:
         return self.crop.box(None, self.path) if self.crop else None

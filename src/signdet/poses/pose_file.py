@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,14 +12,14 @@ from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS, check_length
 from signdet.formats.crop import Box, Crop
 from signdet.poses.base import CHUNK, Poses
+from signdet.poses.listed import ListedPeople, PointStore
 from signdet.poses.skeleton import point_names
-from signdet.poses.tracking import Detections
 from signdet.system.files import digest_of, reading
 
 _HEADER_BYTES = 2**20
 # Frame rate, frames and people. Before 0.2 the rate is cut to a whole number, and in 0.0 each frame
 # says how many people it has.
-BODY_HEADS = {0.0: struct.Struct("<HH"), 0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
+_BODY_HEADS = {0.0: struct.Struct("<HH"), 0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
 _TRUNCATED_RATES = {23: 24000 / 1001, 29: 30000 / 1001, 59: 60000 / 1001}
 
 
@@ -43,15 +43,12 @@ class PoseFile:
 
     def open(self) -> Poses:
         layout = self._layout()
-        poses = self._signer(layout, self._rate(layout))
-        return replace(poses, from_mediapipe=layout.from_mediapipe)
+        return self._single(layout) or self._people(layout).only_person()
 
     def everybody(self) -> list[Poses]:
         layout = self._layout()
-        if layout.people == 1:
-            return [self.open()]
-        people = self._detections(layout).everybody(self._rate(layout), self.region())
-        return [replace(poses, from_mediapipe=layout.from_mediapipe) for poses in people]
+        single = self._single(layout)
+        return [single] if single else self._people(layout).everybody()
 
     def _rate(self, layout: _Layout) -> float:
         if self.fps is None and not 1 <= layout.fps <= MAX_CAMERA_FPS:
@@ -61,24 +58,25 @@ class PoseFile:
             )
         return layout.fps if self.fps is None else self.fps
 
-    def _signer(self, layout: _Layout, fps: float) -> Poses:
+    def _single(self, layout: _Layout) -> Poses | None:
+        """If there is nobody to choose from, the poses are read straight from the file."""
+        if layout.people != 1 or self.crop is not None:
+            return None
+
+        def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
+            points, confidence = self._frames(layout, first, stop)
+            return np.dstack([points[:, 0, columns, :2], confidence[:, 0, columns]])
+
+        about = str(self.path), layout.names, self._rate(layout), layout.frames
+        return Poses(*about, read, from_mediapipe=layout.from_mediapipe)
+
+    def _people(self, layout: _Layout) -> ListedPeople:
+        fps, store = self._rate(layout), PointStore(self.path, layout.names)
         check_length(self.path, layout.frames, fps)
-        if layout.people == 1 and self.crop is None:
-
-            def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
-                points, confidence = self._frames(layout, first, stop)
-                return np.dstack([points[:, 0, columns, :2], confidence[:, 0, columns]])
-
-            return Poses(str(self.path), layout.names, fps, layout.frames, read)
-
-        return self._detections(layout).signer(fps, self.region())
-
-    def _detections(self, layout: _Layout) -> Detections:
-        detections = Detections(self.path, layout.names)
         frames = self._in_blocks(layout) if layout.people else self._one_by_one(layout)
         for number, people in enumerate(frames):
-            detections.add(number, [one.tobytes() for one in people if one[:, 2].any()])
-        return detections
+            store.add(number, [one.tobytes() for one in people if one[:, 2].any()])
+        return ListedPeople(store, fps, self.region(), from_mediapipe=layout.from_mediapipe)
 
     def _in_blocks(self, layout: _Layout) -> Iterator[np.ndarray]:
         """For each frame, the x, y and confidence of each person's points."""
@@ -123,11 +121,11 @@ class PoseFile:
             start = file.read(_HEADER_BYTES)
         try:
             version = round(struct.unpack_from("<f", start)[0], 3)
-            if version not in BODY_HEADS:
+            if version not in _BODY_HEADS:
                 raise ValueError("it is not in version 0.0, 0.1 or 0.2 of the format")
             reader = BufferReader(start)
             header = PoseHeader.read(reader)
-            fps, frames, *counted = reader.unpack(BODY_HEADS[version])
+            fps, frames, *counted = reader.unpack(_BODY_HEADS[version])
             people = counted[0] if counted else None
             names = [name for c in header.components for name in point_names(c.name, c.points)]
             axes = header.num_dims()
@@ -173,7 +171,7 @@ def write_pose(path: Path, poses: Poses, size: tuple[int, int]) -> None:
     columns = range(len(poses.names))
     with path.open("wb") as file:
         PoseHeader(_VERSION, PoseHeaderDimensions(*size), components).write(file)
-        file.write(BODY_HEADS[_VERSION].pack(poses.fps, poses.length, 1))
+        file.write(_BODY_HEADS[_VERSION].pack(poses.fps, poses.length, 1))
         for axes in (np.s_[:2], 2):  # all coordinates come first, then all confidences
             for first in range(0, poses.length, CHUNK):
                 points = poses.read(first, min(first + CHUNK, poses.length), columns)

@@ -1,224 +1,181 @@
-"""Following the signer through frames that list several people in no stable order."""
+"""Following people from frame to frame, and deciding who is meant.
 
+A detection is one person in one frame. Detections that lie close to each other from frame to frame
+make a tracklet, and the tracklets of one person make a track. Videos and pose files share all of
+this, and none of it needs a trained detector, so every command gives the same answer.
+"""
+
+import logging
 import math
-import tempfile
-import weakref
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import combinations, groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from signdet.core.errors import SigndetError
-from signdet.core.limits import check_length
-from signdet.formats.crop import Box
-from signdet.poses.base import CHUNK, Poses, mark_missing
-from signdet.poses.skeleton import SHOULDERS, select
+from signdet.poses.base import VISIBLE, Poses, shoulder_widths
+from signdet.poses.skeleton import SHOULDERS
 
-AS_LARGE = 0.6  # of the signer's size; a smaller person is in the background
-WINDOW = 40  # seconds
-STAYS = 0.25  # of any window, or of a shorter recording; somebody seen less is a passer-by
-REMEDY = (
-    "Give a crop that holds one of them, with --crop or in a column 'crop' of recordings.csv, or "
-    "predict for each with --people all."
-)
+log = logging.getLogger(__name__)
+
+SAME_SIZE = 0.6  # of the largest person's size; anybody smaller is in the background
+SAME_SIZE_REFUSAL = "shows several people of about the same size"
+MOVING_REFUSAL = "shows several people, and a smaller one moves their hands as an interpreter would"
+CROP = "Give a crop that holds one of them, with --crop or in a column 'crop' of recordings.csv"
+_CROP_OR_ALL = f"{CROP}, or predict for each with --people all"
 
 
-def require_alone(
-    origin: object, second_seen: Sequence[bool] | np.ndarray, rate: float, remedy: str = REMEDY
-) -> None:
-    """`second_seen` says, `rate` times a second, whether somebody as large is beside the signer."""
-    window = min(len(second_seen), max(1, round(WINDOW * rate)))
-    counts = np.cumsum(np.r_[0, second_seen])
-    if window and (counts[window:] - counts[:-window]).max() > STAYS * window:
-        raise SigndetError(f"{origin}: shows several people of about the same size. {remedy}")
+class Persistence(NamedTuple):
+    """More than a share of some stretch of so many seconds, or of a shorter recording."""
+
+    share: float
+    seconds: float
+
+    def is_reached(self, frames: np.ndarray, length: int, rate: float) -> bool:
+        """By these sorted frames, in a recording of `length` frames at `rate` a second."""
+        window = min(length, max(1, round(self.seconds * rate)))
+        counts = np.searchsorted(frames, frames + window) - np.arange(len(frames))
+        return bool(np.any(counts > self.share * window))
 
 
-_REACH = 0.75  # in shoulder widths: how far from their last place a person is looked for
-_RETURN = 1.5  # the same for a person whose track was lost
-_TOGETHER = 0.05  # seen together in more than this share of frames, two tracks are two people
-_SHORTEST_VISIT = 2.0  # seconds
+PRESENT = Persistence(0.5, 4)  # what is detected less is a passer-by or a false detection
+STAYING = Persistence(0.25, 40)  # for a second person of the same size
+MOVING = Persistence(0.25, 8)  # for the hands of a smaller person
 
 
-def link(frames: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, dict[int, set[int]]]:
-    """A track for each sighting, by nearness, and for each track those that are seen beside it."""
-    last: dict[int, tuple[float, float, float]] = {}
-    tracks = np.empty(len(frames), dtype=np.int64)
+@dataclass(frozen=True)
+class Detections:
+    """A row for each person in each frame, sorted by frame."""
+
+    frames: np.ndarray
+    places: np.ndarray  # x, y and the width of the shoulders
+    prominence: np.ndarray
+    length: int  # of the recording, in frames
+    rate: float  # frames a second
+
+
+class Track(NamedTuple):
+    rows: np.ndarray  # of the person's detections; one for a frame at most
+    tracklets: np.ndarray  # the tracklet of each row
+
+
+_LINK_WITHIN = 0.75  # shoulder widths from where a tracklet was last seen
+_MERGE_WITHIN = 1.5  # shoulder widths from where a person usually is
+_TOGETHER = 0.05  # two tracklets that share more than this part of their frames are two people
+_REMEMBERED = 32  # tracklets; forgetting older ones keeps the time linear in a crowd
+
+
+def find_tracks(detections: Detections) -> list[Track]:
+    """The most prominent person, and then everybody else who is present for a while.
+
+    A tracklet joins the person at whose place it is, or else the most prominent person, who may
+    have moved at a cut. It never joins somebody who is seen at the same time.
+    """
+    tracklets, seen_with = _link(detections)
+    order = np.argsort(tracklets, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(tracklets[order])) + 1) if len(order) else []
+    people: list[tuple[np.ndarray, set[int]]] = []  # the usual place of each, and their tracklets
+    for rows in sorted(groups, key=lambda rows: -detections.prominence[rows].sum(dtype=float)):
+        tracklet, place = int(tracklets[rows[0]]), np.median(detections.places[rows], axis=0)
+        near = [person for person in people if _is_near(place, person[0])]
+        free = [own for _, own in near + people[:1] if own.isdisjoint(seen_with[tracklet])]
+        frames = detections.frames[rows]
+        if free:
+            free[0].add(tracklet)
+        elif not people or PRESENT.is_reached(frames, detections.length, detections.rate):
+            people.append((place, {tracklet}))
+    tracks = []
+    for _, own in people:
+        rows = np.flatnonzero(np.isin(tracklets, list(own)))
+        rows = rows[np.unique(detections.frames[rows], return_index=True)[1]]
+        tracks.append(Track(rows, tracklets[rows]))
+    return tracks
+
+
+def _is_near(one: np.ndarray, other: np.ndarray) -> bool:
+    return bool(math.dist(one[:2], other[:2]) <= _MERGE_WITHIN * min(one[2], other[2]))
+
+
+def _link(detections: Detections) -> tuple[np.ndarray, dict[int, set[int]]]:
+    """The tracklet of each detection, and for each tracklet those that are seen with it."""
+    frames = detections.frames
+    last: dict[int, tuple[float, float, float]] = {}  # the latest place of each tracklet
+    tracklets = np.empty(len(frames), dtype=np.int64)
     together: Counter[tuple[int, int]] = Counter()
-    for _, group in groupby(range(len(frames)), key=frames.__getitem__):
-        seen = {index: places[index, :3].tolist() for index in group}
+    for _, rows in groupby(range(len(frames)), key=frames.__getitem__):
+        places = {row: detections.places[row].tolist() for row in rows}
         pairs = sorted(
-            (distance, index, track)
-            for index, (x, y, width) in seen.items()
-            for track, place in last.items()
-            if (distance := math.dist((x, y), place[:2])) <= _REACH * max(width, place[2])
+            (distance, row, tracklet)
+            for row, (x, y, width) in places.items()
+            for tracklet, place in last.items()
+            if (distance := math.dist((x, y), place[:2])) <= _LINK_WITHIN * max(width, place[2])
         )
         linked: dict[int, int] = {}
-        for _, index, track in pairs:
-            if index not in linked and track not in linked.values():
-                linked[index] = track
-        for index, (x, y, width) in seen.items():
-            tracks[index] = track = linked.setdefault(index, index)
-            before = last.pop(track, (x, y, width))
-            last[track] = (x, y, width or before[2])
+        for _, row, tracklet in pairs:
+            if row not in linked and tracklet not in linked.values():
+                linked[row] = tracklet
+        for row, (x, y, width) in places.items():
+            tracklets[row] = tracklet = linked.setdefault(row, row)
+            before = last.pop(tracklet, (x, y, width))
+            last[tracklet] = (x, y, width or before[2])
         together.update(combinations(sorted(linked.values()), 2))
-        while len(last) > 32:  # forget those not seen for longest, to stay linear in crowds
+        while len(last) > _REMEMBERED:
             del last[next(iter(last))]
-    sizes, seen_beside = np.bincount(tracks), defaultdict(set)
+    sizes, seen_with = np.bincount(tracklets), defaultdict(set)
     for (one, other), count in together.items():
         if count > _TOGETHER * min(sizes[one], sizes[other]):
-            seen_beside[one].add(other)
-            seen_beside[other].add(one)
-    return tracks, seen_beside
+            seen_with[one].add(other)
+            seen_with[other].add(one)
+    return tracklets, seen_with
 
 
-def people_among(
-    frames: np.ndarray, places: np.ndarray, length: int, rate: float
-) -> list[np.ndarray]:
-    """The sightings of each person who stays, in order and one for each frame at most.
+def require_one_person(
+    origin: object, detections: Detections, others: Iterable[Poses], remedy: str = _CROP_OR_ALL
+) -> None:
+    """Refuse a recording unless it is clear that its most prominent person is meant.
 
-    `frames` is sorted. There are `length` frames in all, `rate` in a second.
+    `others` has the poses of everybody else. They are read only if the sizes leave doubt.
     """
-    tracks, seen_beside = link(frames, places)
-    sizes = np.bincount(tracks)
-    people: list[tuple[np.ndarray, set[int]]] = []  # the usual place of each, and their tracks
-    for track in sorted(np.flatnonzero(sizes).tolist(), key=lambda track: -sizes[track]):
-        place = np.median(places[tracks == track, :3], axis=0)
-        for usual, own in people:
-            near = math.dist(place[:2], usual[:2]) <= _RETURN * min(place[2], usual[2])
-            if near and own.isdisjoint(seen_beside[track]):
-                own.add(track)
-                break
-        else:
-            people.append((place, {track}))
-    sightings = (np.flatnonzero(np.isin(tracks, list(own))) for _, own in people)
-    single = (own[np.unique(frames[own], return_index=True)[1]] for own in sightings)
-    return [own for own in single if len(own) > shortest_visit(length, rate)]
+    widths = detections.places[:, 2]
+    order = np.lexsort((-widths, detections.frames))
+    frames, widths = detections.frames[order], widths[order]
+    largest = np.flatnonzero(np.diff(frames, prepend=-1))
+    second = largest[np.diff(largest, append=len(frames)) > 1] + 1
+    shared = frames[second[widths[second] > SAME_SIZE * widths[second - 1]]]
+    if STAYING.is_reached(shared, detections.length, detections.rate):
+        raise SigndetError(f"{origin}: {SAME_SIZE_REFUSAL}. {remedy}.")
+    onlookers = 0
+    for poses in others:
+        if MOVING.is_reached(_frames_of_moving_hands(poses), poses.length, poses.fps):
+            raise SigndetError(f"{origin}: {MOVING_REFUSAL}. {remedy}.")
+        onlookers += 1
+    if onlookers:
+        message = "%s: using the largest of %d people, since the others keep their hands still."
+        log.warning(message, origin, onlookers + 1)
 
 
-def shortest_visit(length: int, rate: float) -> float:
-    """Somebody who is in no more of the `length` frames than this is only passing."""
-    return min(_SHORTEST_VISIT * rate, STAYS * length)
+WRISTS_AND_FINGERS = (
+    *("body/left_wrist", "body/right_wrist", "body/left_index", "body/right_index"),
+    *("left_hand/8", "right_hand/8"),  # the tips of the index fingers
+)
+_HAND_STEP, _HAND_SECONDS = 0.1, 0.5  # a hand moves if it goes so many shoulder widths in so long
 
 
-class Detections:
-    """Everybody who was seen in a recording, kept on disk so that memory stays flat."""
-
-    def __init__(self, origin: object, names: Sequence[str]) -> None:
-        self.origin, self.names = str(origin), tuple(names)
-        self.length = 0
-        self._frames = array("i")
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as this object
-        weakref.finalize(self, self._file.close)
-
-    def add(self, frame: int, people: Sequence[bytes]) -> None:
-        """Each person is x, y and confidence of every point, as float32. Any frame order works."""
-        self.length = max(self.length, frame + 1)
-        for person in people:
-            self._frames.append(frame)
-            self._file.write(person)
-
-    def signer(
-        self, fps: float, box: Box | None = None, alone: bool = True, step: int = 1
-    ) -> Poses:
-        """The most prominent person in the box. If `alone`, nobody there may be as large.
-
-        With a `step` of 3, only every third frame has poses, and the rate is a third of `fps`.
-        """
-        frames, length = self._stepped(fps, step)
-        rows = np.full(length, -1, dtype=np.int32)
-        rows[frames] = np.arange(len(frames), dtype=np.int32)
-        crowded = bool(np.count_nonzero(rows >= 0) < len(frames))
-        if box is not None or crowded:
-            rows, second_seen = self._choose(frames, length, box)
-            if alone:
-                require_alone(self.origin, second_seen, fps / step)
-        return self._poses(rows, fps / step, crowded)
-
-    def everybody(self, fps: float, box: Box | None = None, step: int = 1) -> list[Poses]:
-        """Each person who stays in the box, whatever their size."""
-        frames, length = self._stepped(fps, step)
-        places = self._places()
-        order = self._in_order(frames, places, box)
-        people = []
-        for own in people_among(frames[order], places[order], length, fps / step):
-            rows = np.full(length, -1, dtype=np.int32)
-            rows[frames[order[own]]] = order[own]
-            people.append(self._poses(rows, fps / step))
-        return people
-
-    def _stepped(self, fps: float, step: int) -> tuple[np.ndarray, int]:
-        """The frame of each detection, and the number of frames."""
-        check_length(self.origin, self.length, fps)
-        return np.array(self._frames, dtype=np.int32) // step, math.ceil(self.length / step)
-
-    def _poses(self, rows: np.ndarray, fps: float, crowded: bool = False) -> Poses:
-        def read(first: int, stop: int, columns: Sequence[int]) -> np.ndarray:
-            return self._load(rows[first:stop]).take(columns, axis=1)
-
-        return Poses(self.origin, self.names, fps, len(rows), read, crowded=crowded)
-
-    def _load(self, rows: np.ndarray) -> np.ndarray:
-        people = np.zeros((len(rows), len(self.names), 3), dtype=np.float32)
-        breaks = np.flatnonzero((np.diff(rows) != 1) | (rows[:-1] < 0)) + 1
-        for first, run in zip(rows[np.r_[0, breaks]], np.split(people, breaks), strict=True):
-            if first >= 0:
-                self._file.seek(int(first) * people[0].nbytes)
-                self._file.readinto(run.data)
-        return people
-
-    def _places(self) -> np.ndarray:
-        """For each detection: x and y between the shoulders, their distance, total confidence."""
-        columns = [self.names.index(name) for name in select(SHOULDERS, self.names, self.origin)]
-        places = [np.empty((0, 4), dtype=np.float32)]
-        for first in range(0, len(self._frames), CHUNK):
-            people = self._load(np.arange(first, min(first + CHUNK, len(self._frames))))
-            pair = mark_missing(people[:, columns], people[:, columns, 2])
-            pair = np.where(np.isnan(pair), pair[:, ::-1], pair)  # one shoulder still gives a place
-            width = np.linalg.norm(pair[:, 0] - pair[:, 1], axis=1)
-            places.append(np.column_stack([pair.mean(axis=1), width, people[..., 2].sum(axis=1)]))
-        return np.concatenate(places)
-
-    def _in_order(self, frames: np.ndarray, places: np.ndarray, box: Box | None) -> np.ndarray:
-        """The detections that have a place in the box: by frame, and the most prominent first."""
-        x, y, width, confidence = places.T
-        usable = ~np.isnan(x)
-        if box is not None:
-            usable &= (box[0] <= x) & (x < box[2]) & (box[1] <= y) & (y < box[3])
-            if not usable.any():
-                raise SigndetError(f"{self.origin}: nobody is inside the crop. Correct the crop.")
-        order = np.lexsort((x, -width * confidence, frames))
-        return order[usable[order]]
-
-    def _choose(
-        self, frames: np.ndarray, length: int, box: Box | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The signer's detection in each frame, and whether a second person is beside each."""
-        places = self._places()
-        order, (width, confidence) = self._in_order(frames, places, box), places.T[2:]
-        tracks, seen_beside = link(frames[order], places[order])
-        wanted = _signer_tracks(tracks, (width * confidence)[order], seen_beside)
-        others, order, tracks = order[~wanted], order[wanted], tracks[wanted]
-        chosen, first = np.unique(frames[order], return_index=True)
-        rows = np.full(length, -1, dtype=np.int32)
-        rows[chosen] = order[first]
-        largest_other = np.zeros(length, dtype=np.float32)
-        np.maximum.at(largest_other, frames[others], width[others])
-        usual = np.median(width[order]) if len(order) else 0  # a signer who turns looks narrow
-        second_seen = largest_other[chosen] > AS_LARGE * np.fmax(width[rows[chosen]], usual)
-        # A jump from one track to another is no movement.
-        rows[chosen[1:][np.diff(tracks[first]) != 0]] = -1
-        return rows, second_seen
+def hands_moved(before: np.ndarray, after: np.ndarray, width: float) -> np.ndarray:
+    """For each pair of frames. A frame has the two shoulders, and then points of the hands."""
+    steps = after - before
+    steps = steps[:, 2:] - steps[:, :2].mean(axis=1, keepdims=True)
+    return np.any(np.linalg.norm(steps, axis=-1) > _HAND_STEP * width, axis=1)
 
 
-def _signer_tracks(
-    tracks: np.ndarray, prominence: np.ndarray, seen_beside: Mapping[int, set[int]]
-) -> np.ndarray:
-    """Which detections are the signer: the most prominent track, and those never seen beside it."""
-    sizes, weights = np.bincount(tracks), np.bincount(tracks, weights=prominence)
-    accepted: set[int] = set()
-    for track in sorted(np.flatnonzero(sizes).tolist(), key=lambda track: -weights[track]):
-        if accepted.isdisjoint(seen_beside[track]):
-            accepted.add(track)
-    return np.isin(tracks, list(accepted))
+def _frames_of_moving_hands(poses: Poses) -> np.ndarray:
+    hands = [name for name in WRISTS_AND_FINGERS if name in poses.names]
+    if not hands:  # then nothing says that this person does not sign
+        return np.arange(poses.length)
+    points = replace(poses, min_visibility=VISIBLE).points([*SHOULDERS, *hands])
+    lag = max(1, round(_HAND_SECONDS * poses.fps))
+    width = float(np.nanmedian(shoulder_widths(points)))
+    return np.flatnonzero(hands_moved(points[:-lag], points[lag:], width))
