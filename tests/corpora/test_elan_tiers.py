@@ -181,10 +181,11 @@ def test_a_corrected_tier_is_complete_and_the_uncorrected_files_beside_it_are_na
     for name in "abc":
         files.write_video(f"{name}.mp4", [files.plain(9)] * 30, fps=1)
         write_tiers(Path(f"{name}.eaf"), {"signing": [(2, 3)]}, Path(f"{name}.mp4"), [name], False)
+    write_tiers(Path("c.eaf"), {"signing": [(2, 3)], "signing-x": [(4, 5)]}, None, ["c"], True)
     files.edit("b.eaf", 'TIME_VALUE="3000"', 'TIME_VALUE="4000"')
-    command = ("import-eaf", ".", "--tiers", "signing", "--out", "corpus")
+    command = ("import-eaf", ".", "--tiers", "signing*", "--out", "corpus")
 
-    assert "a.eaf (signing), c.eaf (signing): signdet predicted" in signdet.fails(*command)
+    assert "a.eaf (signing), c.eaf (signing, signing-x): signdet" in signdet.fails(*command)
     signdet(*command, "--without-labels", "leave_out")
 
     assert "Left out, as they have no labels: a, c" in signdet.err

@@ -101,7 +101,8 @@ class ChosenTiers:
                 "while others have. Set it in ELAN, or choose fewer tiers."
             )
         chosen = {tier.name for tier in nameless}
-        names = [tier.name for tier in nameless if tier.stretches and tier.parent not in chosen]
+        filled = (tier for tier in nameless if tier.stretches and tier.name not in self.unchecked)
+        names = [tier.name for tier in filled if tier.parent not in chosen]
         if not self.options.one_signer and len({_without_hand(name) for name in names}) > 1:
             raise SigndetError(
                 f"{path}: the tiers {some(names)} have no PARTICIPANT, and may be several "

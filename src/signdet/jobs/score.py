@@ -185,7 +185,8 @@ class Sources:
         corrected = []
         for name, transcript in self._transcripts(path):
             chosen = _chosen(transcript, options) if pattern else _predicted(transcript, options)
-            own = self._use(chosen, name, "predictions")
+            own = chosen.of_signer(self.table.signer_of[name])
+            self._use(transcript, own, f"the predictions of {name}")
             if any(tier.is_predicted and not is_untouched(tier) for tier in own):
                 corrected.append(name)
             offset = transcript.offset_of(name, transcript.path.stem)
@@ -205,7 +206,8 @@ class Sources:
             unchecked[transcript.path] = chosen.unchecked
             if chosen.unchecked and options.without_labels != "leave_out":
                 continue  # refused below, together with the other files
-            if chosen.has_labels(own := self._use(chosen, name, "labels")):
+            if chosen.has_labels(own := chosen.of_signer(self.table.signer_of[name])):
+                self._use(transcript, own, f"the labels of {name}")
                 labels[name] = chosen.labels(own, transcript.offset_of(name, transcript.path.stem))
         options.refuse_unchecked(unchecked)
         return labels
@@ -232,17 +234,13 @@ class Sources:
             )
         return ((name, read_eaf(file)) for name, file in files.items())
 
-    def _use(self, chosen: ChosenTiers, recording: str, role: str) -> list[Tier]:
-        """The recording's own tiers among the chosen ones."""
-        path, use = chosen.transcript.path, f"the {role} of {recording}"
-        own = chosen.of_signer(self.table.signer_of[recording])
-        for tier in own:
-            if (other := self._uses.setdefault((path.resolve(), tier.name), use)) != use:
+    def _use(self, transcript: Transcript, tiers: Sequence[Tier], use: str) -> None:
+        for tier in tiers:
+            if (other := self._uses.setdefault((transcript.path.resolve(), tier.name), use)) != use:
                 raise SigndetError(
-                    f"{path}: the tier {tier.name!r} would be {other} and {use}. Choose fewer "
-                    "tiers, or set its PARTICIPANT in ELAN."
+                    f"{transcript.path}: the tier {tier.name!r} would be {other} and {use}. Choose "
+                    "fewer tiers, or set its PARTICIPANT in ELAN."
                 )
-        return own
 
 
 def _chosen(transcript: Transcript, options: TierOptions) -> ChosenTiers:
