@@ -93,13 +93,11 @@ def split_table(
         raise SigndetError(
             "--repair keeps the partitions that exist. Leave out --folds and --stratify."
         )
-    files = partition_files(lists, train=train, dev=dev, test=test)
     if out is not None:
         out = Path(out)
-        inputs = [Path(path) for path in (table, signers, *files.values()) if path]
-        outputs = Outputs("split", force, named=[out], inputs=inputs)
         refuse_json(out)
 
+    files = partition_files(lists, train=train, dev=dev, test=test)
     named = named_columns(
         columns,
         recording=recording_column,
@@ -115,7 +113,8 @@ def split_table(
     split = _split(source, ratios, folds, seed, repair)
 
     if out is not None:
-        outputs.write({out: split.write})
+        inputs = [Path(path) for path in (table, signers, *files.values()) if path]
+        Outputs("split", force, named=[out], inputs=inputs).write({out: split.write})
     miss = max(abs(size.reached - size.wanted) for size in split.shares.values())
     if miss > 0.02 and not split.kept_shares:
         log.warning("Whole signers came no nearer to the ratios than %.1f points.", 100 * miss)

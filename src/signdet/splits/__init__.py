@@ -1,1 +1,1 @@
-"""Split schemes, and the audit of anybody's split."""
+"""Split schemes, and the checks that a split does not leak."""

@@ -25,7 +25,7 @@ class Item(NamedTuple):
     signer: str | None
     partition: str
     stretch: Stretch | None  # None where the table gives no times
-    groups: tuple[tuple[str, str], ...] = ()  # column and value of what must stay together
+    together: tuple[tuple[str, str], ...] = ()  # columns and values that belong in one partition
     footage: tuple[Footage, ...] = ()
     duration: float | None = None  # of the whole recording, where it is known
 
@@ -41,15 +41,15 @@ class Size:
 
 @dataclass(frozen=True)
 class Overlap:
+    """What two or three partitions have in common."""
+
     partitions: tuple[str, ...]
     signers: int
-    names: tuple[str, ...]
-    recordings: int  # that have the same time in all of these partitions
-    hours: float | None  # how much time that is
-    groups: Mapping[str, tuple[str, ...]]  # by column, the values that were pulled apart
-    copies: tuple[
-        tuple[str, ...], ...
-    ] = ()  # for each of `recordings`, its ids in these partitions
+    names: tuple[str, ...]  # of those signers
+    recordings: int  # how many have a stretch of time that is in all of these partitions
+    hours: float | None  # the length of those stretches
+    groups: Mapping[str, tuple[str, ...]]  # by column, shared values that belong in one partition
+    copies: tuple[tuple[str, ...], ...] = ()  # for each of those recordings, the ids that show it
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Audit:
 
 
 def audit(items: Iterable[Item], in_seconds: bool = True) -> Audit:
-    """Without `in_seconds`, times show what overlaps but give no hours."""
+    """If the times are not `in_seconds`, they still show what overlaps, but give no hours."""
     items = list(items)
     spelling = one_spelling(item.signer for item in items)
     rows: dict[str, list[Item]] = defaultdict(list)
@@ -121,12 +121,12 @@ def audit(items: Iterable[Item], in_seconds: bool = True) -> Audit:
     names = [name for name in PARTITIONS if name in rows]
     timed = in_seconds and all(item.stretch is not None for name in names for item in rows[name])
     signers = {name: {i.signer for i in rows[name] if i.signer is not None} for name in names}
-    groups = {name: {group for item in rows[name] for group in item.groups} for name in names}
+    values = {name: {value for item in rows[name] for value in item.together} for name in names}
     times = {name: _times(rows[name]) for name in names}
     footage = _FootageTimes(items)
     shown = {name: footage.times(times[name]) for name in names}
 
-    def part(own: list[Item], stretches: dict[str, list[Stretch]] | None = None) -> Size:
+    def size_of(own: list[Item], stretches: dict[str, list[Stretch]] | None = None) -> Size:
         stretches = _times(own) if stretches is None else stretches
         hours = fsum(map(_length, stretches.values())) / 3600 if timed else None
         return Size(len(stretches), len({item.signer for item in own} - {None}), hours)
@@ -140,22 +140,22 @@ def audit(items: Iterable[Item], in_seconds: bool = True) -> Audit:
                 seconds.append(common)
                 ids = footage.ids.get(first, [first])
                 copies.append(tuple(i for i in ids if any(i in times[name] for name in among)))
-        apart = sorted(set.intersection(*(groups[name] for name in among)))
-        by_column = {column: tuple(v for c, v in apart if c == column) for column in dict(apart)}
+        torn = sorted(set.intersection(*(values[name] for name in among)))
+        by_column = {column: tuple(v for c, v in torn if c == column) for column in dict(torn)}
         hours = fsum(seconds) / 3600 if timed else None
         return Overlap(
             among, len(shared), tuple(shared), len(seconds), hours, by_column, tuple(copies)
         )
 
-    partitions = {name: part(rows[name], times[name]) for name in names}
+    partitions = {name: size_of(rows[name], times[name]) for name in names}
     if "train" in names and "test" in names:
         known = [item for item in rows["test"] if item.signer is not None]
-        partitions["test_seen"] = part([i for i in known if i.signer in signers["train"]])
-        partitions["test_unseen"] = part([i for i in known if i.signer not in signers["train"]])
+        partitions["test_seen"] = size_of([i for i in known if i.signer in signers["train"]])
+        partitions["test_unseen"] = size_of([i for i in known if i.signer not in signers["train"]])
     return Audit(
         partitions,
         tuple(overlap(among) for size in (2, 3) for among in combinations(names, size)),
-        {name: part([item for item in rows[name] if item.signer is None]) for name in names},
+        {name: size_of([item for item in rows[name] if item.signer is None]) for name in names},
     )
 
 
@@ -170,7 +170,7 @@ def audit_split(split: Split, recordings: Iterable[Recording]) -> Audit:
 
 
 class _FootageTimes:
-    """Puts the time of recordings that show the same footage on the timeline of the first."""
+    """Where several recordings show the same footage, moves their times to the first of them."""
 
     def __init__(self, items: Sequence[Item]) -> None:
         known = {item.recording: item for item in items if item.footage}

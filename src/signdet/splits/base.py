@@ -17,6 +17,8 @@ from signdet.formats.signer_ids import signer_key
 
 @dataclass(frozen=True, order=True)
 class Excerpt:
+    """A stretch of one recording, in seconds."""
+
     recording: str
     start: float
     end: float
@@ -29,7 +31,7 @@ class Split:
     apart: tuple[tuple[str, str], ...] = ()  # pairs of partitions that claim to share no signer
     by_overlap: bool = False  # whether test is also scored as seen and unseen signers
     overlap: float | None = None  # the share of test signers in train, where it was arranged
-    notes: tuple[str, ...] = ()  # what every output must say about how it was made
+    notes: tuple[str, ...] = ()  # sentences on how it was made, which every output shows
 
 
 Ratios = Annotated[Sequence[Annotated[float, Interval(gt=0, lt=1e9)]], Len(3, 3)]
@@ -48,7 +50,7 @@ def by_recording(excerpts: Iterable[Excerpt]) -> dict[str, list[Stretch]]:
 
 
 def gather(assigned: Iterable[tuple[Excerpt, str]]) -> dict[str, tuple[Excerpt, ...]]:
-    """Sorted partitions, in which excerpts that touch have become one."""
+    """Sort the excerpts into their partitions, and join those that touch."""
     pairs = list(assigned)
     return {
         partition: tuple(
@@ -63,7 +65,7 @@ def gather(assigned: Iterable[tuple[Excerpt, str]]) -> dict[str, tuple[Excerpt, 
 def known_signers(
     recordings: Sequence[Recording],
 ) -> tuple[dict[str, list[Recording]], tuple[LeftOut, ...]]:
-    """Each signer's recordings, in a fixed order, and those of nobody known."""
+    """Each signer's recordings in a fixed order, and the recordings whose signer is unknown."""
     people, unknown = defaultdict(list), []
     for recording in sorted(recordings, key=lambda recording: recording.id):
         if recording.signer is None:
@@ -77,7 +79,8 @@ def seen_and_unseen(
     test: Iterable[Excerpt], signer_of: Mapping[str, str | None], seen: Collection[str | None]
 ) -> dict[str, tuple[Excerpt, ...]]:
     """The two parts of a test set. A recording of an unknown signer is in neither."""
-    keys, people = set(map(signer_key, seen)), {e: signer_key(signer_of[e.recording]) for e in test}
+    keys = set(map(signer_key, seen))
+    people = {excerpt: signer_key(signer_of[excerpt.recording]) for excerpt in test}
     return {
         "test_seen": tuple(e for e, who in people.items() if who is not None and who in keys),
         "test_unseen": tuple(e for e, who in people.items() if who is not None and who not in keys),
@@ -117,18 +120,19 @@ def partition_of_fold(after_test: int) -> str:
 
 
 class Scheme:
+    """The base of a user's own scheme, which only has to implement `assign`."""
+
     independent = False  # if true, the leak check refuses a signer in two partitions
 
     def assign(self, recordings: Sequence[Recording]) -> Mapping[str, str]:
-        """Train, dev or test for each recording's id. One without is left out, and named."""
+        """Map recordings' ids to train, dev or test. Any other recording is left out."""
         raise NotImplementedError
 
     def split(self, recordings: Sequence[Recording]) -> Split:
         name, ordered = type(self).__name__, sorted(recordings, key=lambda r: r.id)
         assigned, known = self.assign(ordered), {recording.id for recording in recordings}
-        if wrong := [
-            pair for pair in assigned.items() if pair[0] not in known or pair[1] not in PARTITIONS
-        ]:
+        wrong = [(id_, p) for id_, p in assigned.items() if id_ not in known or p not in PARTITIONS]
+        if wrong:
             raise SigndetError(
                 f"{name}.assign returned {some(wrong, 3)}. It must map recordings' ids to train, "
                 "dev or test."

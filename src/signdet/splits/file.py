@@ -1,4 +1,4 @@
-"""`file`: a split that a table spells out; and `split.csv`, which is such a table."""
+"""`file` reads a split from a table, such as a run's `split.csv`. `all` tests on everything."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from signdet.formats.columns import partition_of, stretch_of, unknown_recording
 from signdet.formats.tables import Table, write_table
 from signdet.splits.base import ALL_APART, Excerpt, Split, gather, whole
 
-# A split made for poses must serve their videos, whose decoders find a few frames more or less.
+# Durations within so many seconds count as equal: a video and its poses differ by a few frames.
 SAME_TIME = 0.25
 
 

@@ -24,8 +24,8 @@ class SignerIndependent(RandomScheme):
                 "Add signers, or their ids: `signdet signers` writes a table for dataset.signers. "
                 "For one or two people, use split=by_time."
             )
-        strata = np.array([sum(r.class_seconds() for r in own) for own in people.values()])
-        bins = balance(strata, np.ones(len(people)), self.shares, self.seed)
+        seconds = np.array([sum(r.class_seconds() for r in own) for own in people.values()])
+        bins = balance(seconds, np.ones(len(people)), self.shares, self.seed)
         assigned = (
             (whole(recording), self.partition_of(number))
             for own, number in zip(people.values(), bins, strict=True)

@@ -1,8 +1,9 @@
 """`matched`: test, dev and training hours stay fixed while signer overlap varies.
 
-Each test signer keeps about half of their recordings out of the test set. At overlap 0 those are
-unused. As overlap rises they enter training, signer by signer, and equal time of other people
-leaves it. With folds, everybody who has recordings to spare is a test signer in one of them.
+About half of each test signer's recordings are tested, and the others are spare. At overlap 0 the
+spare recordings are unused, and train has only other people, the fillers. As overlap rises, the
+spare recordings enter train signer by signer, and as much of the fillers' time is removed. With
+folds, everybody who has recordings to spare is a test signer in one fold.
 """
 
 import math
@@ -38,14 +39,16 @@ def _signing_share(recordings: Sequence[Recording]) -> float:
 
 @dataclass(frozen=True)
 class _Assignment:
-    test: list[list[Recording]]  # a list for each signer
-    spare: list[list[Recording]]  # the same signers' other recordings
+    """Each field has a list of recordings for each of its signers."""
+
+    test: list[list[Recording]]
+    spare: list[list[Recording]]  # the test signers' other recordings, in the same order
     dev: list[list[Recording]]
     fillers: list[list[Recording]]
 
     @property
     def can_swap(self) -> bool:
-        """Whether there is enough time of other people for all the spare recordings to replace."""
+        """Whether the fillers have enough time to make room for all the spare recordings."""
         return sum(map(_seconds, self.fillers)) >= sum(map(_seconds, self.spare))
 
 
@@ -82,6 +85,7 @@ class Matched(RandomScheme):
         return self._draw(people) if self.folds is None else self._fold(people, self.folds)
 
     def _fold(self, people: list[list[Recording]], folds: int) -> _Assignment:
+        """Deal the people into folds, and test this scheme's fold."""
         random = np.random.RandomState(self.seed)
         shuffled = [people[index] for index in random.permutation(len(people))]
         halved = [(own, *_halves(own, random)) for own in shuffled]
@@ -102,7 +106,7 @@ class Matched(RandomScheme):
             rest += zip(others, self._deal(others), strict=True)
         else:
             rest += [(own, self.fold) for own in others]
-        for step in range(1, folds):  # dev is the next fold that training can do without
+        for step in range(1, folds):  # dev is the next fold that leaves enough fillers
             dev_fold = (self.fold + step) % folds
             dev = [own for own, fold in rest if fold == dev_fold]
             fillers = [own for own, fold in rest if fold != dev_fold]
@@ -116,11 +120,12 @@ class Matched(RandomScheme):
 
     def _deal(self, people: list[list[Recording]]) -> list[int]:
         """A fold for each person."""
-        strata = np.array([sum(r.class_seconds() for r in own) for own in people])
-        folds = balance(strata, np.ones(len(people)), self.shares, self.seed)
+        seconds = np.array([sum(r.class_seconds() for r in own) for own in people])
+        folds = balance(seconds, np.ones(len(people)), self.shares, self.seed)
         return [int(fold) for fold in folds]
 
     def _draw(self, people: list[list[Recording]]) -> _Assignment:
+        """Fill test and then dev at random, and try again if too few fillers are left."""
         random = np.random.RandomState(self.seed)
         _, dev_share, test_share = self.shares
         total = sum(map(_seconds, people))
@@ -153,12 +158,14 @@ class Matched(RandomScheme):
 
 
 def _has_room(taken: float, more: float, wanted: float) -> bool:
+    """Whether taking `more` comes nearer to what is wanted. The first signer always fits."""
     return taken == 0 or taken + more / 2 <= wanted
 
 
 def _halves(
     own: list[Recording], random: np.random.RandomState
 ) -> tuple[list[Recording], list[Recording]]:
+    """A signer's recordings in two random parts of similar length. The second may be empty."""
     halves: tuple[list[Recording], list[Recording]] = ([], [])
     seconds = [0.0, 0.0]
     for index in random.permutation(len(own)):
@@ -169,10 +176,14 @@ def _halves(
 
 
 def _training(fillers: list[list[Recording]], entering: list[list[Recording]]) -> list[Excerpt]:
-    """For each signer who enters, equal time leaves: of the fillers whose class mix is nearest."""
+    """Train, with the spare recordings of the signers who are `entering` it.
+
+    The training time stays fixed: as much is removed as was added, from fillers with a similar
+    share of signing.
+    """
     waiting = [(_signing_share(own), own) for own in fillers]
-    leaving: list[Recording] = []  # what is left of the filler who is on the way out
-    owed = 0.0
+    leaving: list[Recording] = []  # the remaining recordings of the filler who is being removed
+    owed = 0.0  # the seconds that are still to be removed
     for spare in entering:
         owed += _seconds(spare)
         share = _signing_share(spare)

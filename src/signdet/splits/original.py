@@ -17,7 +17,7 @@ from signdet.splits.base import Excerpt, RandomScheme, Split, by_recording, gath
 
 @dataclass(frozen=True, kw_only=True)
 class Original(RandomScheme):
-    """The corpus's own partitions if it has any; else `shuffle` says what is dealt at random."""
+    """The corpus's own partitions. If it has none, `shuffle` says what is dealt at random."""
 
     shuffle: Literal["recordings", "segments", "nothing"]
     segment_frames: Count
@@ -67,16 +67,14 @@ class Original(RandomScheme):
         return Split(partitions, left_out, by_overlap=self.by_overlap)
 
     def _segments(self, recordings: Sequence[Recording]) -> tuple[list[Excerpt], np.ndarray]:
+        """The segments that have one class throughout, and those classes."""
         excerpts, classes = [], []
         frames, fps = self.segment_frames, self.segment_fps
         for recording in recordings:
             numbers, labels = recording.unmixed_segments(fps, frames)
-            excerpts += [
-                Excerpt(
-                    recording.id, n * frames / fps, min((n + 1) * frames / fps, recording.duration)
-                )
-                for n in numbers.tolist()
-            ]
+            for number in numbers.tolist():
+                start, end = number * frames / fps, (number + 1) * frames / fps
+                excerpts.append(Excerpt(recording.id, start, min(end, recording.duration)))
             classes.append(labels)
         return excerpts, np.concatenate(classes)
 
