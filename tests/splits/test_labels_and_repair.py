@@ -122,6 +122,33 @@ def test_a_repair_moves_no_more_rows_than_any_split_with_such_shares(seed):
     assert len(set(map(tuple, split.rows))) == 7
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_repair_that_labels_keep_from_its_ratios_comes_as_near_as_they_allow(seed):
+    random = np.random.default_rng(seed)
+    sizes = random.integers(1, 12, 7)
+    rows = [(who, PARTS[n % 3], "common") for who in range(7) for n in range(sizes[who])]
+    rows += [(who, "train", f"own{who}") for who in range(4)]
+    sizes[:4] += 1
+    every = np.array([(0, 0, 0, 0, *rest) for rest in product(range(3), repeat=3)])
+    loads = np.stack([(every == p) @ sizes for p in range(3)], axis=1) / sizes.sum()
+    least = np.abs(loads[(loads > 0).all(axis=1)] - [0.4, 0.3, 0.3]).max(axis=1).min()
+
+    path = table("signer,split,gloss", rows)
+    split = split_table(path, repair=True, ratios=[40, 30, 30], label_column="gloss")
+
+    check(records(split), (0.4, 0.3, 0.3), max(least, 0.01) + 1e-9)
+
+
+def test_of_equally_good_repairs_every_version_of_the_solver_picks_the_same():
+    """Any four of ten equal signers could leave train. SciPy 1.11 and 1.17 both pick these."""
+    rows = [(who, name) for who in range(10) for name in ("train", "train", *PARTS)]
+
+    split = split_table(table("signer,split", rows), repair=True, ratios=[60, 20, 20])
+
+    left = {who: name for who, name in split.rows if name != "train"}
+    assert left == {"1": "dev", "4": "test", "7": "dev", "9": "test"}
+
+
 def test_a_repair_moves_the_stray_row_and_then_nothing(signdet):
     rows = [("a", "train")] * 9 + [("b", "test")] * 4 + [("a", "test"), ("c", ""), ("?", "test")]
 

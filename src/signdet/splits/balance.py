@@ -142,6 +142,7 @@ def _packing_within(
     from signdet.splits.solver import Program, Undecided
 
     program, order = Program(sizes, len(shares)), np.argsort(-sizes, kind="stable")
+    low, high = np.subtract(shares, slack), np.add(shares, slack)
     allowed = np.ones((len(sizes), len(shares)), bool)
 
     def keeping(count: int) -> np.ndarray:
@@ -151,7 +152,7 @@ def _packing_within(
         return narrowed
 
     def is_dead_end(count: int) -> bool:
-        return not program.is_possible(np.asarray(shares), slack, keeping(count))
+        return not program.is_possible(low, high, keeping(count))
 
     settled = 0
     while True:

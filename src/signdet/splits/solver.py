@@ -1,16 +1,17 @@
 """Putting whole groups into bins under hard conditions, with scipy's solver HiGHS.
 
 A group is one signer, or several who must stay together. A bin is a partition or a fold. Sizes
-and shares are fractions of the whole. Importing this module takes half a second.
+and shares are fractions of the whole. SciPy loads slowly, so import this module where it is used.
 """
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, OptimizeResult, milp
-from scipy.sparse import coo_array, csr_array, hstack, identity, kron
+from scipy.sparse import csr_array, hstack, identity, kron, sparray
 
 # The solver's work is limited in steps. A limit in time would make a split depend on the load.
 _MOST_NODES = 2000
@@ -34,76 +35,68 @@ class Undecided(Exception):
 class Program:
     """The integer program: every group is in one bin, no bin is empty, and the covers hold.
 
-    Its unknowns are a 0 or 1 for each group and bin. One more, the excess, is how far a bin may
-    lie beyond its slack. The solver gets sizes in percent, well above its tolerance.
+    Its unknowns are a 0 or 1 for each group and bin, and the excess: how far any bin lies outside
+    its range, from `low` to `high`. The solver gets sizes in percent, well above its tolerance.
     """
 
     def __init__(self, sizes: np.ndarray, bins: int, covers: Collection[Cover] = ()) -> None:
         groups = len(sizes)
-        self._shape = groups, bins
-        cells = [
-            (row, group * bins + b)
-            for row, cover in enumerate(sorted(covers))
-            for group in cover.groups
-            for b in cover.bins
+        self._ones = np.ones((groups, bins))
+        pairs = [
+            [g * bins + b for g in cover.groups for b in cover.bins] for cover in sorted(covers)
         ]
-        places = tuple(np.array(cells, int).reshape(-1, 2).T)
-        covering = coo_array((np.ones(len(cells)), places), (len(covers), groups * bins))
         self._rules = [
             LinearConstraint(_with_excess(kron(identity(groups), np.ones((1, bins))), 0), 1, 1),
             LinearConstraint(_with_excess(kron(np.ones((1, groups)), identity(bins)), 0), 1),
-            LinearConstraint(_with_excess(covering, 0), 1),
+            LinearConstraint(_with_excess(_membership(pairs, groups * bins), 0), 1),
         ]
         loads = kron([100 * sizes], identity(bins))
         self._plus_excess, self._minus_excess = _with_excess(loads, 1), _with_excess(loads, -1)
 
-    def is_possible(self, shares: np.ndarray, slack: float, allowed: np.ndarray) -> bool:
-        """Whether each bin can be within `slack` of its share, with only the `allowed` pairs."""
-        nothing = np.zeros(allowed.size + 1)
-        result = self._solve(nothing, shares, slack, np.append(allowed, 0), gap=0)
+    def is_possible(self, low: np.ndarray, high: np.ndarray, allowed: np.ndarray) -> bool:
+        """Whether all bins can be in range, if groups go only to the bins `allowed` to them."""
+        result = self._solve(np.zeros(allowed.size + 1), np.append(allowed, 0), low, high)
         if result.status not in (_SOLVED, _INFEASIBLE):
             raise Undecided
         return bool(result.status == _SOLVED)
 
-    def nearest(self, shares: np.ndarray, slack: np.ndarray) -> np.ndarray | None:
+    def nearest(self, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
         """The bins with the least excess."""
-        pairs = np.ones(self._shape)
-        objective, highest = np.append(0 * pairs, 1), np.append(pairs, 100)
-        return self._bins(self._solve(objective, shares, slack, highest, gap=0.001))
+        objective, upper_bounds = np.append(0 * self._ones, 1), np.append(self._ones, 100)
+        return self._bins(self._solve(objective, upper_bounds, low, high))
 
-    def cheapest(
-        self, costs: np.ndarray, shares: np.ndarray, slack: np.ndarray, gap: float
-    ) -> np.ndarray | None:
-        """The bins of least cost, or within the fraction `gap` of it, that have no excess."""
-        highest = np.append(np.ones(self._shape), 0)
-        return self._bins(self._solve(np.append(costs, 0), shares, slack, highest, gap))
+    def cheapest(self, costs: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
+        """The bins of least cost that are all in range."""
+        return self._bins(self._solve(np.append(costs, 0), np.append(self._ones, 0), low, high))
 
     def _solve(
-        self,
-        objective: np.ndarray,
-        shares: np.ndarray,
-        slack: np.ndarray | float,
-        highest: np.ndarray,
-        gap: float,
+        self, objective: np.ndarray, upper_bounds: np.ndarray, low: np.ndarray, high: np.ndarray
     ) -> OptimizeResult:
-        near_shares = [
-            LinearConstraint(self._plus_excess, lb=100 * shares - 100 * slack),
-            LinearConstraint(self._minus_excess, ub=100 * shares + 100 * slack),
+        in_range = [
+            LinearConstraint(self._plus_excess, lb=100 * low),
+            LinearConstraint(self._minus_excess, ub=100 * high),
         ]
         return milp(
             objective,
-            constraints=self._rules + near_shares,
-            integrality=np.append(np.ones(self._shape), 0),
-            bounds=Bounds(0, highest),
-            options={"node_limit": _MOST_NODES, "mip_rel_gap": gap},
+            constraints=self._rules + in_range,
+            integrality=np.append(self._ones, 0),
+            bounds=Bounds(0, upper_bounds),
+            options={"node_limit": _MOST_NODES, "mip_rel_gap": 0},
         )
 
     def _bins(self, result: OptimizeResult) -> np.ndarray | None:
-        return None if result.x is None else result.x[:-1].reshape(self._shape).argmax(axis=1)
+        return None if result.x is None else result.x[:-1].reshape(self._ones.shape).argmax(axis=1)
 
 
-def _with_excess(matrix: coo_array, factor: int) -> coo_array:
+def _with_excess(matrix: sparray, factor: int) -> sparray:
     return hstack([matrix, np.full((matrix.shape[0], 1), factor)])
+
+
+def _membership(sets: Sequence[Sequence[int]], width: int) -> csr_array:
+    """A row for each set, with a 1 for each member. SciPy before 1.15 needs 32-bit indices."""
+    members = np.fromiter(chain.from_iterable(sets), np.int32)
+    ends = np.cumsum([0, *map(len, sets)], dtype=np.int32)
+    return csr_array((np.ones(len(members)), members, ends), (len(sets), width))
 
 
 def cheapest_bins(
@@ -112,15 +105,17 @@ def cheapest_bins(
     shares: Sequence[float],
     slack: Sequence[float],
     covers: Collection[Cover],
-    gap: float,
 ) -> np.ndarray | None:
     """A bin for each group, or None if the solver finds no way to meet the `covers`.
 
-    `costs` has a row for each group and a column for each bin. Each bin stays within its `slack`
-    of its share, or else as near as it can. The cost is within the fraction `gap` of the least,
-    unless there are too many covers for that.
+    `costs` has a whole number for each group and bin. Their sum is the least possible, unless
+    there are too many covers for that. Each bin stays within its `slack` of its share, or else as
+    near as it can.
     """
-    solve = partial(_cheapest, costs, sizes, np.asarray(shares), np.asarray(slack), gap)
+    # Which of several equally cheap answers a solver gives depends on its version. Fixed random
+    # extras, which add up to less than 1, leave only one cheapest answer.
+    costs = costs + np.random.RandomState(0).random_sample(costs.shape) / len(costs)
+    solve = partial(_cheapest, costs, sizes, np.asarray(shares), np.asarray(slack))
     if len(costs) <= _FEW_GROUPS or len(covers) <= _FEW_COVERS:
         return solve(covers)
 
@@ -154,24 +149,27 @@ def _cheapest(
     sizes: np.ndarray,
     shares: np.ndarray,
     slack: np.ndarray,
-    gap: float,
     covers: Collection[Cover],
 ) -> np.ndarray | None:
     program = Program(sizes, len(shares), covers)
-    if (found := program.cheapest(costs, shares, slack, gap)) is not None:
+    low, high = shares - slack, shares + slack
+    if (found := program.cheapest(costs, low, high)) is not None:
         return found
-    if (nearest := program.nearest(shares, slack)) is None:
+    if (nearest := program.nearest(low, high)) is None:
         return None
+    excess = (np.abs(np.bincount(nearest, sizes) - shares) - slack).max() + 1e-6
+    low, high = low - excess, high + excess
+    if (found := program.cheapest(costs, low, high)) is None:
+        return nearest
+
     # If one bin has to exceed its share, scale the other shares down to make room.
-    reached = np.bincount(nearest, sizes)
-    fullest = np.argmax(reached - shares)
+    reached = np.bincount(found, sizes)
+    fullest = np.argmax(np.round(reached - shares, 9))
     scaled = shares * (1 - reached[fullest]) / (1 - shares[fullest])
     scaled[fullest] = reached[fullest]
-    if (found := program.cheapest(costs, scaled, slack, gap)) is not None:
-        return found
-    excess = (np.abs(reached - shares) - slack).max()
-    found = program.cheapest(costs, shares, slack + excess + 1e-6, gap)
-    return nearest if found is None else found
+    low, high = np.maximum(low, scaled - slack), np.minimum(high, scaled + slack)
+    in_proportion = program.cheapest(costs, low, high)
+    return found if in_proportion is None else in_proportion
 
 
 def _one_of_each(
@@ -183,8 +181,7 @@ def _one_of_each(
     are too many for the solver. So each round keeps most of the groups, which leaves few sets
     without one, and the solver chooses the smallest groups for those.
     """
-    ends = np.cumsum([0, *map(len, sets)])
-    members = csr_array((np.ones(ends[-1]), np.concatenate(sets), ends), (len(sets), len(sizes)))
+    members = _membership(sets, len(sizes))
     random = np.random.RandomState(0)
     taken, best = start, np.ones(len(sizes), bool)
     for number in range(1, _ROUNDS_OF_SHRINKING + 1):

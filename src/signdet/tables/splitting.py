@@ -171,7 +171,7 @@ def _with_every_label(
     dealt: np.ndarray,
     trains: list[tuple[int, ...]],
 ) -> np.ndarray:
-    """A split near `dealt` with every label in the first of `trains`, and if possible in all."""
+    """The split nearest to `dealt` with every label in the first of `trains`, or better in all."""
     from signdet.splits.solver import Cover, cheapest_bins
 
     shares = [own.share for own in bins]
@@ -183,7 +183,7 @@ def _with_every_label(
     common = [own for own in labels.values() if len(own) >= fewest]
     every = first | {Cover(own, train) for own in common for train in trains}
     for covers in [every] if every == first else [every, first]:
-        found = cheapest_bins(costs, groups.shares, shares, [slack] * len(bins), covers, gap=0.25)
+        found = cheapest_bins(costs, groups.shares, shares, [slack] * len(bins), covers)
         if found is not None:
             if worst_miss(groups.shares, found, shares) > max(slack, REACHED) + 1e-5:
                 rarest = _rarest(labels, groups)
@@ -207,7 +207,7 @@ def repaired_split(
     leeway = 1 / len(costs) if keep_shares else 0
     slack = [max(0.999 * REACHED, min(leeway, own.share / 2)) for own in bins]
     covers = {Cover(own, _train_bins(bins)) for own in labels.values()}
-    found = cheapest_bins(costs, groups.shares, [own.share for own in bins], slack, covers, gap=0)
+    found = cheapest_bins(costs, groups.shares, [own.share for own in bins], slack, covers)
     if found is None:  # only labels can stand in the way, since there are enough groups
         raise _cannot_keep(source, labels, groups)
     return found, int(costs[np.arange(len(found)), found].sum())
