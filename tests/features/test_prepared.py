@@ -89,6 +89,24 @@ def test_without_the_raw_files_the_stored_features_are_listed_and_others_refused
     assert job.run().recordings[0].nobody == ((1, 2),)
 
 
+def test_the_signer_table_follows_the_corpus_until_the_user_edits_it():
+    root = custom_corpus(names=["=x", "007", "c"])
+    edit(root / "recordings.csv", "c,s2", "c,")
+    table = preparation(Flow()).run().folder / "signers.csv"
+    other = preparation(Flow("hands")).run().folder / "signers.csv"
+    edit(root / "recordings.csv", "s0", "anna")
+
+    preparation(Flow()).run()  # the table of the other features is stale, but not edited
+
+    assert "anna" in table.read_text() and "anna" not in other.read_text()
+    edit(table, "signer\n", "signer,remark\n")
+    edited = table.read_text()
+    edit(root / "recordings.csv", "anna", "ben")
+    with pytest.raises(SigndetError, match="was edited"):
+        preparation(Flow()).run()
+    assert table.read_text() == edited
+
+
 class Counting(VideoExtractor):
     size, pictures = 32, 0
 

@@ -26,19 +26,6 @@ from signdet.poses.holistic import layout_for, require_mediapipe
 from signdet.poses.skeleton import SHOULDERS
 
 
-def speeds(before: np.ndarray, after: np.ndarray, rate: float) -> np.ndarray:
-    """The length of each point's step times `rate`; 0 where it is missing in either frame.
-
-    A point may have the number of its shot after x and y. A step into another shot is 0 too.
-    """
-    step = after - before
-    step *= step
-    values = np.fmax(np.sqrt(step[..., 0] + step[..., 1]) * np.float32(rate), 0)
-    if step.shape[-1] == 3:
-        values[step[..., 2] > 0] = 0
-    return values
-
-
 @dataclass(frozen=True)
 class Flow:
     """A row holds a speed for each point and then, with `positions`, x and y for each point."""

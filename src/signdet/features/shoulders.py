@@ -23,6 +23,7 @@ Visibility = Annotated[float, Interval(ge=0, le=0.99)]
 MaxJump = Annotated[float, Interval(ge=0.01, le=100)] | None
 
 LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no movement
+_HAND_ROOTS = ("left_hand/0", "right_hand/0")
 _USUAL_FPS = 25
 _SHORTEST_SHOT = 1.0  # seconds; a shorter shot is measured by the whole recording's width
 _MEMORY = 30.0  # seconds over which the running width follows a person who moves
@@ -42,13 +43,13 @@ class Survey:
     poses: Poses
     names: tuple[str, ...]  # of the chosen points
     shoulders: np.ndarray  # frames x 2 x (x, y)
-    nobody: tuple[tuple[int, int], ...]  # ranges of frames without a point of a body or a hand
+    nobody: tuple[tuple[int, int], ...]  # ranges of frames with neither a body nor a hand
 
     @classmethod
     def of(cls, source: PoseSource, points: str | Sequence[str], min_visibility: float) -> "Survey":
         poses = replace(source.open(), min_visibility=min_visibility)
         looked_at = select(SHOULDERS, poses.names, poses.origin)
-        looked_at += tuple(n for n in poses.names if n.startswith("body/") or "_hand/" in n)
+        looked_at += tuple(n for n in poses.names if n.startswith("body/") or n in _HAND_ROOTS)
         pairs, marks = [], []
         for chunk in poses.chunks(looked_at):
             pairs.append(chunk[:, :2].copy())

@@ -18,15 +18,15 @@ from signdet.formats.recordings_jsonl import (
     write_recordings,
 )
 from signdet.formats.signer_ids import one_spelling, signer_key
-from signdet.formats.tables import write_table
+from signdet.formats.tables import Table, write_table
 from signdet.preparation.store import FeatureStore, header_of
 from signdet.preparation.upgrade import holds_signers_of, warn_of_unchecked_videos
 from signdet.system.cache import FileCache
 from signdet.system.files import fingerprint, locked, read_json, write_json
-from signdet.system.outputs import is_ours, keeping_edits
 
 FORMAT = 2
-MANIFEST, SIGNERS = "corpus.json", "signers.csv"
+MANIFEST, RECORDINGS, SIGNERS = "corpus.json", "recordings.jsonl", "signers.csv"
+_SIGNER_COLUMNS = ["recording", "signer"]
 
 
 @dataclass(frozen=True)
@@ -95,9 +95,14 @@ def save(corpus: PreparedCorpus) -> None:
             return
     try:
         with locked(corpus.folder / ".lock"):
+            table = corpus.folder / SIGNERS
+            is_main = manifest_file.name == MANIFEST
+            # The table goes first, so that a job that is killed here leaves no stale one.
+            if is_main and _is_unedited(table) and not _lists(table, corpus.recordings):
+                table.unlink()
             write_recordings(recordings_file, corpus.recordings)
-            if manifest_file.name == MANIFEST:
-                _write_signers(corpus)
+            if is_main and not table.exists():
+                write_table(table, _SIGNER_COLUMNS, _signer_rows(corpus.recordings))
             write_json(manifest_file, asdict(manifest))
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
@@ -113,11 +118,23 @@ def _comparable(manifest: Manifest, recordings: Iterable[Recording]) -> list[obj
     ]
 
 
-def _write_signers(corpus: PreparedCorpus) -> None:
-    """A table that the user has edited stays, since it may be meant for dataset.signers."""
-    signers = [(recording.id, recording.signer) for recording in corpus.recordings]
-    with suppress(SigndetError), keeping_edits(corpus.folder / SIGNERS, force=False) as table:
-        write_table(table, ("recording", "signer"), signers)
+def _signer_rows(recordings: Iterable[Recording]) -> list[list[str]]:
+    return [[recording.id, recording.signer or ""] for recording in recordings]
+
+
+def _lists(table: Path, recordings: Iterable[Recording]) -> bool:
+    """Whether the table has these recordings with their signers, and nothing else."""
+    stored = Table(table, _SIGNER_COLUMNS)
+    rows = [[row[column] for column in _SIGNER_COLUMNS] for row in stored]
+    return stored.header == _SIGNER_COLUMNS and rows == _signer_rows(recordings)
+
+
+def _is_unedited(table: Path) -> bool:
+    """A `signers.csv` that the user has edited no longer matches the recordings beside it."""
+    try:
+        return _lists(table, read_recordings(table.with_name(RECORDINGS)))
+    except (SigndetError, FileNotFoundError):
+        return False
 
 
 def load(folder: Path, labels: Mapping[str, Any], cache: FileCache) -> PreparedCorpus:
@@ -178,7 +195,9 @@ def select(prepared: PreparedCorpus, corpus: Corpus, home: Path) -> PreparedCorp
     signers = {recording.id: recording.signer for recording in kept}
     provenance = prepared.provenance
     if corpus.signers is None:
-        _refuse_ignored_edits({prepared.folder / SIGNERS, *home.glob(f"*/{SIGNERS}")}, signers)
+        for table in sorted({*prepared.folder.glob(SIGNERS), *home.glob(f"*/{SIGNERS}")}):
+            if not _lists(table, prepared.recordings) and not _is_unedited(table):
+                _refuse_ignored_edits(table, signers)
     elif not holds_signers_of(corpus.signers, prepared.settings):
         table = Path(corpus.signers).expanduser()
         signers = read_signers(table, signers)
@@ -196,14 +215,11 @@ def select(prepared: PreparedCorpus, corpus: Corpus, home: Path) -> PreparedCorp
     )
 
 
-def _refuse_ignored_edits(tables: Iterable[Path], signers: Mapping[str, str | None]) -> None:
+def _refuse_ignored_edits(table: Path, signers: Mapping[str, str | None]) -> None:
     """A user who has corrected a `signers.csv` expects the corrections to count."""
-    for table in sorted(tables):
-        if not table.is_file() or is_ours(table):
-            continue
-        corrected = read_signers(table, signers)
-        if changed := [n for n in signers if signer_key(corrected[n]) != signer_key(signers[n])]:
-            raise SigndetError(
-                f"{table}: was edited, and gives {some(changed, 3)} other signers than the corpus "
-                f"does. Add dataset.signers={table} to use it, or delete it."
-            )
+    corrected = read_signers(table, signers)
+    if changed := [n for n in signers if signer_key(corrected[n]) != signer_key(signers[n])]:
+        raise SigndetError(
+            f"{table}: was edited, and gives {some(changed, 3)} other signers than the corpus "
+            f"does. Add dataset.signers={table} to use it, or delete it."
+        )

@@ -144,23 +144,7 @@ class FeatureStore:
         """For the width and the points, which all recordings share."""
         return next(iter(self.headers.values()))
 
-    def read(
-        self,
-        recording: str,
-        first: int,
-        stop: int,
-        name: str = "features",
-        out: np.ndarray | None = None,
-    ) -> np.ndarray:
-        rows = self._read(recording, first, stop, name)
-        if out is not None:
-            out[:] = rows
-        return rows
-
-    def check(self, recordings: Iterable[str]) -> None:
-        pass
-
-    def _read(self, recording: str, first: int, stop: int, name: str = "features") -> np.ndarray:
+    def read(self, recording: str, first: int, stop: int, name: str = "features") -> np.ndarray:
         """Rows of the dataset `features` or `points`."""
         path, header = self.paths[recording], self.headers[recording]
         if not header.covers(first, stop):
