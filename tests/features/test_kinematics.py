@@ -7,6 +7,8 @@ from signdet.core.errors import SigndetError
 from signdet.corpora.media import Media
 from signdet.features.kinematics import Kinematics
 from signdet.poses.pose_file import PoseFile
+from signdet.preparation.store import header_of, write_features
+from signdet.system.cache import FileCache
 from tests.support.defaults import with_defaults
 from tests.support.files import skeleton, write_pose
 
@@ -95,6 +97,14 @@ def test_a_cut_is_no_movement_and_starts_a_new_scale():
     values = rows(np.concatenate([gliding(1, 25), gliding(1, 25, x=900, size=40)]))
 
     np.testing.assert_allclose(values[25:], values[:25], atol=1e-3)
+
+
+def test_the_stored_features_know_the_rate_of_their_poses():
+    write_features(Path("a.h5"), extracted(gliding(4, 2), 2), "key", "a.pose")
+
+    header = header_of(Path("a.h5"), FileCache(None))
+
+    assert (header.fps, header.source_fps) == (25, 2)
 
 
 def test_time_with_nobody_is_counted_in_rows():

@@ -35,6 +35,7 @@ class Features:
     blocks: Iterator[Block]
     # Ranges of frames with nobody in the picture. Complete only once `blocks` is consumed.
     nobody: Sequence[tuple[int, int]] = ()
+    source_fps: float | None = None  # the poses' own rate, if the rows are resampled
 
 
 def ranges_of(marked: np.ndarray, first: int = 0) -> list[tuple[int, int]]:

@@ -72,7 +72,7 @@ class Kinematics:
         if survey.nobody == ((0, poses.length),):  # also if it is shorter than half a row
             nobody = [(0, length)]
         blocks = self._blocks(poses, survey.names, length)
-        return Features(self.fps, duration, length, survey.names, blocks, tuple(nobody))
+        return Features(self.fps, duration, length, survey.names, blocks, tuple(nobody), poses.fps)
 
     def values(self, clip: Clip) -> np.ndarray:
         """From points that are measured from the middle of the shoulders."""

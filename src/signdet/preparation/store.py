@@ -41,6 +41,7 @@ class Header:
     points: tuple[str, ...]
     computed: Ranges  # all other rows take no room and read as NaN
     nobody: Ranges = ()  # the rows with nobody in the picture
+    source_fps: float | None = None  # the poses' own rate, if the rows are resampled
 
     def covers(self, first: int, stop: int) -> bool:
         return first >= stop or any(a <= first and stop <= b for a, b in self.computed)
@@ -68,6 +69,8 @@ def write_features(path: Path, features: Features, key: str, origin: object) -> 
         file.attrs.update(
             format=FORMAT, key=np.bytes_(key), fps=float(features.fps), duration=features.duration
         )
+        if features.source_fps is not None:
+            file.attrs["source_fps"] = float(features.source_fps)
         # HDF5 has checksums for the rows and the attributes, but none for the small datasets.
         file.attrs["checksum"] = np.bytes_(_checksum(_header_in(file)))
 
@@ -120,6 +123,7 @@ def _header_in(file: h5py.File) -> Header:
         points=tuple(json.loads(file["point_names"][()])),
         computed=_ranges(file["computed"][()]),
         nobody=_ranges(file["nobody"][()]) if "nobody" in file else (),
+        source_fps=float(file.attrs["source_fps"]) if "source_fps" in file.attrs else None,
     )
 
 
