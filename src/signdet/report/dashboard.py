@@ -15,10 +15,13 @@ from signdet.runs.run import Run
 
 
 def run_media(run: Run) -> dict[str, Any]:
-    """What a job logs beside its metrics: their caveats, and its tables and figures."""
+    """What a job logs beside its metrics: its name in reports, caveats, tables and figures."""
     study = study_of(run)
-    caveats = {f"{p}/caveats": " ".join(texts) for p, texts in run.result.caveats.items() if texts}
-    return caveats if study.is_trial else caveats | _study_media(StudyComparison.of(study), "")
+    media = {"study": study.name}
+    media |= {
+        f"{name}/caveats": " ".join(texts) for name, texts in run.result.caveats.items() if texts
+    }
+    return media if study.is_trial else media | _study_media(StudyComparison.of(study), "")
 
 
 def log_comparison(comparison: Comparison, project: str | None, group: str | None) -> None:

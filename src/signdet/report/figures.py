@@ -109,7 +109,8 @@ def _overlap(levels: list[Condition], metric: Metric, title: str) -> Figure:
     footnotes = Footnotes()
     for (x, pooled), score in zip(points, scores, strict=True):
         if pooled.caveats:
-            axes.annotate(footnotes.mark("", pooled.caveats), (x, score), va="bottom")
+            letters = footnotes.mark("", pooled.caveats)
+            axes.annotate(letters, (x, score), xytext=(3, -12), textcoords="offset points")
         if interval := pooled.interval(metric):
             axes.plot([x, x], 100 * np.array(interval), color=COLOURS[0], alpha=0.5)
     if lacking := next((pooled.one_class for _, pooled in points if pooled.one_class), ""):
