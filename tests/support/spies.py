@@ -102,6 +102,10 @@ class RefusingInWorkers:
         return clip
 
 
+def local_augmentation(**_):
+    return lambda clip, random: clip
+
+
 class AlwaysSigning(FrameModel):
     def __init__(self, input_size, **_):
         super().__init__()

@@ -217,9 +217,10 @@ def test_checkpoints_do_not_go_through_the_temporary_folder(signdet, undisturbed
 
 def test_joblib_runs_a_sweep_in_parallel_with_a_core_each(undisturbed, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
+    workers = "datamodule.num_workers=1"  # joblib's way to start processes must not reach them
     jobs = f"hydra.launcher.n_jobs={max(2, len(os.sched_getaffinity(0)))}"
 
-    finish(start("train", "-m", *LONGER, "seed=0,1", "hydra/launcher=joblib", jobs))
+    finish(start("train", "-m", *LONGER, "seed=0,1", "hydra/launcher=joblib", jobs, workers))
 
     assert [result_of(run)["threads"] for run in runs_in("runs")] == [1, 1]
     assert [outcome(run) for run in runs_in("runs")] == undisturbed

@@ -395,6 +395,12 @@ def test_spawned_workers_give_the_same_numbers_with_a_users_own_classes(train, s
     assert outcome(helped) == outcome(alone)
 
 
+def test_a_part_that_cannot_reach_a_spawned_worker_is_refused(signdet, brief, spawning):
+    own = "augment=pose", f"augment._target_={SPIES}.local_augmentation", "datamodule.num_workers=1"
+
+    assert "cannot be sent to another process" in signdet.fails(*brief, *own)
+
+
 def test_a_refusal_in_a_worker_is_one_message(signdet, brief):
     own = "augment=pose", f"augment._target_={SPIES}.RefusingInWorkers", "datamodule.num_workers=1"
 

@@ -11,6 +11,7 @@ import torch
 from annotated_types import Len
 
 from signdet.core.errors import SigndetError
+from signdet.core.evidence import require_frame_rate
 from signdet.core.recordings import SIGNING, UNLABELLED
 from signdet.core.timeline import frames_in, intersect, repeats, slowest_usual_rate
 from signdet.core.validation import Count, FrameRate, Natural, Share
@@ -128,6 +129,10 @@ class FrameDataModule(DataModule):
         repeated = []
         for piece in self._pieces(partition, labelled_only=False):
             fps = self.store.headers[piece.recording].fps
+            try:
+                require_frame_rate(piece.recording, fps, self.training_fps)
+            except SigndetError as error:
+                raise SigndetError(f"{error} Or leave it out with dataset.exclude.") from error
             repeated.append(piece._replace(repeats=repeats(self.training_fps, 1 / fps)))
         longest_first = sorted(repeated, key=lambda piece: -piece.frames * piece.repeats)
         frames = _SCORING_VALUES // max(self.store.any_header.width, 128)

@@ -1,7 +1,9 @@
 """Lightning's Trainer, set up so that runs repeat, resume and take part in sweeps."""
 
 import logging
+import multiprocessing
 import os
+import pickle
 import re
 import signal
 import sys
@@ -59,7 +61,11 @@ def fit(
         data.first_epoch = Progress.of(checkpoint).epochs
         log.info("Resuming after epoch %d.", data.first_epoch)
         log_earlier_epochs(loggers, checkpoint.get("curve", []))
-    with _quiet(), _sharing_threads(trainer.num_devices), _plain_errors():
+    with _quiet(), _child_processes(trainer.num_devices), _plain_errors():
+        if trainer.num_devices > 1:
+            _require_picklable(task, data)
+        elif data.num_workers and multiprocessing.get_start_method() != "fork":
+            _require_picklable(data)
         trainer.fit(task, data, ckpt_path=folder / LAST if checkpoint else None, weights_only=True)
     # With several devices, the training and its callbacks were in other processes.
     checkpoint = read_checkpoint(folder / LAST) if (folder / LAST).exists() else None
@@ -190,8 +196,27 @@ def _quiet() -> Iterator[None]:
 
 
 @contextmanager
-def _sharing_threads(processes: int) -> Iterator[None]:
-    """Spawned processes divide this job's threads among them."""
+def _child_processes(devices: int) -> Iterator[None]:
+    """Settle how the processes for several devices and the loader's workers start."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    # In a job of the joblib launcher it is joblib's own, which torch cannot use. None is the
+    # platform's default.
+    usable = method if method in multiprocessing.get_all_start_methods() else None
     with restoring_environment():
-        os.environ["OMP_NUM_THREADS"] = str(max(1, torch.get_num_threads() // processes))
-        yield
+        os.environ["OMP_NUM_THREADS"] = str(max(1, torch.get_num_threads() // devices))
+        multiprocessing.set_start_method(usable, force=True)
+        try:
+            yield
+        finally:
+            multiprocessing.set_start_method(method, force=True)
+
+
+def _require_picklable(*parts: object) -> None:
+    """Lightning's own error about this would name neither the cause nor the remedy."""
+    try:
+        pickle.dumps(parts)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise SigndetError(
+            f"A part of this run cannot be sent to another process ({error}). Keep lambdas and "
+            "open files out of its attributes, or use trainer.devices=1 datamodule.num_workers=0."
+        ) from error
