@@ -15,7 +15,8 @@ def signing_videos():
 
 
 def signers(folder, source, *options):
-    return signdet(folder, "signers", source, "--out", "s.csv", "--force", *options)
+    """With a cache of its own, so that no earlier benchmark has done the work."""
+    return signdet(folder, "signers", source, "--out", "s.csv", "--cache", "cache", *options)
 
 
 def run(folder):

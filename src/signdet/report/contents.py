@@ -257,7 +257,7 @@ def _loss(condition: Condition) -> str:
 
 def _signers_table(study: Study) -> Table:
     unit = study.result.unit
-    rows = [
+    rows: list[Row] = [
         {
             "condition": condition.name,
             unit: signer,
@@ -309,7 +309,7 @@ def _trials_table(search: Search, number: int) -> Table:
         return f"{value:.3g}" if isinstance(value, float) else str(value)
 
     varied, best = search.varied, search.trials[0].condition
-    rows = [
+    rows: list[Row] = [
         {
             "rank": str(rank),
             **{key: setting(trial.condition, key) for key in varied},

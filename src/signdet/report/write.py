@@ -12,7 +12,7 @@ from signdet.analysis.comparison import Comparison
 from signdet.analysis.conditions import Study
 from signdet.core.errors import SigndetError
 from signdet.report.contents import shared_tables, study_tables
-from signdet.report.figures import Drawing, draw
+from signdet.report.figures import draw
 from signdet.report.paper import paper_latex, paper_tables
 from signdet.report.plots import render
 from signdet.report.table import Table, to_latex, write_csv
@@ -51,9 +51,11 @@ class ReportFiles:
                 writers |= self._table_writers(table, prefix, study.name)
             pictures = []
             for name, drawing in draw(study):
-                write = partial(Path.write_bytes, data=render(drawing.figure, figure_kind))
+                svg = render(drawing.figure, "svg")
+                data = svg if figure_kind == "svg" else render(drawing.figure, figure_kind)
+                write = partial(Path.write_bytes, data=data)
                 writers[self.folder / f"{prefix}{name}.{figure_kind}"] = write
-                pictures.append(_Picture.of(drawing))
+                pictures.append(_Picture(drawing.kind, drawing.caption, _inline(svg)))
             sections.append(_Section(study, tables, pictures))
         shared, papers = shared_tables(comparison), paper_tables(comparison)
         for table in shared:
@@ -87,12 +89,6 @@ class _Picture:
     caption: str
     svg: Markup
 
-    @classmethod
-    def of(cls, drawing: Drawing) -> "_Picture":
-        svg = render(drawing.figure, "svg").decode()
-        inline = Markup(svg[svg.index("<svg") :])  # matplotlib has escaped the text in it
-        return cls(drawing.kind, drawing.caption, inline)
-
 
 @dataclass(frozen=True)
 class _Section:
@@ -101,6 +97,11 @@ class _Section:
     study: Study
     tables: dict[str, Table]
     pictures: list[_Picture]
+
+
+def _inline(svg: bytes) -> Markup:
+    """Without its XML header. matplotlib has escaped the text in it."""
+    return Markup(svg[svg.index(b"<svg") :].decode())
 
 
 def _page() -> Template:
