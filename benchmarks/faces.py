@@ -15,8 +15,7 @@ def signing_videos():
 
 
 def signers(folder, source, *options):
-    """With a cache of its own, so that no earlier benchmark has done the work."""
-    return signdet(folder, "signers", source, "--out", "s.csv", "--cache", "cache", *options)
+    return signdet(folder, "signers", source, "--out", "s.csv", "--force", *options)
 
 
 def run(folder):
