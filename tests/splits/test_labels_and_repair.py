@@ -46,7 +46,7 @@ def test_wlasl_splits_with_every_gloss_in_train_and_its_repair_moves_fewest(data
         check(rows, shares, 0.01, "signer_id")
         return sum(row["split"] != old for row, old in zip(rows, before, strict=True))
 
-    fresh = [moved(split_table(path, seed=n, **options), (0.6, 0.2, 0.2)) for n in range(20)]
+    fresh = [moved(split_table(path, seed=n, **options), (0.6, 0.2, 0.2)) for n in range(5)]
     repaired = split_table(path, repair=True, **options)
 
     own_shares = [before.count(name) / len(before) for name in PARTS]

@@ -17,7 +17,8 @@ from scipy.sparse import csr_array, hstack, identity, kron, sparray
 _MOST_NODES = 2000
 _FEW_GROUPS, _FEW_COVERS = 14, 150  # up to either number, the solver answers in a moment
 _ROUNDS_OF_COVERS = 4
-_ROUNDS_OF_SHRINKING, _KEPT_IN_A_ROUND = 30, 0.75
+_ROUNDS_OF_SHRINKING = 30
+_KEPT_IN_A_ROUND = 0.75  # of the groups, when shrinking
 _SOLVED, _INFEASIBLE = 0, 2  # among scipy's status codes
 
 
@@ -42,13 +43,11 @@ class Program:
     def __init__(self, sizes: np.ndarray, bins: int, covers: Collection[Cover] = ()) -> None:
         groups = len(sizes)
         self._ones = np.ones((groups, bins))
-        pairs = [
-            [g * bins + b for g in cover.groups for b in cover.bins] for cover in sorted(covers)
-        ]
+        unknowns = [[g * bins + b for g in c.groups for b in c.bins] for c in sorted(covers)]
         self._rules = [
             LinearConstraint(_with_excess(kron(identity(groups), np.ones((1, bins))), 0), 1, 1),
             LinearConstraint(_with_excess(kron(np.ones((1, groups)), identity(bins)), 0), 1),
-            LinearConstraint(_with_excess(_membership(pairs, groups * bins), 0), 1),
+            LinearConstraint(_with_excess(_membership(unknowns, groups * bins), 0), 1),
         ]
         loads = kron([100 * sizes], identity(bins))
         self._plus_excess, self._minus_excess = _with_excess(loads, 1), _with_excess(loads, -1)
@@ -93,7 +92,7 @@ def _with_excess(matrix: sparray, factor: int) -> sparray:
 
 
 def _membership(sets: Sequence[Sequence[int]], width: int) -> csr_array:
-    """A row for each set, with a 1 for each member. SciPy before 1.15 needs 32-bit indices."""
+    """A row for each set, with a 1 for each member. The solver of SciPy 1.11 needs int32."""
     members = np.fromiter(chain.from_iterable(sets), np.int32)
     ends = np.cumsum([0, *map(len, sets)], dtype=np.int32)
     return csr_array((np.ones(len(members)), members, ends), (len(sets), width))
