@@ -10,13 +10,9 @@ defaults:
   - split: all
 
 output_dir: runs
-same_signers: false  # whether an id names the same person here as in the run's corpus
+same_signers: true  # false if the same ids name other people in the run's corpus
 
 trainer:
   accelerator: auto
   devices: 1
   deterministic: warn
-
-hydra:
-  run:
-    dir: ${output_dir}

@@ -24,7 +24,7 @@ output_dir: runs
 resume: false
 test: true  # false leaves the test set unscored
 init_from: null  # a run whose weights to start from
-same_signers: null  # false if the same ids name other people in that run's corpus
+same_signers: true  # false if the same ids name other people in the corpus of an earlier run
 search: null
 debug: null
 callbacks: {}  # each under a name of your choice, as in +callbacks.mine._target_=module.Class

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 import signdet as package
 from signdet.config.composition import compose
+from signdet.config.overrides import as_words
 from signdet.features.backbone import Backbone
 from signdet.features.flow import Flow
 from tests.support.files import skeleton, write, write_pose
@@ -29,13 +30,36 @@ def test_importing_signdet_loads_nothing_else():
 
 
 def test_python_and_the_command_that_it_records_give_one_run(signdet):
-    run = package.train(*TINY, "split=original", "output_dir=a b")
+    run = package.train(*TINY, {"split": "original", "output_dir": Path("a b")})
 
     signdet(*shlex.split(run.result.command)[1:], "resume=true")
     assert "finished already" in signdet.err
     signdet("train", *TINY, "split=original")
     assert result_of(only_run())["partitions"] == result_of(run.folder)["partitions"]
     assert package.open_run(run.folder).result == run.result
+
+
+def test_a_dict_of_overrides_arrives_as_the_values_that_it_holds():
+    exclude = ["007", "1_2", "null", "a, b", "it's", "Zoë", "back\\"]
+    given = {
+        "dataset": {"name": "custom", "root": Path("my corpus=1, ä"), "exclude": exclude},
+        "optimizer.lr": np.float64(1e-5),
+        "features": {"max_jump": None, "positions": True, "points": ("body/left_wrist", "face")},
+        "split.ratios": np.array([8, 1, 1]),
+        "trainer": {"max_steps": 3, "precision": "32"},
+        "+callbacks.mine": {"_target_": "a.B", "options": [{"x": "1"}], "none": {}},
+    }
+
+    values = compose("train", as_words([given, "seed=4"]))
+
+    dataset, features = values["dataset"], values["features"]
+    assert (dataset["name"], dataset["exclude"]) == ("custom", exclude)
+    assert dataset["root"] == str(Path.cwd() / "my corpus=1, ä")
+    assert (features["max_jump"], features["positions"]) == (None, True)
+    assert features["points"] == ["body/left_wrist", "face"]
+    assert (values["optimizer"]["lr"], values["split"]["ratios"]) == (1e-5, [8, 1, 1])
+    assert (values["trainer"]["max_steps"], values["trainer"]["precision"]) == (3, "32")
+    assert (values["callbacks"]["mine"], values["seed"]) == (given["+callbacks.mine"], 4)
 
 
 @pytest.mark.parametrize("partition", ["dev", "test", "test_seen", "test_unseen"])
@@ -103,7 +127,13 @@ def test_score_prepare_report_and_plots(capfd):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: package.train("seed=0,1"), "configuration does not work"),
+        (lambda: package.train("seed=0,1"), "seed=0,1 asks for a sweep"),
+        (lambda: package.train("search=optuna"), "ask for a search"),
+        (lambda: package.train("experiment=paper_dgs"), "sweep over split"),
+        (lambda: package.train("hydra/launcher=joblib"), "only starts the jobs of a sweep"),
+        (lambda: package.prepare("shards=2", "shard=range(0,2)"), "asks for a sweep"),
+        (lambda: package.train(["seed=1"]), "is no override"),
+        (lambda: package.train({"seed": {1, 2}}), "which a config cannot hold"),
         (lambda: package.train("+lr=1"), "Nothing reads"),
         (lambda: package.train(config_dir="gone"), "no such folder"),
         (lambda: package.open_run(make_run()).frames("train"), "Name one of test"),
@@ -165,6 +195,5 @@ def test_a_job_leaves_the_callers_process_as_it_found_it():
 def test_a_subclass_of_an_extractor_inherits_the_defaults_of_its_yaml(extractor, choice):
     values = compose("prepare", [f"features={choice}"])["features"]
     defaults = {name: own.default for name, own in signature(extractor).parameters.items()}
-    defaults.pop("precision", None)  # a job settles the YAML's `auto`
 
     assert defaults.items() <= values.items()

@@ -55,7 +55,7 @@ def test_models_cross_between_openpose_and_mediapipe_with_the_common_points(
     assert "features.points=common" in signdet.fails("evaluate", by_points["all"], *sample)
 
 
-def test_signer_ids_of_two_corpora_match_only_when_the_user_says_so(signdet, demo_run):
+def test_signer_ids_of_two_corpora_match_unless_the_user_says_otherwise(signdet, demo_run):
     trained = next(
         row["signer"] for row in rows_of(demo_run / "split.csv") if row["split"] == "train"
     )
@@ -63,12 +63,14 @@ def test_signer_ids_of_two_corpora_match_only_when_the_user_says_so(signdet, dem
     table.write_text(table.read_text().replace("s0", trained))
     command = ("evaluate", demo_run, "dataset=custom", "dataset.root=corpus")
 
-    signdet(*command, "output_dir=apart")
-    signdet(*command, "output_dir=same", "same_signers=true")
+    signdet(*command, "output_dir=apart", "same_signers=false")
+    signdet(*command, "output_dir=same")
 
     assert list(result_of(only_run("apart"))["partitions"]) == ["test"]
     parts = result_of(only_run("same"))["partitions"]
     assert (parts["test_seen"]["signers"], parts["test_unseen"]["signers"]) == (1, 5)
+    overlaps = result_of(only_run("same"))["statistics"]["overlaps"]
+    assert [(o["partitions"], o["names"]) for o in overlaps] == [(["train", "test"], [trained])]
 
 
 @pytest.mark.parametrize(("where", "code"), [("_target_", 0), ("exclude", 1)])

@@ -9,6 +9,10 @@ import numpy as np
 import pytest
 
 from signdet.core.footage import Footage, same_footage
+from signdet.core.recordings import Recording
+from signdet.runs.history import EarlierTraining, Learnt
+from signdet.splits.base import Excerpt, Split, gather, whole
+from signdet.splits.file import AllForTest
 from tests.support import files
 from tests.support.corpora import custom_corpus, siw_corpus
 from tests.support.files import edit, write
@@ -265,3 +269,60 @@ def test_a_published_split_is_used_under_any_column_name(signdet, column):
 
 def test_a_shuffle_says_that_it_is_one(signdet, demo_run):
     assert "its recordings were shuffled" in signdet("report", demo_run, "--out", "r.html")
+
+
+@pytest.mark.parametrize(
+    ("signers", "scored"),
+    [("s2 s3 s4 s5", ["x", "y", "z"]), ("p q r s", ["y", "z"])],
+    ids=["the ids tell who is who", "either may be the one it knows"],
+)
+def test_a_video_of_two_people_is_recognised_when_it_is_cropped(signers, scored):
+    def person(name, signer, *footage):
+        return Recording(name, signer, 2.0, (), footage=footage)
+
+    poses = [
+        person(name, f"s{n}", Footage(f"poses {n}"), Footage(f"video {n // 2}", shared=True))
+        for n, name in enumerate("abcdef")
+    ]
+    parts = ("train", "train", "dev", "test", "test", "test")
+    earlier = EarlierTraining(poses, Split(gather(zip(map(whole, poses), parts, strict=True))))
+    halves = (0, 0, 320, 240), (320, 0, 640, 240)
+    crops = [
+        person(name, signer, Footage(f"video {n // 2}", halves[n % 2]))
+        for n, (name, signer) in enumerate(zip("uvwxyz", f"s0 s1 {signers}".split(), strict=True))
+    ]
+
+    split = Learnt.of([earlier], crops, True).removed_from(AllForTest().split(crops))
+
+    assert [excerpt.recording for excerpt in split.partitions["test"]] == scored
+
+
+def test_evaluate_knows_a_video_that_two_people_with_their_own_poses_shared(signdet):
+    rows = rows_of(custom_corpus() / "recordings.csv")
+    for number in range(3):
+        files.write_video(f"corpus/{number}.mp4", [files.plain(40 * number)] * 50)
+    lines = [f"{','.join(row.values())},{n // 2}.mp4" for n, row in enumerate(rows)]
+    write("corpus/recordings.csv", "\n".join(["recording,signer,pose,video", *lines]))
+    write("split.csv", SPLIT)
+    signdet("train", *CUSTOM, *FROM_FILE, *BRIEF, "output_dir=trained")
+    for index in range(6):  # estimated again, so only the video is the same
+        files.write_pose(f"corpus/poses/{index}.pose", files.skeleton(x=700 + index))
+
+    signdet("evaluate", only_run("trained"), *CUSTOM, "same_signers=false")
+
+    assert in_test() == ["e", "f"]  # d shares its video with c, who was in dev
+
+
+@pytest.mark.parametrize(
+    ("signer", "seconds", "kept"),
+    [("anna", 10, [(6, 10)]), ("p7", 10, [(6, 10)]), ("anna", 8, []), ("p7", 8, [(0, 8)])],
+    ids=["converted", "with new signer ids", "trimmed", "another recording"],
+)
+def test_other_content_under_a_known_recording_id(signer, seconds, kept):
+    old = Recording("talk", "anna", 10, (), footage=(Footage("old"),))
+    new = Recording("talk", signer, seconds, (), footage=(Footage("new"),))
+    earlier = EarlierTraining([old], Split(gather([(Excerpt("talk", 0, 6), "train")])))
+
+    split = Learnt.of([earlier], [new], True).removed_from(AllForTest().split([new]))
+
+    assert [(excerpt.start, excerpt.end) for excerpt in split.partitions["test"]] == kept

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.support.arrays import write_array_corpus
-from tests.support.files import edit
+from tests.support.files import edit, write
 from tests.support.running import BRIEF, only_run, result_of, rows_of
 
 
@@ -88,6 +88,8 @@ def test_a_chain_remembers_its_first_link_after_that_is_gone(signdet, train):
 def test_under_a_split_that_shares_signers_the_earlier_runs_count_as_seen(train):
     base = train("first", "base")
     write_array_corpus("second", signers="abcdefghij", first_seed=50)
+    for table in ("recordings", "labels"):  # under the old ids they would count as converted copies
+        edit(f"second/{table}.csv", "rec_", "new_")
     known, new = sorted(signers_in(base, "train")), sorted(signers_in(base, "test"))
     parts = dict.fromkeys("abcdefghij", "train") | {known[0]: "test", new[0]: "test", new[1]: "dev"}
     edit("second/recordings.csv", "fps\n", "fps,split\n")
@@ -104,3 +106,76 @@ def test_weights_that_do_not_fit_name_the_setting(train):
     base = train("first", "base", "model.hidden_size=8")
 
     assert "model.hidden_size=8" in train("first", "tuned", f"init_from={base}", fails=True)
+
+
+def test_a_converted_copy_is_known_by_its_recording_ids(signdet, train):
+    base = train("first", "base")
+    write_array_corpus("converted", first_seed=50)  # other numbers, under the same ids
+    command = ("evaluate", base, "dataset=custom", "dataset.root=converted")
+
+    signdet(*command, "output_dir=same")
+    assert "count as converted copies" in signdet.err
+    signdet(*command, "output_dir=others", "same_signers=false")
+
+    assert signers_in(only_run("same"), "test") == signers_in(base, "test")
+    assert signers_in(only_run("others"), "test") == set("abcdefghij")
+    assert "same_signers=false" in signdet.fails(
+        *command, "split=signer_independent", "split.seed=1"
+    )
+
+
+def test_a_run_that_was_told_of_other_people_is_scored_as_it_was(signdet, train):
+    base = train("first", "base")
+    write_array_corpus("second", first_seed=50)
+    tuned = train("second", "tuned", f"init_from={base}", "split.seed=1", "same_signers=false")
+
+    signdet("evaluate", tuned, "split=signer_independent", "split.seed=1", "output_dir=own")
+    write_array_corpus("third", first_seed=100)
+    signdet("evaluate", tuned, "dataset.root=third", "output_dir=third_scored")
+
+    own = result_of(only_run("own"))["partitions"]
+    assert own["test"] == own["test_unseen"] == result_of(tuned)["partitions"]["test"]
+    # The user said nothing of a third corpus, so there both runs' ids count.
+    untouched = signers_in(base, "test") & signers_in(tuned, "test")
+    assert untouched and signers_in(only_run("third_scored"), "test") == untouched
+
+
+FOLDS = ("split.folds=5", "split.fold=0")
+
+
+def test_the_people_who_chose_a_setting_are_not_tested(signdet, train):
+    trial = train("first", "runs", *FOLDS, "test=false", "optimizer.lr=0.0123")
+    choosers = signers_in(trial, "dev")
+
+    # Fold 1 is the trial's dev. The winner's value is rounded, as a user might.
+    message = train(
+        "first", "runs", "split.folds=5", "split.fold=1", "optimizer.lr=0.01", fails=True
+    )
+
+    assert (
+        f"both have {', '.join(sorted(choosers))}." in message and "another output_dir" in message
+    )
+    assert train("first", "elsewhere", "split.folds=5", "split.fold=1")
+
+
+def test_a_winner_remembers_who_chose_it_once_the_trials_are_gone(signdet, train):
+    write("searched.csv", "recording,split\nrec_a,train\nrec_b,dev\nrec_c,test\n")
+    write("tested.csv", "recording,split\nrec_a,train\nrec_d,dev\nrec_b,test\nrec_c,test\n")
+    trial = train("first", "runs", "split=file", "split.path=searched.csv", "test=false")
+    corpus = ("dataset=custom", "dataset.root=first")
+
+    signdet("train", *corpus, "features=precomputed", *BRIEF, "split=file", "split.path=tested.csv")
+    shutil.rmtree(trial)
+    signdet("evaluate", only_run(), *corpus, "output_dir=scored")
+
+    assert signers_in(only_run(), "test") == {"c"}
+    assert signers_in(only_run("scored"), "test") == set("cefghij")
+
+
+def test_a_trial_counts_the_dev_sets_of_the_trials_that_it_beat(signdet, train):
+    best = train("first", "runs", *FOLDS, "test=false")
+    other = train("first", "other", "split.folds=5", "split.fold=4", "test=false")
+    assert signers_in(other, "dev") == signers_in(best, "test")
+    shutil.move(other, "runs")
+
+    assert "tuned on all of this test set" in signdet.fails("evaluate", best)

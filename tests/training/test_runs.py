@@ -172,6 +172,8 @@ def test_weights_that_turn_nan_do_not_finish(signdet):
         ("split=file", "split.path is not set"),
         ("seed=abc", "seed is 'abc'"),
         ("seed=0,1", "multirun"),
+        ("experiment=paper_dgs", "sweep over split"),
+        ("hydra/launcher=joblib", "train -m"),
         ("features.points=hand", "features.points is"),
         ("datamodule=segments", "Add datamodule=frames"),
         ("model.dropout=1", "model.dropout is 1. It should be less than or equal to 0.99"),

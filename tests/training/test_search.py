@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -112,3 +114,11 @@ def test_the_documented_agents_command_logs_the_metric_that_it_optimises(signdet
     assert logged["id"] == "trial1"
     assert logged["metrics"][sweep["metric"]["name"]] == result["objective"]
     assert not any(name.startswith("test") for name in [*logged["metrics"], *result["partitions"]])
+
+
+def test_a_study_is_kept_in_the_storage_that_the_user_names(signdet):
+    signdet(*SEARCH, "hydra.sweeper.n_trials=1", "hydra.sweeper.storage=sqlite:///study.db", *TINY)
+
+    with closing(sqlite3.connect("study.db")) as study:
+        values = study.execute("select value from trial_values").fetchall()
+    assert values == [(result_of(only_run())["objective"],)]

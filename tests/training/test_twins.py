@@ -1,19 +1,15 @@
 """`original` and `overlap_subset` share one training."""
 
-from pathlib import Path
-
 import signdet as package
-from tests.support.running import TINY, finish, result_of, rows_of, runs_in, start
+from tests.support.running import TINY, result_of, rows_of, runs_in
 
 
-def test_two_jobs_at_once_train_one_model_and_give_what_each_would_alone():
-    sweep = start("train", "-m", *TINY, "split=original,overlap_subset", "hydra/launcher=joblib")
-    finish(sweep)
+def test_a_sweep_trains_one_model_and_gives_what_each_job_would_alone(signdet):
+    signdet("train", "-m", *TINY, "split=original,overlap_subset")
     alone = package.train(*TINY, "split=overlap_subset", "output_dir=alone").folder
 
-    logs = "".join(path.read_text() for path in Path("runs/.sweeps").rglob("job-*.log"))
     original, by_overlap = runs_in("runs")
-    assert logs.count("Epoch 1:") == 1
+    assert signdet.err.count("Epoch 1:") == 1
     assert result_of(by_overlap)["partitions"] == result_of(alone)["partitions"]
     assert list(result_of(original)["partitions"]) == ["dev", "test"]
     for run in (original, by_overlap):

@@ -17,9 +17,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from signdet.config.composition import (
+    Composition,
     plain_config_errors,
     refuse_shadowed,
-    resolve,
     with_sweep_name,
 )
 from signdet.config.overrides import adapt, as_typed
@@ -32,13 +32,15 @@ log = logging.getLogger(__name__)
 
 
 class SweepFolder(Callback):
-    """Hydra hands back nothing from a sweep, so each job leaves a note of its run there."""
+    """Hydra returns nothing from a sweep, so each job writes its run's path into this folder."""
 
-    current: ClassVar[list[tuple[Path, bool]]] = []  # the folder, and whether to print a table
+    # The folder of the sweep that is running, if it is to end with a table of all its jobs.
+    to_summarise: ClassVar[Path | None] = None
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        in_turn = config.hydra.runtime.choices["hydra/launcher"] == "basic"
-        self.current[:] = [(Path(config.hydra.sweep.dir), not in_turn or bool(config.search))]
+        # Jobs that run in turn each print their own table, unless they are trials.
+        if config.search or config.hydra.runtime.choices["hydra/launcher"] != "basic":
+            SweepFolder.to_summarise = Path(config.hydra.sweep.dir)
 
 
 def in_sweep() -> bool:
@@ -51,7 +53,7 @@ def typed_overrides() -> list[str]:
 
 
 def job_name(sweep: str | None) -> str | None:
-    """The same for a job of a sweep and its requeued self."""
+    """A name for this job of a sweep, which stays the same if the job is requeued."""
     return f"{sweep}/{HydraConfig.get().job.num}" if in_sweep() else None
 
 
@@ -61,42 +63,42 @@ def _job_file(suffix: str) -> Path:
 
 
 def note_run(folder: Path) -> None:
-    if in_sweep():
-        write_text(_job_file(".run"), str(folder))
+    write_text(_job_file(".run"), str(folder))
 
 
 @contextmanager
 def as_job_of_sweep() -> Iterator[None]:
+    """Announce the job and its failure. Jobs that train side by side each log to a file."""
     settings = HydraConfig.get()
     title, own_log = f"Job {settings.job.num} ({' '.join(typed_overrides())})", _job_file(".log")
     # A cluster's launcher gives each job a log itself.
-    at_once = (
+    side_by_side = (
         settings.runtime.choices["hydra/launcher"] == "joblib"
         and settings.job.config_name == "train"
     )
-    if not at_once:
+    if not side_by_side:
         log.info("\n%s", title)
     try:
-        with ending_on_preemption(), output_to(own_log) if at_once else nullcontext():
+        with ending_on_preemption(), output_to(own_log) if side_by_side else nullcontext():
             yield
     except (SigndetError, OSError) as error:
         # Hydra goes on with the other jobs, and raises this one's error at the end.
         log.error("Job %s failed: %s", settings.job.num, explain(error))
-        # On a cluster the line above goes to a file, so this one must stand alone.
+        # On a cluster the line above goes to a file, so this message repeats the cause.
         raise SigndetError(
             f"{title} failed, and later ones may have too: {explain(error)}"
         ) from None
     except Exception:  # Hydra would show only the first job's traceback
         log.error("Job %s failed:\n%s", settings.job.num, traceback.format_exc())
         raise
-    if at_once:
+    if side_by_side:
         log.info("%s is done.", title)
 
 
 def print_table() -> None:
-    """For the sweep that has just ended, unless its jobs have each shown their own."""
-    folder, wanted = SweepFolder.current.pop() if SweepFolder.current else (Path(), False)
-    if wanted and (notes := sorted(folder.glob("job-*.run"))):
+    """Print one table for the sweep that has just ended, if it needs one."""
+    folder, SweepFolder.to_summarise = SweepFolder.to_summarise, None
+    if folder and (notes := sorted(folder.glob("job-*.run"))):
         from signdet.report.terminal import describe_sweep
         from signdet.runs.run import Run
 
@@ -105,7 +107,7 @@ def print_table() -> None:
         print(f"\n{describe_sweep(parent, runs)}Logs: {folder}\n")
 
 
-Job = Callable[[dict[str, Any]], float | None]  # from the config's values to its objective
+Job = Callable[[Composition], float | None]  # it returns the objective of a search
 
 
 def run_hydra(name: str, job: Job, arguments: Sequence[str]) -> int:
@@ -125,11 +127,14 @@ def run_hydra(name: str, job: Job, arguments: Sequence[str]) -> int:
                 plain_config_errors(),
                 importing_from(*user_folders()),
             ):
-                return job(resolve(name, config, HydraConfig.get().runtime.choices))
+                composition = Composition(name, config, HydraConfig.get())
+                if not in_sweep():
+                    composition.refuse_sweep()
+                return job(composition)
         except (SigndetError, OSError) as error:
             if in_sweep():
                 raise
-            mistakes.append(error)  # past Hydra, which would add a line of its own
+            mistakes.append(error)  # raised below, since Hydra would add a line of its own
             return None
 
     argv, sys.argv = sys.argv, ["signdet", *with_sweep_name(overrides), *flags]

@@ -7,26 +7,38 @@ It takes the dataset, model, features and experiment settings of `signdet train`
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from signdet.commands.options import hydra_help
+from signdet.config.overrides import Overrides, as_words
 from signdet.core.text import hours_text
-from signdet.system.files import File, optional_path
+from signdet.system.files import File
 from signdet.system.process import importing_from, restoring_environment
 
 if TYPE_CHECKING:
+    from signdet.config.composition import Composition
     from signdet.preparation.prepared import PreparedCorpus
 
 
 @restoring_environment()
-def prepare(*overrides: str, config_dir: File | None = None) -> "PreparedCorpus | None":
-    """Import a corpus and compute its features. A shard gives None while others are not done."""
-    from signdet.config.composition import compose
-    from signdet.config.schema import PrepareConfig
-    from signdet.jobs.prepare import prepare
+def prepare(*overrides: Overrides, config_dir: File | None = None) -> "PreparedCorpus | None":
+    """Import a corpus and compute its features. The arguments are those of `train`.
+
+    A shard returns None while others are not done.
+    """
+    from signdet.config.composition import Composition
 
     with importing_from(config_dir):
-        return prepare(PrepareConfig.of(compose("prepare", overrides, optional_path(config_dir))))
+        return _prepare(Composition.of("prepare", as_words(overrides), config_dir))
+
+
+def _prepare(composition: "Composition") -> "PreparedCorpus | None":
+    """One job, whether Python or Hydra has composed it."""
+    from signdet.config.schema import PrepareConfig
+    from signdet.config.settling import settle
+
+    config = settle(composition, PrepareConfig)
+    return config.preparation(config.features).run_shard(config.shard, config.shards)
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -35,23 +47,19 @@ def main(arguments: Sequence[str]) -> int:
 
     # A preset sweeps over splits, which all share one prepared corpus.
     no_sweep = ["++hydra.sweeper.params=null"] if any("experiment=" in a for a in arguments) else []
-    return run_hydra("prepare", _prepare, [*arguments, *no_sweep])
+    return run_hydra("prepare", _prepare_and_print, [*arguments, *no_sweep])
 
 
-def _prepare(values: dict[str, Any]) -> None:
-    from signdet.config.schema import PrepareConfig
-    from signdet.jobs.prepare import prepare
-
-    config = PrepareConfig.of(values)
-    corpus = prepare(config)
+def _prepare_and_print(composition: "Composition") -> None:
+    corpus, values = _prepare(composition), composition.values()
     if corpus is None:
-        print(f"Shard {config.shard} of {config.shards} is done; others are not yet.")
+        print(f"Shard {values['shard']} of {values['shards']} is done; others are not yet.")
         return
     recordings, about = corpus.recordings, corpus.provenance
     hours = hours_text(sum(recording.duration for recording in recordings) / 3600)
     signers = len({recording.signer for recording in recordings} - {None})
     kind = "synthetic recordings" if about.synthetic else "recordings"
-    table = config.dataset.arguments.get("signers") or corpus.folder / "signers.csv"
+    table = values["dataset"].get("signers") or corpus.folder / "signers.csv"
     print(
         f"{len(recordings)} {kind}, {hours} hours, {signers} "
         f"{about.unit}s, {len(corpus.left_out)} left out\n"

@@ -20,35 +20,42 @@ also        seed, output_dir, data_dir, resume=true, init_from=RUN, test=false, 
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from signdet.commands.options import hydra_help
-from signdet.config.overrides import command_line, option_words
+from signdet.config.overrides import Overrides, as_words, command_line, option_words
 from signdet.core.errors import SigndetError, require_extra
 from signdet.evaluation.counts import sign_of
 from signdet.runs.run import Run
-from signdet.system.files import File, optional_path
-from signdet.system.process import importing_from, restoring_environment
+from signdet.system.files import File
+from signdet.system.process import importing_from, restoring_environment, reuse_freed_memory
 
 if TYPE_CHECKING:
-    pass
+    from signdet.config.composition import Composition
 
 
 @restoring_environment()
-def train(*overrides: str, config_dir: File | None = None) -> Run:
-    """Train one model, with overrides as on the command line, such as "split=matched".
+def train(*overrides: Overrides, config_dir: File | None = None) -> Run:
+    """Train one model, and return its run.
 
-    `config_dir` is a folder with your own YAML files and modules.
+    Each override is text as on the command line, such as "split=matched", or a dict, such as
+    {"optimizer": {"lr": 0.01}}. `config_dir` is a folder with your own YAML files and modules.
     """
-    from signdet.config.composition import compose
-    from signdet.config.schema import TrainConfig
-    from signdet.jobs.train import train
+    from signdet.config.composition import Composition
 
+    words = as_words(overrides)
+    command = command_line("train", *option_words(config_dir=config_dir), *words)
     with importing_from(config_dir):
-        config = TrainConfig.of(compose("train", overrides, optional_path(config_dir)))
-        return train(
-            config, command_line("train", *option_words(config_dir=config_dir), *overrides)
-        )
+        return _train(Composition.of("train", words, config_dir), command)
+
+
+def _train(composition: "Composition", command: str, job: str | None = None) -> Run:
+    """One job, whether Python or Hydra has composed it."""
+    from signdet.config.schema import TrainConfig
+    from signdet.config.settling import settle
+    from signdet.jobs import train as jobs
+
+    return jobs.train(settle(composition, TrainConfig), command, job)
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -61,7 +68,7 @@ def main(arguments: Sequence[str]) -> int:
         require_extra("search", "A search", "optuna")
     OmegaConf.register_new_resolver("better", _direction, replace=True)
     try:
-        return run_hydra("train", _train, arguments)
+        return run_hydra("train", _train_and_print, arguments)
     except ValueError as error:
         if "No trials are completed" in str(error):  # Optuna's, when it looks for the best
             raise SigndetError("Every trial failed. The lines above say why.") from None
@@ -74,27 +81,20 @@ def _direction(monitor: str) -> str:
     return "maximize" if sign_of(monitor) > 0 else "minimize"
 
 
-def _train(values: dict[str, Any]) -> float | None:
-    from signdet.commands.hydra_app import (
-        in_sweep,
-        job_name,
-        note_run,
-        typed_overrides,
-        user_folders,
-    )
-    from signdet.config.schema import TrainConfig
+def _train_and_print(composition: "Composition") -> float | None:
+    """Returns the number by which a search ranks its trials."""
+    from signdet.commands import hydra_app
     from signdet.inference.exported import cache_export
-    from signdet.jobs.train import train
     from signdet.report.terminal import describe_run
-    from signdet.system.process import reuse_freed_memory
 
     reuse_freed_memory()
-    config = TrainConfig.of(values)
-    folders = [word for folder in user_folders() for word in ("--config-dir", folder)]
-    run = train(config, command_line("train", *folders, *typed_overrides()), job_name(config.sweep))
-    note_run(run.folder)
-    if run.finished and not in_sweep():
+    options = option_words(config_dir=hydra_app.user_folders())
+    command = command_line("train", *options, *hydra_app.typed_overrides())
+    run = _train(composition, command, hydra_app.job_name(composition.config.sweep))
+    if hydra_app.in_sweep():
+        hydra_app.note_run(run.folder)
+    elif run.finished:
         cache_export(run)
-    if not config.search:  # its trials come in one table at the end
+    if not composition.config.search:  # its trials come in one table at the end
         print(describe_run(run), flush=True)
     return run.result.objective

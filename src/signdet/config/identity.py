@@ -1,4 +1,4 @@
-"""What tells one run from another: its whole config, less the keys that cannot change a number."""
+"""A run's identity: its whole config, except the keys that cannot change a number."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ from signdet.system.files import content_digest, fingerprint
 _INCIDENTAL = {
     *("data_dir", "output_dir", "workers", "sweep", "resume", "logger", "paths", "search"),
     *("dataset.root", "dataset.signers", "dataset.skip_bad", "dataset.exclude", "dataset.protocol"),
-    *("dataset.complete", "dataset.without_labels"),
+    *("dataset.complete", "dataset.partial", "dataset.without_labels"),
     *("features.weights", "features.batch_size", "features.device", "features.keep_points"),
     *("datamodule.num_workers", "trainer.accelerator", "trainer.log_every_n_steps"),
     *("trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.profiler"),
@@ -25,7 +25,7 @@ def training_identity(config: TrainConfig, command: str = "", job: str | None = 
     about = {"kind": "train", "model": config.model.name, "seed": config.seed, "job": job}
     settings = _settings(config, ("seed", "split"))
     if config.init_from and (weights := Path(config.init_from, BEST)).is_file():
-        settings["init_from"] = content_digest(weights)[:8]  # wherever that run lies
+        settings["init_from"] = content_digest(weights)[:8]  # so that run may move
     return _identity(config, settings, command, about)
 
 
@@ -66,7 +66,7 @@ def _identity(
 
 
 def _settings(config: Config, without: tuple[str, ...]) -> dict[str, Any]:
-    """Flat, with each part's stable name and the hash of its code."""
+    """The config as flat keys, with each part's stable name and the hash of its code."""
     values = {name: node for name, node in config.values.items() if name not in without}
     flat = dict(flatten(values))
     for part in config.parts:

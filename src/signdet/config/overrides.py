@@ -1,10 +1,28 @@
-"""The command line as users type it, made fit for Hydra's override grammar."""
+"""Turning the overrides of a command line or a Python call into Hydra's grammar, and back."""
 
 import os
 import re
 import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
+from signdet.core.errors import SigndetError
+
+Overrides = str | Mapping[str, Any]  # "key=value", or a dict with nested or dotted keys
+
+# The groups whose choice a config keeps as their `name`.
+NAMED_GROUPS = (
+    "dataset",
+    "split",
+    "model",
+    "features",
+    "optimizer",
+    "scheduler",
+    "loss",
+    "augment",
+)
 PATH_KEYS = (
     "data_dir",
     "output_dir",
@@ -14,9 +32,12 @@ PATH_KEYS = (
     "split.path",
     "features.weights",
 )
-_ID = re.compile(
+# An item of a list. The first group matches one that is quoted already, or an interpolation.
+_LIST_ITEM = re.compile(
     r"""('(?:\\.|[^'])*'|"(?:\\.|[^"])*"|\$\{.*?\})|[^\s,\[\]](?:[^,\[\]]*[^\s,\[\]])?"""
 )
+# Text that Hydra reads as this very text, even without quotes.
+_PLAIN_TEXT = re.compile(r"(?!(null|true|false|inf|nan)$)[a-z_/][\w./-]*", re.ASCII | re.IGNORECASE)
 
 
 def command_line(*words: object) -> str:
@@ -33,20 +54,78 @@ def option_words(**values: object) -> list[object]:
     return words
 
 
+def keys_of(overrides: Iterable[str]) -> set[str]:
+    """The keys that these overrides set or delete. `a={b:1}` sets `a.b`, and chooses no `a`."""
+    keys = set()
+    for override in overrides:
+        key, _, value = override.lstrip("+~").partition("=")
+        inner = re.findall(r"(\w+)\s*:", value) if value.startswith("{") else []
+        keys |= {f"{key}.{name}" for name in inner} or {key}
+    return keys
+
+
+def as_words(overrides: Iterable[Overrides]) -> list[str]:
+    """The arguments of a Python call as the command line would have them."""
+    words = []
+    for one in overrides:
+        if isinstance(one, str):
+            words.append(one)
+        elif isinstance(one, Mapping):
+            words += _assignments(one)
+        else:
+            raise SigndetError(
+                f"{one!r} is no override. Give each as an argument of its own, such as 'seed=1', "
+                "or give a dict, such as {'seed': 1}."
+            )
+    return words
+
+
+def _assignments(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in values.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, Mapping) and value:
+            yield from _assignments(value, f"{key}.")
+        elif name == "name" and prefix[:-1] in NAMED_GROUPS:  # as in a run's config.yaml
+            yield f"{prefix[:-1]}={_literal(value, key)}"
+        else:
+            yield f"{key}={_literal(value, key)}"
+
+
+def _literal(value: Any, key: str) -> str:
+    """A Python value in Hydra's grammar. Text stays text, also if it looks like a number."""
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+        value = value.tolist()
+    if value is None:
+        return "null"
+    if isinstance(value, Real):
+        return str(value).lower()
+    if isinstance(value, str | os.PathLike):
+        text = os.fspath(value)
+        return text if _PLAIN_TEXT.fullmatch(text) else quote(text)
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{name}:{_literal(own, key)}" for name, own in value.items()) + "}"
+    if isinstance(value, Sequence):
+        return "[" + ",".join(_literal(item, key) for item in value) + "]"
+    raise SigndetError(
+        f"{key} is {value!r}, which a config cannot hold. Give text, a path, a number, a truth "
+        "value, None, or a list of these."
+    )
+
+
 def quote(text: str) -> str:
     # In Hydra's quotes a backslash only counts before a quotation mark.
     return "'" + re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), text) + "'"
 
 
 def adapt(argument: str, multirun: bool) -> str:
-    """Paths may hold spaces, umlauts and `=`; any Trainer argument may be set without a `+`."""
+    """Let paths hold spaces, umlauts and `=`, and let any Trainer argument be set without a `+`."""
     key, equals, value = argument.partition("=")
     if not equals:
         return argument
     if key.startswith("trainer."):
         return f"++{argument}"
     if key.lstrip("+") == "dataset.exclude":  # unquoted, Hydra would read the id 1_2 as 12
-        return f"{key}={_ID.sub(lambda m: m[0] if m[1] else quote(m[0]), value)}"
+        return f"{key}={_LIST_ITEM.sub(lambda m: m[0] if m[1] else quote(m[0]), value)}"
     if key.lstrip("+") not in PATH_KEYS or value == "null" or value[:1] in ("'", '"', ""):
         return argument
     paths = value.split(",") if multirun and not Path(value).exists() else [value]

@@ -5,21 +5,14 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
+from signdet.config.overrides import NAMED_GROUPS
 from signdet.core.errors import SigndetError
 from signdet.core.validation import Count, Natural, check_arguments
+from signdet.features.base import Extractor, describe_features
+from signdet.preparation.prepare import Preparation
 from signdet.system.parts import Part
 
 _MISSING = "???"
-NAMED_GROUPS = (
-    "dataset",
-    "split",
-    "model",
-    "features",
-    "optimizer",
-    "scheduler",
-    "loss",
-    "augment",
-)
 _SEVERAL = ("callbacks", "logger")  # each holds one part, or several by name
 
 
@@ -45,8 +38,13 @@ class Config:
         groups = (own.values() if name in _SEVERAL else [own] for name, own in vars(self).items())
         return [part for group in groups for part in group if isinstance(part, Part)]
 
-    def with_features(self, **settings: object) -> Self:
-        return self.of({**self.values, "features": {**self.values["features"], **settings}})
+    def preparation(self, features: Part, extractor: Extractor | None = None) -> Preparation:
+        """Of this corpus with these features. A stored detector brings its own extractor."""
+        extractor = features.build() if extractor is None else extractor
+        description, corpus = describe_features(features, extractor), self.dataset.build()
+        return Preparation(
+            self.dataset.name, corpus, extractor, description, self.data_dir, self.workers
+        )
 
     def refuse_unset(self) -> None:
         for key, value in flatten(self.values):
@@ -79,7 +77,7 @@ class TrainConfig(Config):
     output_dir: Path
     resume: bool
     init_from: str | None
-    same_signers: bool | None
+    same_signers: bool
     test: bool
     search: str | None
     debug: str | None

@@ -3,25 +3,21 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import torch
-
 from signdet.core.errors import SigndetError
 from signdet.corpora.downloads.dgs import REPOSITORY
 from signdet.corpora.downloads.http import Client, Unavailable
 from signdet.evaluation.scores import write_scores
 from signdet.evaluation.segments import Segmenter
 from signdet.features.flow import Flow
-from signdet.formats.recordings_jsonl import write_recordings
 from signdet.models.base import Model
-from signdet.models.published import MODEL, from_keras
+from signdet.models.weights import PUBLISHED_MODEL, from_keras, write_checkpoint
 from signdet.poses.skeleton import BODY_25
-from signdet.runs.history import STAND_INS, split_of
+from signdet.runs.history import PUBLISHED
 from signdet.runs.recipe import Recipe
 from signdet.runs.result import Identity
-from signdet.runs.run import BEST, RECIPE, RECORDINGS, RESULT, SCORES, SPLIT, Run
+from signdet.runs.run import BEST, RECIPE, RESULT, SCORES, Run
 from signdet.runs.writing import writing_run
-from signdet.splits.file import write_split
-from signdet.system.files import atomic, content_digest, write_json
+from signdet.system.files import content_digest, write_json
 
 CREDIT = (
     "This detector was trained by Moryossef et al. 2020 on the official training list of the "
@@ -82,11 +78,17 @@ def _fetch(site: str, path: Path) -> Path:
 
 
 def _write(model: Model, folder: Path) -> None:
-    with atomic(folder / BEST) as partial, partial.open("wb") as file:
-        torch.save({"state_dict": model.state_dict()}, file)
-    features = Flow(points="body_25", estimation_fps=_SLOWEST_FPS).settings()
-    recipe = Recipe(MODEL, len(BODY_25), features, BODY_25, None, _SLOWEST_FPS, Segmenter(), False)
+    write_checkpoint(folder / BEST, {"state_dict": model.state_dict()})
+    recipe = Recipe(
+        model=PUBLISHED_MODEL,
+        input_size=len(BODY_25),
+        features=Flow(points="body_25", estimation_fps=_SLOWEST_FPS).settings(),
+        points=BODY_25,
+        segment_frames=None,
+        training_fps=_SLOWEST_FPS,
+        segmenter=Segmenter(),
+        synthetic=False,
+    )
     write_json(folder / RECIPE, recipe.to_json())
-    write_recordings(folder / RECORDINGS, STAND_INS)
-    write_split(folder / SPLIT, split_of(STAND_INS), {one.id: None for one in STAND_INS})
+    PUBLISHED.write(folder)
     write_scores(folder / SCORES, {})

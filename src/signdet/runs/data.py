@@ -1,22 +1,26 @@
-"""What a run trains and is scored on."""
+"""What a run is trained and scored on, after the leak check."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from signdet.core.errors import SigndetError
 from signdet.core.recordings import LeftOut, Recording
 from signdet.corpora.base import Provenance
 from signdet.evaluation.counts import ratio
-from signdet.evaluation.metrics import Metrics, summarise
+from signdet.evaluation.metrics import Metrics, decisions_in, summarise
 from signdet.evaluation.scores import Scores
 from signdet.formats.labels import WEAK_LABELS
 from signdet.formats.recordings_jsonl import recordings_fingerprint
+from signdet.formats.signer_ids import signer_key
 from signdet.preparation.prepared import PreparedCorpus
+from signdet.runs.caveats import about_answers, about_signers
+from signdet.runs.history import Learnt
 from signdet.runs.result import Result
-from signdet.splits.audit import Audit
-from signdet.splits.base import Split, seen_and_unseen
-from signdet.splits.leak_check import SignersLearnt, check_split
+from signdet.splits.audit import Audit, Size, audit_split
+from signdet.splits.base import Excerpt, Split, seen_and_unseen
+from signdet.splits.leak_check import check_claim, check_split
 from signdet.system.files import fingerprint
 
 _CUT_IN_TIME = (
@@ -27,20 +31,22 @@ _CUT_IN_TIME = (
 
 @dataclass(frozen=True)
 class RunData:
-    """What a run trains and is scored on. It cannot be made of a split that leaks."""
+    """Making one runs the leak check, and no result can be written without one."""
 
     recordings: Sequence[Recording]
     split: Split
     split_name: str
     provenance: Provenance
     left_out: Sequence[LeftOut] = ()
-    learnt: SignersLearnt | None = None  # where the model comes from an earlier run
+    learnt: Learnt | None = None  # if the model or its settings come from earlier runs
     weights_digest: str | None = None  # of a backbone's weights, if the user named a file
     audit: Audit = field(init=False)
 
     def __post_init__(self) -> None:
-        unit = self.provenance.unit
-        audit = check_split(self.split, self.split_name, self.recordings, unit, self.learnt)
+        signers, unit = self.learnt.signers if self.learnt else None, self.provenance.unit
+        audit = check_split(self.split, self.split_name, self.recordings, unit, signers)
+        if self.learnt:
+            audit = _with_earlier_runs(audit, self.split, self.learnt)
         object.__setattr__(self, "audit", audit)
 
     @classmethod
@@ -49,13 +55,24 @@ class RunData:
         corpus: PreparedCorpus,
         split: Split,
         name: str,
-        learnt: SignersLearnt | None = None,
+        learnt: Learnt | None = None,
+        remedy: str = "",
         learnt_synthetic: bool = False,
     ) -> "RunData":
-        weights = corpus.settings["features"].get("weights_digest")
+        """Leave out what the model has `learnt`. If that refuses the split, say `remedy`."""
         about = corpus.provenance
+        if learnt:
+            # Before anything is left out, so that a signer whom the model knows cannot just vanish.
+            check_claim(split, name, corpus.recordings, about.unit, learnt.signers, remedy)
+            had_test, split = bool(split.partitions["test"]), learnt.removed_from(split)
+            if had_test and not split.partitions["test"]:
+                raise SigndetError(
+                    "The model was trained or tuned on all of this test set, so no score would be "
+                    f"honest. {remedy}"
+                )
         if learnt_synthetic and not about.synthetic:
             about = replace(about, notes=(*about.notes, "Trained on synthetic data."))
+        weights = corpus.settings["features"].get("weights_digest")
         return cls(corpus.recordings, split, name, about, corpus.left_out, learnt, weights)
 
     @property
@@ -63,8 +80,13 @@ class RunData:
         return {recording.id: recording.signer for recording in self.recordings}
 
     @property
+    def unchecked(self) -> list[str]:
+        """What the leak check could not check, as sentences."""
+        return [self.learnt.caveat] if self.learnt and self.learnt.caveat else []
+
+    @property
     def fingerprint(self) -> str:
-        """Of the split and its labels."""
+        """A hash of the split and its labels."""
         labels = {r.id: [r.signer, *map(vars, r.spans)] for r in self.recordings}
         rows = {
             partition: [(e.recording, round(e.start, 3), round(e.end, 3)) for e in excerpts]
@@ -74,6 +96,7 @@ class RunData:
         return fingerprint([rows, [fingerprint(labels[name]) for name in used]])
 
     def described(self, result: Result) -> Result:
+        """The result with its fields about the data filled in."""
         by_id, sizes = {r.id: r for r in self.recordings}, dict(self.audit.partitions)
         for name, excerpts in self.split.partitions.items():
             if excerpts:
@@ -87,7 +110,7 @@ class RunData:
         return replace(
             result,
             **vars(self.provenance),
-            split_notes=(*self.split.notes, *self._caveats()),
+            split_notes=(*self.split.notes, *self._notes()),
             overlap=self.split.overlap,
             fingerprint=self.fingerprint,
             corpus_fingerprint=recordings_fingerprint(self.recordings),
@@ -97,22 +120,60 @@ class RunData:
             statistics=replace(self.audit, partitions=sizes),
         )
 
-    def _caveats(self) -> list[str]:
+    def _notes(self) -> list[str]:
         """What must stand under every table of these scores, whichever scheme made the split."""
         train, test = ({e.recording for e in self.split.partitions[p]} for p in ("train", "test"))
         shared = [_CUT_IN_TIME] if test and test <= train else []
         return shared + [note for note in self.provenance.notes if note == WEAK_LABELS]
 
-    def metrics(self, scores: Mapping[str, Scores], scored: Collection[str]) -> dict[str, Metrics]:
+    def measure(
+        self, scores: Mapping[str, Scores], scored: Collection[str]
+    ) -> tuple[dict[str, Metrics], dict[str, tuple[str, ...]]]:
+        """The metrics of each partition that has scores, and the caveats of those that have any."""
         split, signer_of = self.split, self.signer_of
+        by_id, unit = {r.id: r for r in self.recordings}, self.provenance.unit
         parts = {
             name: split.partitions[name]
             for name in ("dev", "test")
             if name in scored and any(e.recording in scores for e in split.partitions[name])
         }
+        answers = {name: about_answers(decisions_in(parts[name], by_id, scores)) for name in parts}
         if split.by_overlap and "test" in parts:
-            trained = {signer_of[excerpt.recording] for excerpt in split.partitions["train"]}
-            seen = trained.union((self.learnt or {}).get("train", ()))
+            seen = {signer_of[excerpt.recording] for excerpt in split.partitions["train"]}
+            seen |= self.learnt.signers["train"] if self.learnt else set()
             parts |= seen_and_unseen(parts["test"], signer_of, seen)
-        by_id, unit = {r.id: r for r in self.recordings}, self.provenance.unit
-        return {name: summarise(own, by_id, scores, unit) for name, own in parts.items()}
+        caveats = {
+            name: (*self.unchecked, *about_signers(name, self.audit), *answers[name.split("_")[0]])
+            for name, excerpts in parts.items()
+            if excerpts
+        }
+        metrics = {name: summarise(own, by_id, scores, unit) for name, own in parts.items()}
+        return metrics, {name: own for name, own in caveats.items() if own}
+
+
+def _with_earlier_runs(audit: Audit, split: Split, learnt: Learnt) -> Audit:
+    """The audit of a split alone would say that it shares no signer whom only earlier runs saw."""
+    signer_of = {recording.id: signer_key(recording.signer) for recording in learnt.corpus}
+    partitions = dict(split.partitions)
+    for used, scored in (("train", ("dev", "test")), ("dev", ("test",))):
+        known = set(map(signer_key, learnt.signers[used])) - {None}
+        names = {excerpt.recording for name in scored for excerpt in split.partitions[name]}
+        # An excerpt of no length adds its signer to the partition, and no time.
+        partitions[used] += tuple(Excerpt(name, 0, 0) for name in names if signer_of[name] in known)
+    wider = audit_split(replace(split, partitions=partitions), learnt.corpus)
+    sizes = {
+        name: replace(size, recordings=len({e.recording for e in split.partitions[name]}))
+        if name in split.partitions
+        else size
+        for name, size in wider.partitions.items()
+    }
+
+    unknown = dict(audit.unknown)
+    trained = {excerpt.recording for excerpt in split.partitions["train"]}.union(
+        learnt.time["train"]
+    )
+    if count := learnt.unknown_elsewhere + sum(signer_of[name] is None for name in trained):
+        unknown["train"] = replace(unknown.get("train", Size(0, 0, None)), recordings=count)
+    # If footage could not be recognised, a count of 0 would claim more than we know.
+    overlaps = tuple(overlap for overlap in wider.overlaps if overlap.signers or not learnt.caveat)
+    return replace(audit, partitions=sizes, overlaps=overlaps, unknown=unknown)

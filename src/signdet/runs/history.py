@@ -1,38 +1,186 @@
-"""What a model has been trained and tuned on, so that none of it is scored again."""
+"""What a model was trained and tuned on before it met a split.
 
+One rule serves `evaluate`, `init_from` and the winner of a search. Their earlier trainings count as
+train and dev in the leak check, and footage that the model knows is never scored.
+"""
+
+import glob
+import logging
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.footage import same_footage
+from signdet.core.footage import Footage, same_footage, same_place
 from signdet.core.recordings import LeftOut, Recording
 from signdet.core.timeline import Stretch, intersect, subtract, total
 from signdet.formats.recordings_jsonl import read_recordings, write_recordings
+from signdet.formats.signer_ids import signer_key
 from signdet.preparation.prepared import PreparedCorpus
-from signdet.runs.run import RECORDINGS, SPLIT, Run
+from signdet.runs import caveats
+from signdet.runs.run import INHERITED, RECORDINGS, SPLIT, Run, runs_in
 from signdet.runs.upgrade import with_footage
 from signdet.splits.base import Excerpt, Split, by_recording, gather, whole
 from signdet.splits.file import SAME_TIME, FromFile, write_split
+from signdet.system.files import slug
 
-STAND_INS = tuple(
-    Recording(f"the official DGS {name} list", None, 1.0, (), name) for name in ("train", "dev")
+log = logging.getLogger(__name__)
+
+_USED = ("train", "dev")
+_ROUNDING = 1e-3  # seconds; stored times are rounded
+
+
+@dataclass(frozen=True)
+class EarlierTraining:
+    """The data of one earlier training. Only its train and dev matter."""
+
+    recordings: Sequence[Recording]
+    split: Split
+    other_people: bool = False  # the user has said that its ids name other people
+
+    @classmethod
+    def of_published_split(cls, recordings: Sequence[Recording]) -> "EarlierTraining":
+        return cls(recordings, Split(gather((whole(r), r.partition or "") for r in recordings)))
+
+    @classmethod
+    def read(cls, folder: Path) -> "EarlierTraining":
+        recordings = read_recordings(folder / RECORDINGS)
+        return cls(recordings, FromFile(path=str(folder / SPLIT)).split(recordings))
+
+    def write(self, folder: Path) -> None:
+        write_recordings(folder / RECORDINGS, self.recordings)
+        write_split(folder / SPLIT, self.split, {r.id: r.signer for r in self.recordings})
+
+
+# We have no hashes of the published detector's training footage. Its folder holds these two
+# placeholders, which stand for the recordings of the official lists in whichever corpus it meets.
+PUBLISHED = EarlierTraining.of_published_split(
+    [Recording(f"the official DGS {name} list", None, 1.0, (), name) for name in _USED]
 )
 _DGS_ID = re.compile(r"\d{7}(-\d{8}-\d{8})?_1[ab]1")
-_FEWEST = 297  # the train list has 307 recordings, and five documents are known to be broken
+_DGS_TRAIN_RECORDINGS = 307
+_DGS_BROKEN_RECORDINGS = 10  # five documents, which no copy of the corpus can use
 
 
-def split_of(recordings: Sequence[Recording]) -> Split:
-    return Split(gather((whole(one), one.partition or "") for one in recordings))
+def trainings_of(run: Run, corpus: PreparedCorpus) -> list[EarlierTraining]:
+    """The run's own training, and all that decided its first weights and its settings."""
+    own = EarlierTraining.read(run.folder)
+    recordings = with_footage(run.result, own.recordings, corpus, run.scores)
+    folders = (run.folder / INHERITED / str(number) for number in range(run.result.inherited))
+    inherited = [EarlierTraining.read(folder) for folder in folders]
+    if run.result.settings.get("same_signers") is False:
+        # The user said so of the run's own corpus, and of no other.
+        recognised = {one.id for one, _ in _copies(corpus.recordings, recordings)}
+        if len(recognised) == len(corpus.recordings):
+            inherited = [replace(training, other_people=True) for training in inherited]
+    # A trial is worth using because it beat the others, on their dev sets too.
+    rivals = trials_in(run.folder.parent, run.result.model) if run.is_trial else []
+    return [replace(own, recordings=recordings), *inherited, *tuning_of(rivals)]
 
 
-def are_stand_ins(recordings: Sequence[Recording]) -> bool:
-    return [one.id for one in recordings] == [one.id for one in STAND_INS]
+def trials_in(folder: Path, model: str) -> list[Run]:
+    return [run for run in runs_in(folder, f"*-{glob.escape(slug(model))}-*") if run.is_trial]
 
 
-def dgs_recordings(corpus: Sequence[Recording]) -> list[Recording]:
+def tuning_of(trials: Sequence[Run]) -> list[EarlierTraining]:
+    """The dev sets on which trials were ranked, each once. Their weights are not used again."""
+    distinct = {(run.result.fingerprint, run.result.corpus_fingerprint): run for run in trials}
+    trainings = []
+    for run in distinct.values():
+        dev = run.split.partitions["dev"]
+        recordings = [run.recordings[name] for name in by_recording(dev)]
+        trainings.append(EarlierTraining(recordings, Split(gather((e, "dev") for e in dev))))
+    return trainings
+
+
+@dataclass
+class Learnt:
+    """Earlier trainings, in the recordings and signer ids of one corpus."""
+
+    corpus: Sequence[Recording]
+    same_signers: bool  # whether an id means the same here as in the earlier corpora
+    # For train and dev: the stretches of each recording, and the signers. None is an unknown one.
+    time: dict[str, dict[str, list[Stretch]]] = field(
+        default_factory=lambda: {partition: defaultdict(list) for partition in _USED}
+    )
+    signers: dict[str, set[str | None]] = field(default_factory=lambda: {p: set() for p in _USED})
+    unknown_elsewhere: int = 0  # training recordings outside this corpus whose signer is unknown
+    caveat: str | None = None  # why the footage of some training could not be recognised
+
+    @classmethod
+    def of(
+        cls, trainings: Sequence[EarlierTraining], corpus: Sequence[Recording], same_signers: bool
+    ) -> "Learnt":
+        learnt = cls(corpus, same_signers)
+        for training in trainings:
+            if [one.id for one in training.recordings] == [one.id for one in PUBLISHED.recordings]:
+                learnt._add_published()
+            else:
+                learnt._add(training)
+        return learnt
+
+    @property
+    def is_related(self) -> bool:
+        """Whether the model knows any footage or signer of this corpus."""
+        known = {signer_key(signer) for own in self.signers.values() for signer in own} - {None}
+        return any(self.time.values()) or any(signer_key(r.signer) in known for r in self.corpus)
+
+    def removed_from(self, split: Split) -> Split:
+        """Dev without what was trained on, and test without what was trained or tuned on."""
+        assigned = [(excerpt, "train") for excerpt in split.partitions["train"]]
+        left_out = list(split.left_out)
+        for partition, used_in in (("dev", ["train"]), ("test", ["train", "dev"])):
+            for name, stretches in by_recording(split.partitions[partition]).items():
+                kept = stretches
+                if used := [one for earlier in used_in for one in self.time[earlier].get(name, ())]:
+                    kept = [(a, b) for a, b in subtract(stretches, used) if b - a > _ROUNDING]
+                assigned += [(Excerpt(name, *stretch), partition) for stretch in kept]
+                if (lost := total(stretches) - total(kept)) > _ROUNDING:
+                    left_out.append(LeftOut(name, "the run was trained or tuned on it", lost))
+        by_overlap = split.by_overlap and self.caveat != caveats.PART_OF_DGS
+        return replace(
+            split, partitions=gather(assigned), left_out=tuple(left_out), by_overlap=by_overlap
+        )
+
+    def _add(self, training: EarlierTraining) -> None:
+        same_ids = self.same_signers and not training.other_people
+        copies = _copies(self.corpus, training.recordings)
+        suspects = _suspected_copies(self.corpus, training.recordings, copies, same_ids)
+        # Footage that has one signer id in both corpora shows that they share their ids.
+        ids_count = same_ids or any(_same_signer(*pair) for pair in copies)
+        # Where this corpus has the very footage, it also says who that is.
+        named_here = {theirs.id for ours, theirs in copies if ours.signer is not None}
+        for partition in _USED:
+            used = by_recording(training.split.partitions[partition])
+            for ours, theirs in (*copies, *suspects):
+                if theirs.id in used:
+                    self.time[partition][ours.id] += _moved(used[theirs.id], theirs, ours)
+                    self.signers[partition].add(ours.signer)
+            if ids_count:
+                earlier = [
+                    r for r in training.recordings if r.id in used and r.id not in named_here
+                ]
+                self.signers[partition] |= {recording.signer for recording in earlier}
+                if partition == "train":
+                    unknown = {recording.id for recording in earlier if recording.signer is None}
+                    self.unknown_elsewhere += len(unknown - {theirs.id for _, theirs in copies})
+
+    def _add_published(self) -> None:
+        listed = _dgs_recordings(self.corpus)
+        self._add(EarlierTraining.of_published_split(listed))
+        missing = max(0, _DGS_TRAIN_RECORDINGS - sum(one.partition == "train" for one in listed))
+        self.unknown_elsewhere += missing
+        if not listed:
+            self.caveat = caveats.FOOTAGE_NOT_RECOGNISED
+        elif missing:
+            self.signers["train"].add(None)  # they may show anybody of this corpus
+            if missing > _DGS_BROKEN_RECORDINGS:
+                self.caveat = caveats.PART_OF_DGS
+
+
+def _dgs_recordings(corpus: Sequence[Recording]) -> list[Recording]:
     """Those of the DGS Corpus, each with its official partition."""
     own = [recording for recording in corpus if _DGS_ID.fullmatch(recording.id)]
     # Only `dataset=dgs` reads cameras, and only its partitions are the official ones.
@@ -46,130 +194,72 @@ def dgs_recordings(corpus: Sequence[Recording]) -> list[Recording]:
     return own
 
 
-def has_whole_train_list(recordings: Sequence[Recording]) -> bool:
-    return sum(recording.partition == "train" for recording in recordings) >= _FEWEST
+Pairs = list[tuple[Recording, Recording]]  # a recording of this corpus, and one of an earlier one
 
 
-_INHERITED = "inherited"  # in a fine-tuned run: a folder for each run that its weights come from
-_SIGNERS_NOT_KNOWN = (
-    "This corpus lacks recordings of the official DGS train list, so it is not known which of its "
-    "signers the published detector has seen."
-)
-Copies = Sequence[tuple[Recording, Recording]]  # one of this corpus, and one of an earlier run's
-
-
-@dataclass(frozen=True)
-class EarlierTraining:
-    """The data of one earlier training."""
-
-    recordings: Sequence[Recording]
-    split: Split
-
-
-def trainings_of(run: Run, corpus: PreparedCorpus) -> list[EarlierTraining]:
-    """The run's own, and those of all runs that it was fine-tuned from."""
-    recordings = list(run.recordings.values())
-    if run.result.format == 1:
-        rates = {header.fps for header in corpus.store.headers.values()}
-        rates |= {scores.fps for scores in run.scores().values()}
-        recordings = with_footage(recordings, corpus.recordings, rates)
-    trainings = [EarlierTraining(recordings, run.split)]
-    for number in range(run.result.inherited):
-        folder = run.folder / _INHERITED / str(number)
-        recordings = read_recordings(folder / RECORDINGS)
-        trainings.append(
-            EarlierTraining(recordings, FromFile(path=str(folder / SPLIT)).split(recordings))
-        )
-    return trainings
-
-
-def write_inherited(run_folder: Path, trainings: Sequence[EarlierTraining]) -> None:
-    """A copy, so that the leak check does not depend on the earlier runs staying where they are."""
-    for number, training in enumerate(trainings):
-        folder = run_folder / _INHERITED / str(number)
-        write_recordings(folder / RECORDINGS, training.recordings)
-        write_split(folder / SPLIT, training.split, {r.id: r.signer for r in training.recordings})
-
-
-@dataclass(frozen=True)
-class Learnt:
-    """Earlier trainings, in the terms of one corpus. Both maps have train and dev."""
-
-    time: Mapping[str, Mapping[str, list[Stretch]]]  # by recording
-    signers: Mapping[str, set[str | None]]
-    related: bool  # whether a signer's id means the same here as there
-    all_signers: bool  # False if the model knows signers of this corpus whom we cannot name
-
-    @classmethod
-    def of(
-        cls,
-        trainings: Sequence[EarlierTraining],
-        corpus: Sequence[Recording],
-        same_signers: bool | None,
-    ) -> "Learnt":
-        """Ids are related where footage is shared. Elsewhere `same_signers` says so, and with None
-        a signer's id is taken to mean the same person, but a recording's id nothing."""
-        time: dict[str, dict[str, list[Stretch]]] = {p: defaultdict(list) for p in ("train", "dev")}
-        signers: dict[str, set[str | None]] = {partition: set() for partition in time}
-        related, all_signers = False, True
-        for training in trainings:
-            if are_stand_ins(training.recordings):
-                listed = dgs_recordings(corpus)
-                if (listed or same_signers) and not has_whole_train_list(listed):
-                    all_signers = False
-                    signers["train"].add(None)  # so that no claim of independence holds
-                training = EarlierTraining(listed, split_of(listed))
-            copies = _copies(corpus, training.recordings, by_id=bool(same_signers))
-            ids_count = bool(copies) or same_signers is not False
-            related |= ids_count
-            here = set() if same_signers else {theirs.id for _, theirs in copies}
-            for partition in time:
-                used = by_recording(training.split.partitions[partition])
-                for ours, theirs in (pair for pair in copies if pair[1].id in used):
-                    time[partition][ours.id] += _moved(used[theirs.id], theirs, ours)
-                    signers[partition].add(ours.signer)
-                if ids_count:  # where this corpus has the footage, its own ids have spoken
-                    elsewhere = used.keys() - here
-                    signers[partition] |= {
-                        r.signer for r in training.recordings if r.id in elsewhere
-                    }
-        return cls(time, signers, related, all_signers)
-
-    def removed_from(self, split: Split) -> Split:
-        """Dev without what was trained on, and test without what was trained or tuned on."""
-        trained, tuned = self.time["train"], self.time["dev"]
-        assigned, left_out = [(e, "train") for e in split.partitions["train"]], list(split.left_out)
-        for partition in ("dev", "test"):
-            for name, stretches in by_recording(split.partitions[partition]).items():
-                spent = [
-                    *trained.get(name, ()),
-                    *(tuned.get(name, ()) if partition == "test" else ()),
-                ]
-                kept = [(a, b) for a, b in subtract(stretches, spent) if not spent or b - a > 1e-3]
-                assigned += [(Excerpt(name, *stretch), partition) for stretch in kept]
-                if (lost := total(stretches) - total(kept)) > 1e-3:
-                    left_out.append(LeftOut(name, "the run was trained or tuned on it", lost))
-        split = replace(split, partitions=gather(assigned), left_out=tuple(left_out))
-        if self.all_signers:
-            return split
-        return replace(split, by_overlap=False, notes=(*split.notes, _SIGNERS_NOT_KNOWN))
-
-
-def _copies(ours: Sequence[Recording], theirs: Sequence[Recording], by_id: bool) -> Copies:
-    shown = {(side, r.id): r.shows for side, own in enumerate((ours, theirs)) for r in own}
+def _copies(ours: Sequence[Recording], theirs: Sequence[Recording]) -> Pairs:
+    """Those that show the same footage, by its content."""
+    shown = {("ours", r.id): r.shows for r in ours} | {("theirs", r.id): r.shows for r in theirs}
     first, alike = same_footage(shown), defaultdict(list)
-    for recording in theirs:
-        alike[first[1, recording.id]].append(recording)
-    named = {recording.id: [recording] for recording in theirs} if by_id else {}
-    return [(r, other) for r in ours for other in (*alike[first[0, r.id]], *named.get(r.id, ()))]
+    for other in theirs:
+        alike[first["theirs", other.id]].append(other)
+    return [(one, other) for one in ours for other in alike[first["ours", one.id]]]
+
+
+def _suspected_copies(
+    ours: Sequence[Recording], theirs: Sequence[Recording], copies: Pairs, ids_count: bool
+) -> Pairs:
+    """Those that may show the same, although no hash proves it. They count as copies too."""
+    by_id = {other.id: other for other in theirs} if ids_count else {}
+    by_content: dict[str, list[tuple[Recording, Footage]]] = defaultdict(list)
+    for other in theirs:
+        for footage in other.footage:
+            by_content[footage.content].append((other, footage))
+
+    recognised, pairs, namesakes = {one.id for one, _ in copies}, [], []
+    for one in (one for one in ours if one.id not in recognised):
+        # In a video of several people it may be any of them, unless its signer id says which.
+        people = [
+            other
+            for own in one.footage
+            for other, footage in by_content[own.content]
+            if same_place(own.region, footage.region)
+        ]
+        named = [other for other in people if ids_count and _same_signer(one, other)]
+        pairs += [(one, other) for other in named or people]
+        # Converting or resizing a file changes its hash, but seldom its id.
+        namesake = None if people else by_id.get(one.id)
+        if namesake and (_same_signer(one, namesake) or _same_length(one, namesake)):
+            namesakes.append((one, namesake))
+    if namesakes:
+        log.warning(
+            "%s: an earlier run has other files under the same ids, so these count as converted "
+            "copies. If they are other footage, rename them; for other people, add "
+            "same_signers=false.",
+            some((one.id for one, _ in namesakes), 3),
+        )
+    return pairs + namesakes
+
+
+def _same_signer(one: Recording, other: Recording) -> bool:
+    return one.signer is not None and signer_key(one.signer) == signer_key(other.signer)
+
+
+def _same_length(one: Recording, other: Recording) -> bool:
+    return abs(one.duration - other.duration) < SAME_TIME
 
 
 def _moved(stretches: Sequence[Stretch], theirs: Recording, ours: Recording) -> list[Stretch]:
-    """Read at another rate, the same frames lie at other times."""
-    same_rate = abs(ours.duration - theirs.duration) < SAME_TIME
-    scale = 1 if same_rate else ours.duration / theirs.duration
+    """Where stretches of their recording lie in ours."""
+    everything = [(0.0, ours.duration)]
+    if _same_length(ours, theirs):
+        scale = 1.0
+    elif {one.content for one in ours.shows} & {one.content for one in theirs.shows}:
+        scale = ours.duration / theirs.duration  # the same frames, read at another rate
+    else:
+        return everything  # it may have been trimmed, and we cannot tell where
     moved = [
         (start * scale, ours.duration if theirs.duration - end < SAME_TIME else end * scale)
         for start, end in stretches
     ]
-    return intersect(moved, [(0.0, ours.duration)])
+    return intersect(moved, everything)

@@ -15,18 +15,18 @@ _COMPARED = ("kind", "dataset", "model", "split", "seed", "settings", "split_set
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:
-    """What a run is, before it has read any data."""
+    """What tells a run from others, as far as that is known before it reads any data."""
 
     kind: Literal["train", "evaluate", "score"]
     dataset: str
     model: str
     split: str
     seed: int
-    corpus: str  # where the data lie, for people; reports compare `corpus_fingerprint`
-    settings: Mapping[str, Any]  # all that can change a number, but for the split and the seed
+    corpus: str  # where the data lie; only for display, since reports compare `corpus_fingerprint`
+    settings: Mapping[str, Any]  # all that can change a number, except the split and the seed
     split_settings: Mapping[str, Any]
     command: str = ""
-    job: str | None = None  # the same for a job and its requeued self
+    job: str | None = None  # names a job of a sweep, and stays the same if it is requeued
 
     @property
     def title(self) -> str:
@@ -48,7 +48,6 @@ class Identity:
 @dataclass(frozen=True, kw_only=True)
 class Result(Identity):
     format: int = FORMAT
-    first_format: int = 1  # of the release that began the run
     status: Literal["running", "finished", "failed", "debug"]
     error: str | None = None
     version: str
@@ -56,9 +55,9 @@ class Result(Identity):
     started: str
     ended: str | None = None
     partitions: Mapping[str, Metrics] = field(default_factory=dict)
-
     # By partition: what a reader must know about its score. Each is shown beside the number.
     caveats: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
     # The data. A run that failed before it had read them has the defaults.
     signer_source: str | None = None
     unit: str = "signer"
@@ -73,7 +72,7 @@ class Result(Identity):
     left_out: tuple[LeftOut, ...] = ()
     statistics: Audit = field(default_factory=lambda: Audit({}, (), {}))
     segments: Mapping[str, int] = field(default_factory=dict)  # by partition, for a segment model
-    inherited: int = 0  # the number of earlier trainings that its first weights come from
+    inherited: int = 0  # how many earlier trainings decided its first weights or its settings
     missing_predictions: tuple[str, ...] = ()
 
     device: str | None = None
@@ -85,7 +84,7 @@ class Result(Identity):
 
     @property
     def data(self) -> list[str | None]:
-        """What its files held, which no setting tells."""
+        """Hashes of its input files. Runs with the same settings can still differ in these."""
         return [self.corpus_fingerprint, self.weights_digest]
 
     def to_json(self) -> dict[str, Any]:

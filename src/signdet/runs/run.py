@@ -1,6 +1,7 @@
-"""Reading a run folder."""
+"""A run folder: the names of its files, and reading them."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,7 @@ from signdet.evaluation.metrics import Decisions, decisions_in
 from signdet.evaluation.scores import Scores, read_scores
 from signdet.formats.recordings_jsonl import read_recordings
 from signdet.runs.result import FORMAT, Result
-from signdet.runs.upgrade import upgrade_result
+from signdet.runs.upgrade import skipped_leak_check, upgrade_result
 from signdet.splits.base import Split
 from signdet.splits.file import FromFile
 from signdet.splits.leak_check import SignersLearnt, check_split, claims_independence
@@ -31,6 +32,7 @@ RECORDINGS = "recordings.jsonl"
 SCORES = "scores.h5"
 RECIPE = "detector.json"
 LOGS = "logs"
+INHERITED = "inherited"  # holds a numbered folder with the data of each earlier training
 BEST, LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
 
 
@@ -55,7 +57,7 @@ class Run:
         stored = read_json(folder / RESULT)
         require_format(folder / RESULT, stored.get("format"), FORMAT)
         result = read_record(Result, stored, folder / RESULT)
-        return cls(folder, upgrade_result(result, stored, folder / RECIPE))
+        return cls(folder, upgrade_result(result, stored, folder))
 
     @classmethod
     def open_finished(cls, folder: Path) -> "Run":
@@ -71,6 +73,11 @@ class Run:
     def finished(self) -> bool:
         return self.result.status == "finished"
 
+    @property
+    def is_trial(self) -> bool:
+        """Whether it was trained only to be ranked by dev, as in a search."""
+        return self.finished and self.result.settings.get("test") is False
+
     @cached_property
     def recordings(self) -> dict[str, Recording]:
         return {recording.id: recording for recording in read_recordings(self.folder / RECORDINGS)}
@@ -80,8 +87,8 @@ class Run:
         return FromFile(path=str(self.folder / SPLIT)).split(list(self.recordings.values()))
 
     def refuse_false_independence(self) -> None:
-        """Format 1 let `score` and `evaluate` call a split independent without the leak check."""
-        if self.result.format == 1 and claims_independence(self.result.split):
+        """Run the leak check on a stored claim of independence that never passed it."""
+        if skipped_leak_check(self.result) and claims_independence(self.result.split):
             recordings = list(self.recordings.values())
             learnt: SignersLearnt | None = {} if self.result.kind == "evaluate" else None
             check_split(self.split, self.result.split, recordings, self.result.unit, learnt)
@@ -90,7 +97,7 @@ class Run:
         return read_scores(self.folder / SCORES, only)
 
     def decisions(self, partition: str) -> Iterator[Decisions]:
-        """Those that a partition's metrics count, for each of its recordings."""
+        """For each recording, the decisions that the partition's metrics count."""
         if partition not in self.result.partitions:
             raise SigndetError(
                 f"{self.folder}: has no scores for {partition!r}. Name one of "
@@ -119,3 +126,12 @@ class Run:
         ]
         columns = ["recording", "signer", "time", "label", "probability"]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+
+
+def runs_in(parent: Path, pattern: str) -> list[Run]:
+    """The runs whose folder matches a glob pattern. Damaged ones are left to the report."""
+    found = []
+    for folder in sorted(parent.glob(pattern)):
+        with suppress(SigndetError):
+            found.append(Run.open(folder))
+    return found

@@ -1,6 +1,9 @@
-"""Bringing what earlier releases stored up to date, in memory. The files stay as they are."""
+"""Bringing the runs of earlier releases up to date as they are opened. The files stay as they are.
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+Releases 0.1.0 and 0.2.0 wrote format 1. Release 0.3.0 wrote format 2, without caveats.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -8,11 +11,14 @@ from typing import Any
 
 from signdet.core.recordings import Recording
 from signdet.evaluation.intervals import Sample, accuracy_interval
+from signdet.evaluation.scores import Scores
+from signdet.preparation.prepared import PreparedCorpus
+from signdet.runs import caveats
 from signdet.runs.result import Result
 from signdet.system.files import fingerprint, read_json
 from signdet.system.parts import Part
 
-# Where format 1 said that our classes live. It also tells them from a user's of the same name.
+# Format 1 stored the full path of our classes. That also tells them from a user's of the same name.
 _FORMAT_1_TARGETS = {
     "signdet.corpora.custom.CustomCorpus": "CustomCorpus",
     "signdet.corpora.demo.DemoCorpus": "DemoCorpus",
@@ -26,15 +32,16 @@ _FORMAT_1_TARGETS = {
     "signdet.models.vgg_rnn.VggRNN": "VggRNN",
     "signdet.callbacks.best_on_dev.Stopping": "Stopping",
 }
-# The settings that came later, at the values that do what format 1 did.
-_FORMAT_1_FLOW = {"min_visibility": 0, "max_jump": None}
-_LATER_SETTINGS: dict[str, dict[str, Any]] = {
-    "Flow": {**_FORMAT_1_FLOW, "estimation_fps": None},
-    "Backbone": {"precision": "float32"},
-    "FrameDataModule": {"max_steps": None, "balance_classes": False},
+# Settings that were added later, with the value that does what was done without them. The key is
+# the class's name in lower case, which is also the `kind` of stored features.
+_ADDED_SETTINGS: dict[str, dict[str, Any]] = {
+    "flow": {"min_visibility": 0, "max_jump": None, "estimation_fps": None},
+    "backbone": {"precision": "float32"},
+    "precomputed": {"offset": 0},
+    "framedatamodule": {"max_steps": None, "balance_classes": False},
 }
-_NO_FOLDS: dict[str, Any] = {"folds": None, "fold": 0}  # of `matched`
-_LATER_GROUPS = {
+_ADDED_TO_MATCHED = {"folds": None, "fold": 0}
+_ADDED_TO_TRAIN = {
     "optimizer.name": "adam",
     "scheduler.name": "none",
     "loss.name": "cross_entropy",
@@ -45,34 +52,90 @@ _LATER_GROUPS = {
     "test": True,
     "debug": None,
 }
+_FORMER_DEFAULTS = {"min_visibility": 0, "max_jump": None, "precision": "bfloat16"}
+
+_SIGNERS_NOT_COMPARED = (
+    "Independence is not checked: the release that scored this did not compare its signers with "
+    "all that the model was trained on. Evaluate it again."
+)
 
 
-def upgrade_result(result: Result, stored: Mapping[str, Any], detector: Path) -> Result:
-    if result.format > 1:
-        return result
-    settings = dict(_LATER_GROUPS) if result.kind == "train" else {}
+def upgrade_result(result: Result, stored: Mapping[str, Any], folder: Path) -> Result:
+    """`stored` is the content of the folder's `result.json`."""
+    if result.format == 1:
+        result = _from_format_1(result, stored, folder)
+    settings = dict(result.settings)
     for key, value in result.settings.items():
-        settings[key] = value
         if key.endswith("._target_"):
-            settings[key] = name = _FORMAT_1_TARGETS.get(value, value)
-            later = _LATER_SETTINGS.get(name, {})
-            settings |= {key.replace("_target_", one): later[one] for one in later}
+            for name, added in _ADDED_SETTINGS.get(str(value).lower(), {}).items():
+                settings.setdefault(key.replace("_target_", name), added)
+        if key in ("same_signers", "trained.same_signers") and value is None:
+            settings[key] = True
+    if "caveats" not in stored:
+        result = replace(result, caveats=_caveats(result, folder))
+    return replace(result, settings=settings)
+
+
+def _from_format_1(result: Result, stored: Mapping[str, Any], folder: Path) -> Result:
+    settings = dict(_ADDED_TO_TRAIN) if result.kind == "train" else {}
+    for key, value in result.settings.items():
+        settings[key] = _FORMAT_1_TARGETS.get(value, value) if key.endswith("._target_") else value
     if result.overlap is not None or result.split == "matched":
-        result = replace(result, split_settings={**_NO_FOLDS, **result.split_settings})
+        result = replace(result, split_settings={**_ADDED_TO_MATCHED, **result.split_settings})
     if "trained.split.overlap" in settings:
-        settings = {f"trained.split.{key}": value for key, value in _NO_FOLDS.items()} | settings
+        settings = {f"trained.split.{k}": v for k, v in _ADDED_TO_MATCHED.items()} | settings
     if stored.get("model_digest"):
         settings["model.code"] = stored["model_digest"]
-    if "weights_digest" not in stored and detector.is_file():  # 0.1.0 stored it only there
+    # 0.1.0 stored the hash of a backbone's weights only with the detector.
+    if "weights_digest" not in stored and (detector := folder / "detector.json").is_file():
         features = read_json(detector).get("features", {})
         result = replace(result, weights_digest=features.get("weights_digest"))
     if settings.get("trainer.fast_dev_run") and result.status == "finished":
         result = replace(result, status="debug")
-    partitions = {  # its intervals covered the truth too rarely
+    # Its intervals covered the true value too rarely, so we compute them again.
+    partitions = {
         name: replace(own, accuracy_ci=accuracy_interval(Sample({0: own.counts})))
         for name, own in result.partitions.items()
     }
     return replace(result, settings=settings, partitions=partitions)
+
+
+def _caveats(result: Result, folder: Path) -> dict[str, tuple[str, ...]]:
+    """What the leak check of that time could not check."""
+    inherited = (path.read_bytes() for path in folder.glob("inherited/*/recordings.jsonl"))
+    from_published = "trained.published" in result.settings or any(
+        b'"the official DGS train list"' in content for content in inherited
+    )
+    # `evaluate` compared signer ids only with a training whose footage it found in the corpus.
+    compared = result.settings.get("same_signers") or (
+        "train" in result.statistics.partitions and not result.settings.get("trained.init_from")
+    )
+    unchecked = []
+    if from_published and result.dataset != "dgs":
+        unchecked = [caveats.FOOTAGE_NOT_RECOGNISED]
+    elif result.kind == "evaluate" and not from_published and not compared:
+        unchecked = [_SIGNERS_NOT_COMPARED]
+    found = {
+        name: (*unchecked, *caveats.about_signers(name, result.statistics))
+        for name, metrics in result.partitions.items()
+        if not metrics.empty
+    }
+    return {name: sentences for name, sentences in found.items() if sentences}
+
+
+def skipped_leak_check(result: Result) -> bool:
+    """Format 1 let `score` and `evaluate` call a split independent without the leak check."""
+    return result.format == 1
+
+
+def former_defaults(result: Result, typed: Collection[str]) -> dict[str, Any]:
+    """Feature settings that a run may have by an old default. `typed` are its command's keys."""
+    found = {
+        key: value for key, value in _FORMER_DEFAULTS.items() if f"features.{key}" not in typed
+    }
+    if result.version == "0.3.0":  # its default was the precision that the corpus already had
+        found["precision"] = "bfloat16"
+    return found
 
 
 def upgrade_model(model: Part) -> Part:
@@ -80,36 +143,40 @@ def upgrade_model(model: Part) -> Part:
 
 
 def upgrade_features(features: Part) -> Part:
-    """Stored flow leaves out the settings that are off, as format 1 had none of them."""
-    if features.target != "flow":
-        return features
-    return replace(features, arguments={**_FORMAT_1_FLOW, **features.arguments})
+    """Stored features lack the settings that came later, as long as these change nothing."""
+    added = _ADDED_SETTINGS.get(features.target, {})
+    return replace(features, arguments={**added, **features.arguments})
 
 
-def with_format_1_features(config: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The config that the same command gave then; None if it is the same now."""
-    features = config["features"]
-    if not features.keys() >= _FORMAT_1_FLOW.keys():
-        return None
-    earlier = {**features, **_FORMAT_1_FLOW}
-    return None if earlier == features else {**config, "features": earlier}
-
-
-def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 stored an id that looks like a number as one, and left unlabelled recordings out."""
-    dataset = {"without_labels": "leave_out", **config["dataset"]}
+def upgrade_dataset(dataset: Mapping[str, Any], result: Result) -> dict[str, Any]:
+    """The `dataset` of a run's `config.yaml`."""
+    if result.format > 1:
+        return dict(dataset)
+    # Format 1 left recordings without labels out, and stored an id that looks like a number as one.
+    dataset = {"without_labels": "leave_out", **dataset}
     if isinstance(excluded := dataset.get("exclude", []), int | float | list):
         names = excluded if isinstance(excluded, list) else [excluded]
         dataset["exclude"] = [str(name) for name in names]
-    return {**config, "dataset": dataset}
+    return dataset
 
 
 def with_footage(
-    recordings: Iterable[Recording], corpus: Sequence[Recording], rates: Collection[float]
-) -> list[Recording]:
-    """Format 1 has only a hash of a file together with its rate and crop, so we try those."""
+    result: Result,
+    recordings: Sequence[Recording],
+    corpus: PreparedCorpus,
+    scores: Callable[[], Mapping[str, Scores]],
+) -> Sequence[Recording]:
+    """A run's recordings, with the footage that they show in `corpus`.
+
+    Format 1 stored only one hash of a file together with its frame rate and crop. So we hash each
+    file of the corpus with every rate and crop that the run may have used.
+    """
+    if result.format > 1:
+        return recordings
+    rates = {one.fps for one in corpus.store.headers.values()}
+    rates |= {one.fps for one in scores().values()}
     found = {}
-    for known in corpus:
+    for known in corpus.recordings:
         reading = {key: value for key, value in known.reading.items() if key != "corrections"}
         for fps, crop in product({None, *rates}, (None, reading.get("crop"))):
             tried = {key: {"fps": fps, "crop": crop}.get(key, own) for key, own in reading.items()}

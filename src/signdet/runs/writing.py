@@ -1,8 +1,9 @@
 """Writing a run folder. `result.json` says `finished` only once everything else is there."""
 
 import glob
+import shutil
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -18,10 +19,22 @@ from signdet.core.recordings import announce_left_out
 from signdet.evaluation.scores import Scores, write_scores
 from signdet.formats.recordings_jsonl import write_recordings
 from signdet.runs.data import RunData
-from signdet.runs.result import FORMAT, Identity, Result
-from signdet.runs.run import CONFIG, RECORDINGS, RESULT, SCORES, SPLIT, Run
+from signdet.runs.history import EarlierTraining
+from signdet.runs.result import Identity, Result
+from signdet.runs.run import (
+    BEST,
+    CONFIG,
+    INHERITED,
+    LAST,
+    RECORDINGS,
+    RESULT,
+    SCORES,
+    SPLIT,
+    Run,
+    runs_in,
+)
 from signdet.splits.file import write_split
-from signdet.system.files import locked, write_json, write_text
+from signdet.system.files import atomic, locked, write_json, write_text
 
 
 @dataclass
@@ -33,6 +46,34 @@ class RunWriter:
         write_json(self.run.folder / RESULT, result.to_json())
         self.run = Run(self.run.folder, result)
 
+    def inherit(self, trainings: Sequence[EarlierTraining]) -> None:
+        """Copy the earlier runs' data, so that the leak check still works once they are gone."""
+        for number, training in enumerate(trainings):
+            training.write(self.run.folder / INHERITED / str(number))
+        self.update(inherited=len(trainings))
+
+    def copy_twin(self) -> Run | None:
+        """Take the checkpoints of a finished run that differs only in its split's name.
+
+        `original` and `overlap_subset` have the same partitions, so one training serves both.
+        """
+        own, folder = self.run.result, self.run.folder
+        if (folder / LAST).exists():
+            return None
+        for twin in runs_in(folder.parent, f"*-seed{own.seed}-*"):
+            whole = twin.finished and all((twin.folder / name).is_file() for name in (BEST, LAST))
+            # The same command again asks for a new training, so the split's name must differ.
+            if (
+                whole
+                and twin.result.split != own.split
+                and _training(twin.result) == _training(own)
+            ):
+                for name in (BEST, LAST):
+                    with atomic(folder / name) as partial:
+                        shutil.copyfile(twin.folder / name, partial)
+                return twin
+        return None
+
     def finish(
         self,
         data: RunData,
@@ -40,9 +81,17 @@ class RunWriter:
         scored: Collection[str] = ("dev", "test"),
         **fields: Any,
     ) -> None:
-        partitions = data.metrics(scores, scored)
+        partitions, caveats = data.measure(scores, scored)
         write_scores(self.run.folder / SCORES, scores)
-        self.update(status="finished", partitions=partitions, ended=_now(), **fields)
+        self.update(
+            status="finished", partitions=partitions, caveats=caveats, ended=_now(), **fields
+        )
+
+
+def _training(result: Result) -> list[object]:
+    """All that decides the weights."""
+    identity = [result.kind, result.dataset, result.model, result.seed, result.settings]
+    return [*identity, result.fingerprint, result.data, result.version]
 
 
 @contextmanager
@@ -58,7 +107,7 @@ def writing_run(
 
     An exception is recorded as the run's failure. `data` is None for a job that failed early.
     """
-    start: dict[str, Any] = {"id": uuid.uuid4().hex[:12], "started": _now(), "first_format": FORMAT}
+    start: dict[str, Any] = {"id": uuid.uuid4().hex[:12], "started": _now()}
     result = Result(**vars(identity), **start, status="running", version=__version__)
     result = data.described(result) if data else result
     with _claim(parent, name, identity, result, resume) as run:
@@ -84,21 +133,23 @@ def writing_run(
             raise
 
 
+def namesakes(parent: Path, identity: Identity) -> list[Run]:
+    """The runs with the same title. The hash that follows it may differ between releases."""
+    return runs_in(parent, f"{glob.escape(identity.title)}-*")
+
+
 def earlier_runs(parent: Path, identity: Identity) -> list[Run]:
-    """Those with this identity. Their folders' names may come from another release."""
-    found = []
-    for folder in sorted(parent.glob(f"{glob.escape(identity.title)}-*")):
-        with suppress(SigndetError):  # a damaged run is the report's to list
-            found.append(Run.open(folder))
-    return [run for run in found if identity.matches(run.result)]
+    return [run for run in namesakes(parent, identity) if identity.matches(run.result)]
 
 
 @contextmanager
 def _claim(
     parent: Path, name: str | None, identity: Identity, result: Result, resume: bool
 ) -> Iterator[Run]:
+    """Lock the first folder that is new, or that holds this run and may be resumed."""
+
     def takeable(folder: Path, is_new: bool) -> Run | None:
-        """The folder's run so far, if this job may take it: never one of other data."""
+        """The folder's run so far, if this job may take it. It never takes a run on other data."""
         if not (folder / RESULT).is_file():
             return Run(folder, result) if is_new or resume else None
         run = Run.open(folder)

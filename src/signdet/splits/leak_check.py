@@ -1,6 +1,6 @@
-"""The one check that stands between any split and any score."""
+"""The leak check. Every split passes it before anything is scored."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import Recording
@@ -8,7 +8,8 @@ from signdet.formats.signer_ids import signer_key
 from signdet.splits.audit import Audit, audit_split
 from signdet.splits.base import ALL_APART, Split
 
-SignersLearnt = Mapping[str, Collection[str | None]]  # by partition, those of an earlier run
+# For train and dev: the signers that a model was trained or tuned on in earlier runs.
+SignersLearnt = Mapping[str, Collection[str | None]]
 
 
 def claims_independence(split_name: str) -> bool:
@@ -22,11 +23,7 @@ def check_split(
     unit: str = "signer",
     learnt: SignersLearnt | None = None,
 ) -> Audit:
-    """Refuse footage that is in two partitions, and a claim of independence that does not hold.
-
-    A split makes that claim through `apart`, or through its name. `learnt` has the signers that the
-    model was trained and tuned on before it met this split.
-    """
+    """Refuse footage that is in two partitions, and a claim of independence that does not hold."""
     audit = audit_split(split, recordings)
     for overlap in audit.overlaps:
         if overlap.recordings:
@@ -35,27 +32,43 @@ def check_split(
                 f"{' and '.join(overlap.partitions)}. Give each moment to one partition, and of "
                 "copied footage keep one recording (dataset.exclude leaves out the others)."
             )
+    check_claim(split, name, recordings, unit, learnt)
+    return audit
+
+
+def check_claim(
+    split: Split,
+    name: str,
+    recordings: Sequence[Recording],
+    unit: str,
+    learnt: SignersLearnt | None,
+    remedy: str = "",
+) -> None:
+    """Refuse a false claim of independence. A split claims it through `apart` or its name."""
     signer_of = {recording.id: recording.signer for recording in recordings}
     signers = {
-        partition: [signer_of[e.recording] for e in own] + list((learnt or {}).get(partition, ()))
-        for partition, own in split.partitions.items()
+        partition: [signer_of[excerpt.recording] for excerpt in excerpts]
+        for partition, excerpts in split.partitions.items()
     }
-    pairs = ALL_APART if claims_independence(name) else split.apart
-    if pairs and not signers["train"] and learnt is None:
+    claimed = ALL_APART if claims_independence(name) else split.apart
+    if claimed and not signers["train"] and learnt is None:
         raise SigndetError(
             f"The split {name} claims that its partitions share no {unit}, but it lists no "
             "training recordings to check that against. Add them, or give it another name."
         )
-    for one, other in pairs:
-        claim = f"The split claims that {one} and {other} share no {unit}"
-        if shared := _in_both(signers[one], signers[other]):
-            raise SigndetError(f"{claim}, but both have {some(shared)}. Mend the split.")
-        both = [*signers[one], *signers[other]]
-        if signers[one] and signers[other] and None in map(signer_key, both):
-            raise SigndetError(f"{claim}, but some of their {unit}s are unknown. Give their ids.")
-    return audit
-
-
-def _in_both(first: Iterable[str | None], second: Iterable[str | None]) -> list[str]:
-    keys = set(map(signer_key, first)) - {None}
-    return sorted({signer for signer in second if signer and signer_key(signer) in keys})
+    for used, scored in ALL_APART:
+        if (used, scored) not in claimed and (scored, used) not in claimed:
+            continue
+        # An earlier run's dev is not scored now, so its signers may be trained on.
+        known = [*signers[used], *(learnt or {}).get(used, ())]
+        keys, scored_keys = set(map(signer_key, known)), set(map(signer_key, signers[scored]))
+        claim = f"The split claims that {used} and {scored} share no {unit}"
+        if shared := (keys & scored_keys) - {None}:
+            names = sorted({str(who) for who in signers[scored] if signer_key(who) in shared})
+            raise SigndetError(
+                f"{claim}, but both have {some(names)}. {remedy or 'Mend the split.'}"
+            )
+        if keys and scored_keys and None in keys | scored_keys:
+            raise SigndetError(
+                f"{claim}, but some of their {unit}s are unknown. Give their ids. {remedy}".strip()
+            )

@@ -12,8 +12,7 @@ import sysconfig
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from importlib import import_module
+from functools import partial
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name
 from inspect import signature
@@ -38,7 +37,7 @@ _read: dict[str, tuple[ModuleSpec, str, list[str]]] = {}
 
 
 def code_digest(*modules: str) -> str | None:
-    """Of these modules and all local ones that they import; None if they are a library's."""
+    """A hash of these modules and the local ones that they import. None for a library's."""
     packages = {name.partition(".")[0] for name in modules} - _LIBRARIES
     digests: dict[str, str] = {}
     waiting, seen = list(modules), set()
@@ -54,7 +53,7 @@ def code_digest(*modules: str) -> str | None:
 
 
 def _local_spec(name: str, packages: set[str]) -> ModuleSpec | None:
-    """Local is what lies in the part's own package, or is not installed."""
+    """A module is local if it lies in the part's own package, or is not installed."""
     top = name.partition(".")[0]
     if not top or top in _LIBRARIES or top in sys.stdlib_module_names:
         return None
@@ -72,6 +71,7 @@ def _is_installed(spec: ModuleSpec | None) -> bool:
 
 
 def _summary(spec: ModuleSpec) -> tuple[str, list[str]]:
+    """A hash of the module's code without comments or layout, and what it imports."""
     if spec.name not in _read or _read[spec.name][0] is not spec:
         source = Path(spec.origin or "")
         if source.suffix == ".py":
@@ -83,7 +83,7 @@ def _summary(spec: ModuleSpec) -> tuple[str, list[str]]:
 
 
 def _imports(tree: ast.AST, spec: ModuleSpec) -> Iterator[str]:
-    """All that may be a module, also inside functions."""
+    """Every imported name that may be a module, also inside functions."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -93,21 +93,47 @@ def _imports(tree: ast.AST, spec: ModuleSpec) -> Iterator[str]:
 
 
 HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_recursive_", "_convert_")
-_TORCH_LAYER = re.compile(r"torch\.nn\.[A-Z]\w*")  # to build one runs nobody's code
+_TORCH_LAYER = re.compile(r"torch\.nn\.[A-Z]\w*")  # building one runs no foreign code
 
 
-@cache
-def _our_targets() -> dict[str, str]:
-    """Where each class that our configs name lives now, by its name in lower case."""
-    configs = Path(import_module("signdet.conf").__path__[0]).rglob("*.yaml")
-    text = "\n".join(path.read_text(encoding="utf-8") for path in configs)
-    return {name.lower(): path for path, name in re.findall(r"(signdet\.[\w.]+\.(\w+))\n", text)}
+# The module of each class that conf/ names. Stored files name these by the class alone.
+OUR_CLASSES = {
+    "Stopping": "signdet.callbacks.best_on_dev",
+    "CustomCorpus": "signdet.corpora.custom",
+    "DemoCorpus": "signdet.corpora.demo",
+    "DgsCorpus": "signdet.corpora.dgs",
+    "SiwCorpus": "signdet.corpora.siw",
+    "PoseAugmentation": "signdet.datamodules.augment",
+    "FrameDataModule": "signdet.datamodules.frames",
+    "SegmentDataModule": "signdet.datamodules.segments",
+    "Backbone": "signdet.features.backbone",
+    "Flow": "signdet.features.flow",
+    "Kinematics": "signdet.features.kinematics",
+    "Precomputed": "signdet.features.precomputed",
+    "PoseLSTM": "signdet.models.pose_lstm",
+    "PoseTCN": "signdet.models.pose_tcn",
+    "VggRNN": "signdet.models.vgg_rnn",
+    "ByTime": "signdet.splits.by_time",
+    "AllForTest": "signdet.splits.file",
+    "FromFile": "signdet.splits.file",
+    "SignerIndependent": "signdet.splits.independent",
+    "Matched": "signdet.splits.matched",
+    "Original": "signdet.splits.original",
+    "csv_logger": "signdet.training.loggers",
+    "tensorboard_logger": "signdet.training.loggers",
+    "wandb_logger": "signdet.training.loggers",
+    "CrossEntropy": "signdet.training.losses",
+    "Dice": "signdet.training.losses",
+    "Focal": "signdet.training.losses",
+}
+# By the name in lower case, which is how stored features give their `kind`.
+_OUR_TARGETS = {name.lower(): f"{module}.{name}" for name, module in OUR_CLASSES.items()}
 
 
 def stable_name(target: str) -> str:
-    """Ours go by their class's name alone, so that moving one changes no stored file."""
+    """Our classes go by their name alone, so that moving one changes no stored file."""
     name = target.rpartition(".")[2]
-    return name if _our_targets().get(name.lower()) == target else target
+    return name if _OUR_TARGETS.get(name.lower()) == target else target
 
 
 def _locate(target: str) -> Any:
@@ -115,7 +141,7 @@ def _locate(target: str) -> Any:
     path = re.sub(r"^lightning\.pytorch\.", "pytorch_lightning.", target)
     try:
         with suppress(AttributeError):
-            return pkgutil.resolve_name(_our_targets().get(target.lower(), path))
+            return pkgutil.resolve_name(_OUR_TARGETS.get(target.lower(), path))
         # This form also says why a module that is there fails to import.
         return pkgutil.resolve_name(":".join(path.rsplit(".", 1)))
     except (ImportError, AttributeError, ValueError) as error:
@@ -137,7 +163,7 @@ def targets_in(value: Any) -> Iterator[str]:
 
 
 def instantiate(value: Any) -> Any:
-    """As Hydra's, but text stays text: a stored run cannot make it read the environment."""
+    """Like Hydra's, but with no interpolation, so a stored run cannot read the environment."""
     if isinstance(value, list):
         return [instantiate(item) for item in value]
     if not isinstance(value, Mapping):
@@ -160,7 +186,7 @@ class Part:
     arguments: Mapping[str, Any]
     code: str | None = None  # a hash of the user's modules and of the local ones that they import
     group: str = ""  # where a config has it, such as `model`
-    name: str = ""  # and its choice there, such as `pose_lstm`
+    name: str = ""  # the choice in that group, such as `pose_lstm`
 
     @classmethod
     def of(cls, node: object, group: str, name: str = "") -> "Part":
@@ -177,13 +203,13 @@ class Part:
 
     @property
     def is_ours(self) -> bool:
-        return self.target.lower() in _our_targets()
+        return self.target.lower() in _OUR_TARGETS
 
     @property
     def foreign_targets(self) -> list[str]:
-        """All that building it would import, but for our classes and torch's layers."""
+        """The classes that building it would import, except ours and torch's layers."""
         named = dict.fromkeys([self.target, *targets_in(self.arguments)])
-        ours = {*_our_targets(), *map(str.lower, _our_targets().values())}
+        ours = {*_OUR_TARGETS, *map(str.lower, _OUR_TARGETS.values())}
         return [t for t in named if t.lower() not in ours and not _TORCH_LAYER.fullmatch(t)]
 
     def load(self) -> Any:
