@@ -9,7 +9,6 @@ from jinja2 import StrictUndefined, Template
 from markupsafe import Markup
 
 from signdet.analysis.comparison import Comparison
-from signdet.analysis.conditions import Study
 from signdet.core.errors import SigndetError
 from signdet.report.contents import shared_tables, study_tables
 from signdet.report.figures import draw
@@ -44,7 +43,7 @@ class ReportFiles:
 
     def write(self, comparison: Comparison, figure_kind: str) -> None:
         writers: dict[Path, Writer] = {}
-        sections = []
+        sections = []  # of the page, one for each study
         for prefix, compared in comparison.numbered("study{}-"):
             study, tables = compared.study, study_tables(compared)
             for table in tables.values():
@@ -55,8 +54,8 @@ class ReportFiles:
                 data = svg if figure_kind == "svg" else render(drawing.figure, figure_kind)
                 write = partial(Path.write_bytes, data=data)
                 writers[self.folder / f"{prefix}{name}.{figure_kind}"] = write
-                pictures.append(_Picture(drawing.kind, drawing.caption, _inline(svg)))
-            sections.append(_Section(study, tables, pictures))
+                pictures.append((drawing, _inline(svg)))
+            sections.append((study, tables, pictures))
         shared, papers = shared_tables(comparison), paper_tables(comparison)
         for table in shared:
             writers |= self._table_writers(table)
@@ -81,22 +80,6 @@ class ReportFiles:
             stem.with_suffix(".tex"): partial(write_text, text=latex or to_latex(table, study)),
             stem.with_suffix(".csv"): partial(write_csv, table=table, study=study),
         }
-
-
-@dataclass(frozen=True)
-class _Picture:
-    kind: str
-    caption: str
-    svg: Markup
-
-
-@dataclass(frozen=True)
-class _Section:
-    """What the page shows of one study."""
-
-    study: Study
-    tables: dict[str, Table]
-    pictures: list[_Picture]
 
 
 def _inline(svg: bytes) -> Markup:
