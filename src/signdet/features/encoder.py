@@ -194,7 +194,3 @@ def _quantize(convolutions: nn.Module, pictures: Tensor, path: Path) -> None:
                 reduce_range=True,  # or sums overflow on processors without VNNI
                 activation_type=QuantType.QUInt8,
             )
-
-
-def quickest_precision(device: str) -> str:
-    return "float32"

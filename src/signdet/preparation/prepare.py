@@ -66,9 +66,6 @@ class Preparation:
         manifests = (Manifest.read(folder / MANIFEST) for folder in self._stored_folders())
         return [manifest.settings["features"] for manifest in manifests]
 
-    def has_stored_features(self) -> bool:
-        return fingerprint(self.features) in map(fingerprint, self.stored_features())
-
     def run(self) -> PreparedCorpus:
         if folders := self._stored_folders():
             corpus = self._open_stored(self.folder if self.folder in folders else folders[0])
