@@ -54,7 +54,7 @@ class ReportFiles:
                 data = svg if figure_kind == "svg" else render(drawing.figure, figure_kind)
                 write = partial(Path.write_bytes, data=data)
                 writers[self.folder / f"{prefix}{name}.{figure_kind}"] = write
-                pictures.append((drawing, _inline(svg)))
+                pictures.append((drawing.kind, drawing.caption, _inline(svg)))
             sections.append((study, tables, pictures))
         shared, papers = shared_tables(comparison), paper_tables(comparison)
         for table in shared:
