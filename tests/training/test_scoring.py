@@ -85,12 +85,13 @@ def test_shuffled_segments_of_mixed_labels_count_as_unscored(signdet):
     assert test.numbers()["unscored_share"] == pytest.approx(2 / 5)
 
 
-def test_a_recording_too_slow_for_predict_is_not_scored_either(signdet):
+@pytest.mark.parametrize("features", ["flow", "kinematics"])
+def test_a_recording_too_slow_for_predict_is_not_scored_either(signdet, features):
     write_corpus([(0, 2)], rates=(25, 25, 25, 25, 25, 2))
     write("split.csv", "recording,split\n0,train\n1,train\n2,train\n3,dev\n4,test\n5,test\n")
     split = "split=file", "split.path=split.csv"
 
-    message = signdet.fails("train", *FROZEN, *split)
+    message = signdet.fails("train", *FROZEN, *split, f"features={features}")
 
     assert "5: runs at 2 fps" in message and "dataset.exclude" in message
     assert "Epoch" not in signdet.err

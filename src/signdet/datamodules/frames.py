@@ -128,12 +128,13 @@ class FrameDataModule(DataModule):
     def scoring_batches(self, partition: str) -> list[list[Piece]]:
         repeated = []
         for piece in self._pieces(partition, labelled_only=False):
-            fps = self.store.headers[piece.recording].fps
+            header = self.store.headers[piece.recording]
+            source_fps = header.source_fps or header.fps  # kinematics have a rate of their own
             try:
-                require_frame_rate(piece.recording, fps, self.training_fps)
+                require_frame_rate(piece.recording, source_fps, self.training_fps)
             except SigndetError as error:
                 raise SigndetError(f"{error} Or leave it out with dataset.exclude.") from error
-            repeated.append(piece._replace(repeats=repeats(self.training_fps, 1 / fps)))
+            repeated.append(piece._replace(repeats=repeats(self.training_fps, 1 / header.fps)))
         longest_first = sorted(repeated, key=lambda piece: -piece.frames * piece.repeats)
         frames = _SCORING_VALUES // max(self.store.any_header.width, 128)
         batches = []

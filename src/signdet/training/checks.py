@@ -161,11 +161,3 @@ def other_features(start: Run, recipe: Recipe) -> SigndetError:
         f"{start.folder}: was trained on other features, {recipe.input_size} values a frame with "
         f"{own}. Give those settings of `features`, or leave init_from out."
     )
-
-
-def check_before_preparing(config: TrainConfig) -> None:
-    if config.search and config.test:
-        raise SigndetError("A search must not see the test set. Leave test=true out.")
-    from pathlib import Path
-
-    check_training(config, Run.open_finished(Path(config.init_from)) if config.init_from else None)

@@ -47,7 +47,7 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class NewTraining:
+class Training:
     config: TrainConfig
     corpus: PreparedCorpus
     data: DataModule
@@ -62,7 +62,7 @@ class NewTraining:
         split: Split,
         extractor: Extractor,
         start: Run | None,
-    ) -> "NewTraining":
+    ) -> "Training":
         """Build all parts, and try them on one batch. `start` is the run that `init_from` names."""
         data = config.datamodule.build(corpus=corpus, split=split, seed=config.seed)
         data.overfit = config.debug == "overfit"
@@ -82,7 +82,8 @@ class NewTraining:
             if (recipe.points, recipe.input_size) != (header.points, header.width):
                 raise other_features(start, recipe)
             network.load_state_dict(read_checkpoint(start.folder / BEST)["state_dict"])
-        schedule = config.scheduler and Schedule.of(config.scheduler, monitor, config.trainer)
+        scheduler = config.scheduler
+        schedule = Schedule.of(scheduler, monitor, config.trainer) if scheduler else None
         loss, class_weights = config.loss.build(), data.class_weights()
         task = DetectionTask(network, loss, class_weights, config.optimizer, schedule, validation)
 
@@ -152,23 +153,3 @@ def _callbacks(config: TrainConfig, folder: Path) -> list[Callback]:
     serialised([callback.state_dict() for callback in own])  # refuses what no checkpoint can hold
     # BestOnDev comes last, so that its checkpoint has the others' states at the end of the epoch.
     return [SeedEachEpoch(config.seed), *own, BestOnDev(folder, config.early_stopping.build())]
-
-
-class Training:
-    of = NewTraining.of
-
-    def __init__(self, config: Any, corpus: Any, data: Any, datamodule: Any, start: Any) -> None:
-        self.config, self.data = config, data
-        self._parts = config, corpus, data.split, getattr(datamodule, "_extractor", None), start
-
-    def run(self, writer: Any, loggers: Any, copied: bool) -> None:
-        from signdet.system.files import write_json
-
-        training, folder, config = NewTraining.of(*self._parts), writer.run.folder, self.config
-        progress = (training.replay if copied else training.fit)(folder, loggers)
-        if config.debug or config.trainer.get("fast_dev_run"):
-            writer.update(status="debug")
-            return
-        scored = training.score(folder, progress, self.data.provenance.synthetic)
-        write_json(folder / RECIPE, scored.recipe.to_json())
-        writer.finish(self.data, scored.scores, config.scored, **scored.fields)

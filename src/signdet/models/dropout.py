@@ -1,3 +1,0 @@
-from signdet.models.base import InputDropout
-
-__all__ = ["InputDropout"]
