@@ -139,6 +139,20 @@ def test_a_repair_that_labels_keep_from_its_ratios_comes_as_near_as_they_allow(s
     check(records(split), (0.4, 0.3, 0.3), max(least, 0.01) + 1e-9)
 
 
+@pytest.mark.parametrize("seconds", [(730, 77, 162, 213, 164), (540, 837, 571, 461, 208)])
+def test_a_repair_whose_ratios_are_out_of_reach_gives_the_nearest_split(seconds):
+    """With these times, HiGHS fails on a program that has a continuous unknown."""
+    rows = [(who, PARTS[who % 3], own) for who, own in enumerate(seconds)]
+    every = np.array(list(product(range(3), repeat=5)))
+    loads = np.stack([(every == p) @ seconds for p in range(3)], axis=1) / sum(seconds)
+    least = np.abs(loads - [0.6, 0.2, 0.2]).max(axis=1).min()
+
+    split = split_table(table("signer,split,seconds", rows), repair=True, ratios=[60, 20, 20])
+
+    miss = max(abs(size.reached - size.wanted) for size in split.shares.values())
+    assert miss == pytest.approx(least)
+
+
 def test_of_equally_good_repairs_every_version_of_the_solver_picks_the_same():
     """Any four of ten equal signers could leave train. SciPy 1.11 and 1.17 both pick these."""
     rows = [(who, name) for who in range(10) for name in ("train", "train", *PARTS)]

@@ -19,6 +19,9 @@ _FEW_GROUPS, _FEW_COVERS = 14, 150  # up to either number, the solver answers in
 _ROUNDS_OF_COVERS = 4
 _ROUNDS_OF_SHRINKING = 30
 _KEPT_IN_A_ROUND = 0.75  # of the groups, when shrinking
+# The excess counts whole steps of this size. Given a continuous one, HiGHS sometimes rejects its
+# own answer over a rounding error.
+_STEP = 1e-5
 _SOLVED, _INFEASIBLE = 0, 2  # among scipy's status codes
 
 
@@ -50,7 +53,8 @@ class Program:
             LinearConstraint(_with_excess(_membership(unknowns, groups * bins), 0), 1),
         ]
         loads = kron([100 * sizes], identity(bins))
-        self._plus_excess, self._minus_excess = _with_excess(loads, 1), _with_excess(loads, -1)
+        self._plus_excess = _with_excess(loads, 100 * _STEP)
+        self._minus_excess = _with_excess(loads, -100 * _STEP)
 
     def is_possible(self, low: np.ndarray, high: np.ndarray, allowed: np.ndarray) -> bool:
         """Whether all bins can be in range, if groups go only to the bins `allowed` to them."""
@@ -61,7 +65,10 @@ class Program:
 
     def nearest(self, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
         """The bins with the least excess."""
-        objective, upper_bounds = np.append(0 * self._ones, 1), np.append(self._ones, 100)
+        objective, upper_bounds = (
+            np.append(0 * self._ones, 1),
+            np.append(self._ones, round(1 / _STEP)),
+        )
         return self._bins(self._solve(objective, upper_bounds, low, high))
 
     def cheapest(self, costs: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
@@ -78,7 +85,7 @@ class Program:
         return milp(
             objective,
             constraints=self._rules + in_range,
-            integrality=np.append(self._ones, 0),
+            integrality=1,
             bounds=Bounds(0, upper_bounds),
             options={"node_limit": _MOST_NODES, "mip_rel_gap": 0},
         )
@@ -87,7 +94,7 @@ class Program:
         return None if result.x is None else result.x[:-1].reshape(self._ones.shape).argmax(axis=1)
 
 
-def _with_excess(matrix: sparray, factor: int) -> sparray:
+def _with_excess(matrix: sparray, factor: float) -> sparray:
     return hstack([matrix, np.full((matrix.shape[0], 1), factor)])
 
 
@@ -156,7 +163,8 @@ def _cheapest(
         return found
     if (nearest := program.nearest(low, high)) is None:
         return None
-    excess = (np.abs(np.bincount(nearest, sizes) - shares) - slack).max() + 1e-6
+    excess = (np.abs(np.bincount(nearest, sizes) - shares) - slack).max()
+    excess = _STEP * np.ceil(excess / _STEP + 0.01)  # the same for all answers that are as near
     low, high = low - excess, high + excess
     if (found := program.cheapest(costs, low, high)) is None:
         return nearest
