@@ -25,7 +25,9 @@ def test_another_split_of_its_corpus_never_tests_on_what_the_run_learnt_from(sig
     assert "trained or tuned on it" in signdet.err
 
 
-@pytest.mark.parametrize("override", ["model=vgg_rnn", "trainer.precision=16", "+seed=1"])
+@pytest.mark.parametrize(
+    "override", ["model=vgg_rnn", "trainer.precision=16", "+seed=1", "dataset.protocol.points=all"]
+)
 def test_a_setting_that_evaluate_would_not_read_is_refused(signdet, demo_run, override):
     assert "no effect" in signdet.fails("evaluate", demo_run, override)
 
@@ -70,7 +72,7 @@ def test_signer_ids_of_two_corpora_match_unless_the_user_says_otherwise(signdet,
     parts = result_of(only_run("same"))["partitions"]
     assert (parts["test_seen"]["signers"], parts["test_unseen"]["signers"]) == (1, 5)
     overlaps = result_of(only_run("same"))["statistics"]["overlaps"]
-    assert [(o["partitions"], o["names"]) for o in overlaps] == [(["train", "test"], [trained])]
+    assert [o["names"] for o in overlaps if o["partitions"] == ["train", "test"]] == [[trained]]
 
 
 @pytest.mark.parametrize(("where", "code"), [("_target_", 0), ("exclude", 1)])

@@ -1,13 +1,16 @@
 """The command `evaluate`, which scores a finished run again."""
 
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from signdet.commands.options import parse
 from signdet.commands.predict import load
 from signdet.config.overrides import Overrides, as_words, command_line, option_words
-from signdet.runs.run import Run
 from signdet.system.files import File
 from signdet.system.process import importing_from, restoring_environment
+
+if TYPE_CHECKING:
+    from signdet.runs.run import Run
 
 
 @restoring_environment()
@@ -17,7 +20,7 @@ def evaluate(
     trust: Collection[str] = (),
     config_dir: File | None = None,
     weights: File | None = None,
-) -> Run:
+) -> "Run":
     """Score a finished run on another corpus or split, with nothing tuned again.
 
       signdet evaluate RUN dataset=custom dataset.root=DIR     all of that corpus is the test set

@@ -25,17 +25,16 @@ from typing import TYPE_CHECKING
 from signdet.commands.options import hydra_help
 from signdet.config.overrides import Overrides, as_words, command_line, option_words
 from signdet.core.errors import SigndetError, require_extra
-from signdet.evaluation.counts import sign_of
-from signdet.runs.run import Run
 from signdet.system.files import File
 from signdet.system.process import importing_from, restoring_environment, reuse_freed_memory
 
 if TYPE_CHECKING:
     from signdet.config.composition import Composition
+    from signdet.runs.run import Run
 
 
 @restoring_environment()
-def train(*overrides: Overrides, config_dir: File | None = None) -> Run:
+def train(*overrides: Overrides, config_dir: File | None = None) -> "Run":
     """Train one model, and return its run.
 
     Each override is text as on the command line, such as "split=matched", or a dict, such as
@@ -49,7 +48,7 @@ def train(*overrides: Overrides, config_dir: File | None = None) -> Run:
         return _train(Composition.of("train", words, config_dir), command)
 
 
-def _train(composition: "Composition", command: str, job: str | None = None) -> Run:
+def _train(composition: "Composition", command: str, job: str | None = None) -> "Run":
     """One job, whether Python or Hydra has composed it."""
     from signdet.config.schema import TrainConfig
     from signdet.config.settling import settle
@@ -78,6 +77,8 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _direction(monitor: str) -> str:
+    from signdet.evaluation.counts import sign_of
+
     return "maximize" if sign_of(monitor) > 0 else "minimize"
 
 

@@ -127,7 +127,7 @@ def _is_plain(value: object) -> bool:
     return not any(targets_in(value)) and "${" not in str(value)
 
 
-_FROM_THE_RUN = ("model", "features", "datamodule", "trainer")
+_FROM_THE_RUN = ("model", "features", "datamodule", "trainer", "dataset.protocol.points")
 _TRAINER_KEYS = {"trainer.accelerator", "trainer.devices", "trainer.deterministic"}
 _UNANNOTATED = {"complete", "partial"}  # they say how to read a corpus, and do not choose one
 
@@ -137,7 +137,7 @@ def settle_evaluation(
 ) -> EvaluateConfig:
     """The config of `evaluate`. By default it has the run's own corpus and split."""
     typed, implied = keys_of(overrides), []
-    if unread := sorted(k for k in typed - _TRAINER_KEYS if k.partition(".")[0] in _FROM_THE_RUN):
+    if unread := sorted(k for k in typed - _TRAINER_KEYS if k.startswith(_FROM_THE_RUN)):
         raise SigndetError(
             f"{some(unread)} would have no effect: the model, its features and how it is scored "
             "come from the run. Leave that out."
@@ -163,7 +163,7 @@ def _take_corpus_of(run: Run, values: Settings, typed: Collection[str]) -> None:
     if given & _UNANNOTATED:  # the two exclude each other
         given |= _UNANNOTATED
     free = (values["dataset"].keys() | _UNANNOTATED) - given - {"_target_", "name", "protocol"}
-    for key, value in upgrade_dataset(stored["dataset"], run.result).items():
+    for key, value in upgrade_dataset(stored["dataset"]).items():
         if key in free and not any(targets_in(value)):
             values["dataset"][key] = value
     if "data_dir" not in typed and Path(str(stored.get("data_dir"))).is_dir():

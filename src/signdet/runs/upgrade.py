@@ -7,16 +7,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from signdet.core.recordings import Recording
 from signdet.evaluation.intervals import Sample, accuracy_interval
 from signdet.evaluation.scores import Scores
-from signdet.preparation.prepared import PreparedCorpus
 from signdet.runs import caveats
 from signdet.runs.result import Result
 from signdet.system.files import fingerprint, read_json
 from signdet.system.parts import Part
+
+if TYPE_CHECKING:  # opening a run need not load the video libraries
+    from signdet.preparation.prepared import PreparedCorpus
 
 # Format 1 stored the full path of our classes. That also tells them from a user's of the same name.
 _FORMAT_1_TARGETS = {
@@ -148,11 +150,8 @@ def upgrade_features(features: Part) -> Part:
     return replace(features, arguments={**added, **features.arguments})
 
 
-def upgrade_dataset(dataset: Mapping[str, Any], result: Result) -> dict[str, Any]:
-    """The `dataset` of a run's `config.yaml`."""
-    if result.format > 1:
-        return dict(dataset)
-    # Format 1 left recordings without labels out, and stored an id that looks like a number as one.
+def upgrade_dataset(dataset: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 left recordings without labels out, and stored numeric ids as numbers."""
     dataset = {"without_labels": "leave_out", **dataset}
     if isinstance(excluded := dataset.get("exclude", []), int | float | list):
         names = excluded if isinstance(excluded, list) else [excluded]
@@ -163,7 +162,7 @@ def upgrade_dataset(dataset: Mapping[str, Any], result: Result) -> dict[str, Any
 def with_footage(
     result: Result,
     recordings: Sequence[Recording],
-    corpus: PreparedCorpus,
+    corpus: "PreparedCorpus",
     scores: Callable[[], Mapping[str, Scores]],
 ) -> Sequence[Recording]:
     """A run's recordings, with the footage that they show in `corpus`.
