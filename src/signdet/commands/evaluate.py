@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from signdet.commands.options import parse
-from signdet.commands.predict import load
 from signdet.config.overrides import Overrides, as_words, command_line, option_words
 from signdet.system.files import File
 from signdet.system.process import importing_from, restoring_environment
@@ -37,6 +36,8 @@ def evaluate(
         config_dir (DIR): a folder with your own YAML files and modules
         weights (DIR): a picture backbone's weights
     """
+    from signdet.commands.predict import load
+
     words, trusted = as_words(overrides), [trust] if isinstance(trust, str) else list(trust)
     detector = load(run, trust=trusted, config_dir=config_dir, weights=weights)
     options = option_words(trust=trusted, config_dir=config_dir, weights=weights)
