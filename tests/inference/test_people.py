@@ -99,6 +99,27 @@ def test_a_poster_of_a_signer_does_not_stop_the_answer(published, data, own_shar
 
 
 @needs_mediapipe
+def test_a_signer_who_comes_in_beside_a_poster_is_the_one_who_is_followed(data):
+    pictures = composed(data, {"65204": (320, 0, 640, 360)}, FRAMES)
+    pictures[:10] = 0  # so that MediaPipe settles on the poster
+    pictures[:, 80:272, :288] = clip(data, "12328", None, 1)[0]
+    video = files.write_video("a.mp4", pictures, FPS)
+
+    noses = EstimatedPoses(video, None, Detail(BODY, 10)).open().points(["body/nose"])
+
+    assert np.isnan(noses[:10]).all() and (noses[12:, 0, 0] > 320).all()
+
+
+@needs_mediapipe
+def test_a_lone_person_who_is_small_in_the_picture_is_found(data):
+    video = compose("a.mp4", data, {"12328": (1020, 540, 288, 192)}, 25)
+
+    noses = EstimatedPoses(video, None, Detail(BODY, 10)).open().points(["body/nose"])
+
+    assert (noses > (1020, 540)).all()
+
+
+@needs_mediapipe
 def test_a_signer_with_a_blurred_face_is_found_beside_somebody_else(published, data):
     pictures = composed(data, {"69219": (0, 0, 480, 270), "65204": (480, 0, 480, 270)}, FRAMES)
     pictures[:, :, :480] = pictures[0, :, :480]  # who stands still

@@ -5,14 +5,16 @@ import pytest
 from pose_format import Pose
 
 from signdet.core.errors import SigndetError
+from signdet.features.backbone import Backbone
 from signdet.features.flow import Flow
 from signdet.formats.video import Video, fit
-from signdet.inference.stream import PoseStream
+from signdet.inference.stream import PictureStream, PoseStream
 from signdet.models.pose_lstm import PoseLSTM
+from signdet.models.vgg_rnn import VggRNN
 from signdet.poses.skeleton import COMMON
 from signdet.runs.recipe import Recipe
 from tests.support.defaults import with_defaults
-from tests.support.files import skeleton
+from tests.support.files import plain, skeleton
 from tests.support.running import needs_mediapipe
 from tests.support.videos import composed
 
@@ -26,11 +28,15 @@ class Listening(PoseLSTM):
         return super().advance(features, state)
 
 
-def streamed(frames, fps=25, **settings):
+def pose_stream(training_fps=None, **settings):
     model = with_defaults(Listening, "model=pose_lstm")(len(COMMON))
     model.rows, features = [], with_defaults(Flow, "features=flow")(**settings)
-    recipe = Recipe(None, len(COMMON), features.settings(), COMMON, None, None, None, False)
-    stream = PoseStream(recipe, model, features.live(COMMON), None)
+    recipe = Recipe(None, len(COMMON), features.settings(), COMMON, None, training_fps, None, False)
+    return PoseStream(recipe, model, features.live(COMMON), None), model
+
+
+def streamed(frames, fps=25, **settings):
+    stream, model = pose_stream(**settings)
     for number, frame in enumerate(frames):
         stream(frame, number / fps)
     return np.array(model.rows)
@@ -63,6 +69,37 @@ def test_visibility_counts_for_mediapipe_alone_and_as_in_training(data):
 def test_times_that_are_not_seconds_are_refused(fps):
     with pytest.raises(SigndetError, match="Give their times in seconds"):
         streamed(skeleton(), fps)
+
+
+def test_a_stream_that_is_too_slow_is_refused_but_a_few_late_frames_are_not():
+    with pytest.raises(SigndetError, match="runs at 3 fps, and this detector needs at least 5"):
+        streamed(skeleton(10, 3), 3, training_fps=50)
+
+    stream, _ = pose_stream(training_fps=50)
+    times = np.cumsum([0.04] * 20 + [0.5] * 5 + [0.2] * 25)
+    assert all(stream(frame, time) > 0 for frame, time in zip(skeleton(), times, strict=True))
+
+
+def test_nobody_does_not_sign_in_any_form():
+    stream, _ = pose_stream()
+    (person,) = skeleton(0.04)
+    frames = [person, None, person, person * (1, 1, 0), person, {}, person]
+
+    answers = [stream(frame, number / 25) for number, frame in enumerate(frames)]
+
+    assert answers[1::2] == [0, 0, 0] and min(answers[::2]) > 0
+
+
+def test_a_blank_picture_shows_nobody_to_a_picture_model():
+    model = with_defaults(VggRNN, "model=vgg_rnn")(512).eval()
+    recipe = Recipe(None, 512, {}, (), 20, None, None, False)
+    stream = PictureStream(recipe, model, Backbone("resnet18.a1_in1k", size=32))
+    scene = np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8)
+    pictures = [scene, plain(0), scene, plain((0, 0, 255)), scene, None, scene]
+
+    answers = [stream(picture, number / 25) for number, picture in enumerate(pictures)]
+
+    assert answers[1::2] == [0, 0, 0] and answers[::2] == [answers[0]] * 4 and answers[0] > 0
 
 
 @pytest.fixture

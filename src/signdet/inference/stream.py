@@ -1,6 +1,7 @@
 """Detectors that take one frame at a time, use only the past, and keep a fixed amount of it."""
 
 import math
+import statistics
 from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 
 from signdet.core.errors import SigndetError
+from signdet.core.evidence import require_frame_rate
 from signdet.core.limits import MAX_CAMERA_FPS
 from signdet.core.timeline import repeats
 from signdet.features.backbone import Backbone, is_blank
@@ -22,6 +24,7 @@ from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, Rows,
 from signdet.runs.recipe import Recipe
 
 _ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
+_USUAL_STEPS = 15  # the rate is the median of so many steps, so that a few late frames do no harm
 _MEDIAPIPE_ONLY = frozenset(HOLISTIC) - frozenset(OPENPOSE)
 
 
@@ -33,8 +36,10 @@ def look_ahead(recipe: Recipe, model: Model) -> float:
 class _Clock:
     """Checks the times that come with the frames."""
 
-    def __init__(self, longest_step: float) -> None:
+    def __init__(self, longest_step: float, training_fps: float | None) -> None:
         self.now, self._longest, self._odd_steps = -math.inf, longest_step, 0
+        self._training_fps = training_fps
+        self._steps: deque[float] = deque(maxlen=_USUAL_STEPS)
 
     def step(self, time: float, empty: bool) -> float:
         """The seconds since the frame before."""
@@ -50,6 +55,11 @@ class _Clock:
                 f"Frames keep coming {step:g} s apart, which is no camera's rate. Give their times "
                 "in seconds."
             )
+        if usual and not empty:
+            self._steps.append(step)
+            if len(self._steps) == _USUAL_STEPS:
+                fps = 1 / statistics.median(self._steps)
+                require_frame_rate("The stream", fps, self._training_fps)
         return step
 
 
@@ -85,7 +95,7 @@ class PoseStream:
         self._layouts = {len(layout): layout for layout in reversed(given)}
         self._rows: dict[int, tuple[Rows, np.ndarray]] = {}  # by layout: rows, thresholds
         self._nobody = np.full((len(self._names), 2), np.nan, dtype=np.float32)
-        self._clock, self._probability = _Clock(LONGEST_STEP), 0.0
+        self._clock, self._probability = _Clock(LONGEST_STEP, recipe.training_fps), 0.0
         self._live_poses: LivePoses | None = None
 
     def __call__(self, frame: Any, time: float) -> float:
@@ -96,7 +106,7 @@ class PoseStream:
         points = self._points(frame)
         empty = bool(np.isnan(points[self._body_and_hands]).all())
         step = self._clock.step(time, empty)
-        if empty and not self._model.delay:
+        if empty and not self._model.delay:  # also for a frame that gives no row
             self._probability = 0.0
         if step == 0:
             return self._probability
@@ -155,7 +165,7 @@ class PictureStream:
             raise SigndetError("A stream of pictures needs a model that decides about segments.")
         self._model, self._backbone, self._length = model, backbone, recipe.segment_frames
         self._window: deque[np.ndarray] = deque(maxlen=self._length)
-        self._clock = _Clock(max(LONGEST_STEP, 2 / backbone.fps))
+        self._clock = _Clock(max(LONGEST_STEP, 2 / backbone.fps), recipe.training_fps)
         self._slot, self._probability = -math.inf, 0.0
 
     def __call__(self, picture: np.ndarray | None, time: float) -> float:

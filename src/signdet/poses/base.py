@@ -9,7 +9,7 @@ import numpy as np
 
 from signdet.core.limits import check_length
 from signdet.formats.crop import Box
-from signdet.poses.skeleton import Rows
+from signdet.poses.skeleton import SHOULDERS, Rows, select
 
 CHUNK = 2048  # frames held in memory at a time
 VISIBLE = 0.5  # MediaPipe only guesses the body points whose visibility is not above this
@@ -17,7 +17,10 @@ VISIBLE = 0.5  # MediaPipe only guesses the body points whose visibility is not 
 
 @dataclass(frozen=True)
 class Poses:
-    """`read(first, stop, columns)` gives frames x points x (x, y) or (x, y, confidence)."""
+    """Poses that are read as they are needed.
+
+    `read(first, stop, columns)` gives frames x points x (x, y) or (x, y, confidence).
+    """
 
     origin: str
     names: tuple[str, ...]
@@ -47,6 +50,13 @@ class Poses:
     def points(self, names: Sequence[str]) -> np.ndarray:
         """The same for all frames at once, which suits a few points."""
         return np.concatenate(list(self.chunks(names)))
+
+    def widths(self) -> np.ndarray:
+        """The width of the shoulders in each frame; NaN unless it shows both."""
+        return shoulder_widths(self.points(select(SHOULDERS, self.names, self.origin)))
+
+    def shows_anybody(self) -> bool:
+        return bool(np.any(self.widths() > 0))
 
 
 class PoseSource(Protocol):

@@ -25,12 +25,14 @@ from signdet.poses.framing import (
     SAMPLES_A_SECOND,
     Detection,
     Framing,
+    Trajectory,
     trajectories,
 )
 from signdet.poses.holistic import BODY, LAYOUTS, SHOULDER_ROWS, Estimator, PersonDetector
 from signdet.poses.skeleton import HOLISTIC
 from signdet.poses.tracking import (
     CROP,
+    CROP_OR_ALL,
     PRESENT,
     SAME_SIZE,
     Detections,
@@ -129,49 +131,43 @@ class _People:
         self._detections = _detections(frames, table)
         self._tracks = [table[track.rows] for track in find_tracks(self._detections)]
 
-    def only_person(self, detail: Detail, *remedy: str) -> Poses:
-        onlookers: list[np.ndarray] = []
-
-        def others() -> Iterator[Poses]:
-            for number, track in enumerate(self._tracks[1:], 1):
-                if _shows_anybody(poses := self._framed(number, _ONLOOKER)):
-                    onlookers.append(track)
-                    yield poses
-
-        require_one_person(self._origin, self._detections, others(), *remedy)
+    def only_person(self, detail: Detail, remedy: str = CROP_OR_ALL) -> Poses:
+        others = (self._framed(number, _ONLOOKER) for number in range(1, len(self._tracks)))
+        require_one_person(self._origin, self._detections, others, remedy)
         whole = estimate(self._frames, detail)
-        return self._framed(0, detail) if self._misleads(whole, onlookers) else whole
+        return self._framed(0, detail) if self._misleads(whole) else whole
 
     def everybody(self, detail: Detail) -> list[Poses]:
         if len(self._tracks) > 1:
             framed = (self._framed(number, detail) for number in range(len(self._tracks)))
-            if len(people := list(filter(_shows_anybody, framed))) > 1:
+            if len(people := list(filter(Poses.shows_anybody, framed))) > 1:
                 return people
         # This refuses if there is somebody else, who could not be followed.
         return [self.only_person(detail, CROP)]
 
+    @cached_property
+    def _trajectories(self) -> list[Trajectory]:
+        return trajectories(self._tracks, self._frames.sample_count)
+
     def _framed(self, number: int, detail: Detail) -> Poses:
-        frames, people = self._frames, trajectories(self._tracks, self._frames.sample_count)
+        frames, people = self._frames, self._trajectories
         framing = Framing.of(people[number], people, frames.video.size(), frames.sample_step)
         return estimate(frames, detail, framing)
 
-    def _misleads(self, whole: Poses, onlookers: Sequence[np.ndarray]) -> bool:
+    def _misleads(self, whole: Poses) -> bool:
         """Whether, in the whole picture, MediaPipe follows an onlooker or misses a small person."""
         if not self._tracks:
             return False
         noses = whole.points(["body/nose"])[:: self._frames.sample_step, 0]
-        for track in onlookers:
-            distances = np.linalg.norm(noses[track[:, 0].astype(int)] - track[:, 1:3], axis=1)
-            if np.any(distances < track[:, 3]):
+        for number, track in enumerate(self._tracks[1:], 1):
+            samples, x, y, sizes, _ = track.T
+            followed = np.hypot(*(noses[samples.astype(int)].T - (x, y))) < sizes
+            if followed.any() and self._framed(number, _ONLOOKER).shows_anybody():
                 return True
         samples, sizes = self._tracks[0][:, 0].astype(int), self._tracks[0][:, 3]
         found = ~np.isnan(noses[samples, 0])
         small = sizes < SAME_SIZE * np.median(sizes[found]) if found.any() else True
         return PRESENT.is_reached(samples[~found & small], len(noses), self._detections.rate)
-
-
-def _shows_anybody(poses: Poses) -> bool:
-    return not np.isnan(poses.points(["body/nose"])).all()
 
 
 _SAMPLES_APART = 2 * SAMPLES_A_SECOND
@@ -301,6 +297,8 @@ def _estimate_part(
 ) -> tuple[int, np.ndarray, list[Row]]:
     first = max(0, part.start - math.ceil(_LEAD_IN * frames.fps)) // step * step
     numbers = {min(n, frames.length - 1) for n in range(first, part.stop - 1 + step, step)}
+    if framing and not any(map(framing.shows, numbers)):
+        return part.start, np.zeros((len(part), len(layout), 3), np.float32), []
     points = []
     with (
         closing(Estimator(layout)) as estimator,

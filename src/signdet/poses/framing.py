@@ -119,7 +119,8 @@ def _smoothed(
 ) -> Iterator[tuple[int, int, Detection]]:
     """For each sample near a detection: its number, its distance to that detection, and a place."""
     held, midpoints = None, (samples[:-1] + samples[1:]) / 2
-    for sample in range(length):
+    first, stop = max(0, samples[0] - LONGEST_GAP), min(length, samples[-1] + LONGEST_GAP + 1)
+    for sample in range(first, stop):
         nearest = int(midpoints.searchsorted(sample))
         if (gap := abs(int(samples[nearest]) - sample)) <= LONGEST_GAP:
             near = places[max(0, nearest - _SMOOTHING) : nearest + _SMOOTHING + 1]
@@ -143,7 +144,7 @@ class Framing:
     """Shows MediaPipe one person's part of each picture, with all else blacked out."""
 
     views: Mapping[int, _View]
-    crops: Mapping[int, Box]
+    crops: Mapping[int, Box]  # the part of each sample that MediaPipe gets
     step: int  # frames from one sample to the next
 
     @classmethod
@@ -170,10 +171,13 @@ class Framing:
     def box(self) -> Box:
         return _around(self.crops.values())
 
+    def shows(self, frame: int) -> bool:
+        return frame // self.step in self.views
+
     def estimate(self, estimator: Estimator, frame: int, picture: np.ndarray) -> np.ndarray:
         """The person's points, in the pixels of the whole picture."""
         nobody, sample = np.zeros((len(estimator.layout), 3), np.float32), frame // self.step
-        if sample not in self.views:
+        if not self.shows(frame):
             return nobody
         (person, others, box, hidden), crop = self.views[sample], self.crops[sample]
         shown = np.zeros_like(picture)

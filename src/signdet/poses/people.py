@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from signdet.formats.crop import Box
-from signdet.poses.base import VISIBLE, Poses, shoulder_widths
+from signdet.poses.base import VISIBLE, Poses
 from signdet.poses.estimation import EstimatedPoses
 from signdet.poses.openpose import OpenPoseFolder
 from signdet.poses.pose_file import PoseFile
-from signdet.poses.skeleton import SHOULDERS, select
 
 Source = EstimatedPoses | OpenPoseFolder | PoseFile
 _PARTS = ("body/", "left_hand/", "right_hand/")
@@ -25,8 +24,7 @@ class Person:
 
     def __init__(self, poses: Poses) -> None:
         self._poses = poses
-        shoulders = poses.points(select(SHOULDERS, poses.names, poses.origin))
-        self.widths = shoulder_widths(shoulders)  # NaN unless a frame shows both shoulders
+        self.widths = poses.widths()
 
     def open(self) -> Poses:
         return self._poses

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from signdet.core.errors import SigndetError
-from signdet.poses.base import VISIBLE, Poses, shoulder_widths
+from signdet.poses.base import VISIBLE, Poses
 from signdet.poses.skeleton import SHOULDERS
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ SAME_SIZE = 0.6  # of the largest person's size; anybody smaller is in the backg
 SAME_SIZE_REFUSAL = "shows several people of about the same size"
 MOVING_REFUSAL = "shows several people, and a smaller one moves their hands as an interpreter would"
 CROP = "Give a crop that holds one of them, with --crop or in a column 'crop' of recordings.csv"
-_CROP_OR_ALL = f"{CROP}, or predict for each with --people all"
+CROP_OR_ALL = f"{CROP}, or predict for each with --people all"
 
 
 class Persistence(NamedTuple):
@@ -35,13 +35,13 @@ class Persistence(NamedTuple):
     seconds: float
 
     def is_reached(self, frames: np.ndarray, length: int, rate: float) -> bool:
-        """By these sorted frames, in a recording of `length` frames at `rate` a second."""
+        """Whether these sorted frames reach it, among `length` frames at `rate` a second."""
         window = min(length, max(1, round(self.seconds * rate)))
         counts = np.searchsorted(frames, frames + window) - np.arange(len(frames))
         return bool(np.any(counts > self.share * window))
 
 
-PRESENT = Persistence(0.5, 4)  # what is detected less is a passer-by or a false detection
+PRESENT = Persistence(0.5, 4)  # anybody seen less is a passer-by or a false detection
 STAYING = Persistence(0.25, 40)  # for a second person of the same size
 MOVING = Persistence(0.25, 8)  # for the hands of a smaller person
 
@@ -133,28 +133,31 @@ def _link(detections: Detections) -> tuple[np.ndarray, dict[int, set[int]]]:
 
 
 def require_one_person(
-    origin: object, detections: Detections, others: Iterable[Poses], remedy: str = _CROP_OR_ALL
+    origin: object, detections: Detections, others: Iterable[Poses], remedy: str = CROP_OR_ALL
 ) -> None:
     """Refuse a recording unless it is clear that its most prominent person is meant.
 
-    `others` has the poses of everybody else. They are read only if the sizes leave doubt.
+    `others` has the poses of everybody else. They are not read if the sizes alone refuse it.
     """
-    widths = detections.places[:, 2]
-    order = np.lexsort((-widths, detections.frames))
-    frames, widths = detections.frames[order], widths[order]
-    largest = np.flatnonzero(np.diff(frames, prepend=-1))
-    second = largest[np.diff(largest, append=len(frames)) > 1] + 1
-    shared = frames[second[widths[second] > SAME_SIZE * widths[second - 1]]]
-    if STAYING.is_reached(shared, detections.length, detections.rate):
+    if STAYING.is_reached(_shared_frames(detections), detections.length, detections.rate):
         raise SigndetError(f"{origin}: {SAME_SIZE_REFUSAL}. {remedy}.")
     onlookers = 0
-    for poses in others:
+    for poses in filter(Poses.shows_anybody, others):
         if MOVING.is_reached(_frames_of_moving_hands(poses), poses.length, poses.fps):
             raise SigndetError(f"{origin}: {MOVING_REFUSAL}. {remedy}.")
         onlookers += 1
     if onlookers:
         message = "%s: using the largest of %d people, since the others keep their hands still."
         log.warning(message, origin, onlookers + 1)
+
+
+def _shared_frames(detections: Detections) -> np.ndarray:
+    """The frames in which the two largest people are of about the same size."""
+    order = np.lexsort((-detections.places[:, 2], detections.frames))
+    frames, widths = detections.frames[order], detections.places[order, 2]
+    _, largest, counts = np.unique(frames, return_index=True, return_counts=True)
+    largest = largest[counts > 1]
+    return frames[largest[widths[largest + 1] > SAME_SIZE * widths[largest]]]
 
 
 WRISTS_AND_FINGERS = (
@@ -165,7 +168,10 @@ _HAND_STEP, _HAND_SECONDS = 0.1, 0.5  # a hand moves if it goes so many shoulder
 
 
 def hands_moved(before: np.ndarray, after: np.ndarray, width: float) -> np.ndarray:
-    """For each pair of frames. A frame has the two shoulders, and then points of the hands."""
+    """For each pair of frames, whether a hand moved in relation to the shoulders.
+
+    A frame has the two shoulders, and then any points of the hands.
+    """
     steps = after - before
     steps = steps[:, 2:] - steps[:, :2].mean(axis=1, keepdims=True)
     return np.any(np.linalg.norm(steps, axis=-1) > _HAND_STEP * width, axis=1)
@@ -177,5 +183,5 @@ def _frames_of_moving_hands(poses: Poses) -> np.ndarray:
         return np.arange(poses.length)
     points = replace(poses, min_visibility=VISIBLE).points([*SHOULDERS, *hands])
     lag = max(1, round(_HAND_SECONDS * poses.fps))
-    width = float(np.nanmedian(shoulder_widths(points)))
+    width = float(np.nanmedian(poses.widths()))
     return np.flatnonzero(hands_moved(points[:-lag], points[lag:], width))
