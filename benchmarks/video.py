@@ -11,12 +11,18 @@ from signdet.system.files import read_json
 from tests.support.files import write_video
 from tests.support.videos import clip
 
-CLIPS, SECONDS = [path.stem for path in sorted(DATA.glob("sample/videos/*"))[3::6]][:20], 3
+SECONDS = 60
+CLIPS = {
+    "twenty clips": [path.stem for path in sorted(DATA.glob("sample/videos/*"))[3::6]][:20],
+    # Each is repeated for ten seconds, so a sign of which the detector is unsure weighs more.
+    "six clips": ["12294", "17015", "lbbc2a", "22135", "40996", "69325"],
+}
 
 
-def video(path, fps):
-    """Twenty of the sample's clips in turn. At 50 fps, with blended frames."""
-    pictures = np.concatenate([clip(DATA, name, (640, 360), 25 * SECONDS) for name in CLIPS])
+def video(path, clips, fps):
+    """These of the sample's clips in turn. At 50 fps, with blended frames."""
+    frames = 25 * SECONDS // len(clips)
+    pictures = np.concatenate([clip(DATA, name, (640, 360), frames) for name in clips])
     if fps == 50:
         between = pictures // 2 + np.roll(pictures, -1, axis=0) // 2
         pictures = [one for pair in zip(pictures, between, strict=True) for one in pair]
@@ -25,23 +31,26 @@ def video(path, fps):
 
 def share(path):
     segments = read_json(path)["segments"]
-    return 100 * sum(one["end"] - one["start"] for one in segments) / (len(CLIPS) * SECONDS)
+    return 100 * sum(one["end"] - one["start"] for one in segments) / SECONDS
 
 
-def compare(folder, fps):
-    path, tool = video(folder / f"{fps}.mp4", fps), Path(sys.executable).with_name("video_to_pose")
-    theirs = measure(tool, "-i", path, "-o", "theirs.pose", "--format", "mediapipe", folder=folder)
+def compare(folder, title, fps):
+    path = video(folder / f"{title} {fps}.mp4", CLIPS[title], fps)
+    tool, poses = Path(sys.executable).with_name("video_to_pose"), path.with_suffix(".pose")
+    theirs = measure(tool, "-i", path, "-o", poses, "--format", "mediapipe", folder=folder)
+    outputs = {name: folder / f"{path.stem} {name}.json" for name in ("ours", "again", "theirs")}
     first, again, _ = (
-        signdet(folder, "predict", "detector", source, "--out", f"{name}.json", "--force")
-        for name, source in {"ours": path, "again": path, "theirs": "theirs.pose"}.items()
+        signdet(folder, "predict", "detector", source, "--out", output)
+        for source, output in zip((path, path, poses), outputs.values(), strict=True)
     )
-    ratio(f"A minute at {fps} fps", first.seconds, theirs.seconds, "s", True)
+    ratio(f"A minute of {title} at {fps} fps", first.seconds, theirs.seconds, "s", True)
     ratio("  the same video again, against the first time", again.seconds, first.seconds, "s", True)
-    ours, full = share(folder / "ours.json"), share(folder / "theirs.json")
+    ours, full = share(outputs["ours"]), share(outputs["theirs"])
     verdict("  signing within 2 points", f"{ours:.1f} against {full:.1f} %", abs(ours - full) <= 2)
 
 
 def run(folder):
     signdet(folder, "download", "detector", "detector", "--file", MODEL)
-    for fps in (50, 25):
-        compare(folder, fps)
+    for title in CLIPS:
+        for fps in (50, 25):
+            compare(folder, title, fps)

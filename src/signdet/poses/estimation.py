@@ -143,7 +143,14 @@ class _People:
             if len(people := list(filter(Poses.shows_anybody, framed))) > 1:
                 return people
         # This refuses if there is somebody else, who could not be followed.
-        return [self.only_person(detail, CROP)]
+        only = self.only_person(detail, CROP)
+        return [self._framed(0, detail) if self._has_gaps(only) else only]
+
+    def _has_gaps(self, poses: Poses) -> bool:
+        """Whether they lack the first person for a while in which that person was detected."""
+        seen = poses.widths()[:: self._frames.sample_step] > 0
+        samples = self._tracks[0][:, 0].astype(int) if self._tracks else np.empty(0, int)
+        return PRESENT.is_reached(samples[~seen[samples]], len(seen), self._detections.rate)
 
     @cached_property
     def _trajectories(self) -> list[Trajectory]:
@@ -155,19 +162,25 @@ class _People:
         return estimate(frames, detail, framing)
 
     def _misleads(self, whole: Poses) -> bool:
-        """Whether, in the whole picture, MediaPipe follows an onlooker or misses a small person."""
+        """Whether, in the whole picture, MediaPipe follows others or misses a small person."""
         if not self._tracks:
             return False
         noses = whole.points(["body/nose"])[:: self._frames.sample_step, 0]
+
+        def distances(track: np.ndarray) -> np.ndarray:
+            """From each detection to the estimated nose, in face sizes; NaN if there is none."""
+            offsets = noses[track[:, 0].astype(int)] - track[:, 1:3]
+            return np.asarray(np.linalg.norm(offsets, axis=1) / track[:, 3])
+
         for number, track in enumerate(self._tracks[1:], 1):
-            samples, x, y, sizes, _ = track.T
-            followed = np.hypot(*(noses[samples.astype(int)].T - (x, y))) < sizes
-            if followed.any() and self._framed(number, _ONLOOKER).shows_anybody():
+            if np.any(distances(track) < 1) and self._framed(number, _ONLOOKER).shows_anybody():
                 return True
-        samples, sizes = self._tracks[0][:, 0].astype(int), self._tracks[0][:, 3]
-        found = ~np.isnan(noses[samples, 0])
+        track = self._tracks[0]
+        samples, sizes, found = track[:, 0].astype(int), track[:, 3], ~np.isnan(distances(track))
         small = sizes < SAME_SIZE * np.median(sizes[found]) if found.any() else True
-        return PRESENT.is_reached(samples[~found & small], len(noses), self._detections.rate)
+        in_company = np.bincount(self._detections.frames)[samples] > 1
+        lost = (small & ~found) | (in_company & (distances(track) > PERSON_WIDTH))
+        return PRESENT.is_reached(samples[lost], len(noses), self._detections.rate)
 
 
 _SAMPLES_APART = 2 * SAMPLES_A_SECOND
