@@ -1,15 +1,20 @@
 import errno
 import fcntl
-import hashlib
 import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from signdet.core.errors import SigndetError
 from signdet.system.cache import FileCache
-from signdet.system.files import atomic, file_stems, locked
-from signdet.system.outputs import Outputs, is_ours, keeping_edits
+from signdet.system.files import atomic, file_stems, locked, remove_abandoned_partials
+from signdet.system.output_record import RECORD, Origin, digest_if_there, entry_of, real_place
+from signdet.system.outputs import Outputs
 from tests.support.files import plain, write, write_video
 from tests.support.outputs import contents, full_disk
 
@@ -24,6 +29,19 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else():
         raise RuntimeError
 
     assert [(file.name, file.read_text()) for file in path.parent.iterdir()] == [("file", "old")]
+
+
+def test_what_a_killed_writer_left_is_cleared_but_not_a_file_that_is_being_written():
+    killed = "with atomic(Path('a')) as partial: partial.touch(); os._exit(0)"
+    imports = "import os; from pathlib import Path; from signdet.system.files import atomic"
+    subprocess.run([sys.executable, "-c", f"{imports}\n{killed}"], check=True)
+    assert len(contents(".")) == 1
+
+    with atomic(Path("b" * 255)) as partial:  # the longest name that there can be
+        partial.write_text("new")
+        remove_abandoned_partials(Path())
+
+    assert contents(".") == {"b" * 255: b"new"}
 
 
 def test_no_id_leaves_its_folder_and_no_two_share_a_file():
@@ -89,12 +107,12 @@ def test_what_it_takes_to_replace_a_file(history, named, needs, force):
     if history in ("edited", "the user's"):
         path.write_text("work")
     outputs, before = Outputs("one", force, named=[path] if named else []), contents(".")
-    assert is_ours(path) == (history in ("ours", "another command's"))
+    assert outputs.owns(path) == (history == "ours")
 
     if needs == "nothing" or (needs == "force" and force):
         outputs.check(path)
         outputs.write({path: saying("new")})
-        assert path.read_text() == "new" and is_ours(path)
+        assert path.read_text() == "new" and outputs.owns(path)
     else:
         with pytest.raises(SigndetError):
             outputs.check(path)
@@ -103,13 +121,92 @@ def test_what_it_takes_to_replace_a_file(history, named, needs, force):
         assert contents(".") == before
 
 
-def test_a_receipt_of_release_0_2_0_counts():
-    path = write("a.csv", "old")
-    write(".a.csv.written", hashlib.sha256(b"old").hexdigest()[:32])
+@pytest.mark.parametrize(
+    ("path", "digest", "named", "needs"),
+    [
+        ("moved.mp4", "same", False, "nothing"),
+        ("a.mp4", "other", False, "force"),
+        ("b.mp4", "other", True, "force"),
+        ("b.mp4", "other", False, "another name"),
+    ],
+)
+@pytest.mark.parametrize("force", [False, True])
+def test_an_output_belongs_to_its_input(path, digest, named, needs, force):
+    out, first = Path("out/a.png"), Origin(real_place(Path("a.mp4")), "same")
+    Outputs("one", origin=first).write({out: saying("old")})
+    second = Origin(real_place(Path(path)), digest)
+    outputs = Outputs("one", force, named=[out] if named else [], origin=second)
 
-    Outputs("split").write({path: saying("new")})
+    if needs == "nothing" or (needs == "force" and force):
+        outputs.write({out: saying("new")})
+        assert (out.read_text(), entry_of(out).origin) == ("new", second)
+    else:
+        with pytest.raises(SigndetError, match=r"made from another input, .*a\.mp4"):
+            outputs.write({out: saying("new")})
+        outputs.remove([out])
+        assert out.read_text() == "old"
 
-    assert path.read_text() == "new"
+
+def test_a_folder_has_one_record_which_moves_with_it():
+    names, origin = ["a", "b", os.fsdecode(b"m\xfcller")], Origin(real_place(Path("lab/v")), "x")
+    Outputs("one", origin=origin).write({Path("lab/out", name): saying("old") for name in names})
+
+    shutil.move("lab", "moved ?#%20")
+
+    folder = Path("moved ?#%20/out")
+    assert set(contents(folder)) == {*names, RECORD, f"{RECORD}.lock"}
+    assert all(Outputs("one").owns(folder / name) for name in names)
+    assert entry_of(folder / "a").origin.path == folder.resolve().parent / "v"
+
+
+def test_whoever_may_write_to_a_folder_may_write_to_its_record():
+    Path("shared").mkdir()
+    Path("shared").chmod(0o770)
+
+    Outputs("one").write({Path("shared/a"): saying("old")})
+
+    assert {path.stat().st_mode & 0o777 for path in Path("shared").glob(".*")} == {0o660}
+
+
+def test_a_damaged_record_costs_no_output():
+    path, outputs = Path("a"), Outputs("one", force=True)
+    outputs.write({path: saying("old")})
+    write(RECORD, "junk" * 100)
+
+    with pytest.raises(SigndetError, match=r"is damaged .* Delete it"):
+        outputs.write({path: saying("new")})
+    Path(RECORD).unlink()
+    with pytest.raises(SigndetError, match="is not from"):
+        outputs.write({path: saying("new")})
+    assert path.read_text() == "old"
+
+
+def test_of_several_writers_at_once_each_name_goes_to_one_and_no_entry_is_lost():
+    paths = [Path(f"out/{number}") for number in range(8)]
+
+    def write_all(name):
+        outputs, won = Outputs("one", True, origin=Origin(real_place(Path(name)), name)), []
+        for path in paths:
+            with suppress(SigndetError):
+                outputs.write({path: saying(name)})
+                won.append((path, name))
+        return won
+
+    with ThreadPoolExecutor(4) as pool:
+        winners = sorted(pair for won in pool.map(write_all, "abcd") for pair in won)
+
+    assert winners == [(path, path.read_text()) for path in paths]
+    assert winners == [(path, entry_of(path).origin.digest) for path in paths]
+
+
+def test_a_file_that_changes_while_we_add_to_it_is_not_replaced():
+    path = write("a.eaf", "old")
+    outputs = Outputs("one", force=True, extended={path: digest_if_there(path)})
+    path.write_text("saved meanwhile")
+
+    with pytest.raises(SigndetError, match="changed meanwhile"):
+        outputs.write({path: saying("old and new")})
+    assert path.read_text() == "saved meanwhile"
 
 
 def test_no_file_is_replaced_until_all_are_whole():
@@ -124,13 +221,23 @@ def test_no_file_is_replaced_until_all_are_whole():
     assert contents(".") == before
 
 
-def test_a_file_stays_ours_if_we_are_stopped_just_before_replacing_it():
-    path, outputs = Path("a"), Outputs("one")
-    outputs.write({path: saying("old")})
+@pytest.mark.parametrize("author", ["we", "the user"])
+def test_a_stop_just_before_a_file_is_replaced_leaves_it_with_its_author(monkeypatch, author):
+    path = Path("a")
+    if author == "we":
+        Outputs("one").write({path: saying("old")}, {path: {"found": "old"}})
+    path.write_text("old")
 
-    outputs.approve({path: write("never-moved", "new")})
+    def stop(*_):
+        raise KeyboardInterrupt
 
-    assert is_ours(path)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", stop)
+        Outputs("one", True, [path]).write({path: saying("new")}, {path: {"found": "new"}})
+
+    entry = entry_of(path)
+    assert entry.details == {"found": "old"} if author == "we" else entry is None
+    assert Outputs("one").owns(path) == (author == "we")
 
 
 def test_a_link_stays_a_link_and_its_target_keeps_its_mode():
@@ -138,10 +245,9 @@ def test_a_link_stays_a_link_and_its_target_keeps_its_mode():
     target.chmod(0o640)
     link.symlink_to(target)
 
-    with keeping_edits(link, force=True) as partial:
-        partial.write_text("new")
+    Outputs("one", force=True, named=[link]).write({link: saying("new")})
 
-    assert link.is_symlink() and is_ours(link) and is_ours(target)
+    assert link.is_symlink() and Outputs("one").owns(link)
     assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", 0o640)
 
 

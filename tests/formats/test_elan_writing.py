@@ -7,7 +7,7 @@ import pytest
 
 from signdet.core.errors import SigndetError
 from signdet.formats.elan import read_eaf
-from signdet.formats.elan_writing import write_tiers
+from signdet.formats.elan_writing import link_to, write_tiers
 from tests.support import files
 from tests.support.outputs import contents, full_disk, on_different_drives
 
@@ -209,18 +209,40 @@ def test_our_tier_is_still_ours_after_another_program_has_saved_the_file():
     assert (times("signing"), times("mine")) == ([(6000, 7000)], [(100, 200)])
 
 
-@pytest.mark.parametrize(("saved_in_elan", "tier"), [(False, "signing"), (True, "signing-2")])
-def test_a_file_of_release_0_2_0_is_known(saved_in_elan, tier):
-    document = pympi.Eaf(author="signdet")
-    document.add_tier("signing")
-    document.add_annotation("signing", 100, 200, "signing")
-    if saved_in_elan:
-        document.add_property("URN", "urn:nl-mpi-tools-elan-eaf:1")
-    document.to_file(PATH)
+def test_a_signature_of_release_0_3_0_is_still_that_of_an_untouched_tier():
+    predict((4, 5))
 
-    with pytest.raises(SigndetError, match="--force"):
-        predict((4, 5))
-    assert predict((4, 5), force=True) == predict((6, 7), force=True) == tier
+    assert read_eaf(PATH).tiers["signing"].annotator == "signdet c681a3a9"
+
+
+@pytest.mark.parametrize(
+    ("source", "linked", "stem"),
+    [
+        ("day1/cam.mp4", "day1/cam.mp4", "cam"),
+        ("day1/cam.mov", "day1/cam.mp4", "cam"),  # converted
+        ("renamed copy.mp4", "day1/cam.mp4", "cam"),
+        ("day2/cam.mp4", "gone/cam.mp4", "cam"),  # moved
+        ("day2/cam.pose", "day1/cam.mp4", "cam"),
+        ("a.mp4", "https://example.org/1413451_1a1.mp4", "a"),  # beside its transcript
+        ("day2/cam.mp4", "day1/cam.mp4", None),
+        ("day1/other.mp4", "day1/cam.mp4", None),
+        ("day1/other.pose", "gone/cam.mp4", None),
+        ("a.mp4", "day1/cam.mp4", None),
+    ],
+)
+def test_a_file_takes_predictions_only_for_its_own_video(source, linked, stem):
+    files.write("day1/cam.mp4", "pictures")
+    source = files.write(source, "pictures" if source in (linked, "renamed copy.mp4") else "others")
+    url = linked if ":" in linked else Path(linked).resolve().as_uri()
+    near = re.search(r".*near.mp4.*\n", THEIRS)[0]
+    files.write(PATH, THEIRS.replace(near, "").replace("file:///wide.mp4", url))
+    arguments = PATH, source, source.stem, source.suffix != ".pose"
+
+    if stem:
+        assert link_to(*arguments) == stem
+    else:
+        with pytest.raises(SigndetError, match=r"links to .*cam\.mp4, not to .* --video cam\.mp4"):
+            link_to(*arguments)
 
 
 def test_a_link_stays_a_link_and_the_file_keeps_its_mode():

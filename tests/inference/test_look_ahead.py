@@ -55,6 +55,11 @@ def test_signing_is_found_at_its_time_at_any_frame_rate(detector, fps):
     assert found[52:72].all() and not found[:46].any() and not found[79:].any()
 
 
+def test_slow_poses_are_refused_though_the_features_have_their_own_rate(detector):
+    with pytest.raises(package.SigndetError, match="runs at 2 fps"):
+        predicted(detector, skeleton(8, 2), 2)
+
+
 def test_a_file_gives_what_was_scored(detector):
     for name, scores in detector.run.scores().items():
         path = detector.run.folder.parents[1] / f"corpus/poses/{'abcdef'.index(name)}.pose"

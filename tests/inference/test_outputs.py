@@ -1,18 +1,15 @@
 """What `signdet predict` writes, and what it leaves alone."""
 
-import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import signdet as package
 from signdet.formats.elan import read_eaf
-from signdet.inference.detector import Detector
-from signdet.inference.findings import Findings
-from signdet.inference.outputs import Prediction
+from signdet.inference.prediction import Prediction
 from tests.support import files
-from tests.support.outputs import contents, forget_receipts, full_disk
+from tests.support.outputs import contents, full_disk
 from tests.support.running import json_of, rows_of
 
 
@@ -34,7 +31,13 @@ def statuses(folder="in"):
         ("in/a.pose --out out --format eaf --video v.mp4", "takes neither --video"),
         ("in/a.pose --out out --plot a.pdf", "nor a file name after --plot"),
         ("in/a.pose --out mine.eaf --video v.mp4", "links to other.mp4, not to v.mp4"),
-        ("in/a.pose --out mine.eaf --plot", "mine.png: was edited, or is not from"),
+        ("in/a.pose --out mine.eaf --force", "links to other.mp4, not to in/a.pose"),
+        ("v.mp4 --out mine.eaf --force", "links to other.mp4, not to v.mp4"),
+        ("in/a.pose --out mine.csv --plot --force", "mine.png: is not from `signdet predict`"),
+        ("in/a.pose --out new.eaf --video gone.mp4", "gone.mp4: is no video"),
+        ("in/a.pose --out a.json --clips clips", "Name its video with --video"),
+        ("in/a.pose --out a.json --threshold 2", "threshold is 2.0"),
+        ("in/a.pose --out a.txt", "no kind of output"),
         ("in/a.pose --out mine.json", "mine.json: was edited, or is not from"),
         ("in/a.pose --out op/a_0_keypoints.json --plot a.txt --force", "no kind of figure"),
         ("op --fps 25 --out op/a_0_keypoints.json --force", "is also an input"),
@@ -100,7 +103,7 @@ def test_a_full_disk_leaves_the_old_outputs_and_they_still_count_as_done(signdet
     before = contents("out")
 
     with full_disk():
-        assert "out/a.json: File too large" in signdet.fails(*command, "--force")
+        assert signdet.run(*command, "--force", "--threshold", 0.9) == 1
 
     assert contents("out") == before
     assert "2 skipped" in signdet(*command)
@@ -113,42 +116,67 @@ def test_an_output_that_was_predicted_anew_by_itself_is_not_taken_for_done(signd
 
     signdet.run("predict", demo_run, "in", "--out", "out")
 
-    assert statuses("out") == ["failed", "skipped"]
+    assert statuses("out") == ["kept", "skipped"]
+    assert [row["seconds"] for row in rows_of("out/summary.csv")] == ["2.0", "4.0"]
 
 
-def test_a_folder_of_release_0_2_0_is_known(signdet, demo_run):
-    command = ("predict", demo_run, "in", "--out", "out", "--plot")
-    signdet(*command)
-    forget_receipts("out")
-    Path("out/spans.csv").unlink()
-    files.write(
-        "out/summary.csv", "recording,input,status,seconds,signing_seconds,signing_share,error\n"
-    )
-    for path in Path("out/.done").iterdir():
-        if isinstance(note := json_of(path), dict):
-            files.write(
-                path, json.dumps({key: note[key] for key in ("made", "seconds", "signing")})
-            )
+def test_an_elan_file_of_another_video_takes_the_input_once_the_user_says_it_shows_that_video(
+    signdet, demo_run
+):
+    files.write_eaf("talk.eaf", {"Gloss": ("x", [(0, 1)])}, [("wide.mp4", 0), ("near.mp4", 0.5)])
+    end = package.load(demo_run)("in/a.pose").segments[-1][1]
 
-    assert "2 skipped" in signdet(*command)
-    assert rows_of("out/summary.csv")[0]["nobody_share"] == "0.0" and rows_of("out/spans.csv")
-    assert "2 done" in signdet(*command, "--force")
+    signdet("predict", demo_run, "in/a.pose", "--out", "talk.eaf", "--video", "near.mp4")
+
+    assert read_eaf(Path("talk.eaf")).tiers["signing"].stretches[-1][1] == pytest.approx(end - 0.5)
+    assert not list(Path().glob(".signdet*"))
 
 
-def test_time_with_nobody_in_it_stands_beside_every_result(signdet, demo_run, monkeypatch):
-    predict = Detector.predict
-    monkeypatch.setattr(Detector, "predict", lambda *a: replace(predict(*a), nobody_seconds=3.0))
+def test_force_replaces_a_plot_of_another_input_only_if_the_user_names_it(signdet, demo_run):
+    other = files.write_pose("other.pose", files.skeleton(2))
+    signdet("predict", demo_run, "in/a.pose", "--out", "a.json", "--plot")
+    before, command = contents("."), ("predict", demo_run, other, "--out", "a.csv", "--force")
+
+    assert "a.png: was made from another input" in signdet.fails(*command, "--plot")
+    assert contents(".") == before
+    signdet(*command, "--plot", "a.png")
+    assert contents(".")["a.png"] != before["a.png"]
+
+
+def test_time_with_nobody_in_it_has_no_signing_and_stands_beside_every_result(signdet, demo_run):
+    frames = files.skeleton(4, signing=[(0, 4)])
+    frames[20:95] = 0  # from 0.8 s to 3.8 s
+    for name in "ab":
+        files.write_pose(f"in/{name}.pose", frames)
     words = "nobody in the picture 75.0 % of the time"
+    command = "predict", demo_run, "--threshold", 0, "--min-pause", 9, "--padding", 1
 
-    assert words in signdet("predict", demo_run, "in/a.pose", "--out", "a.json", "--plot", "a.svg")
+    assert words in signdet(*command, "in/a.pose", "--out", "a.json", "--plot", "a.svg")
+
+    found = json_of("a.json")
     assert words in Path("a.svg").read_text()
-    assert (json_of("a.json")["nobody_seconds"], json_of("a.json")["nobody_share"]) == (3, 0.75)
+    assert (found["nobody_seconds"], found["nobody_share"]) == (3, 0.75)
+    assert np.flatnonzero(np.equal(found["probabilities"], 0)).tolist() == list(range(20, 95))
+    assert [(one["start"], one["end"]) for one in found["segments"]] == [(0, 0.8), (3.8, 4)]
     for _ in ("done", "skipped"):
-        assert words in signdet("predict", demo_run, "in", "--out", "out")
-        assert [row["nobody_share"] for row in rows_of("out/summary.csv")] == ["0.75"] * 2
+        assert words in signdet(*command, "in", "--out", "out")
+        shares = [(row["signing_share"], row["nobody_share"]) for row in rows_of("out/summary.csv")]
+        assert shares == [("0.25", "0.75")] * 2
+
+
+def test_the_commands_are_functions_that_return_what_they_found(demo_run):
+    one = package.predict(demo_run, "in/a.pose", out="a.eaf", threshold=0)
+    many = package.predict(demo_run, ["in"], out="out", format="csv", threshold=0)
+
+    assert (one.segments, one.tiers) == ([(0, 4)], ["signing"])
+    assert [(row.recording, row.signing_seconds) for row in many.rows] == [("a", 4), ("b", 4)]
+    assert many.ok and rows_of(many.table)[0]["status"] == "done"
+    assert rows_of(package.export(demo_run, out="scores.csv"))
+    with pytest.raises(package.SigndetError, match="people is 'everybody'"):
+        package.predict(demo_run, "in", out="out", people="everybody")
 
 
 def test_a_table_names_a_recording_without_signing():
-    Findings(Prediction(25, np.zeros(50), [])).write_csv(Path("a.csv"), "quiet")
+    Prediction(25, np.zeros(50), []).write_csv(Path("a.csv"), "quiet")
 
     assert rows_of("a.csv") == [{"recording": "quiet", "start": "", "end": ""}]

@@ -3,6 +3,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from pose_format import Pose
 
 import signdet as package
 from signdet.core.errors import SigndetError
+from signdet.core.evidence import require_frame_rate
 from signdet.core.timeline import intersect, total
 from signdet.formats.video import Video
 from signdet.poses.pose_file import PoseFile
@@ -215,9 +217,7 @@ def test_a_folder_gets_a_summary_skips_what_is_done_and_goes_on_past_a_bad_file(
     (segment,), row = rows_of("out/deep/x.csv"), rows_of("out/summary.csv")[1]
     share = (float(segment["end"]) - float(segment["start"])) / float(row["seconds"])
     assert float(row["signing_share"]) == pytest.approx(share, abs=1e-3)
-    assert (
-        statuses(demo_run) == ["failed"] * 4
-    )  # another run's outputs are neither trusted nor replaced
+    assert statuses(demo_run) == ["failed", "kept", "kept", "kept"]
 
 
 @pytest.mark.parametrize(
@@ -229,10 +229,7 @@ def test_a_folder_gets_a_summary_skips_what_is_done_and_goes_on_past_a_bad_file(
             ),
             "lacks the points left_hand/0",
         ),
-        (
-            lambda: files.write_openpose("a", [files.openpose_frame()] * 3),
-            "no frame shows a person",
-        ),
+        (lambda: files.write_pose("a.pose", files.skeleton(9, 4), 4), "needs at least 5"),
         pytest.param(lambda: files.write("a.mp4", ""), "not a whole video", marks=needs_mediapipe),
         (lambda: "gone.pose", "no such file"),
     ],
@@ -281,7 +278,10 @@ def test_a_picture_model_predicts_and_streams_what_evaluation_stored(signdet, pi
 
     for probabilities in (whole[:count:20], np.array(streamed[19::20])):
         np.testing.assert_allclose(probabilities[decided], stored.probabilities[decided], atol=1e-3)
-    assert len(detector(files.write_video("odd.mp4", [files.plain(9)] * 47)).probabilities) == 47
+    marked = files.plain(9)
+    marked[:8] = 255
+    odd = detector(files.write_video("odd.mp4", [marked] * 30 + [files.plain(0)] * 17))
+    assert (odd.probabilities > 0).tolist() == [True] * 30 + [False] * 17  # black shows nobody
     pose = files.write_pose("a.pose", files.skeleton())
     assert "this run needs video" in signdet.fails("predict", picture_run, pose, "--out", "a.json")
 
@@ -323,6 +323,29 @@ def test_predicting_again_needs_no_torch_and_onnxruntime_keeps_no_telemetry(demo
 
     assert "onnxruntime" in loaded and "torch" not in loaded
     assert not list(Path("home").rglob("Microsoft"))  # where it would keep its device id
+
+
+@pytest.mark.parametrize("damage", ["zeroed", "cut"])
+def test_a_damaged_export_in_the_cache_is_made_again(published, monkeypatch, damage):
+    monkeypatch.setenv("SIGNDET_CACHE", "cache")
+    pose = files.write_pose("a.pose", files.skeleton(4, signing=[(1, 3)]))
+    expected = package.load(published)(pose).probabilities
+    (path,) = Path("cache").rglob("*.onnx")
+    whole = path.read_bytes()
+    path.write_bytes(
+        whole[:1000] if damage == "cut" else whole[:32768] + bytes(32768) + whole[65536:]
+    )
+
+    np.testing.assert_array_equal(package.load(published)(pose).probabilities, expected)
+
+
+@pytest.mark.parametrize(
+    ("fps", "training_fps", "taken"),
+    [(1, 10, False), (4.9, 25, False), (4.995, 25, True), (1, 2, True), (0.9, 2, False)],
+)
+def test_a_detector_takes_5_fps_or_half_the_rate_that_it_was_trained_on(fps, training_fps, taken):
+    with nullcontext() if taken else pytest.raises(SigndetError, match="needs at least"):
+        require_frame_rate("a.pose", fps, training_fps)
 
 
 def test_other_weights_in_the_same_place_are_not_served_from_the_cache(demo_run):

@@ -13,12 +13,6 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
-def forget_receipts(folder):
-    """Release 0.2.0 left none beside reports and predictions."""
-    for receipt in Path(folder).rglob(".*.written"):
-        receipt.unlink()
-
-
 @contextmanager
 def full_disk(room=500):
     """No file can grow past `room` bytes."""

@@ -1,25 +1,29 @@
-"""Find signing in .pose files, OpenPose folders, videos, arrays of features, or folders of them.
+"""`signdet predict`, and `signdet.load` for the detector itself."""
 
-For one input, --out is a .json, .csv or .eaf file; an .eaf that exists gains a tier.
-For many it is a folder, which also gets a summary.csv and a spans.csv; what is done is skipped,
-and a bad file does not stop the others.
-"""
-
+import logging
 from collections.abc import Collection, Sequence
-from functools import partial
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
-from signdet.commands.older_options import add_run_options, load_detector, probability, seconds
-from signdet.commands.options import command_parser
+from annotated_types import Interval
+
+from signdet.commands.options import parse
 from signdet.core.errors import SigndetError
-from signdet.inference.outputs import KINDS
-from signdet.runs.run import Run
-from signdet.system.files import File
+from signdet.core.limits import MAX_SECONDS
+from signdet.core.validation import Share, check_arguments
+from signdet.system.files import File, optional_path, printable
 from signdet.system.process import importing_from, restoring_environment
 
 if TYPE_CHECKING:
     from signdet.inference.detector import Detector
+    from signdet.inference.folder import Summary
+    from signdet.inference.prediction import Prediction
+
+log = logging.getLogger(__name__)
+
+Format = Literal["json", "csv", "eaf"]
+Seconds = Annotated[float, Interval(ge=0, le=MAX_SECONDS)]
 
 
 @restoring_environment()
@@ -36,81 +40,121 @@ def load(
     if `trust` names it, from `config_dir` if it is not installed. `weights` is a folder with a
     picture backbone's weights, where they are not to come from huggingface.co.
     """
-    finished = Run.open_finished(Path(run))  # a wrong folder need not wait for torch
+    from signdet.runs.run import Run
+
+    finished = Run.open_finished(Path(run))  # a wrong folder is refused before the slow imports
     from signdet.inference.detector import Detector
 
     with importing_from(config_dir):
         return Detector.of(finished, [trust] if isinstance(trust, str) else trust, weights)
 
 
-def main(arguments: Sequence[str]) -> int:
-    parser = command_parser("predict", __doc__)
-    add_run_options(parser)
-    add = parser.add_argument
-    add("inputs", metavar="INPUT", type=Path, nargs="+")
-    add("--out", metavar="PATH", type=Path, required=True)
-    add("--format", choices=KINDS, help="of the outputs in a folder; default json")
-    add("--fps", type=float, help="the rate of OpenPose folders, arrays, or one .pose file")
-    add("--crop", default="", help="left, right, top, bottom or 'x y width height'")
-    add("--people", choices=["all"], help="a result for each person in the picture")
-    add("--video", type=Path, help="the video of one pose input, for an .eaf or for --clips")
-    add("--clips", metavar="DIR", type=Path, help="cut the signing out of the videos")
-    add("--save-poses", metavar="DIR", type=Path, help="keep the videos' poses as .pose files")
-    add("--threshold", metavar="P", type=probability, help="the least probability of signing")
-    add_seconds = partial(add, metavar="SECONDS", type=seconds)
-    add_seconds("--min-pause", help="a shorter pause counts as signing")
-    add_seconds("--min-signing", help="shorter signing is dropped")
-    add_seconds("--padding", default=0.0, help="added before and after each segment")
-    add(
-        "--plot",
-        metavar="FILE",
-        nargs="?",
-        const=True,
-        help="draw the timeline; default: a PNG beside the output",
-    )
-    add("--force", action="store_true", help="replace earlier outputs; in an .eaf, our tiers alone")
-    options = parser.parse_args(arguments)
+@restoring_environment()
+def predict(
+    run: File,
+    inputs: File | Sequence[File],
+    *,
+    out: File,
+    format: Format | None = None,
+    fps: float | None = None,
+    crop: str = "",
+    people: Literal["all"] | None = None,
+    video: File | None = None,
+    clips: File | None = None,
+    save_poses: File | None = None,
+    threshold: Share | None = None,
+    min_pause: Seconds | None = None,
+    min_signing: Seconds | None = None,
+    padding: Seconds = 0.0,
+    plot: File | bool = False,
+    force: bool = False,
+    trust: Collection[str] = (),
+    config_dir: File | None = None,
+    weights: File | None = None,
+) -> "Prediction | Summary":
+    """Find signing in videos, .pose files, OpenPose folders, arrays, or folders of them.
 
-    from signdet.inference.inputs import SUMMARY, is_folder_of_inputs
-    from signdet.inference.segmenting import Segmenting
-    from signdet.jobs.clips import Clips
-    from signdet.jobs.predict import Predictor, predict_file
-    from signdet.jobs.predict_folder import FolderPrediction
-    from signdet.jobs.saved_poses import SavedPoses
-    from signdet.runs.run import Run
+    For one input, --out is a .json, .csv or .eaf file. An .eaf that exists gains a tier.
+    For many it is a folder, which also gets a summary.csv and a spans.csv. What is done is
+    skipped, and a bad file does not stop the others.
 
-    inputs, out, plot = options.inputs, options.out, options.plot
-    many = len(inputs) > 1 or is_folder_of_inputs(inputs[0])
-    suffix = "" if out.is_dir() else out.suffix.lower()[1:]
-    to_folder = many or not suffix
-    if many and suffix in KINDS:
-        raise SigndetError(
-            "Several inputs need a folder as --out, with --format for the kind of file."
-        )
-    if to_folder and (isinstance(plot, str) or options.video):
+    Args:
+        run (RUN): the folder of a trained detector
+        inputs (INPUT): files or folders
+        out (PATH): the file or the folder for the output
+        format: of the outputs in a folder; default json
+        fps: the rate of OpenPose folders, of arrays, or of one .pose file
+        crop: left, right, top, bottom or 'x y width height'
+        people: give each person in the picture a result
+        video: the video that one input shows, for an .eaf or for --clips
+        clips (DIR): cut the signing out of the videos
+        save_poses (DIR): keep the videos' poses as .pose files
+        threshold (P): the least probability that counts as signing
+        min_pause (SECONDS): a shorter pause counts as signing
+        min_signing (SECONDS): shorter signing is dropped
+        padding (SECONDS): added before and after each segment
+        plot (FILE): draw the timeline; default: a PNG beside the output
+        force: replace earlier outputs; in an .eaf, only the predicted tiers
+        trust (MODULE.CLASS): allow importing this model or extractor
+        config_dir (DIR): the folder with that model's module
+        weights (DIR): a picture backbone's weights
+
+    Returns:
+        The `Prediction` if `out` is a file, and a `Summary` if it is a folder.
+    """
+    choices = {"format": format, "people": people, "threshold": threshold, "padding": padding}
+    check_arguments(predict, choices | {"min_pause": min_pause, "min_signing": min_signing})
+    paths = [Path(one) for one in ([inputs] if isinstance(inputs, str | PathLike) else inputs)]
+    out, fps = Path(out), None if fps is None else float(fps)
+    to_folder = _is_folder_output(paths, out, format)
+    if to_folder and (video or not isinstance(plot, bool)):
         raise SigndetError("A folder as --out takes neither --video nor a file name after --plot.")
-    if not to_folder and options.format not in (None, suffix):
-        raise SigndetError(f"{out}: does not end in .{options.format}. Leave --format out.")
 
-    run = Run.open_finished(options.run)
-    segmenting = Segmenting(
-        options.threshold, options.min_pause, options.min_signing, options.padding
-    )
-    load, force = partial(load_detector, run, options), options.force
-    predictor = Predictor(run, load, options.fps, options.crop, bool(options.people), segmenting)
-    clips = Clips(options.clips, force) if options.clips else None
-    poses = SavedPoses(options.save_poses, force) if options.save_poses else None
-    if to_folder:
-        kind = options.format or "json"
-        summary = FolderPrediction(predictor, out, kind, bool(plot), force, clips, poses).run(
-            inputs
-        )
-        print(f"{summary.describe()}. Summary: {out / SUMMARY}")
-        return int(summary.count("failed") > 0)
-    picture = out.with_suffix(".png") if plot is True else Path(plot) if plot else None
-    findings, tiers = predict_file(
-        predictor, inputs[0], out, picture, options.video, force, clips, poses
-    )
-    where = f"{out}, tier {', '.join(map(repr, tiers))}" if tiers else out
-    print(f"{where}: {findings.describe()}")
+    from signdet.inference.folder import predict_folder
+    from signdet.inference.job import Request, predict_file
+
+    with importing_from(config_dir):
+        detector = load(run, trust=trust, weights=weights)
+        if detector.recipe.synthetic:
+            log.warning(
+                "This run was trained on synthetic data, and knows nothing of real signing."
+            )
+        detector = detector.with_segments(threshold, min_pause, min_signing, padding)
+        folders = optional_path(clips), optional_path(save_poses)
+        request = Request(detector, crop, people == "all", force, *folders)
+        if to_folder:
+            return predict_folder(request, paths, out, format or "json", bool(plot), fps)
+        return predict_file(request, paths[0], out, plot, fps, optional_path(video))
+
+
+def _is_folder_output(inputs: Sequence[Path], out: Path, format: Format | None) -> bool:
+    """Refuses an `out` that fits neither the inputs nor the format."""
+    from signdet.inference.inputs import is_folder_of_inputs
+
+    if not inputs:
+        raise SigndetError("There is no input. Name a file or a folder.")
+    suffix = "" if out.is_dir() else out.suffix.lower()[1:]
+    if len(inputs) > 1 or is_folder_of_inputs(inputs[0]):
+        if suffix in get_args(Format):
+            raise SigndetError(
+                "Several inputs need a folder as --out, with --format for the kind of file."
+            )
+        return True
+    if suffix and suffix not in get_args(Format):
+        raise SigndetError(f"{out}: is no kind of output. End its name in .json, .csv or .eaf.")
+    if suffix and format not in (None, suffix):
+        raise SigndetError(f"{out}: does not end in .{format}. Leave --format out.")
+    return not suffix
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = parse("predict", predict, arguments)
+    found = predict(**options)
+    from signdet.inference.folder import Summary
+
+    if isinstance(found, Summary):
+        print(printable(f"{found.describe()}. Summary: {found.table}"))
+        return 0 if found.ok else 1
+    tiers = f", tier {', '.join(map(repr, found.tiers))}" if found.tiers else ""
+    print(printable(f"{Path(options['out'])}{tiers}: {found.describe()}"))
     return 0

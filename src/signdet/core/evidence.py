@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch, close_gaps, subtract
 
-_LONGEST_DROPOUT = 0.2  # seconds for which a pose estimator may lose a person who is still there
+LONGEST_DROPOUT = 0.2  # seconds for which a pose estimator may lose a person who is still there
 # Of unbroken signing, the published detector finds 97 % at 50 fps, 95 % at 5 and 25 % at 1.
 _LOWEST_FPS = 5.0
 
 
 def time_with_somebody(nobody: Iterable[Stretch], seconds: float) -> list[Stretch]:
     """The stretches of a recording in which segments may lie. They bridge brief dropouts."""
-    return close_gaps(subtract([(0.0, seconds)], nobody), _LONGEST_DROPOUT)
+    return close_gaps(subtract([(0.0, seconds)], nobody), LONGEST_DROPOUT)
 
 
 def require_frame_rate(origin: object, fps: float, training_fps: float | None) -> None:

@@ -1,26 +1,32 @@
 """The tiers of predicted signing, in a new ELAN file or among a linguist's own tiers.
 
-Its ANNOTATOR holds a hash of its annotations. That survives saving in ELAN, and tells our tier
-from one that somebody has corrected, or has given the same name.
+A predicted tier's ANNOTATOR is its *signature*: a hash of its annotations. It survives saving in
+ELAN, and tells our tier from one that somebody has corrected, or has given the same name.
 """
 
+import filecmp
 import mimetypes
+import os
 import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from lxml import etree
 from lxml.etree import Element
 
-from signdet.core.errors import SigndetError
+from signdet.core.errors import SigndetError, some
 from signdet.core.timeline import Stretch, union
-from signdet.formats.elan import ANNOTATOR, Annotation, Tier, Transcript, read_eaf
+from signdet.formats.elan import ANNOTATOR, Annotation, MediaLink, Tier, Transcript, read_eaf
 from signdet.system.files import fingerprint, path_from
 from signdet.system.outputs import refuse_unwritable, rewriting
 
+TIER = VALUE = "signing"
+_OUR_NAME = re.compile(rf"{TIER}(-person-\d+)?(-\d+)?")
 _EMPTY = """<ANNOTATION_DOCUMENT AUTHOR="" DATE="{date}" FORMAT="3.0" VERSION="3.0"
  xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
  xsi:noNamespaceSchemaLocation="http://www.mpi.nl/tools/elan/EAFv3.0.xsd">
@@ -34,77 +40,6 @@ _ORDER = (
 )
 
 
-def read_xml(path: Path) -> Element:
-    """The root of a file that `read_eaf` has accepted, or of a new one if `path` does not exist."""
-    empty = _EMPTY.format(date=datetime.now(UTC).isoformat(timespec="seconds"))
-    content = path.read_bytes().lstrip() if path.exists() else empty.encode()
-    parser = etree.XMLParser(strip_cdata=False, resolve_entities=False)
-    try:
-        return etree.fromstring(content, parser)
-    except etree.XMLSyntaxError as error:
-        raise SigndetError(f"{path}: cannot be edited ({error}). Save it from ELAN.") from error
-
-
-def write_xml(path: Path, root: Element) -> None:
-    text = etree.tostring(root.getroottree(), encoding="unicode")
-    with rewriting(path) as partial:
-        partial.write_bytes(f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode())
-
-
-def child(parent: Element, tag: str, **attributes: str) -> Element:
-    """The first child with this tag and these attributes. It is added if there is none."""
-    for element in parent.iterchildren(tag):
-        if all(element.get(name) == value for name, value in attributes.items()):
-            return element
-    return add(parent, tag, **attributes)
-
-
-def add(parent: Element, tag: str, before: Element | None = None, **attributes: str) -> Element:
-    """A new element on a line of its own: ahead of `before`, or where the schema wants it."""
-    element = etree.SubElement(parent, tag, attributes)
-    if before is not None:
-        before.addprevious(element)
-    elif tag in _ORDER:
-        earlier = next(element.itersiblings(*_ORDER[: _ORDER.index(tag) + 1], preceding=True), None)
-        parent.insert(0 if earlier is None else parent.index(earlier) + 1, element)
-    line_start = "\n" + _INDENT * len(list(parent.iterancestors()))
-    if len(parent) == 1 and not parent.text:
-        parent.text = line_start  # for its end tag
-    element.tail = _replace_text_before(element, line_start + _INDENT)
-    return element
-
-
-def remove(element: Element) -> None:
-    _replace_text_before(element, element.tail)  # lxml would remove the tail too
-    element.getparent().remove(element)
-
-
-def attribute_words(elements: Iterable[Element]) -> set[str]:
-    """Every id that these elements have or refer to, among their other attributes' words."""
-    return {word for one in elements for value in one.values() for word in value.split()}
-
-
-def _replace_text_before(element: Element, text: str | None) -> str | None:
-    """Returns the text that was there."""
-    parent, previous = element.getparent(), element.getprevious()
-    if previous is None:
-        text, parent.text = parent.text, text
-    else:
-        text, previous.tail = previous.tail, text
-    return text
-
-
-TIER = VALUE = "signing"
-_OUR_NAME = re.compile(rf"{TIER}(-person-\d+)?(-\d+)?")
-
-
-def annotators(path: Path) -> dict[str, str]:
-    """The ANNOTATOR of each tier that we wrote, corrected since or not."""
-    if not path.exists():
-        return {}
-    return {tier.name: tier.annotator for tier in _our_tiers(read_eaf(path), read_xml(path))}
-
-
 def write_tiers(
     path: Path,
     tiers: Mapping[str, Iterable[Stretch]],
@@ -114,31 +49,46 @@ def write_tiers(
 ) -> list[str]:
     """Add the tiers and return their names. `stems` name the video whose time the stretches are in.
 
-    With `force` they take the place of our earlier tiers, but for those that somebody worked on.
+    With `force` they take the place of our earlier tiers, except those that somebody worked on.
+    `video` is linked if the file has no video yet.
     """
+    content, signatures = with_tiers(path, tiers, video, stems, force)
+    with rewriting(path) as partial:
+        partial.write_bytes(content)
+    return list(signatures)
+
+
+def with_tiers(
+    path: Path,
+    tiers: Mapping[str, Iterable[Stretch]],
+    video: Path | None,
+    stems: Sequence[str],
+    force: bool,
+) -> tuple[bytes, dict[str, str]]:
+    """What `write_tiers` would write, and the name and signature of each new tier."""
     transcript, root = open_for_writing(path, stems, force)
     offset = transcript.offset_of(*stems)
     if video is not None and not transcript.videos:
         _link(root, video, path)
-    earlier = {tier.name: _untouched(tier, root) for tier in _our_tiers(transcript, root)}
-    spare = {name: tier for name, tier in earlier.items() if tier is not None}
-    for tier in spare.values():
+    earlier = {tier.name: _untouched(tier, root) for tier in _our_tiers(transcript)}
+    reusable = {name: tier for name, tier in earlier.items() if tier is not None}
+    for tier in reusable.values():
         _clear(root, tier)
-    names = []
+    signatures = {}
     for name, stretches in tiers.items():
-        same = next((old for old in spare if re.fullmatch(rf"{name}(-\d+)?", old)), None)
-        tier = spare.pop(same) if same else _new_tier(root, name, transcript.tiers)
+        same = next((old for old in reusable if re.fullmatch(rf"{name}(-\d+)?", old)), None)
+        tier = reusable.pop(same) if same else _new_tier(root, name, transcript.tiers)
         times = union(
             (max(round((start - offset) * 1000), 0), round((end - offset) * 1000))
             for start, end in stretches
         )
         _annotate(root, tier, times)
         tier.set("ANNOTATOR", _signature(Annotation(a / 1000, b / 1000, VALUE) for a, b in times))
-        names.append(tier.get("TIER_ID"))
-    for tier in spare.values():
-        remove(tier)
-    write_xml(path, root)
-    return names
+        signatures[tier.get("TIER_ID")] = tier.get("ANNOTATOR")
+    for tier in reusable.values():
+        _remove(tier)
+    text = etree.tostring(root.getroottree(), encoding="unicode")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode(), signatures
 
 
 def is_corrected(tier: Tier) -> bool:
@@ -147,12 +97,12 @@ def is_corrected(tier: Tier) -> bool:
 
 
 def open_for_writing(path: Path, stems: Sequence[str], force: bool) -> tuple[Transcript, Element]:
-    """Call it before the work too, so that a refusal comes early."""
+    """Refuse a file that cannot take the tiers. Call it before the work too, to refuse early."""
     refuse_unwritable(path)
     transcript = read_eaf(path) if path.exists() else Transcript(path, {}, ())
     transcript.offset_of(*stems)  # refuses videos that start at different times
-    root = read_xml(path)
-    if (ours := _our_tiers(transcript, root)) and not force:
+    root = _read_xml(path)
+    if (ours := _our_tiers(transcript)) and not force:
         raise SigndetError(
             f"{path}: has our tier {ours[0].name!r} already. Pass --force to predict again; your "
             "own tiers and corrections stay."
@@ -160,12 +110,61 @@ def open_for_writing(path: Path, stems: Sequence[str], force: bool) -> tuple[Tra
     return transcript, root
 
 
+def has_tiers(path: Path, signatures: Mapping[str, str]) -> bool:
+    """Whether the file still has the tiers that `with_tiers` gave it, corrected or not.
+
+    A user who has checked a tier may have replaced its signature with their own name.
+    """
+    tiers = read_eaf(path).tiers
+    return all(
+        name in tiers and (tiers[name].annotator == signature or not tiers[name].is_predicted)
+        for name, signature in signatures.items()
+    )
+
+
+def link_to(path: Path, source: Path, stem: str, is_video: bool) -> str:
+    """The stem of the linked video that `source` shows. The file of another video is refused.
+
+    `stem` is the source's own. For poses, there is nothing but that name to go by.
+    """
+    links = read_eaf(path).videos if path.exists() else []
+    on_disk = {link: file for link in links if (file := linked_file(path, link))}
+    same_name = [link for link in links if Path(link.name).stem == stem]
+    folder = source.parent.resolve()
+    if is_video:
+        for link, file in on_disk.items():
+            if file.samefile(source) or filecmp.cmp(file, source, shallow=False):
+                return Path(link.name).stem
+        # In one folder, talk.mov and talk.mp4 are one video. Two folders may each have a cam.mp4.
+        same_name = [one for one in same_name if on_disk.get(one, source).parent.samefile(folder)]
+    # A corpus links its videos by an address, and users keep their copy beside the transcript.
+    beside = path.stem == stem and path.parent.resolve() == folder and not (is_video and on_disk)
+    if not links or same_name or beside:
+        return stem
+    raise SigndetError(
+        f"{path}: links to {some(on_disk.get(link, link.name) for link in links)}, not to "
+        f"{source}. Choose another --out. If the input does show a linked video, predict for it "
+        f"alone and name that video, as in --video {links[0].name}."
+    )
+
+
+def linked_file(path: Path, link: MediaLink) -> Path | None:
+    """Where the link says, or else beside the ELAN file at `path`."""
+    parts = urlsplit(link.url)
+    places = [
+        unquote(link.relative_url).removeprefix("file:").replace("\\", "/"),
+        unquote(parts.path) if parts.scheme in ("file", "") else link.name,
+        link.name,
+    ]
+    return next((path.parent / one for one in places if os.path.isfile(path.parent / one)), None)
+
+
 def _signature(annotations: Iterable[Annotation]) -> str:
     content = sorted((note.start, note.end, note.value) for note in annotations)
     return f"{ANNOTATOR} {fingerprint(content, 8)}"
 
 
-def _our_tiers(transcript: Transcript, root: Element) -> list[Tier]:
+def _our_tiers(transcript: Transcript) -> list[Tier]:
     return [
         tier
         for name, tier in transcript.tiers.items()
@@ -177,9 +176,9 @@ def _untouched(tier: Tier, root: Element) -> Element | None:
     """Our tier's element, if nobody has corrected it and nothing depends on it."""
     if is_corrected(tier) or any(one.get("PARENT_REF") == tier.name for one in root.iter("TIER")):
         return None
-    element = child(root, "TIER", TIER_ID=tier.name)
+    element = _child(root, "TIER", TIER_ID=tier.name)
     notes = set(element.iter("ALIGNABLE_ANNOTATION"))
-    elsewhere = attribute_words(one for one in root.iter("*") if one not in notes)
+    elsewhere = _attribute_words(one for one in root.iter("*") if one not in notes)
     return None if any(note.get("ANNOTATION_ID") in elsewhere for note in notes) else element
 
 
@@ -197,37 +196,37 @@ def _new_tier(root: Element, name: str, taken: Collection[str]) -> Element:
         or {"CONSTRAINTS", "CONTROLLED_VOCABULARY_REF"}.intersection(one.keys())
     ]
     kind = _free_name(ANNOTATOR, unfit)
-    child(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true")
-    return add(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=_free_name(name, taken))
+    _child(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true")
+    return _add(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=_free_name(name, taken))
 
 
 def _clear(root: Element, tier: Element) -> None:
     """Remove the tier's annotations, and the time slots that only they use."""
-    slots = attribute_words(tier.iter("ALIGNABLE_ANNOTATION"))
+    slots = _attribute_words(tier.iter("ALIGNABLE_ANNOTATION"))
     for annotation in tier.findall("ANNOTATION"):
-        remove(annotation)
-    slots -= attribute_words(root.iter("ALIGNABLE_ANNOTATION"))
+        _remove(annotation)
+    slots -= _attribute_words(root.iter("ALIGNABLE_ANNOTATION"))
     for slot in root.findall("TIME_ORDER/TIME_SLOT"):
         if slot.get("TIME_SLOT_ID") in slots:
-            remove(slot)
+            _remove(slot)
 
 
 def _annotate(root: Element, tier: Element, times: Sequence[tuple[int, int]]) -> None:
-    last = child(child(root, "HEADER"), "PROPERTY", NAME="lastUsedAnnotationId")
+    last = _child(_child(root, "HEADER"), "PROPERTY", NAME="lastUsedAnnotationId")
     # References count too: one to a deleted annotation must not come to point at ours.
-    used = attribute_words(root.iter("*")) | {f"a{(last.text or '').strip()}"}
+    used = _attribute_words(root.iter("*")) | {f"a{(last.text or '').strip()}"}
     slots = _add_slots(root, [time for pair in times for time in pair], _highest("ts", used))
     number = _highest("a", used)
     for _ in times:
         number += 1
-        note = add(
-            add(tier, "ANNOTATION"),
+        note = _add(
+            _add(tier, "ANNOTATION"),
             "ALIGNABLE_ANNOTATION",
             ANNOTATION_ID=f"a{number}",
             TIME_SLOT_REF1=next(slots),
             TIME_SLOT_REF2=next(slots),
         )
-        add(note, "ANNOTATION_VALUE").text = VALUE
+        _add(note, "ANNOTATION_VALUE").text = VALUE
     last.text = str(number)
 
 
@@ -238,21 +237,79 @@ def _highest(prefix: str, ids: Iterable[str]) -> int:
 
 def _add_slots(root: Element, times: Sequence[int], highest: int) -> Iterator[str]:
     """Each goes just ahead of the next later slot, so a slot without a value keeps its place."""
-    order = child(root, "TIME_ORDER")
+    order = _child(root, "TIME_ORDER")
     later = deque(slot for slot in root.iter("TIME_SLOT") if slot.get("TIME_VALUE"))
     names = [f"ts{highest + 1 + index}" for index in range(len(times))]
     for name, time in zip(names, times, strict=True):
         while later and int(later[0].get("TIME_VALUE")) <= time:
             later.popleft()
         before = later[0] if later else None
-        add(order, "TIME_SLOT", before, TIME_SLOT_ID=name, TIME_VALUE=str(time))
+        _add(order, "TIME_SLOT", before, TIME_SLOT_ID=name, TIME_VALUE=str(time))
     return iter(names)
 
 
 def _link(root: Element, video: Path, eaf: Path) -> None:
     url, kind = video.resolve().as_uri(), mimetypes.guess_type(video)[0] or "video/*"
-    link = add(child(root, "HEADER"), "MEDIA_DESCRIPTOR", MEDIA_URL=url, MIME_TYPE=kind)
+    link = _add(_child(root, "HEADER"), "MEDIA_DESCRIPTOR", MEDIA_URL=url, MIME_TYPE=kind)
     relative = path_from(eaf.resolve().parent, video)
     if not relative.is_absolute():
         start = "" if relative.parts[0] == ".." else "./"
-        link.set("RELATIVE_MEDIA_URL", start + relative.as_posix())
+        with suppress(ValueError):  # XML cannot hold every file name; the URL above is escaped
+            link.set("RELATIVE_MEDIA_URL", start + relative.as_posix())
+
+
+# Editing XML so that all else keeps its place and its layout
+
+
+def _read_xml(path: Path) -> Element:
+    """The root of a file that `read_eaf` has accepted, or of a new one if `path` does not exist."""
+    empty = _EMPTY.format(date=datetime.now(UTC).isoformat(timespec="seconds"))
+    content = path.read_bytes().lstrip() if path.exists() else empty.encode()
+    parser = etree.XMLParser(strip_cdata=False, resolve_entities=False)
+    try:
+        return etree.fromstring(content, parser)
+    except etree.XMLSyntaxError as error:
+        raise SigndetError(f"{path}: cannot be edited ({error}). Save it from ELAN.") from error
+
+
+def _child(parent: Element, tag: str, **attributes: str) -> Element:
+    """The first child with this tag and these attributes. It is added if there is none."""
+    for element in parent.iterchildren(tag):
+        if all(element.get(name) == value for name, value in attributes.items()):
+            return element
+    return _add(parent, tag, **attributes)
+
+
+def _add(parent: Element, tag: str, before: Element | None = None, **attributes: str) -> Element:
+    """A new element on a line of its own: ahead of `before`, or where the schema wants it."""
+    element = etree.SubElement(parent, tag, attributes)
+    if before is not None:
+        before.addprevious(element)
+    elif tag in _ORDER:
+        earlier = next(element.itersiblings(*_ORDER[: _ORDER.index(tag) + 1], preceding=True), None)
+        parent.insert(0 if earlier is None else parent.index(earlier) + 1, element)
+    line_start = "\n" + _INDENT * len(list(parent.iterancestors()))
+    if len(parent) == 1 and not parent.text:
+        parent.text = line_start  # for its end tag
+    element.tail = _replace_text_before(element, line_start + _INDENT)
+    return element
+
+
+def _remove(element: Element) -> None:
+    _replace_text_before(element, element.tail)  # lxml would remove the tail too
+    element.getparent().remove(element)
+
+
+def _attribute_words(elements: Iterable[Element]) -> set[str]:
+    """Every id that these elements have or refer to, among their other attributes' words."""
+    return {word for one in elements for value in one.values() for word in value.split()}
+
+
+def _replace_text_before(element: Element, text: str | None) -> str | None:
+    """Returns the text that was there."""
+    parent, previous = element.getparent(), element.getprevious()
+    if previous is None:
+        text, parent.text = parent.text, text
+    else:
+        text, previous.tail = previous.tail, text
+    return text

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from signdet import __version__
 from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, RECIPE, Run
-from signdet.system.cache import user_cache
-from signdet.system.files import content_digest, fingerprint
+from signdet.system.cache import cached_file
+from signdet.system.files import content_digest
 from signdet.system.onnx_runtime import open_session
 
 
@@ -20,7 +19,7 @@ def runs_as_onnx(recipe: Recipe) -> bool:
 
 
 def cache_export(run: Run) -> None:
-    """While torch is loaded anyway, so that the first prediction starts quickly too."""
+    """Export while torch is loaded anyway, so that the first prediction starts quickly too."""
     if runs_as_onnx(recipe := Recipe.read(run.folder / RECIPE)):
         with suppress(OSError):  # a full cache must not spoil a finished run
             ExportedModel(recipe, run.folder)
@@ -28,14 +27,13 @@ def cache_export(run: Run) -> None:
 
 class ExportedModel:
     def __init__(self, recipe: Recipe, run: Path) -> None:
-        sources = run / BEST, run / RECIPE, Path(str(files("signdet")), "models")
-        with user_cache() as folder:
-            path = folder / f"{fingerprint([__version__, *map(content_digest, sources)], 32)}.onnx"
-            if not path.exists():
-                from signdet.inference.export import export_onnx
-                from signdet.inference.in_torch import load_model
+        def export(path: Path) -> None:
+            from signdet.inference.in_torch import export_onnx, load_model
 
-                export_onnx(recipe, load_model(recipe, run / BEST), path)
+            export_onnx(recipe, load_model(recipe, run), path)
+
+        sources = run / BEST, run / RECIPE, Path(str(files("signdet")), "models")
+        with cached_file([content_digest(one) for one in sources], ".onnx", export) as path:
             self._session = open_session(path, threads=1)
         metadata = self._session.get_modelmeta().custom_metadata_map
         state = json.loads(metadata["initial_state"])

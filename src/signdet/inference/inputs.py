@@ -1,21 +1,58 @@
 """What `signdet predict` reads, and what the output for each input is called."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from signdet.core.errors import SigndetError
-from signdet.corpora.media import Media
+from signdet.core.errors import SigndetError, some
+from signdet.corpora.media import Media, feature_source, pose_source
 from signdet.features.base import Extractor
 from signdet.formats.arrays import ArrayFile, file_and_key, is_array_file
+from signdet.formats.crop import Crop
 from signdet.formats.video import Video, is_video
 from signdet.poses.openpose import is_openpose_folder
 from signdet.poses.pose_file import PoseFile
 from signdet.runs.run import RECIPE, RESULT, SPLIT
-from signdet.system.files import fingerprint
-from signdet.system.outputs import last_written
+from signdet.system.cache import FileCache, user_cache
+from signdet.system.files import fingerprint, printable
+from signdet.system.output_record import Entry, Origin, entries_in, real_place
+
+log = logging.getLogger(__name__)
 
 SUMMARY, SPANS = "summary.csv", "spans.csv"
+
+
+def media_of(path: Path, fps: float | None, crop: str) -> Media:
+    file, part = existing_file(path), Crop.parse(crop, str(path))
+    if is_array_file(file):
+        if part is not None:
+            raise SigndetError(f"{path}: holds features, which cannot be cropped.")
+        return Media(features=feature_source(path, fps, "Give it with --fps."))
+    if _is_poses(path):
+        return Media(pose_source(path, fps, part, "Give it with --fps."))
+    return Media(video=Video(path, part))
+
+
+def existing_file(path: Path) -> Path:
+    """The file or folder of an input. For `x.h5:talk1`, that is `x.h5`."""
+    file = file_and_key(path)[0]
+    if not file.exists():
+        raise SigndetError(f"{file}: no such file or folder. Check the path.")
+    return file
+
+
+def origin_of(path: Path) -> Origin:
+    """An input as the record of outputs knows it."""
+    file, key = existing_file(path), file_and_key(path)[1]
+    with user_cache() as folder:
+        if key:  # the file may hold a whole corpus
+            digest = FileCache(folder).about(
+                file, ["content", key], ArrayFile(file, key, 1).content
+            )
+        else:
+            digest = FileCache(folder).digest(file)
+    return Origin(real_place(path), digest)
 
 
 def run_files(run: Path) -> list[Path]:
@@ -23,8 +60,30 @@ def run_files(run: Path) -> list[Path]:
     return [run / name for name in (RESULT, RECIPE, SPLIT)]
 
 
-def is_folder_of_inputs(path: Path) -> bool:
-    return path.is_dir() and not is_openpose_folder(path)
+def is_read_as_video(path: Path) -> bool:
+    """A file that the user names is tried as a video, whatever its suffix."""
+    return not (_is_poses(path) or is_array_file(file_and_key(path)[0]))
+
+
+def _is_poses(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".pose"
+
+
+def inputs_for_fps(paths: Collection[Path], fps: float | None, alone: bool) -> set[Path]:
+    """--fps is for the inputs that store no rate, and for a `.pose` file that is named `alone`."""
+    if fps is None:
+        return set()
+    found = {
+        path
+        for path in paths
+        if not is_read_as_video(path) and (alone or path.suffix.lower() != ".pose")
+    }
+    if not found:
+        raise SigndetError(
+            "--fps is for OpenPose folders, for arrays of features, or for a .pose file that is "
+            "the only input. Leave it out."
+        )
+    return found
 
 
 def name_of(path: Path) -> str:
@@ -34,47 +93,93 @@ def name_of(path: Path) -> str:
     return path.resolve().name if path.is_dir() else path.stem
 
 
-def _is_read_by(extractor: Extractor, path: Path) -> bool:
-    if is_array_file(path):
-        return extractor.source(Media(features=ArrayFile(path, None, 1))) is not None
-    if path.is_dir() or path.suffix.lower() == ".pose":
-        return extractor.source(Media(PoseFile(path))) is not None
-    return is_video(path) and extractor.source(Media(video=Video(path))) is not None
-
-
-def _inside(folder: Path, extractor: Extractor) -> Iterator[Path]:
-    for path in sorted(folder.glob("[!.]*")):
-        if is_folder_of_inputs(path):
-            yield from () if path.is_symlink() else _inside(path, extractor)
-        elif _is_read_by(extractor, path):
-            yield path
-
-
-def _is_made_in(path: Path, folders: Sequence[Path]) -> bool:
-    inside = any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
-    return inside and bool(last_written(path))
+def is_folder_of_inputs(path: Path) -> bool:
+    return path.is_dir() and not is_openpose_folder(path)
 
 
 def find_inputs(
-    paths: Sequence[Path], extractor: Extractor, made: Sequence[Path]
-) -> dict[str, Path]:
-    """By the name of their output, which mirrors the folders below what was given.
+    given: Sequence[Path], extractor: Extractor, own_folders: Sequence[Path]
+) -> dict[Path, str]:
+    """Each input with a name for its output, which mirrors the folders below what was given.
 
-    `made` has the folders for our clips and poses, which are no inputs of the next run.
+    `own_folders` are where this command puts clips and poses.
     """
-    found: dict[Path, Path] = {}
-    for given in paths:
-        inside = list(_inside(given, extractor)) if is_folder_of_inputs(given) else [given]
-        if given.is_dir():
-            inside = [path for path in inside if not _is_made_in(path, made)]
+    search = _Search(extractor, [path.resolve() for path in given], own_folders)
+    found: dict[Path, tuple[Path, str]] = {}  # by real place, so that no input comes twice
+    for top in given:
+        inside = list(search.inside(top)) if is_folder_of_inputs(top) else [top]
         if not inside:
-            raise SigndetError(f"{given}: holds no input. This run needs {extractor.needs}.")
+            raise SigndetError(f"{top}: holds no input. This run needs {extractor.needs}.")
         for path in inside:
-            found.setdefault(path, path.parent.relative_to(given) if path != given else Path())
-    names = {path: (folder / name_of(path)).as_posix() for path, folder in found.items()}
+            folder = Path() if path == top else path.parent.relative_to(top)
+            found.setdefault(real_place(path), (path, (folder / name_of(path)).as_posix()))
+    search.report()
+
+    names = dict(found.values())
     tables = [Path(table).stem for table in (SUMMARY, SPANS)]
     # Names that clash gain their file's suffix, and if they still clash, a hash of its path.
-    for ending in (lambda path: path.suffix, lambda path: f"-{fingerprint(path.resolve(), 6)}"):
+    for ending in (lambda path: path.suffix, unique_ending):
         uses = Counter(name.casefold() for name in [*names.values(), *tables])
         names |= {p: name + ending(p) for p, name in names.items() if uses[name.casefold()] > 1}
-    return {name: path for path, name in names.items()}
+    return names
+
+
+def unique_ending(path: Path) -> str:
+    return f"-{fingerprint(real_place(path), 6)}"
+
+
+class _Search:
+    """Goes through folders for the files that a run reads, and notes those that it passes over."""
+
+    def __init__(
+        self, extractor: Extractor, given: Sequence[Path], own_folders: Sequence[Path]
+    ) -> None:
+        self._extractor, self._given = extractor, set(given)
+        self._own_folders = [folder.resolve() for folder in own_folders]
+        self._passed_over: list[Path] = []
+
+    def inside(self, folder: Path) -> Iterator[Path]:
+        written = entries_in(folder)
+        for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+            try:
+                if is_folder_of_inputs(path):
+                    if path.is_symlink():  # it could lead in a circle
+                        self._passed_over.append(path)
+                    else:
+                        yield from self.inside(path)
+                elif not self._is_readable_kind(path):
+                    if path not in written:
+                        self._passed_over.append(path)
+                elif not self._is_made_from_inputs(path, written.get(path)):
+                    yield path
+            except OSError:  # such as a folder that we may not read: it will be listed as failed
+                yield path
+
+    def report(self) -> None:
+        if self._passed_over:
+            by_suffix = {path.suffix.lower(): path for path in reversed(self._passed_over)}
+            log.info(
+                "Passed over %d file(s) or linked folder(s) that are no input for this run, such "
+                "as %s. To try one, name it.",
+                len(self._passed_over),
+                printable(some(sorted(by_suffix.values()), 20)),
+            )
+
+    def _is_readable_kind(self, path: Path) -> bool:
+        if is_array_file(path):
+            media = Media(features=ArrayFile(path, None, 1))
+        elif _is_poses(path):
+            media = Media(PoseFile(path))
+        elif is_video(path):
+            media = Media(video=Video(path))
+        else:
+            return False
+        return self._extractor.source(media) is not None
+
+    def _is_made_from_inputs(self, path: Path, entry: Entry | None) -> bool:
+        """Our clips and poses would count a video twice. They are read if it is no input."""
+        if entry is None or entry.origin is None:
+            return False
+        if not self._given.isdisjoint([entry.origin.path, *entry.origin.path.parents]):
+            return True
+        return any(map(real_place(path).is_relative_to, self._own_folders))

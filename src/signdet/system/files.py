@@ -1,14 +1,14 @@
-"""Writing that is all or nothing, locks, and safe names."""
+"""Writing that is all or nothing, locks, hashes of files, and safe names."""
 
-import glob
 import hashlib
 import json
 import os
+import platform
 import re
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,9 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNOREC
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write to; `path` appears only once the block has ended well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    # The name is hashed, so that a name of the greatest length still has room for its partial file.
+    writer = f"{_this_machine()}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
+    partial = path.with_name(f".{fingerprint(path.name)}.{writer}.partial")
     try:
         yield partial
         with partial.open("rb+") as written:
@@ -42,8 +44,22 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def remove_partials(path: Path) -> None:
     """Clear what killed writers of `path` left. Call it only while holding that file's lock."""
-    for partial in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+    for partial in path.parent.glob(f".{fingerprint(path.name)}.*.partial"):
         partial.unlink(missing_ok=True)
+
+
+def remove_abandoned_partials(folder: Path) -> None:
+    """Clear what this machine's killed writers left in a folder. It needs no lock."""
+    for partial in folder.glob(f".*.{_this_machine()}-*.partial"):
+        import psutil
+
+        if not psutil.pid_exists(int(partial.name.split("-")[-2])):
+            with suppress(OSError):  # it may be another user's
+                partial.unlink()
+
+
+def _this_machine() -> str:
+    return fingerprint(platform.node(), 8)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -81,8 +97,7 @@ def path_from(folder: Path, path: Path) -> Path:
 def locked(path: Path, wait: bool = True) -> Iterator[bool]:
     """Hold a lock that dies with the process. Yields False if it is taken and `wait` is off.
 
-    Where the file system has no locks the block runs anyway: locks only save double work here,
-    and `atomic` keeps the files whole.
+    Where the file system has no locks, the block runs anyway.
     """
     from filelock import FileLock, Timeout
 
@@ -132,7 +147,7 @@ def file_stems(ids: Collection[str]) -> dict[str, str]:
         safe = _PLAIN_NAME.fullmatch(name) and not _WINDOWS_DEVICE.fullmatch(name)
         return bool(safe) and spellings[name.casefold()] == 1
 
-    # No plain name holds a '~', so the two kinds cannot meet.
+    # No plain name has a '~', so a plain name never equals a hashed one.
     return {
         name: name if is_plain(name) else f"{slug(name).replace('.', '-')}~{fingerprint(name)}"
         for name in ids
@@ -148,10 +163,15 @@ def digest_of(pieces: Iterable[bytes]) -> str:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Name a file that the system will not hand over."""
+    """Turn an OSError into a message that names the file."""
     try:
         yield
     except OSError as error:
         raise SigndetError(
             f"{error.filename or path}: {error.strerror}. Check the path and its permissions."
         ) from error
+
+
+def printable(text: object) -> str:
+    """Text that UTF-8 can hold. A file name's bytes that are not UTF-8 appear as in \\xfc."""
+    return str(text).encode(errors="surrogateescape").decode(errors="backslashreplace")
