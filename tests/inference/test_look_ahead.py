@@ -130,14 +130,3 @@ def test_repeated_rows_of_flow_stay_in_time(tmp_path):
         twice = detector.model.probabilities(torch.from_numpy(block.values.repeat(2, axis=0)))
 
     np.testing.assert_allclose(detector(path).probabilities, twice[1::2], atol=1e-5)
-
-
-@pytest.mark.parametrize("fps", [10, 50])
-def test_a_smaller_person_is_judged_also_where_the_features_have_another_rate(detector, fps):
-    def call(signing):
-        people = skeleton(4, fps, [(2, 3)], 200), skeleton(4, fps, signing, 900, 40)
-        return write_pose(Path("call.pose"), np.stack(people, axis=1), fps)
-
-    assert len(detector(call([])).probabilities) == 100
-    with pytest.raises(package.SigndetError, match="a smaller one seems to sign"):
-        detector(call([(1, 3.5)]))

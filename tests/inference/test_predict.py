@@ -185,6 +185,10 @@ def test_an_elan_file_reads_back_and_is_not_overwritten(signdet, sample_run, det
     pose, video = data / "sample/poses/07815.pose", data / "sample/videos/07815.mp4"
     command = ("predict", sample_run, pose, "--video", video, "--out", "corpus/a.eaf")
     signdet(*command, "--plot")
+    assert "--force" in signdet.fails(*command)
+    signdet(*command, "--force")
+    checked = Path("corpus/a.eaf").read_text().replace('ANNOTATOR="signdet ', 'ANNOTATOR="Anna ')
+    files.write("corpus/a.eaf", checked)
     files.write("corpus/recordings.csv", f"recording,pose,eaf,tier\na,{pose},a.eaf,signing\n")
 
     signdet("prepare", "dataset=custom", "dataset.root=corpus")
@@ -196,8 +200,6 @@ def test_an_elan_file_reads_back_and_is_not_overwritten(signdet, sample_run, det
     assert document.media_descriptors[0]["MEDIA_URL"] == video.as_uri()
     assert Path("corpus/a.png").read_bytes().startswith(b"\x89PNG")
     assert stretches(prepared_recordings()["a"], "unlabelled") == []
-    assert "--force" in signdet.fails(*command)
-    signdet(*command, "--force")
 
 
 def test_a_folder_gets_a_summary_skips_what_is_done_and_goes_on_past_a_bad_file(
