@@ -179,3 +179,15 @@ def test_a_trial_counts_the_dev_sets_of_the_trials_that_it_beat(signdet, train):
     shutil.move(other, "runs")
 
     assert "tuned on all of this test set" in signdet.fails("evaluate", best)
+
+
+def test_a_stored_winner_counts_the_trials_that_came_before_it(signdet, train):
+    before = train("first", "before", "split.folds=5", "split.fold=4", "test=false")
+    winner = train("first", "runs", *FOLDS)
+    after = train("first", "after", "split.folds=5", "split.fold=4", "test=false", "seed=1")
+
+    shutil.move(after, "runs")
+    signdet("evaluate", winner, "output_dir=scored")
+    shutil.move(before, "runs")
+
+    assert "tuned on all of this test set" in signdet.fails("evaluate", winner)

@@ -39,13 +39,15 @@ def settle(composition: Composition, schema: type[WithFeatures]) -> WithFeatures
     raw files are gone, and from the run that is resumed. The later of these wins.
     """
     config, taken = schema.of(composition.values()), Settings()
+    if not composition.default_features:  # as with the user's own features
+        return config
     sources = {
         "the run in init_from": _from_start,
         "the prepared corpus": _from_corpus,
         "the run that is resumed": _from_resumed,
     }
     for name, source in sources.items():
-        with suppress(SigndetError):  # the job meets the same error, and records its failure
+        with suppress(SigndetError, OSError):  # the job meets the same error, and records it
             if changes := source(config, composition):
                 taken |= changes
                 config = schema.of(composition.values(taken))

@@ -69,15 +69,18 @@ def trainings_of(run: Run, corpus: PreparedCorpus) -> list[EarlierTraining]:
     own = EarlierTraining.read(run.folder)
     recordings = with_footage(run.result, own.recordings, corpus, run.scores)
     folders = (run.folder / INHERITED / str(number) for number in range(run.result.inherited))
-    inherited = [EarlierTraining.read(folder) for folder in folders]
+    earlier = [EarlierTraining.read(folder) for folder in folders]
+    # A trial is worth using because it beat all others. Another run may be the winner of
+    # trials before it.
+    trials = trials_in(run.folder.parent, run.result.model)
+    trials = [one for one in trials if run.is_trial or one.result.started < run.result.started]
+    earlier += [tuning for tuning in tuning_of(trials) if tuning not in earlier]
     if run.result.settings.get("same_signers") is False:
         # The user said so of the run's own corpus, and of no other.
         recognised = {one.id for one, _ in _copies(corpus.recordings, recordings)}
         if len(recognised) == len(corpus.recordings):
-            inherited = [replace(training, other_people=True) for training in inherited]
-    # A trial is worth using because it beat the others, on their dev sets too.
-    rivals = trials_in(run.folder.parent, run.result.model) if run.is_trial else []
-    return [replace(own, recordings=recordings), *inherited, *tuning_of(rivals)]
+            earlier = [replace(training, other_people=True) for training in earlier]
+    return [replace(own, recordings=recordings), *earlier]
 
 
 def trials_in(folder: Path, model: str) -> list[Run]:
