@@ -18,7 +18,7 @@ _SEVERAL = ("callbacks", "logger")  # each holds one part, or several by name
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    values: Mapping[str, Any]  # all of them, nested, as `config.yaml` and the loggers get them
+    values: Mapping[str, Any]  # the whole config, nested, as `config.yaml` and the loggers get them
     dataset: Part
     data_dir: Path
     workers: Count | None
@@ -30,7 +30,8 @@ class Config:
         if lacking := kinds.keys() - values.keys():
             raise SigndetError(f"The config lacks {min(lacking)}. Do not remove it.")
         converted = {name: _converted(name, kind, values[name]) for name, kind in kinds.items()}
-        check_arguments(cls, {name: own for name, own in converted.items() if own is values[name]})
+        plain = {name: own for name, own in converted.items() if own is values[name]}
+        check_arguments(cls, plain)  # a part's arguments are checked when it is built
         return cls(values=values, **converted)
 
     @property
@@ -97,6 +98,7 @@ class EvaluateConfig(Config):
 
 
 def _converted(key: str, kind: object, value: Any) -> Any:
+    """A config's value as the type of its field: a path, a part, several parts, or itself."""
     if kind is Path:
         return Path(str(value))
     if key in _SEVERAL:

@@ -173,7 +173,8 @@ def _with_earlier_runs(audit: Audit, split: Split, learnt: Learnt) -> Audit:
         learnt.time["train"]
     )
     if count := learnt.unknown_elsewhere + sum(signer_of[name] is None for name in trained):
-        unknown["train"] = replace(unknown.get("train", Size(0, 0, None)), recordings=count)
+        own = unknown.get("train")
+        unknown["train"] = Size(count, 0, own.hours if own and own.recordings else None)
     # If footage could not be recognised, a count of 0 would claim more than we know.
     overlaps = tuple(overlap for overlap in wider.overlaps if overlap.signers or not learnt.caveat)
     return replace(audit, partitions=sizes, overlaps=overlaps, unknown=unknown)

@@ -1,4 +1,4 @@
-"""`detector.json`: all that it takes, beside the weights, to use a trained model."""
+"""`detector.json`: everything except the weights that is needed to use a trained model."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -23,13 +23,13 @@ class Recipe:
     features: Mapping[str, Any]  # an extractor's description
     points: tuple[str, ...]  # the skeleton points behind the columns, in order
     segment_frames: int | None  # None for a model that decides about each frame
-    training_fps: float | None  # of a frame model; stored as `pace`
+    training_fps: float | None  # the frame rate that a frame model was trained at; stored as `pace`
     segmenter: Segmenter
     synthetic: bool
 
     @property
     def stream_points(self) -> tuple[str, ...]:
-        """The shoulders give the scale, whether or not the features have them."""
+        """The points that a stream needs: the features' own, and the shoulders for the scale."""
         return tuple(dict.fromkeys([*self.points, *SHOULDERS])) if self.points else ()
 
     def to_json(self) -> dict[str, Any]:
