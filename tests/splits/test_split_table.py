@@ -1,4 +1,5 @@
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,3 +160,17 @@ def test_an_id_that_only_a_list_has_goes_into_the_tables_own_column():
 def test_folds_and_ratios_exclude_each_other():
     with pytest.raises(package.SigndetError, match="Leave out --ratios"):
         package.split_table("in.csv", folds=5, ratios=[80, 10, 10])
+
+
+@pytest.mark.parametrize("command", [("split", "--out", "o.csv"), ("audit", "--plot", "o.svg")])
+def test_the_output_of_another_table_is_replaced_only_by_force(signdet, command):
+    name, option, out = command
+    write("one.csv", "signer,split\na,train\nb,dev\nc,test\n")
+    write("other.csv", "signer,split\nd,train\ne,dev\nf,test\nd,test\n")
+    signdet(name, "one.csv", option, out)
+    before = Path(out).read_bytes()
+
+    assert "another input" in signdet.fails(name, "other.csv", option, out)
+    assert Path(out).read_bytes() == before
+    signdet(name, "other.csv", option, out, "--force")
+    assert Path(out).read_bytes() != before

@@ -99,7 +99,7 @@ def audit_table(
         seconds_column (COLUMN): the same for `seconds`
         start_column (COLUMN): the same for `start`
         end_column (COLUMN): the same for `end`
-        force: replace a plot that signdet did not draw
+        force: replace a plot that was edited, or drawn from another table
 
     In Python, the files may also be given as `lists={"train": ...}`, and the columns as
     `columns={"signer": ...}`.
@@ -136,10 +136,15 @@ def audit_table(
 
         found = replace(found, recognition=recognition(source))
     if plot is not None:
-        from signdet.report.plots import save, venn
-
-        save(venn(found, "Signers in each partition"), Path(plot), force)
+        _draw(found, source, Path(plot), force)
     return found
+
+
+def _draw(found: Audit, source: RecordingTable, path: Path, force: bool) -> None:
+    from signdet.report.plots import kind_of, render, venn  # it loads matplotlib
+
+    picture = render(venn(found, "Signers in each partition"), kind_of(path))
+    source.outputs("plot", path, force).write({path: lambda file: file.write_bytes(picture)})
 
 
 def _items(source: RecordingTable) -> list[Item]:

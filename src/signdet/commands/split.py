@@ -12,7 +12,6 @@ from signdet.commands.options import parser_for
 from signdet.core.errors import SigndetError
 from signdet.core.validation import Natural, check_arguments
 from signdet.system.files import File
-from signdet.system.outputs import Outputs
 from signdet.tables.recording_table import Reading, RecordingTable, named_columns, partition_files
 from signdet.tables.split_output import BinSize, TableSplit, filled_in, refuse_json
 from signdet.tables.splitting import (
@@ -81,7 +80,7 @@ def split_table(
         seconds_column (COLUMN): the same for `seconds`
         start_column (COLUMN): the same for `start`
         end_column (COLUMN): the same for `end`
-        force: replace an output that was edited
+        force: replace an output that was edited, or made from another table
 
     In Python, the files may also be given as `lists={"train": ...}`, and the columns as
     `columns={"signer": ...}`.
@@ -113,8 +112,7 @@ def split_table(
     split = _split(source, ratios, folds, seed, repair)
 
     if out is not None:
-        inputs = [Path(path) for path in (table, signers, *files.values()) if path]
-        Outputs("split", force, named=[out], inputs=inputs).write({out: split.write})
+        source.outputs("split", out, force).write({out: split.write})
     miss = max(abs(size.reached - size.wanted) for size in split.shares.values())
     if miss > 0.02 and not split.kept_shares:
         log.warning("Whole signers came no nearer to the ratios than %.1f points.", 100 * miss)

@@ -28,7 +28,9 @@ from signdet.formats.columns import (
 )
 from signdet.formats.signer_ids import plain_number
 from signdet.formats.tables import Row, Table, column_key
-from signdet.system.files import File
+from signdet.system.files import File, content_digest
+from signdet.system.output_record import Origin, real_place
+from signdet.system.outputs import Outputs
 from signdet.tables.published import JsonTable, open_table
 
 log = logging.getLogger(__name__)
@@ -123,6 +125,7 @@ class RecordingTable:
             raise SigndetError("Give a table, or a file for each of --train, --dev and --test.")
         files = {name: Path(lists[name]) for name in PARTITIONS if lists and name in lists}
         self.origin = str(table or ", ".join(map(str, files.values())) or reading.signers)
+        self._inputs = [Path(path) for path in (table, *files.values(), reading.signers) if path]
         self.reading, self.names = reading, Columns.of(reading.columns)
         self.together = [column_key(column) for column in reading.together]
         self._pattern = _signer_pattern(reading)
@@ -150,6 +153,11 @@ class RecordingTable:
     def signers_from_elsewhere(self) -> bool:
         """Whether the signers come from another table or from the ids, and not from a column."""
         return bool(self._signer_table or self._pattern)
+
+    def outputs(self, command: str, path: Path, force: bool) -> Outputs:
+        """For writing to `path`. What another table produced there is replaced only by force."""
+        origin = Origin(real_place(self._inputs[0]), content_digest(self._inputs[0]))
+        return Outputs(command, force, named=[path], inputs=self._inputs, origin=origin)
 
     def _read_table(self, path: Path, files: Mapping[str, Path], needs_split: bool) -> None:
         needed = self._needed(with_split=needs_split and not files, with_predictions=True)
