@@ -110,18 +110,14 @@ def test_a_signer_who_comes_in_beside_a_poster_is_the_one_who_is_followed(data):
     assert np.isnan(noses[:10]).all() and (noses[12:, 0, 0] > 320).all()
 
 
-def in_a_corner(data, width, height):
-    pictures = np.full((25, 540, 960, 3), 255, np.uint8)
-    pictures[:, -height:, -width:] = clip(data, "65204", (width, height), 25)
-    return EstimatedPoses(files.write_video("a.mp4", pictures, FPS), None, Detail(BODY, 10))
-
-
 @needs_mediapipe
-def test_a_lone_person_who_is_small_in_the_picture_is_found(data):
-    # In the whole picture, MediaPipe never finds the first, and the second only now and then.
-    assert np.all(in_a_corner(data, 160, 90).open().widths() > 0)
-    (person,) = people_in(in_a_corner(data, 192, 108))
-    assert np.all(person.widths > 0)
+@pytest.mark.parametrize("size", [(160, 90), (192, 108)], ids=["never", "now and then"])
+def test_a_small_person_is_found_although_mediapipe_loses_them_in_the_whole_picture(data, size):
+    pictures = np.full((25, 540, 960, 3), 255, np.uint8)
+    pictures[:, -size[1] :, -size[0] :] = clip(data, "65204", size, 25)
+    video = files.write_video("a.mp4", pictures, FPS)
+
+    assert np.all(EstimatedPoses(video, None, Detail(BODY, 10)).open().widths() > 0)
 
 
 @needs_mediapipe

@@ -1,4 +1,4 @@
-"""The part of a shared picture that holds one person."""
+"""A crop: the part of a picture that holds the person who is meant."""
 
 import re
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Crop:
         )
 
     def box(self, size: tuple[int, int] | None, origin: object) -> Box:
-        """Its place in a picture of this width and height."""
+        """The crop in pixels, for a picture of this width and height."""
         scale = (1, 1)
         if max(self.x, self.y, self.width, self.height) <= 1:
             if size is None:

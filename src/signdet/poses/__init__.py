@@ -1,1 +1,1 @@
-"""Skeletons: reading them, estimating them, and following one person."""
+"""Poses: reading them, estimating them from video, and telling people apart."""

@@ -34,7 +34,6 @@ from signdet.poses.tracking import (
     CROP,
     CROP_OR_ALL,
     PRESENT,
-    SAME_SIZE,
     Detections,
     find_tracks,
     require_one_person,
@@ -52,6 +51,8 @@ _FEWEST_SAMPLES = 4  # of a short video; with fewer, one false detection could r
 
 @dataclass(frozen=True)
 class Detail:
+    """Which points are estimated, and how often."""
+
     layout: tuple[str, ...] = HOLISTIC
     fps: float | None = None  # at least so many frames a second are estimated; None takes all
 
@@ -123,7 +124,7 @@ _ONLOOKER = Detail(BODY, 10)
 
 
 class _People:
-    """The people in a video. The first is the most prominent."""
+    """The people in a video, the most prominent first. Each track is a table of `Row`s."""
 
     def __init__(self, frames: Frames) -> None:
         self._frames, self._origin = frames, frames.video.path
@@ -132,10 +133,18 @@ class _People:
         self._tracks = [table[track.rows] for track in find_tracks(self._detections)]
 
     def only_person(self, detail: Detail, remedy: str = CROP_OR_ALL) -> Poses:
+        """Estimated in the whole picture, unless MediaPipe fails to follow the person there."""
         others = (self._framed(number, _ONLOOKER) for number in range(1, len(self._tracks)))
         require_one_person(self._origin, self._detections, others, remedy)
         whole = estimate(self._frames, detail)
-        return self._framed(0, detail) if self._misleads(whole) else whole
+        if not self._tracks:
+            return whole
+        noses = whole.points(["body/nose"])[:: self._frames.sample_step, 0]
+        if self._follows_others(noses):
+            return self._framed(0, detail)
+        if self._lasts(np.isnan(_distances(noses, self._tracks[0]))):  # it loses a small person
+            return max(whole, self._framed(0, detail), key=lambda one: np.sum(one.widths() > 0))
+        return whole
 
     def everybody(self, detail: Detail) -> list[Poses]:
         if len(self._tracks) > 1:
@@ -143,14 +152,7 @@ class _People:
             if len(people := list(filter(Poses.shows_anybody, framed))) > 1:
                 return people
         # This refuses if there is somebody else, who could not be followed.
-        only = self.only_person(detail, CROP)
-        return [self._framed(0, detail) if self._has_gaps(only) else only]
-
-    def _has_gaps(self, poses: Poses) -> bool:
-        """Whether they lack the first person for a while in which that person was detected."""
-        seen = poses.widths()[:: self._frames.sample_step] > 0
-        samples = self._tracks[0][:, 0].astype(int) if self._tracks else np.empty(0, int)
-        return PRESENT.is_reached(samples[~seen[samples]], len(seen), self._detections.rate)
+        return [self.only_person(detail, CROP)]
 
     @cached_property
     def _trajectories(self) -> list[Trajectory]:
@@ -161,29 +163,29 @@ class _People:
         framing = Framing.of(people[number], people, frames.video.size(), frames.sample_step)
         return estimate(frames, detail, framing)
 
-    def _misleads(self, whole: Poses) -> bool:
-        """Whether, in the whole picture, MediaPipe follows others or misses a small person."""
-        if not self._tracks:
-            return False
-        noses = whole.points(["body/nose"])[:: self._frames.sample_step, 0]
-
-        def distances(track: np.ndarray) -> np.ndarray:
-            """From each detection to the estimated nose, in face sizes; NaN if there is none."""
-            offsets = noses[track[:, 0].astype(int)] - track[:, 1:3]
-            return np.asarray(np.linalg.norm(offsets, axis=1) / track[:, 3])
-
-        for number, track in enumerate(self._tracks[1:], 1):
-            if np.any(distances(track) < 1) and self._framed(number, _ONLOOKER).shows_anybody():
+    def _follows_others(self, noses: np.ndarray) -> bool:
+        """Whether these noses are ever an onlooker's, or for a while those of passers-by."""
+        signer, *others = self._tracks
+        for number, track in enumerate(others, 1):
+            is_followed = np.any(_distances(noses, track) < 1)
+            if is_followed and self._framed(number, _ONLOOKER).shows_anybody():
                 return True
-        track = self._tracks[0]
-        samples, sizes, found = track[:, 0].astype(int), track[:, 3], ~np.isnan(distances(track))
-        small = sizes < SAME_SIZE * np.median(sizes[found]) if found.any() else True
-        in_company = np.bincount(self._detections.frames)[samples] > 1
-        lost = (small & ~found) | (in_company & (distances(track) > PERSON_WIDTH))
-        return PRESENT.is_reached(samples[lost], len(noses), self._detections.rate)
+        in_company = np.bincount(self._detections.frames)[signer[:, 0].astype(int)] > 1
+        return self._lasts(in_company & (_distances(noses, signer) > PERSON_WIDTH))
+
+    def _lasts(self, holds: np.ndarray) -> bool:
+        """Whether something holds for a while, given for each detection of the first person."""
+        samples = self._tracks[0][holds, 0].astype(int)
+        return PRESENT.is_reached(samples, self._detections.length, self._detections.rate)
 
 
-_SAMPLES_APART = 2 * SAMPLES_A_SECOND
+def _distances(noses: np.ndarray, track: np.ndarray) -> np.ndarray:
+    """From each detection to the nose of its sample, in face sizes; NaN where there is no nose."""
+    samples, x, y, sizes, _ = track.T
+    return np.asarray(np.hypot(*(noses[samples.astype(int)].T - (x, y))) / sizes)
+
+
+_SAMPLES_APART = 2 * SAMPLES_A_SECOND  # from one search to the next, while there is one person
 _FEWEST_SEARCHES = 6  # in a short video
 
 
@@ -220,6 +222,7 @@ class _Search:
 
 
 def _search(frames: Frames) -> Iterator[Row]:
+    """A generator, so the search starts only when its rows are read."""
     for rows in frames.in_parts(partial(_search_part, frames), "Finding people"):
         yield from rows
 

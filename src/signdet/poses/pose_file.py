@@ -17,8 +17,8 @@ from signdet.poses.skeleton import point_names
 from signdet.system.files import digest_of, reading
 
 _HEADER_BYTES = 2**20
-# Frame rate, frames and people. Before 0.2 the rate is cut to a whole number, and in 0.0 each frame
-# says how many people it has.
+# What follows the header in each version: the frame rate and the numbers of frames and people.
+# Before 0.2 the rate is cut to a whole number, and in 0.0 each frame counts its own people.
 _BODY_HEADS = {0.0: struct.Struct("<HH"), 0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
 _TRUNCATED_RATES = {23: 24000 / 1001, 29: 30000 / 1001, 59: 60000 / 1001}
 
@@ -31,7 +31,7 @@ class _Layout:
     frames: int
     people: int | None  # None where each frame has its own number
     axes: int
-    offset: int
+    offset: int  # of the first frame, in bytes
     from_mediapipe: bool
 
 
@@ -85,7 +85,7 @@ class PoseFile:
             yield from np.concatenate([points[..., :2], confidence[..., None]], axis=-1)
 
     def _one_by_one(self, layout: _Layout) -> Iterator[np.ndarray]:
-        """The same for version 0.0. pose-format would keep only the first person of a frame."""
+        """The same for version 0.0, where pose-format keeps only a frame's first person."""
         person = np.dtype([("id", "<i2"), ("points", "<f4", (len(layout.names), layout.axes + 1))])
         frames = 0
         with reading(self.path), self.path.open("rb") as file:

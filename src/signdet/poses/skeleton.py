@@ -18,6 +18,7 @@ _LEGS = ("knee", "ankle", "heel", "bigtoe", "smalltoe")
 
 
 def body_25_name(name: str) -> str:
+    """Points that only OpenPose has get the part `body_25`. Other skeletons have stand-ins."""
     point = name.removeprefix("body/")
     return f"body_25/{point}" if point in _MIDDLES or point.endswith(_LEGS) else name
 
@@ -33,7 +34,7 @@ def made_of(name: str, layout: Collection[str]) -> tuple[str, ...]:
 
 
 class Rows:
-    """Where named points are in a layout, and how the stand-ins among them are made."""
+    """Takes named points from a layout, and makes the stand-ins for those that it lacks."""
 
     def __init__(self, names: Sequence[str], layout: Sequence[str]) -> None:
         sources = [[layout.index(point) for point in made_of(name, layout)] for name in names]
@@ -58,6 +59,7 @@ class Rows:
         middles[..., 2:] = np.minimum(first, second)[..., 2:]
         middles[~first[..., :2].any(axis=-1) | ~second[..., :2].any(axis=-1), :2] = np.nan
         named[..., self._middles, :], named[..., self._missing, :2] = middles, np.nan
+        # A confidence of exactly 1 marks points converted from MediaPipe, which guesses the legs.
         legs = named[..., self._legs, :]
         legs[(legs[..., 2:] == 1).any(axis=-1), :2] = np.nan
         named[..., self._legs, :] = legs
@@ -142,7 +144,8 @@ HOLISTIC = (
     *(f"face_mesh/{number}" for number in range(468)),
     *HANDS,
 )
-# Told apart by their length: also Holistic without its face, and with its world landmarks.
+# The layouts that an array is recognised as, by its length. The last two are Holistic without
+# its face, and with its world landmarks.
 LAYOUTS = (OPENPOSE, HOLISTIC, HOLISTIC[:33] + HANDS, HOLISTIC + ("",) * 33)
 
 
