@@ -7,11 +7,13 @@ import shutil
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
 from nbclient import NotebookClient
 
+from signdet import load
 from signdet.formats.elan import read_eaf
-from tests.support import files
+from tests.support import files, videos
 from tests.support.arrays import write_array_corpus
 from tests.support.corpora import custom_corpus, dgs_document
 from tests.support.running import (
@@ -22,6 +24,7 @@ from tests.support.running import (
     needs_mediapipe,
     only_run,
     result_of,
+    rows_of,
     runs_in,
 )
 
@@ -70,7 +73,14 @@ def test_other_corpus(follow):
 
     follow("evaluate")
 
-    assert json_of("runs/across/report.json")["conditions"][0]["signers"] == 6
+    # All six recordings are tested. Each has 50 frames, of which 10 to 29 are signing.
+    (evaluated,) = (run for run in runs_in("runs") if result_of(run)["kind"] == "evaluate")
+    (trained,) = (run for run in runs_in("runs") if result_of(run)["kind"] == "train")
+    found = [load(trained)(path).probabilities >= 0.5 for path in Path("corpus/poses").iterdir()]
+    signing = (np.arange(50) >= 10) & (np.arange(50) < 30)
+    (reported,) = json_of("runs/across/report.json")["conditions"]
+    assert reported["accuracy"] == pytest.approx(np.mean(np.array(found) == signing))
+    assert (reported["signers"], result_of(evaluated)["dataset"]) == (6, "custom")
 
 
 @needs_mediapipe
@@ -83,19 +93,19 @@ def test_elan_corpus(follow, data):
 
     follow("elan-corpus")
 
-    assert result_of(only_run())["partitions"]["test"]["hours"] * 3600 == pytest.approx(
-        0.6, abs=0.04
-    )
+    test = result_of(only_run())["partitions"]["test"]
+    assert test["hours"] * 3600 * test["signing_share"] == pytest.approx(0.4, abs=0.04)
 
 
 @needs_mediapipe
-def test_video_to_tier(follow, data, monkeypatch):
+def test_the_tutorial_on_marking_signing(follow, data, monkeypatch):
     def from_disk(_client, _url, path):
         shutil.copy(data / "published-detector/model.h5", path)
 
     monkeypatch.setattr("signdet.corpora.downloads.http.Client.fetch", from_disk)
-    for name in ("talk", "call", "archive/talk", "annotated/talk"):
+    for name in ("talk", "archive/talk", "annotated/talk"):
         files.write(f"{name}.mp4", (data / "sample/videos/01558.mp4").read_bytes())
+    videos.call(Path("call.mp4"), data, (videos.SPEAKER, videos.SIGNER))
     for name in ("talk", "annotated/talk"):
         glosses = {"Gloss": ("Anna", [(0.1, 0.4), (0.6, 1.1)])}
         files.write_eaf(f"{name}.eaf", glosses, [("talk.mp4", 0)])
@@ -105,8 +115,41 @@ def test_video_to_tier(follow, data, monkeypatch):
 
     tiers = read_eaf(Path("talk.eaf")).tiers
     assert list(tiers) == ["Gloss", "signing"] and tiers["signing"].stretches
-    assert list(read_eaf(Path("call.eaf")).tiers) == ["signing-person-1"]
-    assert result_of("check")["partitions"]["test"]["hours"] * 3600 == pytest.approx(1.1)
+    call = read_eaf(Path("call.eaf")).tiers
+    assert list(call) == ["signing-person-1", "signing-person-2"]
+    assert not call["signing-person-1"].stretches and call["signing-person-2"].stretches
+    assert [Path(row["clip"]).is_file() for row in rows_of("found/spans.csv")] == [True]
+    assert result_of("check")["partitions"]["test"]["hours"] * 3600 == pytest.approx(1.1 - 0.1)
+
+
+def test_the_tutorial_on_signer_overlap(follow):
+    root = custom_corpus(names=[f"r{number}" for number in range(24)])
+    rows = "".join(f"r{number},s{number // 2},poses/{number}.pose\n" for number in range(24))
+    files.write(root / "recordings.csv", f"recording,signer,pose\n{rows}")
+
+    follow("tutorials/study-overlap")
+
+    assert (len(runs_in("study")), len(runs_in("mine"))) == (6, 8)
+    assert "effect of signer overlap" in json_of("study/report.json")["answers"][0]
+    assert len({gap["kind"] for gap in json_of("mine/report.json")["gaps"]}) == 2
+    assert Path("study/report-files/paper.tex").exists()
+
+
+def test_the_tutorial_on_auditing(follow, signdet):
+    page = (REPOSITORY / "docs/tutorials/audit-split.md").read_text()
+    table, shown = (
+        re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("csv", "text")
+    )
+    files.write("table.csv", table)
+
+    follow("tutorials/audit-split")
+
+    assert signdet.out.endswith("The partitions are independent.\n")
+    assert signdet("audit", "table.csv") == shown
+    before, after = rows_of("table.csv"), rows_of("repaired.csv")
+    assert [old["recording"] for old, new in zip(before, after, strict=True) if old != new] == [
+        "v7"
+    ]
 
 
 def test_their_predictions(follow):

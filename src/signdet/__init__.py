@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from signdet.commands.audit import audit_table as audit_table
+    from signdet.commands.download import download as download
     from signdet.commands.evaluate import evaluate as evaluate
     from signdet.commands.export import export as export
+    from signdet.commands.import_eaf import import_eaf as import_eaf
+    from signdet.commands.import_subtitles import import_subtitles as import_subtitles
     from signdet.commands.predict import load as load
+    from signdet.commands.predict import predict as predict
     from signdet.commands.prepare import prepare as prepare
     from signdet.commands.report import load_results as load_results
     from signdet.commands.report import open_run as open_run

@@ -57,13 +57,10 @@ def test_runs_of_every_kind_give_the_numbers_that_they_gave(signdet):
     for table, keys in (("conditions", ("accuracy", "accuracy_ci")), ("gaps", ("points",))):
         numbers = [[[row[key] for key in keys] for row in one[table]] for one in (then, now)]
         assert numbers[0] and numbers[0] == numbers[1]
-    assert sorted(one["accuracy"] for one in json_of("more/report.json")["conditions"]) == (
-        pytest.approx(
-            sorted(
-                result_of(only_run(f"more/{n}"))["partitions"]["test"]["accuracy"] for n in TRAINED
-            )
-        )
-    )
+    results = [result_of(only_run(f"more/{name}")) for name in TRAINED]
+    stored = [scores["accuracy"] for one in results for scores in one["partitions"].values()]
+    reported = [one["accuracy"] for one in json_of("more/report.json")["conditions"]]
+    assert sorted(reported) == pytest.approx(sorted(stored))
 
 
 def test_a_run_resumes_with_epochs_still_to_train(signdet):
