@@ -2,12 +2,24 @@
 
 import csv
 from math import inf
+from unittest.mock import patch
 
 import numpy as np
+from pose_format import Pose
 
 from benchmarks.measure import DATA, keras, signdet, verdict
 
 MODEL = DATA / "published-detector/model.h5"
+
+
+def thinned(paths, step, copy):
+    """Each file with only every `step`th frame, written to `copy` in turn."""
+    for path in paths:
+        pose = Pose.read(path.read_bytes())
+        pose.body = pose.body.slice_step(step)
+        with copy.open("wb") as file:
+            pose.write(file)
+        yield copy
 
 
 def run(folder):
@@ -37,3 +49,7 @@ def run(folder):
     verdict("At least 96 % of dgs-signs is signing", f"{found:.1%}", found >= 0.96)
     verdict("At most 2 % of the speakers' time is signing", f"{speakers:.1%}", speakers <= 0.02)
     print(f"Other activities taken for signing: {share(sample('hmdb', 'mma')):.1%}")
+    with patch("signdet.inference.detector.require_frame_rate"):  # to show why it refuses
+        for fps in (5, 2, 1):
+            slow = thinned(conversation, 50 // fps, folder / "slow.pose")
+            print(f"dgs-signs at {fps} fps: {share(slow):.1%}")

@@ -147,6 +147,20 @@ def test_an_output_belongs_to_its_input(path, digest, named, needs, force):
         assert out.read_text() == "old"
 
 
+def test_a_folder_as_the_input_is_known_by_its_place_also_after_it_is_renamed():
+    def write_from(folder, out, text):
+        Outputs("one", origin=Origin(real_place(Path(folder)))).write({Path(out): saying(text)})
+
+    Path("runs").mkdir()
+    write_from("runs", "runs/report", "old")
+    shutil.move("runs", "study")
+
+    write_from("study", "study/report", "new")
+    with pytest.raises(SigndetError, match="another input"):
+        write_from("other", "study/report", "other")
+    assert Path("study/report").read_text() == "new"
+
+
 def test_a_folder_has_one_record_which_moves_with_it():
     names, origin = ["a", "b", os.fsdecode(b"m\xfcller")], Origin(real_place(Path("lab/v")), "x")
     Outputs("one", origin=origin).write({Path("lab/out", name): saying("old") for name in names})

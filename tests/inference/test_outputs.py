@@ -132,7 +132,7 @@ def test_an_elan_file_of_another_video_takes_the_input_once_the_user_says_it_sho
     assert not list(Path().glob(".signdet*"))
 
 
-def test_force_replaces_a_plot_of_another_input_only_if_the_user_names_it(signdet, demo_run):
+def test_force_replaces_a_plot_of_another_input_only_if_it_or_its_output_is_named(signdet, demo_run):
     other = files.write_pose("other.pose", files.skeleton(2))
     signdet("predict", demo_run, "in/a.pose", "--out", "a.json", "--plot")
     before, command = contents("."), ("predict", demo_run, other, "--out", "a.csv", "--force")
@@ -141,6 +141,8 @@ def test_force_replaces_a_plot_of_another_input_only_if_the_user_names_it(signde
     assert contents(".") == before
     signdet(*command, "--plot", "a.png")
     assert contents(".")["a.png"] != before["a.png"]
+    signdet("predict", demo_run, "in/a.pose", "--out", "a.csv", "--plot", "--force")
+    assert contents(".")["a.png"] == before["a.png"]
 
 
 def test_time_with_nobody_in_it_has_no_signing_and_stands_beside_every_result(signdet, demo_run):

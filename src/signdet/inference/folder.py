@@ -145,7 +145,7 @@ class _Names:
         self._by_place: dict[Path, list[str]] = defaultdict(list)
         # Those whose input is not among ours. It may have moved, or the folder may have.
         self._unclaimed: dict[str, Origin] = {}
-        self._by_content: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._by_content: dict[tuple[str, str | None], list[str]] = defaultdict(list)
         places = set(map(real_place, wanted))
         for name, (origin, _) in finished.items():
             if origin.path in places:

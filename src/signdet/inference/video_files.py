@@ -12,6 +12,7 @@ from signdet.formats.crop import Crop
 from signdet.formats.video import Video, write_mp4
 from signdet.inference.prediction import Prediction, Span, with_person
 from signdet.poses.pose_file import write_pose
+from signdet.system.files import fingerprint
 from signdet.system.output_record import Origin, entries_in
 from signdet.system.outputs import Outputs, Writer
 
@@ -37,7 +38,7 @@ class _VideoFiles:
     def _stem(self) -> Path:
         """The recording's name, with a hash if another video has files under that name."""
         plain = self.folder / self.name
-        hashed = self.folder / f"{self.name}-{self.origin.digest[:6]}"
+        hashed = self.folder / f"{self.name}-{fingerprint(self.origin.digest, 6)}"
         taken = not all(is_own for _, is_own in self._files(plain))
         return hashed if taken or any(is_own for _, is_own in self._files(hashed)) else plain
 

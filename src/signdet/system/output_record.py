@@ -33,7 +33,7 @@ class Origin(NamedTuple):
     """The input that an output was made from."""
 
     path: Path  # as `real_place` gives it
-    digest: str  # of its content
+    digest: str | None = None  # of its content; None for a folder that is expected to grow
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,10 @@ class Record:
         origin = None
         if entry.origin:
             path, digest = entry.origin
-            origin = (path_from(self._place, path.parent) / path.name).as_posix(), digest
+            relative = path_from(self._place, path)
+            if path.is_symlink():  # two links to one file are two inputs
+                relative = path_from(self._place, path.parent) / path.name
+            origin = relative.as_posix(), digest
         return json.dumps([entry.command, entry.digest, origin, entry.details])
 
     def _from_json(self, text: str | None) -> Entry | None:

@@ -16,13 +16,14 @@ from signdet.system.output_record import Entry, Origin, digest_if_there, entry_o
 Writer = Callable[[Path], object]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outputs:
     """Writes one command's files where users keep their own.
 
     It replaces what this command wrote from the same input. With `force` it also replaces such
     files that were edited since, and any file that the user `named`. It never replaces an input.
-    Under a name that we chose, it never replaces a user's file or the output of another input.
+    Under a name that we chose, it never replaces a user's file. It replaces the output of another
+    input only along with a named file of that input, such as a report's JSON along with its page.
     """
 
     command: str
@@ -33,6 +34,10 @@ class Outputs:
     origin: Origin | None = None  # the one input that all these outputs come from, if there is one
     # Files that the writer adds to, each with its digest from before the writer read it.
     extended: Mapping[Path, str | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        entries = (entry_of(path) for path in self.named if path and self.force and self.origin)
+        self._displaced = {entry.origin for entry in entries if entry}  # inputs of the named files
 
     def check(self, *paths: Path | None) -> None:
         """Refuse now what `write` would refuse after the work."""
@@ -124,10 +129,12 @@ class Outputs:
 
     def _other_input(self, entry: Entry) -> Path | None:
         """An input stays the same when it moves. With `force`, also when its content changes."""
-        if entry.origin is None or self.origin is None:
+        earlier, now = entry.origin, self.origin
+        if earlier is None or now is None or earlier in self._displaced:
             return None
-        same_path = self.force and entry.origin.path == self.origin.path
-        return None if same_path or entry.origin.digest == self.origin.digest else entry.origin.path
+        same_content = now.digest is not None and earlier.digest == now.digest
+        same_path = earlier.path == now.path and (self.force or now.digest is None)
+        return None if same_content or same_path else earlier.path
 
 
 @contextmanager
