@@ -12,6 +12,13 @@ from benchmarks.measure import DATA, keras, signdet, verdict
 MODEL = DATA / "published-detector/model.h5"
 
 
+def shows_somebody(prediction):
+    frames = np.ones(len(prediction.probabilities), bool)
+    for start, end in prediction.nobody:
+        frames[round(start * prediction.fps) : round(end * prediction.fps)] = False
+    return frames
+
+
 def thinned(paths, step, copy):
     """Each file with only every `step`th frame, written to `copy` in turn."""
     for path in paths:
@@ -34,7 +41,11 @@ def run(folder):
     features = (detector.extractor.extract(Media(PoseFile(path)), [(0, inf)]) for path in paths)
     np.savez(folder / "f.npz", *(np.vstack([b.values for b in one.blocks]) for one in features))
     theirs = np.concatenate(keras("published", MODEL, folder / "f.npz"))
-    apart = np.abs(np.concatenate([detector(path).probabilities for path in paths]) - theirs).max()
+    found = [detector(path) for path in paths]
+    ours = np.concatenate([one.probabilities for one in found])
+    somebody = np.concatenate([shows_somebody(one) for one in found])  # elsewhere ours is 0
+    ours, theirs = ours[somebody], theirs[somebody]
+    apart = np.abs(ours - theirs).max()
     verdict("Within 1e-4 of Keras", f"{apart:.1e} over {len(theirs):,} frames", apart <= 1e-4)
 
     def share(paths):

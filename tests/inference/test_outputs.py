@@ -132,7 +132,7 @@ def test_an_elan_file_of_another_video_takes_the_input_once_the_user_says_it_sho
     assert not list(Path().glob(".signdet*"))
 
 
-def test_force_replaces_a_plot_of_another_input_only_if_it_or_its_output_is_named(signdet, demo_run):
+def test_another_inputs_plot_is_replaced_only_if_it_or_its_output_is_named(signdet, demo_run):
     other = files.write_pose("other.pose", files.skeleton(2))
     signdet("predict", demo_run, "in/a.pose", "--out", "a.json", "--plot")
     before, command = contents("."), ("predict", demo_run, other, "--out", "a.csv", "--force")

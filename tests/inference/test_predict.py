@@ -288,6 +288,21 @@ def test_a_picture_model_predicts_and_streams_what_evaluation_stored(signdet, pi
     assert "this run needs video" in signdet.fails("predict", picture_run, pose, "--out", "a.json")
 
 
+@needs_mediapipe
+def test_with_people_all_a_picture_model_finds_no_signing_where_the_person_has_left(
+    picture_run, data
+):
+    pictures = list(Video(data / "sample/videos/01558.mp4").frames(25, [(0, 25)]))
+    room = np.zeros_like(pictures[0])
+    room[::16] = 200  # not of one colour, so only the poses can tell that it is empty
+    video = files.write_video("leaves.mp4", pictures + [room] * 25)
+
+    (person,) = package.load(picture_run).with_segments(threshold=0).predict_people(video).people
+
+    assert person.probabilities[:20].all() and not person.probabilities[30:].any()
+    assert person.segments == [pytest.approx((0, 1), abs=0.2)]
+
+
 @pytest.mark.parametrize("which", ["demo_run", "picture_run"])
 def test_onnxruntime_matches_torch_in_one_piece_and_frame_by_frame(signdet, request, which):
     run = request.getfixturevalue(which)

@@ -104,7 +104,7 @@ def find_inputs(
 
     `own_folders` are where this command puts clips and poses.
     """
-    search = _Search(extractor, [path.resolve() for path in given], own_folders)
+    search = _Search(extractor, [real_place(path) for path in given], own_folders)
     found: dict[Path, tuple[Path, str]] = {}  # by real place, so that no input comes twice
     for top in given:
         inside = list(search.inside(top)) if is_folder_of_inputs(top) else [top]
@@ -148,7 +148,7 @@ class _Search:
                     else:
                         yield from self.inside(path)
                 elif not self._is_readable_kind(path):
-                    if path not in written:
+                    if path not in written and real_place(path) not in self._given:
                         self._passed_over.append(path)
                 elif not self._is_made_from_inputs(path, written.get(path)):
                     yield path
