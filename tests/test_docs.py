@@ -130,7 +130,11 @@ def test_the_tutorial_on_signer_overlap(follow):
     follow("tutorials/study-overlap")
 
     assert (len(runs_in("study")), len(runs_in("mine"))) == (6, 8)
-    assert "effect of signer overlap" in json_of("study/report.json")["answers"][0]
+    accuracies = {0: [], 1: []}
+    for result in map(result_of, runs_in("study")):
+        accuracies[result["overlap"]].append(result["partitions"]["test"]["accuracy"])
+    (gap,) = json_of("study/report.json")["gaps"]
+    assert gap["points"] == pytest.approx(100 * (np.mean(accuracies[1]) - np.mean(accuracies[0])))
     assert len({gap["kind"] for gap in json_of("mine/report.json")["gaps"]}) == 2
     assert Path("study/report-files/paper.tex").exists()
 
@@ -182,12 +186,12 @@ def test_the_notebook():
     assert any("accuracy_ci_low" in one.get("text/html", "") for one in shown)
 
 
-def test_the_readmes_tree_shows_every_entry_of_the_package():
-    tree = (REPOSITORY / "README.md").read_text().partition("\nsrc/signdet/")[2].partition("```")[0]
+def test_the_architecture_lists_every_package():
+    page = (REPOSITORY / "docs/architecture.md").read_text()
 
-    entries = {path.name for path in (REPOSITORY / "src/signdet").iterdir()} - {"__pycache__"}
+    packages = {path.parent.name for path in REPOSITORY.glob("src/signdet/*/__init__.py")}
 
-    assert {name.rstrip("/") for name in re.findall(r"^  (\S+)", tree, re.MULTILINE)} == entries
+    assert set(re.findall(r"^  (\w+)/ ", page, re.MULTILINE)) == packages
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
