@@ -82,6 +82,23 @@ def test_force_replaces_the_page_that_the_user_named(signdet):
     assert "<main>" in page.read_text()
 
 
+def test_the_report_of_another_folder_is_replaced_only_with_force_and_then_whole(signdet):
+    make_run()
+    make_run(model="another")
+    Path("runs").rename("first")
+    make_run()
+    options = "--out", "paper/r.html", "--figures", "svg"
+    signdet("report", "first", *options)
+    before = contents("paper")
+
+    assert "made from another input" in signdet.fails("report", "runs", *options)
+    assert contents("paper") == before
+
+    signdet("report", "runs", *options, "--force")
+    assert len(json_of("paper/r.json")["runs"]) == 1
+    assert list(Path("paper/r-files").glob("study*")) == []
+
+
 def test_a_report_that_does_not_fit_the_disk_leaves_the_old_one_whole():
     make_run()
     api.write_report("runs", "paper/r.html")

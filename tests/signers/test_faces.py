@@ -130,6 +130,16 @@ def test_python_writes_the_table_and_the_sheet_and_keeps_a_corrected_table(two_p
     assert len(rows_of("s.csv")) == 3
 
 
+def test_the_table_of_other_videos_is_kept(signdet, two_people):
+    shutil.copytree("faces/a", "other/z")
+    package.find_signers("faces", workers=1).write("s.csv")
+
+    assert "made from another input" in signdet.fails("signers", "other", "--out", "s.csv")
+    with pytest.raises(package.SigndetError, match="made from another input"):
+        package.find_signers("other", workers=1).write("s.csv")
+    assert len(rows_of("s.csv")) == 3
+
+
 def test_the_papers_route_from_dgs_videos_to_a_report(signdet, data):
     people = {"1": (1, 2), "2": (1, 2), "3": (3, 4), "4": (5, 6)}
     for name, pair in people.items():

@@ -12,6 +12,7 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.text import columns, percent
 from signdet.core.validation import Count, check_arguments
 from signdet.system.files import File, optional_path
+from signdet.system.output_record import Origin, real_place
 from signdet.system.outputs import Outputs
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def find_signers(
         sweep: also compute the paper's Tables 5 and 6
         cache (DIR): where the faces are kept; default: your user cache
         workers: default: all cores
-        force: replace a table or a sheet that was edited
+        force: replace a table or a sheet that was edited, or made from another input
     """
     from signdet.formats.columns import read_signers
     from signdet.signers.faces import read_galleries
@@ -75,7 +76,9 @@ def find_signers(
     present = {name: one for name, one in sources.items() if one is not None}
     table, page = optional_path(out), optional_path(sheet)
     inputs = [Path(source), optional_path(truth), *(one.path for one in present.values())]
-    outputs = Outputs("signers", force, [table, page], inputs)
+    outputs = Outputs(
+        "signers", force, [table, page], inputs, origin=Origin(real_place(Path(source)))
+    )
     outputs.check(table, page)
     known = read_signers(Path(truth), sources) if truth else None
 
@@ -83,7 +86,8 @@ def find_signers(
     found = identify(list(sources), galleries, known, method, eps, min_samples)
     writers = {table: found.fill_table, page: found.fill_sheet}
     outputs.write({path: write for path, write in writers.items() if path})
-    return replace(found, sweep=sweep_dbscan(found, gallery, min_samples)) if sweep else found
+    tables = sweep_dbscan(found, gallery, min_samples) if sweep else {}
+    return replace(found, sweep=tables, origin=outputs.origin)
 
 
 def main(arguments: Sequence[str]) -> int:

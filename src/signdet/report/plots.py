@@ -18,7 +18,6 @@ from signdet.core.errors import SigndetError
 from signdet.core.text import Footnotes
 from signdet.core.timeline import Stretch
 from signdet.splits.audit import Audit
-from signdet.system.outputs import Outputs
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73")  # distinct with any kind of colour vision
 GREY = "#6b7280"
@@ -79,12 +78,6 @@ def kind_of(path: Path) -> str:
     if path.suffix.lower() not in (".pdf", ".svg", ".png"):
         raise SigndetError(f"{path}: is no kind of figure. End its name in .pdf, .svg or .png.")
     return path.suffix.lower()[1:]
-
-
-def save(figure: Figure, path: Path, force: bool = False) -> None:
-    """Write the figure to a path that the user named. Only `force` replaces a file of theirs."""
-    drawn = render(figure, kind_of(path))
-    Outputs("plot", force, named=[path]).write({path: lambda file: file.write_bytes(drawn)})
 
 
 @styled()

@@ -16,6 +16,7 @@ from signdet.report.paper import paper_latex, paper_tables
 from signdet.report.plots import render
 from signdet.report.table import Table, to_latex, write_csv
 from signdet.system.files import write_json, write_text
+from signdet.system.output_record import Origin, real_place
 from signdet.system.outputs import Outputs, Writer
 
 _TAKEN_BY_RUNS = ("result", "detector")  # the JSON beside such a page would pass for a run's
@@ -33,7 +34,7 @@ class ReportFiles:
         page = out or folder / "report.html"
         if page.suffix.lower() != ".html" or page.stem.casefold() in _TAKEN_BY_RUNS:
             raise SigndetError(f"{page}: cannot be the report. Give a name such as report.html.")
-        outputs = Outputs("report", force, named=[out])
+        outputs = Outputs("report", force, named=[out], origin=Origin(real_place(folder)))
         outputs.check(page, page.with_suffix(".json"))
         return cls(page, outputs)
 

@@ -14,6 +14,7 @@ from signdet.signers.clustering import Agreement, agreement, by_dbscan, by_silho
 from signdet.signers.faces import FacesByPerson, Gallery, faces_by_person
 from signdet.signers.sources import spread
 from signdet.system.files import File, write_text
+from signdet.system.output_record import Origin
 from signdet.system.outputs import Outputs
 
 SignerOf = Mapping[str, str | None]  # by recording; None where the signer is unknown
@@ -41,10 +42,12 @@ class Signers:
     galleries: Mapping[str, Gallery]
     faces: Mapping[str, FacesByPerson]  # of the recordings that show any
     sweep: Mapping[int, Sequence[SweepRow]] = field(default_factory=dict)  # by gallery size
+    origin: Origin | None = None  # the folder or table that lists the recordings
 
     def write(self, path: File, force: bool = False) -> None:
-        """The `recording,signer` table. Only `force` replaces one that was corrected by hand."""
-        Outputs("signers", force, named=[Path(path)]).write({Path(path): self.fill_table})
+        """Write the table. Only `force` replaces one that was edited, or is of other videos."""
+        outputs = Outputs("signers", force, named=[Path(path)], origin=self.origin)
+        outputs.write({Path(path): self.fill_table})
 
     def fill_table(self, path: Path) -> None:
         write_table(path, ("recording", "signer"), list(self.signer_of.items()))
