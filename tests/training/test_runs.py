@@ -172,7 +172,6 @@ def test_weights_that_turn_nan_do_not_finish(signdet):
         ("split=file", "split.path is not set"),
         ("seed=abc", "seed is 'abc'"),
         ("seed=0,1", "multirun"),
-        ("experiment=paper_dgs", "sweep over split"),
         ("hydra/launcher=joblib", "train -m"),
         ("features.points=hand", "features.points is"),
         ("datamodule=segments", "Add datamodule=frames"),
@@ -202,6 +201,13 @@ def test_weights_that_turn_nan_do_not_finish(signdet):
 )
 def test_a_wrong_setting_gets_a_message(signdet, override, message):
     assert message in signdet.fails("train", *SMALL_DEMO, override)
+
+
+def test_a_preset_that_sweeps_needs_m_or_a_value_for_what_it_sweeps(signdet):
+    preset = ("train", "experiment=paper_dgs", "dataset.root=gone")
+
+    assert "sweep over split" in signdet.fails(*preset)
+    assert "Correct dataset.root" in signdet.fails(*preset, "split=original")
 
 
 def test_a_key_of_the_users_own_is_read_if_another_refers_to_it(signdet):

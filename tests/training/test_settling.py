@@ -60,12 +60,12 @@ def test_settings_that_the_user_left_alone_come_from_what_is_stored(source):
         ("dataset.protocol.points=common", "points", "common"),
         ("features.estimation_fps=null", "estimation_fps", None),
         ("features={positions:false}", "positions", False),
-        ("experiment=strict", "min_visibility", 0.9),
+        ("experiment=usual", "min_visibility", 0.5),
         ("features=own", "min_visibility", 0.5),
     ],
 )
 def test_a_given_setting_is_kept_even_if_it_is_the_default(source, override, key, value):
-    write("mine/experiment/strict.yaml", "# @package _global_\nfeatures: {min_visibility: 0.9}")
+    write("mine/experiment/usual.yaml", "# @package _global_\nfeatures: {min_visibility: 0.5}")
     write("mine/features/own.yaml", "_target_: signdet.features.flow.Flow\nmin_visibility: 0.5")
 
     assert settled(*source, override, config_dir="mine").features.arguments[key] == value
@@ -78,7 +78,7 @@ def test_a_given_setting_that_a_corpus_without_raw_files_lacks_is_refused(signde
 
     signdet("prepare", *CUSTOM)
     for command in ("prepare", "train"):
-        signdet.fails(command, *CUSTOM, "features.min_visibility=0.9")
+        assert "features" in signdet.fails(command, *CUSTOM, "features.min_visibility=0.9")
 
 
 def test_settings_that_refer_to_a_stored_one_follow_it():

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cached_property
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -87,19 +88,30 @@ class Composition:
 
     @cached_property
     def default_features(self) -> set[str]:
-        """The feature settings that neither an override nor the user's YAML has changed."""
+        """The feature settings that neither an override nor the user's YAML sets."""
         ours = files("signdet.conf") / "features" / f"{self.hydra.runtime.choices['features']}.yaml"
         if not ours.is_file() or "features" not in self.config:
             return set()
         defaults: Any = OmegaConf.to_container(OmegaConf.create(ours.read_text(encoding="utf-8")))
         composed: Any = OmegaConf.to_container(self.config.features)
+        given = self.typed | {f"features.{name}" for name in self._features_in_user_yaml()}
         return {
             name
             for name, value in composed.items()
             if (name, value) in defaults.items()
             # A default may refer to another key, as `points` does to dataset.protocol.points.
-            and self.typed.isdisjoint([f"features.{name}", *_referred_keys(str(value))])
+            and given.isdisjoint([f"features.{name}", *_referred_keys(str(value))])
         }
+
+    def _features_in_user_yaml(self) -> Iterator[str]:
+        """A value that the user's own preset names is given, even if it equals our default."""
+        runtime = self.hydra.runtime
+        folders = [source.path for source in runtime.config_sources if source.schema == "file"]
+        for folder, (group, choice) in product(folders, runtime.choices.items()):
+            if (path := Path(folder, group, f"{choice}.yaml")).is_file():
+                preset: Any = OmegaConf.to_container(OmegaConf.load(path))
+                if isinstance(preset, dict) and isinstance(preset.get("features"), dict):
+                    yield from preset["features"]
 
     def values(self, features: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Plain values, with the choice made in each group as its `name`.
@@ -163,11 +175,10 @@ def refuse_shadowed(config_dir: Path) -> None:
 
 
 def _not_one_job(job: str, cause: str) -> SigndetError:
-    sweep = "" if job == "evaluate" else f"Run `signdet {job} -m` on the command line. Or else: "
-    return SigndetError(
-        f"The configuration does not work for a single job: {cause}. {sweep}Start each job by "
-        "itself, with one value for each setting."
-    )
+    remedy = "Start each job by itself, with one value for each setting."
+    if job != "evaluate":
+        remedy = f"Use `signdet {job} -m` on the command line, or start each job by itself."
+    return SigndetError(f"The configuration does not work for a single job: {cause}. {remedy}")
 
 
 def _referred_keys(text: str) -> set[str]:

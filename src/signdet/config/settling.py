@@ -82,10 +82,8 @@ def _from_resumed(config: PrepareConfig | TrainConfig, composition: Composition)
     identity = training_identity(config)
     if earlier_runs(config.output_dir, identity):
         return {}
-    own, defaults = (
-        _takeable(config.values["features"], composition),
-        composition.values()["features"],
-    )
+    own = _takeable(config.values["features"], composition)
+    defaults = composition.values()["features"]
     for run in namesakes(config.output_dir, identity):
         command = shlex.split(run.result.command)
         if _experiment(command) != _experiment(composition.hydra.overrides.task):

@@ -42,8 +42,8 @@ _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "precomputed": {"offset": 0},
     "framedatamodule": {"max_steps": None, "balance_classes": False},
 }
-_ADDED_TO_MATCHED = {"folds": None, "fold": 0}
-_ADDED_TO_TRAIN = {
+_ADDED_TO_MATCHED: dict[str, Any] = {"folds": None, "fold": 0}
+_ADDED_TO_TRAIN: dict[str, Any] = {
     "optimizer.name": "adam",
     "scheduler.name": "none",
     "loss.name": "cross_entropy",
