@@ -9,6 +9,7 @@ import pytest
 from signdet import import_eaf
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import Recording
+from signdet.corpora.base import Fault
 from signdet.corpora.custom import CustomCorpus
 from signdet.formats.elan import read_eaf
 from signdet.formats.elan_writing import write_tiers
@@ -35,8 +36,9 @@ def by_second(labels):
 
 def labels_in(corpus, name):
     catalogue = corpus.scan(FileCache(Path(".cache")))
-    if catalogue.faults:
-        raise SigndetError(catalogue.faults[0].reason)
+    for item in catalogue.left_out:
+        if isinstance(item, Fault):
+            raise SigndetError(item.reason)
     return next((by_second(e.labels) for e in catalogue.entries if e.id == name), None)
 
 

@@ -25,7 +25,7 @@ def scan(lines):
 def test_labels_keep_their_times_at_whatever_rate_the_video_came(fps, labelled_at):
     catalogue = scan(siw_video("siw", "a", "n" * 20 + "SS" + "PPP", fps, labelled_at))
 
-    ((start, end),) = stretches_of(catalogue.entries[0].spans, "signing")
+    ((start, end),) = stretches_of(catalogue.entries[0].labels.spans, "signing")
 
     assert (start, end) == pytest.approx((16, 17.6), abs=0.02)
     assert bool(catalogue.remarks) == (fps != labelled_at)
@@ -43,7 +43,7 @@ def test_the_last_label_holds_for_one_step_and_the_rest_is_unlabelled():
 
     (entry,) = scan(["a 0 S", "", "a 5 ?", "a 10 P", "a 10 P"]).entries
 
-    labels = Recording("a", None, 2.4, fit_spans(entry.spans, 2.4, "")).frame_labels(25, 0, 60)
+    labels = Recording("a", None, 2.4, fit_spans(entry.labels.spans, 2.4, "")).frame_labels(25, 0, 60)
     assert labels.tolist() == [0] * 5 + [-1] * 5 + [1] * 5 + [-1] * 45
 
 
@@ -60,7 +60,7 @@ def test_the_time_of_a_short_row_is_unlabelled_and_the_row_is_named(short):
 
     catalogue = scan(lines)
 
-    recording = Recording("a", None, 1.6, fit_spans(catalogue.entries[0].spans, 1.6, ""))
+    recording = Recording("a", None, 1.6, fit_spans(catalogue.entries[0].labels.spans, 1.6, ""))
     lost = 5 * len(short)
     assert recording.frame_labels(25, 0, 40).tolist() == [0] * 10 + [-1] * lost + [0] * (30 - lost)
     (remark,) = catalogue.remarks
@@ -71,7 +71,7 @@ def test_a_short_row_between_two_videos_costs_neither_of_them_a_label():
     catalogue = scan([*siw_video("siw", "a", "S"), "a 2000", "b", *siw_video("siw", "b", "S")])
 
     for entry in catalogue.entries:
-        assert stretches_of(entry.spans, "signing") == [(0, pytest.approx(0.8))]
+        assert stretches_of(entry.labels.spans, "signing") == [(0, pytest.approx(0.8))]
     assert len(catalogue.entries) == 2
 
 

@@ -181,15 +181,31 @@ def test_transposed_arrays_of_different_lengths_are_named_as_such(signdet):
     for seed, signer in enumerate("abcdefghij"):
         np.save(f"corpus/{signer}.npy", features(seed, width=100, seconds=8 + seed).T)
 
-    assert "so they are transposed" in signdet.fails("prepare", *OWN)
+    assert "may be transposed" in signdet.fails("prepare", *OWN)
 
 
-def test_labels_that_fit_an_array_either_way_round_give_a_warning(signdet):
+def test_an_array_whose_labels_fit_it_either_way_round_needs_a_label_at_its_end(signdet):
     one_recording(np.zeros((1024, 750)), 25, "1,29")
 
+    assert "may be transposed" in signdet.fails("prepare", *COMPLETE)
+
+    edit("corpus/labels.csv", "r,1,", "r,40,40.9,other\nr,1,")
     signdet("prepare", *COMPLETE)
 
-    assert "no label ends after 30.0 s, which is its length if it is transposed" in signdet.err
+
+def test_arrays_that_are_shorter_than_their_videos_need_an_offset(signdet):
+    # Windows of 16 frames in steps of one through 250 frames give 235 rows. One array is whole.
+    one_recording(np.zeros((235, 4)), 25, "1,9", video_seconds=10)
+    rows = ["recording,features,fps,video"]
+    for name, length in (("a", 235), ("b", 235), ("c", 250)):
+        np.save(f"corpus/{name}.npy", np.full((length, 4), ord(name)))
+        rows.append(f"{name},{name}.npy,25,r.mp4")
+    write("corpus/recordings.csv", "\n".join(rows))
+    write("corpus/labels.csv", "recording,start,end,label\na,1,9,other\nb,1,9,other\nc,1,9,other")
+
+    assert "which is about 0.30. If not, add features.offset=0" in signdet.fails("prepare", *OWN)
+
+    signdet("prepare", *OWN, "features.offset=0")
 
 
 def test_a_video_that_is_named_later_is_held_against_the_stored_array(signdet):
@@ -204,12 +220,11 @@ def test_a_label_may_last_to_the_end_of_the_video_but_no_longer(signdet):
     # Windows of 16 frames in steps of 4 through 750 frames give 184 rows, which last 29.44 s.
     one_recording(np.zeros((184, 4)), 6.25, "25,30", video_seconds=30)
 
-    signdet("prepare", *COMPLETE)
+    signdet("prepare", *COMPLETE, "features.offset=0")
 
     assert prepared_recording()["spans"] == [{"start": 25, "end": 29.44, "label": "signing"}]
-    assert "about 0.28 s early: add that to features.offset" in signdet.err
     edit("corpus/labels.csv", "25,30", "25,30.5")
-    assert "a label ends at 30.5 s" in signdet.fails("prepare", *COMPLETE)
+    assert "a label ends at 30.5 s" in signdet.fails("prepare", *COMPLETE, "features.offset=0")
 
 
 @pytest.mark.parametrize("step", [1, 4, 8, 16])

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from signdet.core.errors import SigndetError, some
+from signdet.core.errors import NotRecorded, SetupError, SigndetError, some
 from signdet.core.recordings import LABELS, LeftOut, Span
 from signdet.corpora.media import Media, feature_source, pose_source
 from signdet.formats.columns import PARTITIONS
@@ -16,6 +17,10 @@ from signdet.formats.tables import clean
 from signdet.formats.video import Video
 from signdet.system.cache import FileCache
 from signdet.system.files import File
+
+
+class Fault(LeftOut):
+    """A recording that cannot be read. It stops the job, unless `dataset.skip_bad` is set."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,15 @@ class Entry:
     transcript_end: float | None = None  # if given, the duration must fit it
     known_bad: bool = False  # if it cannot be read, it is left out without stopping the job
 
-    @property
-    def spans(self) -> tuple[Span, ...]:
-        return self.labels.spans
+    def left_out(self, error: SigndetError, seconds: float | None = None) -> LeftOut:
+        """What becomes of it after this error. An error that would hit all others is raised."""
+        if isinstance(error, SetupError):
+            raise error
+        kind = LeftOut if self.known_bad or isinstance(error, NotRecorded) else Fault
+        reason = str(error)
+        if kind is Fault and not reason.startswith(self.origin):
+            reason = f"{self.origin}: {reason}"
+        return kind(self.id, reason, seconds)
 
 
 @dataclass(frozen=True)
@@ -52,8 +63,7 @@ class Catalogue:
 
     provenance: Provenance
     entries: list[Entry] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)  # for a usual reason, such as no labels
-    faults: list[LeftOut] = field(default_factory=list)  # these stop a run unless `skip_bad`
+    left_out: list[LeftOut] = field(default_factory=list)
     expected: Collection[str] = ()  # the ids of the whole published corpus, where they are known
     remarks: list[str] = field(default_factory=list)
 
@@ -84,15 +94,15 @@ class Corpus(ABC):
     def has_sources(self) -> bool:
         return self.folder.is_dir()
 
-    @property
-    def excluded(self) -> list[str]:
+    @cached_property
+    def excluded(self) -> set[str]:
         names = self.exclude if isinstance(self.exclude, list | tuple) else [self.exclude]
         if numbers := [name for name in names if not isinstance(name, str)]:
             raise SigndetError(
                 f"dataset.exclude has {some(numbers)}, which is no text: YAML reads an id such as "
                 "1_2 or 2.10 as a number. Put each id in quotes."
             )
-        return sorted({clean(str(name)) for name in names})
+        return {clean(str(name)) for name in names}
 
     @property
     def folder(self) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_FPS
 from signdet.core.recordings import LeftOut, Span
-from signdet.corpora.base import Catalogue, Entry, OwnCorpus, Provenance
+from signdet.corpora.base import Catalogue, Entry, Fault, OwnCorpus, Provenance
 from signdet.corpora.elan_labels import TierOptions
 from signdet.corpora.media import Media, feature_source, pose_source
 from signdet.formats.arrays import ArrayFile, file_and_key
@@ -105,7 +105,7 @@ class CustomCorpus(OwnCorpus):
             try:
                 labels = self._labels(row, listed.get(name), cache)
             except SigndetError as error:
-                catalogue.faults.append(LeftOut(name, f"{row.origin}: {error}"))
+                catalogue.left_out.append(Fault(name, f"{row.origin}: {error}"))
                 continue
             if labels is None and self.without_labels != "not_signing":
                 catalogue.left_out.append(LeftOut(name, "no labels"))
@@ -113,7 +113,8 @@ class CustomCorpus(OwnCorpus):
             labels = labels or Labels((), row.origin, rest="other")
             entry = Entry(name, signers[name], labels, media, row.origin, partition)
             catalogue.entries.append(entry)
-        undecided = {item.recording for item in catalogue.left_out}.difference(self.excluded)
+        unlabelled = {item.recording for item in catalogue.left_out if not isinstance(item, Fault)}
+        undecided = unlabelled.difference(self.excluded)
         if undecided and self.without_labels is None:
             raise lacking_labels(table, sorted(undecided), _WITHOUT_LABELS)
         return catalogue

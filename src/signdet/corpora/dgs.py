@@ -16,7 +16,7 @@ from signdet.core.errors import NotRecorded, SigndetError, some
 from signdet.core.recordings import LeftOut
 from signdet.core.timeline import union
 from signdet.core.validation import FrameRate
-from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
+from signdet.corpora.base import Catalogue, Corpus, Entry, Fault, Provenance
 from signdet.corpora.media import Media
 from signdet.formats.columns import PARTITIONS, read_list
 from signdet.formats.elan import in_media_time, read_eaf
@@ -115,13 +115,12 @@ class DgsCorpus(Corpus):
         paths = {path.stem: path for path in sorted(self.folder.glob("eaf/[!.]*.eaf"))}
         documents = {}
         left_out: list[LeftOut] = []
-        faults: list[LeftOut] = []
         for name, path in paths.items():
             try:
                 documents[name] = cache.about(path, "dgs", partial(_summarise, path))
             except SigndetError as error:
-                unread = left_out if name in _KNOWN_BAD else faults
-                unread += [LeftOut(side, str(error)) for side in _sides(name)]
+                kind = LeftOut if name in _KNOWN_BAD else Fault
+                left_out += [kind(side, str(error)) for side in _sides(name)]
         archives = self.folder.glob(f"openpose/[!.]*{ARCHIVE_SUFFIX}")
         orphans = sorted({path.name.removesuffix(ARCHIVE_SUFFIX) for path in archives} - {*paths})
         left_out += [LeftOut(side, "no transcript") for name in orphans for side in _sides(name)]
@@ -140,7 +139,7 @@ class DgsCorpus(Corpus):
         provenance = Provenance("PARTICIPANT in the transcripts")
         release = release_in(self.folder)
         remarks = [f"This is Release {release} of the Public DGS Corpus."] if release else []
-        return Catalogue(provenance, entries, left_out, faults, partitions, remarks)
+        return Catalogue(provenance, entries, left_out, partitions, remarks)
 
     def _archive(self, name: str) -> Path:
         return self.folder / "openpose" / f"{name}{ARCHIVE_SUFFIX}"

@@ -16,7 +16,7 @@ import numpy as np
 from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_FRAMES
 from signdet.core.recordings import LeftOut, Span
-from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
+from signdet.corpora.base import Catalogue, Corpus, Entry, Fault, Provenance
 from signdet.corpora.media import Media
 from signdet.formats.labels import Labels
 from signdet.formats.tables import clean, open_text
@@ -106,7 +106,7 @@ class SiwCorpus(Corpus):
                 path = _only(videos[name])
                 found = cache.about(path, ["siw", fingerprint(rows)], partial(_spans, path, rows))
             except SigndetError as error:
-                catalogue.faults.append(LeftOut(name, str(error), seconds))
+                catalogue.left_out.append(Fault(name, str(error), seconds))
                 continue
             if found is None:
                 reason = "labelled at another frame rate than the video has, which cannot be told"

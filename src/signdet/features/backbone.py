@@ -1,6 +1,7 @@
 """Picture features: each frame of a video, as a pretrained image network describes it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
@@ -14,7 +15,7 @@ from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch, frames_in, intersect, union
 from signdet.core.validation import Count, FrameRate
 from signdet.corpora.media import Media
-from signdet.features.base import Block, Features, ranges_of
+from signdet.features.base import Block, Extractor, Features, ranges_of
 from signdet.formats.video import Video
 from signdet.system.files import Stamp, content_digest, stamp_of
 
@@ -25,6 +26,52 @@ _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 _BLANK_LEVELS = 8  # of 255; compression leaves a picture of one colour this uneven
 
 
+def is_blank(picture: np.ndarray) -> bool:
+    """Whether an RGB picture has one colour throughout, so that nobody can be in it."""
+    spread = picture.max(axis=0).max(axis=0) - picture.min(axis=0).min(axis=0)
+    return bool(spread.max() <= _BLANK_LEVELS)
+
+
+class FromPictures(Extractor):
+    """Decodes a video at `fps`, and encodes `batch_size` square pictures at a time."""
+
+    fps: float
+    size: int
+    batch_size: int
+    needs = "video"
+    parallel = False  # a network keeps all cores busy by itself
+
+    @abstractmethod
+    def encode(self, pictures: np.ndarray) -> np.ndarray:
+        """A row of features for each picture."""
+
+    def source(self, media: Media) -> Video | None:
+        return media.video
+
+    def extract_from(self, video: Video, stretches: Sequence[Stretch]) -> Features:
+        duration = video.timing().duration
+        length = frames_in(0, duration, self.fps)[1]
+        if length == 0:
+            raise SigndetError(f"{video.path}: is shorter than a frame. Use a longer video.")
+        wanted = (
+            frames_in(*stretch, self.fps) for stretch in intersect(stretches, [(0, duration)])
+        )
+        # One row even where nothing is labelled, so that the stored file has a width.
+        ranges = union(wanted) or [(0, 1)]
+        nobody: list[tuple[int, int]] = []
+
+        def blocks() -> Iterator[Block]:
+            pictures = video.frames(self.fps, ranges, self.size)
+            for start, stop in ranges:
+                for first in range(start, stop, self.batch_size):
+                    batch = list(islice(pictures, min(self.batch_size, stop - first)))
+                    blank = ranges_of(np.array([is_blank(picture) for picture in batch]), first)
+                    nobody[-1:] = union([*nobody[-1:], *blank])
+                    yield Block(first, self.encode(np.stack(batch)))
+
+        return Features(self.fps, duration, length, (), blocks(), nobody)
+
+
 @cache
 def _digest(file: Path, stamp: Stamp) -> str:
     """Weights are large, so they are hashed again only if `stamp` has changed."""
@@ -32,7 +79,7 @@ def _digest(file: Path, stamp: Stamp) -> str:
 
 
 @dataclass(frozen=True)
-class Backbone:
+class Backbone(FromPictures):
     backbone: str = "vgg16.tv_in1k"
     weights: str | None = None  # a folder or file; None takes them from huggingface.co
     fps: FrameRate = 25
@@ -40,9 +87,6 @@ class Backbone:
     batch_size: Count = 16
     device: str = "auto"
     precision: Literal["float32", "bfloat16", "int8", "auto"] = "float32"  # auto is float32
-
-    parallel = False
-    needs = "video"
 
     @property
     def name(self) -> str:
@@ -90,49 +134,5 @@ class Backbone:
         network = Network(self.backbone, self._weights_file, self._weights_digest, self.size)
         return Encoder(network, self.device, self._precision)
 
-    def source(self, media: Media) -> Video | None:
-        return media.video
-
-    def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
-        def encode(pictures: np.ndarray) -> np.ndarray:
-            return self.encoder(pictures)
-
-        return picture_features(media, stretches, encode, self.fps, self.size, self.batch_size)
-
-
-def is_blank(picture: np.ndarray) -> bool:
-    """Whether an RGB picture has one colour throughout, so that nobody can be in it."""
-    spread = picture.max(axis=0).max(axis=0) - picture.min(axis=0).min(axis=0)
-    return bool(spread.max() <= _BLANK_LEVELS)
-
-
-def picture_features(
-    media: Media,
-    stretches: Sequence[Stretch],
-    encode: Callable[[np.ndarray], np.ndarray],
-    fps: float,
-    size: int,
-    batch_size: int,
-) -> Features:
-    """Decodes the stretches at `fps`, and gives `encode` a batch of square pictures at a time."""
-    if (video := media.video) is None:
-        raise SigndetError("Picture features need video, not poses.")
-    duration = video.timing().duration
-    length = frames_in(0, duration, fps)[1]
-    if length == 0:
-        raise SigndetError(f"{video.path}: is shorter than a frame. Use a longer video.")
-    wanted = (frames_in(*stretch, fps) for stretch in intersect(stretches, [(0, duration)]))
-    # One row even where nothing is labelled, so that the stored file has a width.
-    ranges = union(wanted) or [(0, 1)]
-    nobody: list[tuple[int, int]] = []
-
-    def blocks() -> Iterator[Block]:
-        pictures = video.frames(fps, ranges, size)
-        for start, stop in ranges:
-            for first in range(start, stop, batch_size):
-                batch = list(islice(pictures, min(batch_size, stop - first)))
-                blank = ranges_of(np.array([is_blank(picture) for picture in batch]), first)
-                nobody[-1:] = union([*nobody[-1:], *blank])
-                yield Block(first, encode(np.stack(batch)))
-
-    return Features(fps, duration, length, (), blocks(), nobody)
+    def encode(self, pictures: np.ndarray) -> np.ndarray:
+        return self.encoder(pictures)

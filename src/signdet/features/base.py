@@ -1,5 +1,6 @@
 """What every extractor provides, and the clips of poses that pose features are computed from."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -113,27 +114,31 @@ class LiveFeatures(Protocol):
         """
 
 
-class Extractor(Protocol):
+class Extractor(ABC):
+    needs: str  # the part of a recording that it reads, in words for a message
+    parallel = True  # False if one recording already keeps all cores busy
+
     @property
     def name(self) -> str:
         """The start of the name of the folder that its features are stored in."""
+        return type(self).__name__
 
-    @property
-    def parallel(self) -> bool:
-        """False if one recording already keeps all cores busy."""
-
+    @abstractmethod
     def settings(self) -> dict[str, Any]:
         """Everything that decides the values, with the `kind` of extractor."""
 
+    @abstractmethod
     def source(self, media: Media) -> PoseSource | Video | ArrayFile | None:
         """The part of a recording that it reads; None if the recording lacks it."""
 
-    @property
-    def needs(self) -> str:
-        """That part of a recording in words, for messages."""
+    @abstractmethod
+    def extract_from(self, source: Any, stretches: Sequence[Stretch]) -> Features:
+        """The features of what `source` returned, for at least these stretches of time."""
 
     def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
-        """Features for at least these stretches of time."""
+        if (source := self.source(media)) is None:
+            raise SigndetError(f"These features need {self.needs}.")
+        return self.extract_from(source, stretches)
 
 
 def describe_features(part: Part, extractor: Extractor) -> dict[str, Any]:

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch
 from signdet.core.validation import FrameRate
 from signdet.corpora.media import Media
-from signdet.features.base import Block, Clip, Features
+from signdet.features.base import Block, Clip, Extractor, Features
 from signdet.features.shoulders import (
     LONGEST_STEP,
     MaxJump,
@@ -27,7 +26,7 @@ from signdet.poses.skeleton import SHOULDERS
 
 
 @dataclass(frozen=True)
-class Flow:
+class Flow(Extractor):
     """A row holds a speed for each point and then, with `positions`, x and y for each point."""
 
     points: str | Sequence[str] = "common"
@@ -39,7 +38,6 @@ class Flow:
     max_jump: MaxJump = 0.3
     estimation_fps: FrameRate | None = None
 
-    parallel = True
     needs = "poses (or a video to estimate them from)"
 
     def __post_init__(self) -> None:
@@ -73,10 +71,7 @@ class Flow:
             return EstimatedPoses(media.video.path, media.video.crop, detail)
         return media.pose
 
-    def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
-        source = self.source(media)
-        if source is None:
-            raise SigndetError(f"Landmark flow needs {self.needs}.")
+    def extract_from(self, source: PoseSource, stretches: Sequence[Stretch]) -> Features:
         survey = Survey.of(source, self.points, self.min_visibility)
         fps, length = survey.poses.fps, survey.poses.length
         blocks = self._blocks(survey)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from signdet.core.errors import SetupError, SigndetError
+from signdet.core.errors import SetupError
 from signdet.core.timeline import Stretch, frames_in, union
 from signdet.core.validation import FrameRate
 from signdet.corpora.media import Media
-from signdet.features.base import Block, Clip, Features, steps
+from signdet.features.base import Block, Clip, Extractor, Features, steps
 from signdet.features.flow import Flow
 from signdet.features.shoulders import (
     LONGEST_STEP,
@@ -31,7 +31,7 @@ _LONGEST_GAP = 10.0  # seconds; a longer pause of a stream is shortened to this
 
 
 @dataclass(frozen=True)
-class Kinematics:
+class Kinematics(Extractor):
     """A row has the left side and then the right: x, y, their velocities, speed and `found`."""
 
     points: str | Sequence[str]
@@ -41,7 +41,6 @@ class Kinematics:
     max_jump: MaxJump
 
     name = "kinematics"
-    parallel = True
     needs = Flow.needs
 
     def __post_init__(self) -> None:
@@ -60,10 +59,7 @@ class Kinematics:
     def source(self, media: Media) -> PoseSource | None:
         return Flow(self.points, estimation_fps=self.fps).source(media)
 
-    def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
-        source = self.source(media)
-        if source is None:
-            raise SigndetError(f"Kinematics need {self.needs}.")
+    def extract_from(self, source: PoseSource, stretches: Sequence[Stretch]) -> Features:
         survey = Survey.of(source, self.points, self.min_visibility)
         poses = survey.poses
         duration = poses.length / poses.fps

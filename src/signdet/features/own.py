@@ -9,10 +9,9 @@ import numpy as np
 from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch
 from signdet.corpora.media import Media
-from signdet.features.backbone import picture_features
-from signdet.features.base import Block, Clip, Features
+from signdet.features.backbone import FromPictures
+from signdet.features.base import Block, Clip, Extractor, Features
 from signdet.features.flow import Flow
-from signdet.formats.video import Video
 from signdet.poses.base import PoseSource
 
 
@@ -26,20 +25,15 @@ def checked_values(extractor: object, values: Any, frames: int) -> np.ndarray:
     return array
 
 
-class PoseExtractor:
+class PoseExtractor(Extractor):
     """`values` gets a whole recording, or a training window if there is augmentation."""
 
     points: str | Sequence[str] = "common"  # as `features.points`
-    parallel = True
     needs = Flow.needs
 
     def values(self, clip: Clip) -> np.ndarray:
         """Frames x values, without NaN."""
         raise NotImplementedError
-
-    @property
-    def name(self) -> str:
-        return type(self).__name__
 
     def settings(self) -> dict[str, Any]:
         return Flow(self.points, keep_points=True).settings()
@@ -47,8 +41,8 @@ class PoseExtractor:
     def source(self, media: Media) -> PoseSource | None:
         return Flow(self.points).source(media)
 
-    def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
-        flow = Flow(self.points, keep_points=True).extract(media, stretches)
+    def extract_from(self, source: PoseSource, stretches: Sequence[Stretch]) -> Features:
+        flow = Flow(self.points, keep_points=True).extract_from(source, stretches)
         points = np.concatenate([block.points for block in flow.blocks if block.points is not None])
         clip = Clip.of(points.copy(), flow.points, flow.fps, np.arange(flow.length))
         values = checked_values(self, self.values(clip), flow.length)
@@ -57,31 +51,19 @@ class PoseExtractor:
         return replace(flow, blocks=iter([Block(0, values, points)]))
 
 
-class VideoExtractor:
+class VideoExtractor(FromPictures):
     """`values` gets `batch_size` pictures at a time, at `fps`, stretched to a square of `size`."""
 
     fps: float = 25
     size: int = 224
     batch_size: int = 16
-    parallel = False  # a network keeps all cores busy by itself
-    needs = "video"
 
     def values(self, pictures: np.ndarray) -> np.ndarray:
         """From pictures x size x size x RGB, as uint8, to pictures x values."""
         raise NotImplementedError
 
-    @property
-    def name(self) -> str:
-        return type(self).__name__
-
     def settings(self) -> dict[str, Any]:
         return {"fps": float(self.fps), "size": self.size}
 
-    def source(self, media: Media) -> Video | None:
-        return media.video
-
-    def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
-        def encode(pictures: np.ndarray) -> np.ndarray:
-            return checked_values(self, self.values(pictures), len(pictures))
-
-        return picture_features(media, stretches, encode, self.fps, self.size, self.batch_size)
+    def encode(self, pictures: np.ndarray) -> np.ndarray:
+        return checked_values(self, self.values(pictures), len(pictures))

@@ -8,7 +8,7 @@ makes no difference where in a recording the annotated part lies.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from pathlib import Path
 from typing import Literal
@@ -39,6 +39,19 @@ class Labels:
     # Time that is no hole if it lies between two spans, as while a partner's signs are annotated.
     pauses: tuple[Stretch, ...] = ()
     weak: bool = False
+
+    @property
+    def end(self) -> float:
+        """The last end that is given as a number."""
+        return max((span.end for span in self.spans if isfinite(span.end)), default=0)
+
+    @property
+    def is_open_ended(self) -> bool:
+        return not all(isfinite(span.end) for span in self.spans)
+
+    def cut_at(self, end: float) -> "Labels":
+        spans = (Span(min(span.start, end), min(span.end, end), span.label) for span in self.spans)
+        return replace(self, spans=tuple(spans))
 
     def in_doubt(self, duration: float) -> list[Stretch]:
         """The unannotated stretches that the user has yet to explain."""

@@ -4,12 +4,14 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from math import inf
 from pathlib import Path
 from typing import Any
 
-from signdet.core.errors import NotRecorded, SetupError, SigndetError, some
+from signdet.core.errors import SigndetError, some
+from signdet.core.footage import same_footage
 from signdet.core.recordings import (
     LeftOut,
     Recording,
@@ -17,21 +19,29 @@ from signdet.core.recordings import (
     announce_nobody,
     labelled_stretches,
 )
-from signdet.corpora.base import Catalogue, Corpus
+from signdet.core.timeline import Stretch
+from signdet.corpora.base import Catalogue, Corpus, Fault
 from signdet.corpora.media import footage_in
 from signdet.features.base import Extractor
-from signdet.features.precomputed import check_arrays_together
+from signdet.features.precomputed import Precomputed
 from signdet.formats.columns import read_signers
+from signdet.formats.labels import unannotated_question
+from signdet.formats.signer_ids import signer_key
 from signdet.formats.video import Video
 from signdet.poses.estimation import EstimatedPoses
-from signdet.preparation import checks, prepared
-from signdet.preparation.extraction import Target, by_source, compute, target_for
+from signdet.preparation import prepared
+from signdet.preparation.extraction import Target, by_source, compute_group, target_for
 from signdet.preparation.prepared import MANIFEST, Manifest, PreparedCorpus, excluded_by, select
-from signdet.preparation.store import FeatureStore
+from signdet.preparation.store import FeatureStore, Header
 from signdet.system.cache import FileCache
 from signdet.system.files import file_stems, fingerprint, slug
+from signdet.system.workers import each
 
 log = logging.getLogger(__name__)
+
+_TRANSCRIPT_OVERHANG = 1.0  # seconds that a transcript may run past a side's last frame
+_MISSING_END = 0.02  # the share of a transcript that the poses may lack
+_UNANNOTATED_TAIL = 120.0  # seconds past a transcript's end, or half its length if that is more
 
 
 @dataclass(frozen=True)
@@ -71,12 +81,11 @@ class Preparation:
             corpus = self._open_stored(self.folder if self.folder in folders else folders[0])
         else:
             catalogue, targets = self._plan()
-            self._compute(catalogue, self._wanted(targets))
+            catalogue.left_out += self._compute(self._wanted(targets))
             corpus = self._assemble(catalogue, targets)
             prepared.save(corpus)
         corpus = select(corpus, self.corpus, self.folder.parent)
-        checks.refuse_mixed_skeletons(corpus.store.headers)
-        checks.refuse_mixed_widths(corpus.store.headers)
+        _refuse_mixed_rows(corpus.store.headers)
         for note in corpus.provenance.notes:
             log.info(note)
         announce_left_out(corpus.left_out)
@@ -89,10 +98,8 @@ class Preparation:
             raise SigndetError(f"shard is {shard}. With shards={shards}, give 0 to {shards - 1}.")
         if shards == 1:
             return self.run()
-        catalogue, targets = self._plan()
-        groups, own = self._wanted(targets), replace(catalogue, faults=[])
-        self._compute(own, groups[shard::shards])
-        self._refuse_faults(own)
+        groups = self._wanted(self._plan()[1])
+        self._refuse_faults(self._compute(groups[shard::shards]))
         awaited = (target for group in groups for target in group if not target.entry.known_bad)
         return self.run() if all(target.is_settled(self.cache) for target in awaited) else None
 
@@ -106,97 +113,116 @@ class Preparation:
         prepared.refuse_newer(self.folder)
         catalogue = self.corpus.scan(self.cache)
         listed = [entry.id for entry in catalogue.entries]
-        others = [item.recording for item in (*catalogue.faults, *catalogue.left_out)]
-        excluded_by(self.corpus, [*listed, *others])
-        stems, targets = file_stems(listed), []
+        excluded_by(self.corpus, [*listed, *(item.recording for item in catalogue.left_out)])
+        stems, targets, timings = file_stems(listed), [], []
         for entry in sorted(catalogue.entries, key=lambda entry: entry.id):
-            path = self.folder / "features" / f"{stems[entry.id]}.h5"
-            if not labelled_stretches(entry.spans, inf):
+            if not labelled_stretches(entry.labels.spans, inf):
                 catalogue.left_out.append(LeftOut(entry.id, "no labels"))
                 continue
+            path = self.folder / "features" / f"{stems[entry.id]}.h5"
             try:
-                targets.append(target_for(entry, self.extractor, self.features, path, self.cache))
-            except SetupError:
-                raise
-            except NotRecorded as error:
-                catalogue.left_out.append(LeftOut(entry.id, str(error)))
+                target = target_for(entry, self.extractor, self.features, path, self.cache)
+                if isinstance(self.extractor, Precomputed):
+                    timing = self.extractor.timing(target.source, entry, self.cache)
+                    target = replace(target, entry=replace(entry, labels=timing.checked_labels()))
+                    if entry.id not in self.corpus.excluded:
+                        timings.append(timing)
+                targets.append(target)
             except SigndetError as error:
-                catalogue.faults.append(LeftOut(entry.id, str(error)))
-        wanted = chain.from_iterable(self._wanted(targets))
-        if timings := [target.array_timing for target in wanted if target.array_timing]:
-            check_arrays_together(timings)
+                catalogue.left_out.append(entry.left_out(error))
+        if timings and isinstance(self.extractor, Precomputed):
+            self.extractor.check_together(timings)
         return catalogue, self._with_footage(catalogue, targets)
 
     def _with_footage(self, catalogue: Catalogue, targets: Sequence[Target]) -> list[Target]:
         """Find recordings that show the same footage, before hours go into their features."""
-        entries = [target.entry for target in targets]
+        kept = {target.entry.id: target for target in targets}
         signer_of = {entry.id: entry.signer for entry in catalogue.entries}
-        footage = footage_in({entry.id: entry.media for entry in entries}, signer_of, self.cache)
+        footage = footage_in(
+            {name: t.entry.media for name, t in kept.items()}, signer_of, self.cache
+        )
+        if catalogue.provenance.unit == "video":  # a copy would count as another signer
+            for name, first in same_footage(footage).items():
+                if name != first:
+                    catalogue.left_out.append(LeftOut(name, f"the same footage as {first}"))
+                    del kept[name]
         if self.corpus.signers is not None:
             signer_of = read_signers(Path(self.corpus.signers).expanduser(), signer_of)
-        repeats = []
-        if catalogue.provenance.unit == "video":
-            repeats = checks.repeated_videos(entries, footage)
-        catalogue.left_out += repeats
-        repeated = {item.recording for item in repeats}
-        unused = {*repeated, *self.corpus.excluded}
-        used = [entry for entry in entries if entry.id not in unused]
-        checks.refuse_two_signers_in_one_footage(used, footage, signer_of)
-        kept = (target for target in targets if target.entry.id not in repeated)
-        return [replace(target, footage=footage[target.entry.id]) for target in kept]
+        used = {name: footage[name] for name in kept if name not in self.corpus.excluded}
+        for name, first in same_footage(used).items():
+            # That is one person under two ids, or two people who would get the same features.
+            if signer_key(signer_of[name]) != signer_key(signer_of[first]):
+                raise SigndetError(
+                    f"{kept[name].entry.origin}: {name} and {first} are different signers in the "
+                    "same picture: their files hold the same footage. Give each a crop, such as "
+                    "left or right; or, if it is one person, give both one signer or leave one out."
+                )
+        return [replace(target, footage=footage[name]) for name, target in kept.items()]
 
     def _wanted(self, targets: Sequence[Target]) -> list[list[Target]]:
-        excluded = set(self.corpus.excluded)
-        return by_source(target for target in targets if target.entry.id not in excluded)
+        return by_source(one for one in targets if one.entry.id not in self.corpus.excluded)
 
-    def _compute(self, catalogue: Catalogue, groups: Sequence[list[Target]]) -> None:
+    def _compute(self, groups: Sequence[list[Target]]) -> list[LeftOut]:
+        """Returns the recordings that could not be read."""
         lacking = [group for group in groups if not all(t.is_settled(self.cache) for t in group)]
-        self._refuse_unannotated_videos(catalogue, chain.from_iterable(lacking))
-        for item, is_fault in compute(lacking, self.extractor, self.cache, self.workers):
-            (catalogue.faults if is_fault else catalogue.left_out).append(item)
-
-    def _refuse_unannotated_videos(self, catalogue: Catalogue, targets: Iterable[Target]) -> None:
-        """Ask at once: videos take hours, and the answer decides which pictures are needed."""
-        recordings = []
-        for entry in (target.entry for target in targets if target.entry.labels.rest is None):
-            if isinstance(source := self.extractor.source(entry.media), Video | EstimatedPoses):
+        # Videos take hours, and the answer decides which pictures are needed. So ask first.
+        in_doubt = {}
+        for target in chain.from_iterable(lacking):
+            labels = target.entry.labels
+            if labels.rest is None and isinstance(target.source, Video | EstimatedPoses):
                 with suppress(SigndetError):  # it becomes a fault when it is computed
-                    duration = Video(source.path).timing().duration
-                    spans = entry.labels.fitted(duration)
-                    recordings.append(Recording(entry.id, entry.signer, duration, spans))
-        checks.refuse_unannotated(recordings, catalogue, self.corpus)
+                    duration = Video(target.source.path).timing().duration
+                    labels.fitted(duration)
+                    in_doubt[target.entry.id] = labels.in_doubt(duration)
+        self._refuse_unannotated(in_doubt)
 
-    def _refuse_faults(self, catalogue: Catalogue) -> None:
-        if not self.corpus.skip_bad:
-            excluded = self.corpus.excluded
-            faults = [item for item in catalogue.faults if item.recording not in excluded]
-            checks.refuse_faults(faults, catalogue.entries)
+        work = partial(compute_group, extractor=self.extractor, cache=self.cache)
+        workers = self.workers if self.extractor.parallel else 1
+        return list(chain.from_iterable(each(work, lacking, "Computing features", workers)))
+
+    def _refuse_unannotated(self, in_doubt: Mapping[str, Sequence[Stretch]]) -> None:
+        used = {name: own for name, own in in_doubt.items() if name not in self.corpus.excluded}
+        if question := unannotated_question(used, self.corpus.option):
+            raise SigndetError(f"{self.corpus.root}: {question} Computed features are kept.")
+
+    def _refuse_faults(self, left_out: Iterable[LeftOut]) -> None:
+        faults = sorted(
+            f"\n  {item.recording}: {item.reason}"
+            for item in left_out
+            if isinstance(item, Fault) and item.recording not in self.corpus.excluded
+        )
+        if faults and not self.corpus.skip_bad:
+            more = f"\n  and {len(faults) - 10} more" if len(faults) > 10 else ""
+            raise SigndetError(
+                f"{len(faults)} recording(s) cannot be used:{''.join(faults[:10])}{more}\nThe work "
+                "on the others is kept. Mend these, or add dataset.skip_bad=true to go on without "
+                "them."
+            )
 
     def _assemble(self, catalogue: Catalogue, targets: Sequence[Target]) -> PreparedCorpus:
         """The corpus to store. It has every recording that is ready, even if it is excluded."""
-        recordings, paths, headers = [], {}, {}
-        failed = {item.recording for item in (*catalogue.faults, *catalogue.left_out)}
+        recordings, paths, headers, in_doubt = [], {}, {}, {}
+        left_out = list(catalogue.left_out)
+        failed = {item.recording for item in left_out}
         for target in (target for target in targets if target.entry.id not in failed):
             name, header = target.entry.id, target.ready(self.cache)
             if header is None:
-                catalogue.left_out.append(LeftOut(name, self._why_not_ready(target)))
+                left_out.append(LeftOut(name, self._why_not_ready(target)))
                 continue
             try:
-                recording = checks.checked_recording(target, header)
+                recording = _recording(target, header)
             except SigndetError as error:
-                catalogue.faults.append(LeftOut(name, str(error), header.duration))
+                left_out.append(target.entry.left_out(error, header.duration))
                 continue
+            in_doubt[name] = target.entry.labels.in_doubt(header.duration)
             if recording.class_seconds().sum() < 1 / header.fps:
-                catalogue.left_out.append(LeftOut(name, "no labels", header.duration))
+                left_out.append(LeftOut(name, "no labels", header.duration))
                 continue
-            nobody = header.nobody_stretches
-            recordings.append(
-                replace(recording, reading=target.reading, footage=target.footage, nobody=nobody)
-            )
+            recordings.append(recording)
             paths[name], headers[name] = target.path, header
-        self._refuse_faults(catalogue)
-        checks.refuse_unannotated(recordings, catalogue, self.corpus)
-        left_out = sorted([*catalogue.left_out, *catalogue.faults], key=lambda item: item.recording)
+        self._refuse_faults(left_out)
+        self._refuse_unannotated(in_doubt)
+        left_out.sort(key=lambda item: item.recording)
         if not recordings:
             raise SigndetError(
                 f"{self.corpus.root or self.name}: has no usable recording. "
@@ -238,3 +264,46 @@ class Preparation:
         if folder != self.corpus.folder:
             log.info("%s is not there; using what was prepared from it.", self.corpus.root)
         return prepared.load(folder, self.corpus.label_settings(), self.cache)
+
+
+def _recording(target: Target, header: Header) -> Recording:
+    """The entry as a recording, now that its features tell how long it lasts."""
+    entry, labels, duration = target.entry, target.entry.labels, header.duration
+    if (end := entry.transcript_end) is not None:
+        if not end - _TRANSCRIPT_OVERHANG <= duration <= end + max(_UNANNOTATED_TAIL, end / 2):
+            raise SigndetError(
+                f"{target.source.path}: {entry.id} lasts {duration:.1f} s at {header.fps:g} fps, "
+                f"which does not fit its transcript of {end:.1f} s. If the rate is wrong, set "
+                "+dataset.fps.DOCUMENT=RATE; otherwise leave it out with dataset.exclude."
+            )
+        # Annotations run to the video's last frame, and the poses may lack the last few.
+        if duration >= (1 - _MISSING_END) * end:
+            labels = labels.cut_at(duration)
+    return Recording(
+        entry.id,
+        entry.signer,
+        duration,
+        labels.fitted(duration),
+        entry.partition,
+        source=fingerprint(target.reading),
+        reading=target.reading,
+        footage=target.footage,
+        nobody=header.nobody_stretches,
+    )
+
+
+def _refuse_mixed_rows(headers: Mapping[str, Header]) -> None:
+    skeletons = {header.points: name for name, header in headers.items()}
+    if len(skeletons) > 1:
+        kinds = some(f"{name} has {len(points)} points" for points, name in skeletons.items())
+        raise SigndetError(
+            f"The recordings have different skeletons ({kinds}), which one model cannot share. "
+            "Set features.points=common or features.points=hands."
+        )
+    widths = {header.width: name for name, header in headers.items()}
+    if len(widths) > 1:
+        kinds = some(f"{name} has {width}" for width, name in widths.items())
+        raise SigndetError(
+            f"The recordings have different numbers of values a frame ({kinds}). Give all the "
+            "same kind of features. Arrays may be transposed: save them as frames x values."
+        )

@@ -168,9 +168,9 @@ def load(folder: Path, labels: Mapping[str, Any], cache: FileCache) -> PreparedC
     )
 
 
-def excluded_by(corpus: Corpus, known: Collection[str]) -> list[str]:
+def excluded_by(corpus: Corpus, known: Collection[str]) -> set[str]:
     """The ids in dataset.exclude, which must all be known."""
-    if unknown := sorted(set(corpus.excluded).difference(known)):
+    if unknown := sorted(corpus.excluded.difference(known)):
         raise SigndetError(
             f"dataset.exclude names {some(unknown)}, which the corpus lacks. "
             f"Its ids look like {some(known, 2)}."
