@@ -63,7 +63,6 @@ both_ways = pytest.mark.parametrize("read", [from_columns, from_import])
     [
         (["not signing", "signing", "speaking"], "OSP--"),
         (["Not_Signing", " SIGNING ", "other", "unlabeled"], "OSO--"),
-        (["speaking", "", "speaking"], "P-P--"),
         (["non-signing"], "O----"),
         (["signing", ""], "SS---"),
         (["HOUSE", "OTHER", "SPEAKING", "SIGNING"], "SSSS-"),
@@ -82,6 +81,8 @@ def test_labels_are_labels_and_glosses_are_signing(read, values, expected):
     [
         (["OTHER"], "O----"),
         (["SIGNING", "SPEAKING"], "SP---"),
+        (["speaking", "", "speaking"], "P-P--"),
+        (["", "", "", "not signing"], "---O-"),
         (["signing", "pause"], None),
         (["HOUSE", "not signing"], None),
         (["SIGNING", "OTHER", "SIGNING", "OTHER", "SIGNNG"], None),

@@ -13,7 +13,7 @@ from signdet.core.validation import check_arguments
 from signdet.system.files import File, optional_path
 
 if TYPE_CHECKING:
-    from signdet.corpora.imported import ImportedCorpus
+    from signdet.corpora.importing import ImportedCorpus
 
 Assignments = Sequence[str] | Mapping[str, str]  # ["Anna=left"], or {"Anna": "left"}
 
@@ -57,9 +57,8 @@ def import_eaf(
         force: replace the tables if they exist
     """
     check_arguments(import_eaf, locals())
-    from signdet.corpora.elan_import import ElanFolder
     from signdet.corpora.elan_labels import TierOptions
-    from signdet.corpora.imported import write_corpus
+    from signdet.corpora.importing import ElanFolder, write_corpus
     from signdet.formats.labels import rest_of
 
     if media is not None and not Path(media).is_dir():

@@ -12,7 +12,7 @@ from signdet.core.validation import check_arguments
 from signdet.system.files import File
 
 if TYPE_CHECKING:
-    from signdet.corpora.imported import ImportedCorpus
+    from signdet.corpora.importing import ImportedCorpus
 
 
 def import_subtitles(
@@ -43,8 +43,7 @@ def import_subtitles(
         force: replace the tables if they exist
     """
     check_arguments(import_subtitles, locals())
-    from signdet.corpora.imported import write_corpus
-    from signdet.corpora.subtitle_import import SubtitledFolder
+    from signdet.corpora.importing import SubtitledFolder, write_corpus
     from signdet.formats.labels import rest_of
 
     source = SubtitledFolder(Path(folder), language, offset, close_gaps, rest_of(complete, partial))

@@ -91,6 +91,7 @@ def score(
     check_arguments(score, given)
     from signdet.corpora.base import Provenance
     from signdet.corpora.elan_labels import TierOptions
+    from signdet.evaluation.predictions import predictions_in_elan, read_predictions
     from signdet.formats.labels import rest_of
     from signdet.formats.tables import column_key
     from signdet.jobs import score as steps
@@ -115,20 +116,21 @@ def score(
     columns = {role: column_key(name) for role in roles if (name := given[f"{role}_column"])}
     reading = Reading(columns, optional_path(signers), signer_pattern, no_header, scored=True)
     listed = steps.ScoreTable(table, reading, other_files=[predictions, labels])
-    sources = steps.Sources(listed)
 
     patterns, rest = [label_tier] if label_tier else [], rest_of(complete, partial)
     options = TierOptions(
         patterns, rest, without_labels, values, close_gaps, patterns_option="--label-tier"
     )
-    truth = sources.truth(labels, options, label_column and column_key(label_column))
+    truth = steps.read_truth(listed, labels, options, label_column and column_key(label_column))
     steps.check_table(listed, truth, split)
     if steps.is_elan(predictions):
-        found = sources.predictions_in_elan(predictions, truth, prediction_tier)
+        found = predictions_in_elan(predictions, prediction_tier, truth.recordings, listed.tiers)
     else:
-        found = sources.predictions_in_table(
-            predictions, truth, fps, prediction_column, between_windows
-        )
+        rates, aliases = listed.rates(fps), listed.aliases
+        with steps.naming_options("recording"):
+            found = read_predictions(
+                predictions, truth.recordings, rates, aliases, prediction_column, between_windows
+            )
     matched = steps.match(listed, truth, found, predictions, without_labels)
 
     provenance = Provenance(Path(signers or table).name, "signer", synthetic, tuple(matched.notes))

@@ -160,9 +160,7 @@ def _read_tiers(
 ) -> dict[str, Any] | None:
     """The signer's labels in a form that can be cached; None if they have none."""
     transcript = read_eaf(eaf)
-    chosen = options.choose(transcript)
-    if not chosen.tiers:
-        raise options.no_match(eaf, transcript.tiers)
+    chosen = options.choose_some(transcript)
     options.refuse_unchecked({eaf: chosen.unchecked})
     own = chosen.of_signer(signer)
     if not chosen.has_labels(own):

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 from pathlib import Path
@@ -11,8 +11,7 @@ from pathlib import Path
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import LABELS, Span, stretches_of
 from signdet.core.timeline import close_gaps, subtract, union
-from signdet.formats.elan import Tier, Transcript, in_media_time
-from signdet.formats.elan_writing import is_corrected
+from signdet.formats.elan import Tier, Transcript, eaf_files, in_media_time, read_eaf
 from signdet.formats.labels import Labels, Rest, WithoutLabels, spans_of
 from signdet.formats.signer_ids import signer_key
 
@@ -42,6 +41,16 @@ class TierOptions:
     def choose(self, transcript: Transcript) -> "ChosenTiers":
         tiers = {t.name: t for pattern in self.patterns for t in transcript.matching(pattern)}
         return ChosenTiers(transcript, list(tiers.values()), self)
+
+    def choose_some(self, transcript: Transcript) -> "ChosenTiers":
+        if not self.patterns:
+            raise SigndetError(
+                f"{transcript.path}: say which tiers to read. Give {self.patterns_option} one of "
+                f"{some(transcript.tiers, 40)}, or a pattern."
+            )
+        if not (chosen := self.choose(transcript)).tiers:
+            raise self.no_match(transcript.path, transcript.tiers)
+        return chosen
 
     def no_match(self, where: object, tiers: Iterable[str]) -> SigndetError:
         return SigndetError(
@@ -74,12 +83,12 @@ class ChosenTiers:
     @cached_property
     def unchecked(self) -> list[str]:
         """The names of the tiers that are as signdet predicted them, and of copies of those."""
-        predicted = [tier for tier in self.transcript.tiers.values() if is_untouched(tier)]
+        predicted = [tier for tier in self.transcript.tiers.values() if tier.is_untouched]
         found = {tier.annotations for tier in predicted} - {()}
         return [
             tier.name
             for tier in self.tiers
-            if is_untouched(tier) or (not tier.annotator and tier.annotations in found)
+            if tier.is_untouched or (not tier.annotator and tier.annotations in found)
         ]
 
     @cached_property
@@ -181,9 +190,11 @@ class ChosenTiers:
             return False  # both readings agree
         if others and may_be_glosses and not recur:
             return False
-        if not others and not may_be_glosses:
+        # An annotation without a value is signing among glosses, but unlabelled among labels.
+        empty = ["annotations without a value"] if len(values) < len(tier.annotations) else []
+        if not others and not empty and not may_be_glosses:
             return True
-        beside = f" beside {some(map(repr, others), 4)}" if others else ""
+        beside = f" beside {some([*map(repr, others), *empty], 4)}" if others or empty else ""
         remedy = "Change each to signing or not signing."
         if option := self.options.values_option:
             remedy = f"Say which with {option}: 'labels', or 'glosses' if all of them are signing."
@@ -193,9 +204,81 @@ class ChosenTiers:
         )
 
 
-def is_untouched(tier: Tier) -> bool:
-    """Whether signdet predicted the tier, and nobody has changed it or signed it off."""
-    return tier.is_predicted and not is_corrected(tier)
+@dataclass
+class TiersOfRecordings:
+    """Finds the tiers of a table's recordings in an ELAN file, or in a folder of them."""
+
+    signer_of: Mapping[str, str | None]
+    # What each tier was used as, by its file and name, so that none serves twice.
+    _uses: dict[tuple[Path, str], str] = field(default_factory=dict)
+
+    def labels(self, path: Path, options: TierOptions) -> dict[str, Labels]:
+        labels, unchecked = {}, {}
+        for name, transcript in self._transcripts(path):
+            chosen = options.choose_some(transcript)
+            unchecked[transcript.path] = chosen.unchecked
+            if chosen.unchecked and options.without_labels != "leave_out":
+                continue  # refused below, together with the other files
+            if chosen.has_labels(own := chosen.of_signer(self.signer_of[name])):
+                self._use(transcript, own, f"the labels of {name}")
+                labels[name] = chosen.labels(own, transcript.offset_of(name, transcript.path.stem))
+        options.refuse_unchecked(unchecked)
+        return labels
+
+    def predictions(self, path: Path, pattern: str | None) -> tuple[dict[str, Labels], list[str]]:
+        """Also returns the recordings whose predictions somebody has corrected."""
+        patterns = [pattern] if pattern else []
+        options = TierOptions(patterns, patterns_option="--prediction-tier", values_option=None)
+        found, corrected = {}, []
+        for name, transcript in self._transcripts(path):
+            chosen = options.choose_some(transcript) if pattern else _predicted(transcript, options)
+            own = chosen.of_signer(self.signer_of[name])
+            self._use(transcript, own, f"the predictions of {name}")
+            if any(tier.is_predicted and not tier.is_untouched for tier in own):
+                corrected.append(name)
+            offset = transcript.offset_of(name, transcript.path.stem)
+            spans = in_media_time(chosen.spans(own), offset)
+            found[name] = Labels(spans, str(transcript.path), rest="other")
+        return found, corrected
+
+    def _transcripts(self, path: Path) -> Iterator[tuple[str, Transcript]]:
+        """Each recording that has an ELAN file. talk.eaf serves `talk` and `talk_NAME`."""
+        by_stem: dict[str, Path] = {}
+        for file in eaf_files(path) if path.is_dir() else [path]:
+            if (other := by_stem.setdefault(file.stem, file)) != file:
+                raise SigndetError(f"{other} and {file} have one name. Rename one.")
+        files = {}
+        for name in self.signer_of:
+            stem = name
+            while stem and stem not in by_stem:
+                stem = stem.rpartition("_")[0]
+            if stem:
+                files[name] = by_stem[stem]
+        if not files:
+            raise SigndetError(
+                f"{path}: no ELAN file is named after a recording of the table "
+                f"({some(self.signer_of, 3)}). For talk.eaf, call the recording talk or talk_NAME."
+            )
+        return ((name, read_eaf(file)) for name, file in files.items())
+
+    def _use(self, transcript: Transcript, tiers: Sequence[Tier], use: str) -> None:
+        for tier in tiers:
+            if (other := self._uses.setdefault((transcript.path.resolve(), tier.name), use)) != use:
+                raise SigndetError(
+                    f"{transcript.path}: the tier {tier.name!r} would be {other} and {use}. Choose "
+                    "fewer tiers, or set its PARTICIPANT in ELAN."
+                )
+
+
+def _predicted(transcript: Transcript, options: TierOptions) -> ChosenTiers:
+    """The tiers that signdet predicted. A corrected one would credit it with a person's work."""
+    tiers = [tier for tier in transcript.tiers.values() if tier.is_untouched]
+    if not tiers:
+        raise SigndetError(
+            f"{transcript.path}: has no tier that signdet predicted and nobody has changed. Give "
+            f"--prediction-tier one of {some(transcript.tiers, 40)}, or a pattern."
+        )
+    return ChosenTiers(transcript, tiers, options)
 
 
 def words_of(name: str) -> list[str]:

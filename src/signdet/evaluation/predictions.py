@@ -1,11 +1,12 @@
-"""Other software's predictions in a table: segments of signing, windows, or frames.
+"""Other software's predictions: segments of signing, windows or frames, or ELAN tiers.
 
-The table's columns alone decide which of the three it holds. Its values never do.
+A table's columns alone decide which of the three it holds. Its values never do.
 """
 
+import logging
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from math import isclose, isnan, nan
@@ -19,9 +20,12 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, check_length
 from signdet.core.recordings import Recording, Span, fit_spans
 from signdet.core.timeline import Stretch, frames_in, subtract
-from signdet.evaluation.scores import THRESHOLD, OnDemand, Scores
+from signdet.corpora.elan_labels import TiersOfRecordings
+from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.formats.columns import rows_of_known, stretch_of
 from signdet.formats.tables import Row, Table, column_key, write_table
+
+log = logging.getLogger(__name__)
 
 SEGMENT_FPS = 100  # segments and windows are scored on a grid of 10 ms
 _LENGTH_SLACK = 0.75  # frames: enough for a rounded duration, too little for a dropped frame
@@ -37,7 +41,8 @@ BetweenWindows = Literal["not_signing", "unscored"] | None
 
 @dataclass(frozen=True)
 class Predictions:
-    scores: Mapping[str, Scores]  # of the recordings that are mentioned
+    # For each recording that is mentioned. They are made on demand, so only one is in memory.
+    scores: Mapping[str, Callable[[], Scores]]
     lists_only_signing: bool = False  # then a recording that is not mentioned is not signing
     # For each recording, the time that no window covers, unless the user has said what it is.
     in_doubt: Mapping[str, Sequence[Stretch]] = field(default_factory=dict)
@@ -84,6 +89,21 @@ def read_predictions(
     return Predictions(scores_of(recordings, windows, between=nan), in_doubt=in_doubt)
 
 
+def predictions_in_elan(
+    path: Path, pattern: str | None, recordings: Mapping[str, Recording], tiers: TiersOfRecordings
+) -> Predictions:
+    found, corrected = tiers.predictions(path, pattern)
+    windows = {
+        name: [(s.start, s.end, _WORDS[s.label]) for s in own.fitted(recordings[name].duration)]
+        for name, own in found.items()
+    }
+    notes = []
+    if corrected:
+        notes.append(f"Somebody has corrected the predictions for {some(corrected, 50)}.")
+        log.warning("%s The scores are not the detector's alone.", notes[0])
+    return Predictions(scores_of(recordings, windows, between=0), notes=notes)
+
+
 def _probability_column(table: Table) -> str | None:
     if "probability" in table:
         return "probability"
@@ -104,11 +124,11 @@ def _probability(row: Row, column: str) -> float:
 
 def scores_of(
     recordings: Mapping[str, Recording], windows: Mapping[str, Sequence[Window]], between: float
-) -> OnDemand:
+) -> dict[str, Callable[[], Scores]]:
     """The scores of the recordings in `windows`. Time that no window covers gets `between`."""
-    return OnDemand(
-        {name: partial(_on_grid, own, recordings[name], between) for name, own in windows.items()}
-    )
+    return {
+        name: partial(_on_grid, own, recordings[name], between) for name, own in windows.items()
+    }
 
 
 def _on_grid(windows: Sequence[Window], recording: Recording, between: float) -> Scores:
@@ -211,7 +231,7 @@ def _from_frames(
     column: str,
     recordings: Mapping[str, Recording],
     rates: Mapping[str, float | None],
-) -> dict[str, Scores]:
+) -> dict[str, Callable[[], Scores]]:
     found: dict[str, _Frames] = {}
     for name, row in rows_of_known(table, recordings, "the table", wider=True):
         if name not in found:
@@ -225,7 +245,9 @@ def _from_frames(
             )
         frames.numbers.append(int(number))
         frames.values.append(_probability(row, column))
-    return {name: _checked(table.path, recordings[name], found.pop(name)) for name in list(found)}
+    return {
+        name: partial(_checked, table.path, recordings[name], own) for name, own in found.items()
+    }
 
 
 def one_rate(row: Row, given: float | None) -> float | None:

@@ -106,15 +106,17 @@ class Precomputed(Extractor):
 
     def check_together(self, timings: Sequence[ArrayTiming]) -> None:
         """Refuse the mistakes that no single array shows."""
-        missing = [one.video_seconds - one.seconds for one in timings if one.video_seconds]
+        missing = [(one.video_seconds - one.seconds, one) for one in timings if one.video_seconds]
         if not missing:
             _refuse_unreached_ends(timings)
+            return
         # Cutting a video into rows may lose almost a row. A sliding window loses more.
-        elif self.offset is None and median(missing) > max(ROUNDING, 0.99 / timings[0].array.fps):
+        short = [lost for lost, one in missing if lost > max(ROUNDING, 0.99 / one.array.fps)]
+        if self.offset is None and len(short) > len(missing) / 2:
             raise SigndetError(
-                f"Most arrays are {median(missing):.2f} s or more shorter than their videos. If "
-                "the rows come from a sliding window, add features.offset=(window - step) / 2 in "
-                f"seconds, which is about {median(missing) / 2:.2f}. If not, add features.offset=0."
+                f"Most arrays are shorter than their videos, by about {median(short):.2f} s. If "
+                "the rows come from a sliding window, set features.offset to (window - step) / 2 in "
+                f"seconds, which is about {median(short) / 2:.2f}. If not, add features.offset=0."
             )
 
 

@@ -4,13 +4,14 @@ pympi will not do: it needs a schema location, expands entities, and fails on ti
 value and on chains of reference tiers.
 """
 
+import os
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 from xml.etree.ElementTree import Element
 
 from defusedxml import DefusedXmlException, ElementTree
@@ -20,6 +21,7 @@ from signdet.core.limits import MAX_EAF_BYTES, MAX_SECONDS
 from signdet.core.recordings import Span
 from signdet.core.timeline import Stretch, union
 from signdet.formats.video import SUFFIXES
+from signdet.system.files import fingerprint
 
 ANNOTATOR = "signdet"  # how the ANNOTATOR of a predicted tier begins
 
@@ -47,6 +49,17 @@ class Tier:
     def is_predicted(self) -> bool:
         return self.annotator.startswith(f"{ANNOTATOR} ")
 
+    @cached_property
+    def is_untouched(self) -> bool:
+        """Whether signdet predicted it, and nobody has changed it or signed it off."""
+        return self.is_predicted and self.annotator == signature(self.annotations)
+
+
+def signature(annotations: Iterable[Annotation]) -> str:
+    """The ANNOTATOR of a predicted tier. It survives saving in ELAN, and shows any correction."""
+    content = sorted((note.start, note.end, note.value) for note in annotations)
+    return f"{ANNOTATOR} {fingerprint(content, 8)}"
+
 
 @dataclass(frozen=True)
 class MediaLink:
@@ -58,6 +71,16 @@ class MediaLink:
     @property
     def name(self) -> str:
         return PurePosixPath(unquote(self.url or self.relative_url).replace("\\", "/")).name
+
+    def find(self, eaf: Path) -> Path | None:
+        """The linked file: where the link says, or else beside the ELAN file."""
+        parts = urlsplit(self.url)
+        places = [
+            unquote(self.relative_url).removeprefix("file:").replace("\\", "/"),
+            unquote(parts.path) if parts.scheme in ("file", "") else self.name,
+            self.name,
+        ]
+        return next((eaf.parent / one for one in places if os.path.isfile(eaf.parent / one)), None)
 
 
 @dataclass(frozen=True)
@@ -108,6 +131,10 @@ def in_media_time(spans: Iterable[Span], offset: float) -> tuple[Span, ...]:
     before = (Span(0.0, offset, "unlabelled"),) if offset > 0 else ()
     shifted = (Span(round(s.start + offset, 6), round(s.end + offset, 6), s.label) for s in spans)
     return (*before, *shifted)
+
+
+def eaf_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() == ".eaf")
 
 
 def read_eaf(path: Path) -> Transcript:

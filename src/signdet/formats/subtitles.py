@@ -12,7 +12,7 @@ from pathlib import Path
 import av
 
 from signdet.core.errors import SigndetError
-from signdet.core.timeline import Stretch
+from signdet.core.timeline import Stretch, close_gaps, intersect
 
 FORMATS = {".srt": "srt", ".vtt": "webvtt"}
 _TIME = r"(?:\d+:)?\d+:\d+[.,]\d+"
@@ -85,34 +85,27 @@ def speech_in(cues: Sequence[Cue]) -> list[Stretch]:
     An ordinary cue keeps its times. An automatic caption stays until the next word, however long
     the silence, and then rolls up to make room. So it counts only while its own words are said.
     """
-    speech: list[Stretch] = []
+    ordinary, captions, words = [], [], []
     for before, cue in pairwise([Cue(-1, -1, ""), *cues]):
         top, _, below = cue.text.partition("\n")
         last = [line for line in map(_plain, before.text.splitlines()) if line][-1:]
         rolled_up = bool(below) and cue.start == before.end and [_plain(top)] == last
-        new = below if rolled_up else cue.text
-        if rolled_up and not _plain(new):  # it only repeats the cue before it
-            if speech and speech[-1][1] == cue.start:  # which was still being said
-                speech.append((cue.start, min(cue.end, cue.start + _SHORTEST_SILENCE)))
-        elif not _has_words(new):
-            continue
-        elif rolled_up or top.isspace() or _WORD_TIME.search(new):
-            speech += _while_said(Cue(cue.start, cue.end, new))
-        else:
-            speech.append((cue.start, cue.end))
-    return speech
+        if rolled_up or top.isspace() or _WORD_TIME.search(cue.text):
+            captions.append((cue.start, cue.end))
+            words += _words(below if rolled_up else cue.text, cue.start)
+        elif cue.has_words:
+            ordinary.append((cue.start, cue.end))
+    return ordinary + intersect(close_gaps(words, _SHORTEST_SILENCE), captions)
 
 
-def _while_said(cue: Cue) -> list[Stretch]:
-    """The cue without its silences. Its text may give the time at which each word begins."""
-    parts = _WORD_TIME.split(cue.text)
-    starts = [cue.start, *(min(max(_seconds(t), cue.start), cue.end) for t in parts[1::2])]
-    said = []
-    for words, (start, following) in zip(parts[::2], pairwise([*starts, cue.end]), strict=True):
-        end = start + max(_SHORTEST_WORD, _SECONDS_A_LETTER * len(_plain(words)))
-        if _plain(words) or following - start < _SHORTEST_SILENCE:
-            said.append((start, end if following - end > _SHORTEST_SILENCE else following))
-    return said
+def _words(text: str, start: float) -> list[Stretch]:
+    """When each word is said. The text may give the time at which the next one begins."""
+    parts = _WORD_TIME.split(text)
+    return [
+        (begin, begin + max(_SHORTEST_WORD, _SECONDS_A_LETTER * len(_plain(word))))
+        for word, begin in zip(parts[::2], [start, *map(_seconds, parts[1::2])], strict=True)
+        if _has_words(word)
+    ]
 
 
 def _plain(text: str) -> str:

@@ -2,34 +2,27 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
-from math import nan
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_PREDICTION_ROWS, MAX_SCORED_HOURS
-from signdet.core.recordings import ROUNDING, LeftOut, Recording, Span, fit_spans
+from signdet.core.recordings import ROUNDING, LeftOut, Recording, Span
 from signdet.core.timeline import Stretch, intersect, total
-from signdet.corpora.elan_labels import ChosenTiers, TierOptions, is_untouched
+from signdet.corpora.elan_labels import TierOptions, TiersOfRecordings
 from signdet.evaluation.predictions import (
-    BetweenWindows,
     Predictions,
-    Window,
     one_rate,
-    read_predictions,
     refuse_milliseconds,
     scores_of,
 )
 from signdet.evaluation.scores import OnDemand, Scores
-from signdet.formats.elan import Tier, Transcript, in_media_time, read_eaf
 from signdet.formats.labels import (
     WEAK_LABELS,
-    Labels,
     lacking_labels,
     read_labels,
     unannotated_question,
@@ -50,7 +43,6 @@ from signdet.tables.recording_table import Reading, RecordingTable
 log = logging.getLogger(__name__)
 
 _IN_EVERY_FILE = ("recording", "start", "end")  # the columns whose names hold for all three files
-_PROBABILITY = {"signing": 1.0, "unlabelled": nan}  # on a tier of predictions; other labels are 0
 
 
 def is_elan(path: Path) -> bool:
@@ -91,6 +83,7 @@ class ScoreTable:
             if partition:
                 assigned.append((Excerpt(name, start, end), partition))
         self.partitions = gather(assigned)
+        self.tiers = TiersOfRecordings(self.signer_of)
 
     def rates(self, fps: float | None) -> dict[str, float | None]:
         """Each recording's frame rate, by the column `fps` or else as given."""
@@ -108,7 +101,7 @@ def _has_column(path: Path, column: str) -> bool:
 
 
 @contextmanager
-def _naming_options(*roles: str) -> Iterator[None]:
+def naming_options(*roles: str) -> Iterator[None]:
     try:
         yield
     except MissingColumns as error:
@@ -127,143 +120,37 @@ class Truth:
     weak: bool
 
 
-@dataclass
-class Sources:
-    """Reads the labels and the predictions for the recordings of one table."""
+def read_truth(table: ScoreTable, path: Path, options: TierOptions, column: str | None) -> Truth:
+    labels, stored = {}, {}
+    if is_elan(path):
+        labels = table.tiers.labels(path, options)
+    elif is_jsonl(path):
+        stored = {recording.id: recording for recording in read_recordings(path)}
+    else:
+        aliases = table.aliases | ({"label": column} if column else {})
+        with naming_options(*_IN_EVERY_FILE, "label"):
+            labels = read_labels(path, table.durations, table.path, options.rest, True, aliases)
 
-    table: ScoreTable
-    # What each ELAN tier was used as, by its file and name, so that none serves twice.
-    _uses: dict[tuple[Path, str], str] = field(default_factory=dict)
-
-    def truth(self, path: Path, options: TierOptions, column: str | None) -> Truth:
-        table, labels = self.table, {}
-        if is_elan(path):
-            labels = self._labels_in_elan(path, options)
-        elif not is_jsonl(path):
-            aliases = table.aliases | ({"label": column} if column else {})
-            with _naming_options(*_IN_EVERY_FILE, "label"):
-                labels = read_labels(path, table.durations, table.path, options.rest, True, aliases)
-        stored = {r.id: r for r in read_recordings(path)} if is_jsonl(path) else {}
-
-        recordings, in_doubt, reaches = {}, {}, []
-        for name, seconds in sorted(table.durations.items()):
-            recording = stored.get(name) or Recording(name, None, seconds, ())
-            if own := labels.get(name):
-                recording = replace(recording, spans=own.fitted(seconds))
-                in_doubt[name] = own.in_doubt(seconds)
-                reaches.append(max(span.end for span in own.spans) / max(seconds, 1e-9))
-            elif name not in stored and options.without_labels != "not_signing":
-                recording = replace(recording, spans=(Span(0.0, seconds, "unlabelled"),))
-            if seconds > recording.duration + SAME_TIME:
-                raise SigndetError(
-                    f"{table.path}: says that {name} lasts {seconds:g} s, but by {path} it lasts "
-                    f"{recording.duration:g} s. Give times in seconds."
-                )
-            footage = (*recording.footage, *table.source.footage.get(name, ()))
-            signer = table.signer_of[name]
-            recordings[name] = replace(recording, signer=signer, partition=None, footage=footage)
-        refuse_milliseconds(path, reaches)
-        unlabelled = recordings.keys() - labels.keys() - stored.keys()
-        return Truth(path, recordings, unlabelled, in_doubt, any(x.weak for x in labels.values()))
-
-    def predictions_in_table(
-        self,
-        path: Path,
-        truth: Truth,
-        fps: float | None,
-        column: str | None,
-        between_windows: BetweenWindows,
-    ) -> Predictions:
-        rates, aliases = self.table.rates(fps), self.table.aliases
-        with _naming_options("recording"):
-            return read_predictions(path, truth.recordings, rates, aliases, column, between_windows)
-
-    def predictions_in_elan(self, path: Path, truth: Truth, pattern: str | None) -> Predictions:
-        patterns = [pattern] if pattern else []
-        options = TierOptions(patterns, patterns_option="--prediction-tier", values_option=None)
-        windows: dict[str, list[Window]] = {}
-        corrected = []
-        for name, transcript in self._transcripts(path):
-            chosen = _chosen(transcript, options) if pattern else _predicted(transcript, options)
-            own = chosen.of_signer(self.table.signer_of[name])
-            self._use(transcript, own, f"the predictions of {name}")
-            if any(tier.is_predicted and not is_untouched(tier) for tier in own):
-                corrected.append(name)
-            offset = transcript.offset_of(name, transcript.path.stem)
-            spans = in_media_time(chosen.spans(own), offset)
-            spans = fit_spans(spans, truth.recordings[name].duration, str(transcript.path))
-            windows[name] = [(s.start, s.end, _PROBABILITY.get(s.label, 0.0)) for s in spans]
-        notes = []
-        if corrected:
-            notes.append(f"Somebody has corrected the predictions for {some(corrected, 50)}.")
-            log.warning("%s The scores are not the detector's alone.", notes[0])
-        return Predictions(scores_of(truth.recordings, windows, between=0), notes=notes)
-
-    def _labels_in_elan(self, path: Path, options: TierOptions) -> dict[str, Labels]:
-        labels, unchecked = {}, {}
-        for name, transcript in self._transcripts(path):
-            chosen = _chosen(transcript, options)
-            unchecked[transcript.path] = chosen.unchecked
-            if chosen.unchecked and options.without_labels != "leave_out":
-                continue  # refused below, together with the other files
-            if chosen.has_labels(own := chosen.of_signer(self.table.signer_of[name])):
-                self._use(transcript, own, f"the labels of {name}")
-                labels[name] = chosen.labels(own, transcript.offset_of(name, transcript.path.stem))
-        options.refuse_unchecked(unchecked)
-        return labels
-
-    def _transcripts(self, path: Path) -> Iterator[tuple[str, Transcript]]:
-        """Each recording that has an ELAN file. talk.eaf serves `talk` and `talk_NAME`."""
-        paths = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
-        by_stem: dict[str, Path] = {}
-        for file in (file for file in paths if file.suffix.lower() == ".eaf"):
-            if (other := by_stem.setdefault(file.stem, file)) != file:
-                raise SigndetError(f"{other} and {file} have one name. Rename one.")
-        files = {}
-        for name in self.table.durations:
-            stem = name
-            while stem and stem not in by_stem:
-                stem = stem.rpartition("_")[0]
-            if stem:
-                files[name] = by_stem[stem]
-        if not files:
+    recordings, in_doubt, reaches = {}, {}, []
+    for name, seconds in sorted(table.durations.items()):
+        recording = stored.get(name) or Recording(name, None, seconds, ())
+        if own := labels.get(name):
+            recording = replace(recording, spans=own.fitted(seconds))
+            in_doubt[name] = own.in_doubt(seconds)
+            reaches.append(max(span.end for span in own.spans) / max(seconds, 1e-9))
+        elif name not in stored and options.without_labels != "not_signing":
+            recording = replace(recording, spans=(Span(0.0, seconds, "unlabelled"),))
+        if seconds > recording.duration + SAME_TIME:
             raise SigndetError(
-                f"{path}: no ELAN file is named after a recording of the table "
-                f"({some(self.table.durations, 3)}). For talk.eaf, call the recording talk or "
-                "talk_NAME."
+                f"{table.path}: says that {name} lasts {seconds:g} s, but by {path} it lasts "
+                f"{recording.duration:g} s. Give times in seconds."
             )
-        return ((name, read_eaf(file)) for name, file in files.items())
-
-    def _use(self, transcript: Transcript, tiers: Sequence[Tier], use: str) -> None:
-        for tier in tiers:
-            if (other := self._uses.setdefault((transcript.path.resolve(), tier.name), use)) != use:
-                raise SigndetError(
-                    f"{transcript.path}: the tier {tier.name!r} would be {other} and {use}. Choose "
-                    "fewer tiers, or set its PARTICIPANT in ELAN."
-                )
-
-
-def _chosen(transcript: Transcript, options: TierOptions) -> ChosenTiers:
-    if not options.patterns:
-        raise SigndetError(
-            f"{transcript.path}: say which tiers to read. Give {options.patterns_option} one of "
-            f"{some(transcript.tiers, 40)}, or a pattern."
-        )
-    chosen = options.choose(transcript)
-    if not chosen.tiers:
-        raise options.no_match(transcript.path, transcript.tiers)
-    return chosen
-
-
-def _predicted(transcript: Transcript, options: TierOptions) -> ChosenTiers:
-    """The tiers that signdet predicted. A corrected one would credit it with a person's work."""
-    tiers = list(filter(is_untouched, transcript.tiers.values()))
-    if not tiers:
-        raise SigndetError(
-            f"{transcript.path}: has no tier that signdet predicted and nobody has changed. Give "
-            f"--prediction-tier one of {some(transcript.tiers, 40)}, or a pattern."
-        )
-    return ChosenTiers(transcript, tiers, options)
+        footage = (*recording.footage, *table.source.footage.get(name, ()))
+        signer = table.signer_of[name]
+        recordings[name] = replace(recording, signer=signer, partition=None, footage=footage)
+    refuse_milliseconds(path, reaches)
+    unlabelled = recordings.keys() - labels.keys() - stored.keys()
+    return Truth(path, recordings, unlabelled, in_doubt, any(own.weak for own in labels.values()))
 
 
 @dataclass(frozen=True)
@@ -291,10 +178,10 @@ def match(
     table: ScoreTable, truth: Truth, found: Predictions, path: Path, without_labels: str | None
 ) -> Matched:
     """Account for each dev and test recording that lacks labels, or predictions in `path`."""
-    scores: dict[str, Callable[[], Scores]] = {
-        name: partial(found.scores.__getitem__, name)
-        for name in found.scores
-        if found.lists_only_signing or not np.isnan(found.scores[name].probabilities).all()
+    scores = {
+        name: make
+        for name, make in found.scores.items()
+        if found.lists_only_signing or not np.isnan(make().probabilities).all()
     }
     has_dev = any(excerpt.recording in scores for excerpt in table.partitions["dev"])
     partitions, left_out, missing = dict(table.partitions), [], {}
@@ -320,8 +207,7 @@ def match(
             )
             log.warning(notes[-1])
         if found.lists_only_signing:
-            nothing = scores_of(truth.recordings, dict.fromkeys(lacking, ()), between=0)
-            scores |= {name: partial(nothing.__getitem__, name) for name in lacking}
+            scores |= scores_of(truth.recordings, dict.fromkeys(lacking, ()), between=0)
     if not any(excerpt.recording in scores for excerpt in partitions["test"]):
         raise SigndetError(
             f"{table.path}: none of its test recordings has both labels and predictions in "

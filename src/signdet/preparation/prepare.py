@@ -114,25 +114,36 @@ class Preparation:
         catalogue = self.corpus.scan(self.cache)
         listed = [entry.id for entry in catalogue.entries]
         excluded_by(self.corpus, [*listed, *(item.recording for item in catalogue.left_out)])
-        stems, targets, timings = file_stems(listed), [], []
+        stems, targets = file_stems(listed), []
         for entry in sorted(catalogue.entries, key=lambda entry: entry.id):
             if not labelled_stretches(entry.labels.spans, inf):
                 catalogue.left_out.append(LeftOut(entry.id, "no labels"))
                 continue
             path = self.folder / "features" / f"{stems[entry.id]}.h5"
             try:
-                target = target_for(entry, self.extractor, self.features, path, self.cache)
-                if isinstance(self.extractor, Precomputed):
-                    timing = self.extractor.timing(target.source, entry, self.cache)
-                    target = replace(target, entry=replace(entry, labels=timing.checked_labels()))
-                    if entry.id not in self.corpus.excluded:
-                        timings.append(timing)
-                targets.append(target)
+                targets.append(target_for(entry, self.extractor, self.features, path, self.cache))
             except SigndetError as error:
                 catalogue.left_out.append(entry.left_out(error))
-        if timings and isinstance(self.extractor, Precomputed):
-            self.extractor.check_together(timings)
+        if isinstance(self.extractor, Precomputed):
+            targets = self._with_checked_arrays(catalogue, targets, self.extractor)
         return catalogue, self._with_footage(catalogue, targets)
+
+    def _with_checked_arrays(
+        self, catalogue: Catalogue, targets: Sequence[Target], arrays: Precomputed
+    ) -> list[Target]:
+        """Hold each array against its video and its labels, and then all of them together."""
+        kept, timings = [], {}
+        for target in targets:
+            entry = target.entry
+            try:
+                timing = arrays.timing(target.source, entry, self.cache)
+                kept.append(replace(target, entry=replace(entry, labels=timing.checked_labels())))
+                timings[entry.id] = timing
+            except SigndetError as error:
+                catalogue.left_out.append(entry.left_out(error))
+        if used := [own for name, own in timings.items() if name not in self.corpus.excluded]:
+            arrays.check_together(used)
+        return kept
 
     def _with_footage(self, catalogue: Catalogue, targets: Sequence[Target]) -> list[Target]:
         """Find recordings that show the same footage, before hours go into their features."""
