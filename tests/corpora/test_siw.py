@@ -43,7 +43,9 @@ def test_the_last_label_holds_for_one_step_and_the_rest_is_unlabelled():
 
     (entry,) = scan(["a 0 S", "", "a 5 ?", "a 10 P", "a 10 P"]).entries
 
-    labels = Recording("a", None, 2.4, fit_spans(entry.labels.spans, 2.4, "")).frame_labels(25, 0, 60)
+    labels = Recording("a", None, 2.4, fit_spans(entry.labels.spans, 2.4, "")).frame_labels(
+        25, 0, 60
+    )
     assert labels.tolist() == [0] * 5 + [-1] * 5 + [1] * 5 + [-1] * 45
 
 

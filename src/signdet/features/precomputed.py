@@ -115,8 +115,9 @@ class Precomputed(Extractor):
         if self.offset is None and len(short) > len(missing) / 2:
             raise SigndetError(
                 f"Most arrays are shorter than their videos, by about {median(short):.2f} s. If "
-                "the rows come from a sliding window, set features.offset to (window - step) / 2 in "
-                f"seconds, which is about {median(short) / 2:.2f}. If not, add features.offset=0."
+                "the rows come from a sliding window, set features.offset to (window - step) / 2 "
+                f"in seconds, which is about {median(short) / 2:.2f}. If not, add "
+                "features.offset=0."
             )
 
 

@@ -1,6 +1,11 @@
-"""From a corpus on disk to recordings with features, reusing whatever is still current."""
+"""From a corpus on disk to recordings with features, reusing whatever is still current.
+
+`Preparation.run` lists the recordings with the feature file that each needs (`_plan`), writes the
+files that are lacking (`_compute`), and fits the labels to what they hold (`_assemble`).
+"""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,8 +15,8 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from signdet.core.errors import SigndetError, some
-from signdet.core.footage import same_footage
+from signdet.core.errors import NotRecorded, SigndetError, some
+from signdet.core.footage import Footage, same_footage
 from signdet.core.recordings import (
     LeftOut,
     Recording,
@@ -19,22 +24,22 @@ from signdet.core.recordings import (
     announce_nobody,
     labelled_stretches,
 )
-from signdet.core.timeline import Stretch
-from signdet.corpora.base import Catalogue, Corpus, Fault
-from signdet.corpora.media import footage_in
+from signdet.core.timeline import Stretch, frames_in
+from signdet.corpora.base import Catalogue, Corpus, Entry, Fault
+from signdet.corpora.media import footage_in, source_settings
 from signdet.features.base import Extractor
 from signdet.features.precomputed import Precomputed
 from signdet.formats.columns import read_signers
 from signdet.formats.labels import unannotated_question
 from signdet.formats.signer_ids import signer_key
 from signdet.formats.video import Video
-from signdet.poses.estimation import EstimatedPoses
+from signdet.poses.estimation import EstimatedPoses, Frames
 from signdet.preparation import prepared
-from signdet.preparation.extraction import Target, by_source, compute_group, target_for
 from signdet.preparation.prepared import MANIFEST, Manifest, PreparedCorpus, excluded_by, select
-from signdet.preparation.store import FeatureStore, Header
+from signdet.preparation.store import FeatureStore, Header, header_of, write_features
+from signdet.preparation.upgrade import with_corrections
 from signdet.system.cache import FileCache
-from signdet.system.files import file_stems, fingerprint, slug
+from signdet.system.files import file_stems, fingerprint, locked, remove_partials, slug
 from signdet.system.workers import each
 
 log = logging.getLogger(__name__)
@@ -42,6 +47,42 @@ log = logging.getLogger(__name__)
 _TRANSCRIPT_OVERHANG = 1.0  # seconds that a transcript may run past a side's last frame
 _MISSING_END = 0.02  # the share of a transcript that the poses may lack
 _UNANNOTATED_TAIL = 120.0  # seconds past a transcript's end, or half its length if that is more
+
+
+@dataclass(frozen=True)
+class Target:
+    """The feature file that a recording should have."""
+
+    entry: Entry
+    path: Path
+    source: Any  # the poses, the video or the array that it is computed from
+    reading: dict[str, Any]  # a hash of the source's content, and how it is read
+    key: str  # a hash of that and the feature settings
+    footage: tuple[Footage, ...] = ()
+
+    def ready(self, cache: FileCache) -> Header | None:
+        """The file's header, if the file is whole, current and has all labelled rows."""
+        header = header_of(self.path, cache)
+        if header is None or header.key != self.key:
+            return None
+        labelled = self.labelled_time(header.duration)
+        return header if all(header.covers(*frames_in(*s, header.fps)) for s in labelled) else None
+
+    def labelled_time(self, duration: float) -> list[Stretch]:
+        spans = self.entry.labels.spans
+        with suppress(SigndetError):  # labels that do not fit are refused later
+            spans = self.entry.labels.fitted(duration)
+        return labelled_stretches(spans, duration)
+
+    def not_recorded(self, cache: FileCache) -> str | None:
+        """The reason, if an earlier job found that the source file lacks this recording."""
+        with suppress(KeyError):
+            return cache.recall(self.source.path, self.key) if self.source.path else None
+        return None
+
+    def is_settled(self, cache: FileCache) -> bool:
+        """Whether there is nothing left to compute."""
+        return bool(self.ready(cache) or self.not_recorded(cache))
 
 
 @dataclass(frozen=True)
@@ -81,7 +122,7 @@ class Preparation:
             corpus = self._open_stored(self.folder if self.folder in folders else folders[0])
         else:
             catalogue, targets = self._plan()
-            catalogue.left_out += self._compute(self._wanted(targets))
+            catalogue.left_out += self._compute(self._by_source(targets))
             corpus = self._assemble(catalogue, targets)
             prepared.save(corpus)
         corpus = select(corpus, self.corpus, self.folder.parent)
@@ -98,7 +139,7 @@ class Preparation:
             raise SigndetError(f"shard is {shard}. With shards={shards}, give 0 to {shards - 1}.")
         if shards == 1:
             return self.run()
-        groups = self._wanted(self._plan()[1])
+        groups = self._by_source(self._plan()[1])
         self._refuse_faults(self._compute(groups[shard::shards]))
         awaited = (target for group in groups for target in group if not target.entry.known_bad)
         return self.run() if all(target.is_settled(self.cache) for target in awaited) else None
@@ -121,12 +162,29 @@ class Preparation:
                 continue
             path = self.folder / "features" / f"{stems[entry.id]}.h5"
             try:
-                targets.append(target_for(entry, self.extractor, self.features, path, self.cache))
+                targets.append(self._target(entry, path))
             except SigndetError as error:
                 catalogue.left_out.append(entry.left_out(error))
         if isinstance(self.extractor, Precomputed):
             targets = self._with_checked_arrays(catalogue, targets, self.extractor)
         return catalogue, self._with_footage(catalogue, targets)
+
+    def _target(self, entry: Entry, path: Path) -> Target:
+        source: Any = self.extractor.source(entry.media)
+        if source is None:
+            raise SigndetError(f"names no {self.extractor.needs}. Add that input.")
+        if source.path is not None and not source.path.exists():
+            raise SigndetError(
+                f"{source.path} does not exist, and these features need {self.extractor.needs}. "
+                "Fetch the file or correct its path."
+            )
+        try:
+            content = self.cache.digest(source.path) if source.path else None
+        except OSError as error:
+            raise SigndetError(f"{source.path}: {error.strerror}. Make it readable.") from error
+        reading = with_corrections({**source_settings(source), "path": content}, source, self.cache)
+        key = fingerprint([fingerprint(reading), type(source).__name__, self.features])
+        return Target(entry, path, source, reading, key)
 
     def _with_checked_arrays(
         self, catalogue: Catalogue, targets: Sequence[Target], arrays: Precomputed
@@ -170,8 +228,13 @@ class Preparation:
                 )
         return [replace(target, footage=footage[name]) for name, target in kept.items()]
 
-    def _wanted(self, targets: Sequence[Target]) -> list[list[Target]]:
-        return by_source(one for one in targets if one.entry.id not in self.corpus.excluded)
+    def _by_source(self, targets: Sequence[Target]) -> list[list[Target]]:
+        """Recordings that come from one file go to one worker, which then reads it once."""
+        groups = defaultdict(list)
+        for target in targets:
+            if target.entry.id not in self.corpus.excluded:
+                groups[target.source.path or target.entry.id].append(target)
+        return list(groups.values())
 
     def _compute(self, groups: Sequence[list[Target]]) -> list[LeftOut]:
         """Returns the recordings that could not be read."""
@@ -187,7 +250,7 @@ class Preparation:
                     in_doubt[target.entry.id] = labels.in_doubt(duration)
         self._refuse_unannotated(in_doubt)
 
-        work = partial(compute_group, extractor=self.extractor, cache=self.cache)
+        work = partial(_compute_group, extractor=self.extractor, cache=self.cache)
         workers = self.workers if self.extractor.parallel else 1
         return list(chain.from_iterable(each(work, lacking, "Computing features", workers)))
 
@@ -275,6 +338,40 @@ class Preparation:
         if folder != self.corpus.folder:
             log.info("%s is not there; using what was prepared from it.", self.corpus.root)
         return prepared.load(folder, self.corpus.label_settings(), self.cache)
+
+
+def _compute_group(group: list[Target], extractor: Extractor, cache: FileCache) -> list[LeftOut]:
+    """Write the files that are not ready. Returns the recordings that could not be read."""
+    left_out = []
+    with locked(group[0].path.parent.with_name(".locks") / group[0].path.stem):
+        for target in group:
+            if target.is_settled(cache):  # another job of the sweep was quicker
+                continue
+            try:
+                _compute_file(target, extractor)
+            except SigndetError as error:
+                if isinstance(error, NotRecorded):
+                    cache.about(target.source.path, target.key, partial(str, error))
+                left_out.append(target.entry.left_out(error))
+    return left_out
+
+
+def _compute_file(target: Target, extractor: Extractor) -> None:
+    source = target.source
+    if isinstance(source, EstimatedPoses):  # check the labels first: estimating can take hours
+        frames = Frames.of(Video(source.path))
+        target.entry.labels.fitted(frames.length / frames.fps)
+    # Only pictures are so costly that unlabelled time is left out.
+    duration = source.timing().duration if isinstance(source, Video) else None
+    stretches = target.labelled_time(duration) if duration else [(0.0, inf)]
+    features = extractor.extract(target.entry.media, stretches)
+    if features.points and list(features.nobody) == [(0, features.length)]:
+        raise SigndetError(
+            f"{source.path}: no frame shows a person, so there is nothing to learn or to score. "
+            "Check the file and its crop."
+        )
+    remove_partials(target.path)
+    write_features(target.path, features, target.key, source.path)
 
 
 def _recording(target: Target, header: Header) -> Recording:
