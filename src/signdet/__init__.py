@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from signdet.runs.run import Run as Run
     from signdet.splits.base import Scheme as Scheme
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     "train": "commands.train",
