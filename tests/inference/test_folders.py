@@ -143,6 +143,19 @@ def test_a_stop_just_before_or_after_an_output_is_replaced_leaves_its_true_row(
     assert count == len(spans()) - 1 == (0 if renamed else 1)
 
 
+@pytest.mark.parametrize("kind", ["json", "eaf"])
+def test_force_spares_what_the_user_predicted_into_the_folder_from_another_input(
+    signdet, published, predict, kind
+):
+    predict("--format", kind, inputs=["in/deep"])
+    signdet("predict", published, write_input("other.pose", 3), "--out", f"out/a.{kind}")
+    before = contents("out")[f"a.{kind}"]
+
+    assert predict("--format", kind, "--force") == 1
+
+    assert "made from another input" in signdet.err and contents("out")[f"a.{kind}"] == before
+
+
 def test_a_tier_that_the_user_has_signed_stays_done_and_a_renamed_one_makes_room(predict):
     predict("--format", "eaf")
     signed, renamed = Path("out/a.eaf"), Path("out/deep/b.eaf")
@@ -177,6 +190,14 @@ def test_a_name_that_cannot_be_written_is_listed_and_the_others_go_on(predict, k
     errors = {row["recording"][:9]: row["error"] for row in rows_of("out/summary.csv")}
     assert "not UTF-8" in errors["m\\xfcller"] and "name too long" in errors["x" * 9]
     assert [name for name, _, _ in spans()] == ["a", "deep/b", "手" * 76]
+
+
+def test_a_path_that_is_too_long_for_a_record_does_not_stop_the_others(predict):
+    write_input(Path("in", *["x" * 200] * 3, "c.pose"), 3)
+
+    for _ in range(2):
+        predict()
+        assert [name for name, _, _ in spans()][:2] == ["a", "deep/b"] and len(summary()) == 3
 
 
 def test_an_input_that_cannot_be_read_is_listed_and_the_others_go_on(predict):

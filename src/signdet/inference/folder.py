@@ -143,7 +143,7 @@ class _Names:
     def __init__(self, finished: Mapping[str, _Finished], wanted: Mapping[Path, str]) -> None:
         self._wanted, self._taken = wanted, {name.casefold() for name in finished}
         self._by_place: dict[Path, list[str]] = defaultdict(list)
-        # Those whose input is not among ours. It may have moved, or the folder may have.
+        # Names whose input is not among this command's. It may be one of them that has moved.
         self._unclaimed: dict[str, Origin] = {}
         self._by_content: dict[tuple[str, str | None], list[str]] = defaultdict(list)
         places = set(map(real_place, wanted))

@@ -84,6 +84,28 @@ class Row:
         return {"row": vars(self)}
 
 
+def predict_file(
+    request: Request,
+    path: Path,
+    out: Path,
+    plot: File | bool,
+    fps: float | None,
+    video: Path | None,
+) -> Prediction:
+    """For one input, whose output the user has named."""
+    existing_file(path)
+    request.check([path])
+    inputs_for_fps([path], fps, alone=True)
+    if isinstance(plot, bool):
+        picture, named = out.with_suffix(".png") if plot else None, [out]
+    else:
+        picture, named = Path(plot), [out, Path(plot)]
+    prediction, _ = Job(request, path, name_of(path), out, picture, fps, video, named).run()
+    if prediction.tiers and not read_eaf(out).media:
+        log.warning("%s links to no video. Name one with --video.", out)
+    return prediction
+
+
 @dataclass(frozen=True)
 class Job:
     """One input, and the files that its prediction goes to."""
@@ -260,25 +282,3 @@ class Job:
         """The left and the right half of a video each keep their own clips and poses."""
         digests = self.origin.digest, origin_of(video.path).digest
         return Origin(self.origin.path, fingerprint([*digests, video.crop], 32))
-
-
-def predict_file(
-    request: Request,
-    path: Path,
-    out: Path,
-    plot: File | bool,
-    fps: float | None,
-    video: Path | None,
-) -> Prediction:
-    """For one input, whose output the user has named."""
-    existing_file(path)
-    request.check([path])
-    inputs_for_fps([path], fps, alone=True)
-    if isinstance(plot, bool):
-        picture, named = out.with_suffix(".png") if plot else None, [out]
-    else:
-        picture, named = Path(plot), [out, Path(plot)]
-    prediction, _ = Job(request, path, name_of(path), out, picture, fps, video, named).run()
-    if prediction.tiers and not read_eaf(out).media:
-        log.warning("%s links to no video. Name one with --video.", out)
-    return prediction

@@ -150,7 +150,8 @@ def open_record(folder: Path) -> Iterator[Record]:
             yield Record(folder, database)
     except sqlite3.OperationalError as error:
         raise SigndetError(
-            f"{path}: cannot be used ({error}). Check its permissions and the free disk space."
+            f"{path}: cannot be used ({error}). Check its permissions, the free disk space, and "
+            "that its path is shorter than 500 bytes."
         ) from error
     except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
         raise SigndetError(
@@ -170,7 +171,8 @@ def _create(folder: Path) -> None:
 
 
 def has_record(folder: Path) -> bool:
-    return (folder / RECORD).exists()
+    """An empty one is left where a command could not open it, or was killed at once."""
+    return (folder / RECORD).exists() and (folder / RECORD).stat().st_size > 0
 
 
 def entry_of(path: Path) -> Entry | None:

@@ -4,14 +4,21 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from signdet.core.errors import SigndetError
 from signdet.system.files import atomic, content_digest
-from signdet.system.output_record import Entry, Origin, digest_if_there, entry_of, open_record
+from signdet.system.output_record import (
+    Entry,
+    Origin,
+    digest_if_there,
+    entry_of,
+    has_record,
+    open_record,
+)
 
 Writer = Callable[[Path], object]
 
@@ -45,7 +52,7 @@ class Outputs:
         self._refuse_clashes(wanted)
         for path in wanted:
             refuse_unwritable(path)
-            self._refuse_loss(path, entry_of(path))
+            self._check_record(path)
 
     def write(
         self, writers: Mapping[Path, Writer], details: Mapping[Path, Any] | None = None
@@ -62,7 +69,7 @@ class Outputs:
                 write(partial := pending.enter_context(rewriting(path)))
                 written.append((path, content_digest(partial), pending))
             for path, digest, _ in written:
-                self._refuse_loss(path, entry_of(path), digest)
+                self._check_record(path, digest)
             for path, digest, pending in written:
                 entry = Entry(self.command, digest, self.origin, (details or {}).get(path, {}))
                 with open_record(path.parent) as record:
@@ -97,11 +104,18 @@ class Outputs:
                     "name."
                 )
 
-    def _refuse_loss(self, path: Path, entry: Entry | None, new_digest: str | None = None) -> None:
+    def _check_record(self, path: Path, new_digest: str | None = None) -> None:
+        """Compare the file with its entry under the lock, so that neither changes meanwhile."""
+        with open_record(path.parent) if has_record(path.parent) else nullcontext() as record:
+            self._refuse_loss(path, record.entry(path.name) if record else None, new_digest)
+
+    def _refuse_loss(self, path: Path, entry: Entry | None, new_digest: str | None) -> None:
         digest, named = digest_if_there(path), path in self.named
         if path in self.extended:
             if digest != self.extended[path]:
                 raise SigndetError(f"{path}: was changed meanwhile. Run the command again.")
+            if not named:
+                self._refuse_other_input(path, entry)
             return
         if digest in (None, new_digest) or (named and self.force):
             return
@@ -111,12 +125,7 @@ class Outputs:
                 f"{path}: is not from `signdet {self.command}`, which would replace it. Move it, "
                 "or choose another --out."
             )
-        if ours and (other := self._other_input(ours)):
-            forcing = ", or pass --force" if named else ""
-            raise SigndetError(
-                f"{path}: was made from another input, {other}. Move it, or choose another "
-                f"name{forcing}."
-            )
+        self._refuse_other_input(path, ours)
         if self.force:
             return
         if not ours or ours.digest != digest:
@@ -126,6 +135,14 @@ class Outputs:
             )
         if not self.renew:
             raise SigndetError(f"{path}: exists already. Choose another name, or pass --force.")
+
+    def _refuse_other_input(self, path: Path, entry: Entry | None) -> None:
+        if entry and (other := self._other_input(entry)):
+            forcing = ", or pass --force" if path in self.named else ""
+            raise SigndetError(
+                f"{path}: was made from another input, {other}. Move it, or choose another "
+                f"name{forcing}."
+            )
 
     def _other_input(self, entry: Entry) -> Path | None:
         """An input stays the same when it moves. With `force`, also when its content changes."""
