@@ -139,6 +139,16 @@ def test_an_automatic_caption_ends_with_its_words_and_an_ordinary_cue_keeps_its_
     assert stretches_of(recording.spans, "other") == [(4.4, 20), (21, 35)]
 
 
+def test_a_short_rest_after_a_captions_last_word_is_no_silence():
+    files.write(
+        "in/talk.v2.vtt", "WEBVTT\n\n00:01.000 --> 00:03.000\nthank<00:01.500><c> you</c>\n"
+    )
+
+    (recording,) = import_subtitles("in", out="corpus").recordings
+
+    assert stretches_of(recording.spans, "signing") == [(1, 3)]
+
+
 def test_every_output_calls_the_labels_weak(signdet):
     labels = custom_corpus() / "labels.csv"
     files.edit(labels, "label\n", "label,source\n")

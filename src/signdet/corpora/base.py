@@ -1,4 +1,4 @@
-"""What every corpus offers: its settings, and a catalogue of its recordings."""
+"""What every corpus offers: its settings, and a catalogue of its recordings with their files."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence

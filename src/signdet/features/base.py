@@ -1,4 +1,4 @@
-"""What every extractor provides, and the clips of poses that pose features are computed from."""
+"""What every extractor provides, and the poses in shoulder widths that pose features start from."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,8 +1,4 @@
-"""Normalising poses: distances are measured in shoulder widths, anew after each cut.
-
-A `Scale` holds the width and the shot of each frame. `Scale.of_recording` takes the mean width of
-each whole shot. `RunningScale` uses only the past, as a stream must.
-"""
+"""Normalising poses: distances are measured in shoulder widths, anew after each cut."""
 
 import math
 from collections.abc import Sequence
@@ -65,6 +61,12 @@ class Survey:
 
 
 class Scale(NamedTuple):
+    """The unit of distance in each frame. It is measured anew after each cut.
+
+    `of_recording` takes the mean width of each whole shot. `RunningScale` uses only the past, as a
+    stream must.
+    """
+
     widths: np.ndarray  # for each frame, the shoulder width in pixels; NaN if it is unknown
     shots: np.ndarray  # for each frame, a number that goes up at each cut
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import av
 
 from signdet.core.errors import SigndetError
-from signdet.core.timeline import Stretch, close_gaps, intersect
+from signdet.core.timeline import Stretch, subtract
 
 FORMATS = {".srt": "srt", ".vtt": "webvtt"}
 _TIME = r"(?:\d+:)?\d+:\d+[.,]\d+"
@@ -95,7 +95,8 @@ def speech_in(cues: Sequence[Cue]) -> list[Stretch]:
             words += _words(below if rolled_up else cue.text, cue.start)
         elif cue.has_words:
             ordinary.append((cue.start, cue.end))
-    return ordinary + intersect(close_gaps(words, _SHORTEST_SILENCE), captions)
+    silences = [(a, b) for a, b in subtract(captions, words) if b - a > _SHORTEST_SILENCE]
+    return ordinary + subtract(captions, silences)
 
 
 def _words(text: str, start: float) -> list[Stretch]:

@@ -207,9 +207,8 @@ class Preparation:
         """Find recordings that show the same footage, before hours go into their features."""
         kept = {target.entry.id: target for target in targets}
         signer_of = {entry.id: entry.signer for entry in catalogue.entries}
-        footage = footage_in(
-            {name: t.entry.media for name, t in kept.items()}, signer_of, self.cache
-        )
+        media = {name: target.entry.media for name, target in kept.items()}
+        footage = footage_in(media, signer_of, self.cache)
         if catalogue.provenance.unit == "video":  # a copy would count as another signer
             for name, first in same_footage(footage).items():
                 if name != first:
@@ -246,7 +245,7 @@ class Preparation:
             if labels.rest is None and isinstance(target.source, Video | EstimatedPoses):
                 with suppress(SigndetError):  # it becomes a fault when it is computed
                     duration = Video(target.source.path).timing().duration
-                    labels.fitted(duration)
+                    labels.fitted(duration)  # labels that do not fit raise no question
                     in_doubt[target.entry.id] = labels.in_doubt(duration)
         self._refuse_unannotated(in_doubt)
 
