@@ -9,6 +9,7 @@ import torch
 from annotated_types import Ge
 
 from signdet.core.errors import SigndetError
+from signdet.core.evidence import LONGEST_DROPOUT
 from signdet.core.recordings import CLASSES
 from signdet.core.timeline import frames_in
 from signdet.core.validation import Count, Natural
@@ -17,7 +18,6 @@ from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
 
 _SCORING_BATCH = 128
-_LOST_FRAMES = 0.2  # seconds; a pose estimator may lose for so long a person who is still there
 
 
 class SegmentDataModule(DataModule):
@@ -98,4 +98,4 @@ class SegmentDataModule(DataModule):
         """A segment has one probability, so a few lost frames must not set it to 0."""
         empty = int(self.frames_with_nobody(segment).sum())
         seconds = empty / self.store.headers[segment.recording].fps
-        return seconds > _LOST_FRAMES or 2 * empty >= segment.frames
+        return seconds > LONGEST_DROPOUT or 2 * empty >= segment.frames
