@@ -442,6 +442,8 @@ def test_one_device_is_one_process_and_several_are_spawned(options, processes):
             "25 frames at 25 fps, but the network reaches only 16",
         ),
         ("model=vgg_rnn datamodule=frames", "Add datamodule=segments"),
+        ("model=pose_tcn features=vgg", "Add augment=none"),
+        ("model=pose_tcn datamodule.frame_dropout=0.3", "needs features=flow"),
         ("optimizer.lr=-1", "learning rate"),
         ("loss=focal loss.gamma=-1", "loss.gamma"),
         ("augment=pose augment.mirror=2", "augment.mirror"),

@@ -50,9 +50,6 @@ class FrameDataModule(DataModule):
         balance_classes: bool = False,
     ) -> None:
         super().__init__(corpus, split, seed, min_steps, num_workers)
-        features = corpus.settings["features"]  # dropping frames means computing the speeds again
-        if frame_dropout and not (features["kind"] == "flow" and features["keep_points"]):
-            raise SigndetError("datamodule.frame_dropout needs landmark flow with keep_points.")
         self.window, self.frame_dropout = window, frame_dropout
         self.batch_size = batch_size or self._fitting_batch_size()
         if batch_size is None:  # keep the number of windows in an epoch, whatever size was chosen
@@ -76,8 +73,7 @@ class FrameDataModule(DataModule):
         return max(_SMALLEST_BATCH, min(windows // 16, 24), min(windows // 100, 64))
 
     def use_augmentation(self, augmentation: Augmentation, extractor: Any) -> None:
-        if not hasattr(extractor, "values") or not self.store.any_header.points:
-            raise SigndetError("Augmentation changes poses, and these features have none.")
+        """`extractor.values` computes the features of each changed clip."""
         self._augmentation, self._extractor = augmentation, extractor
 
     def class_weights(self) -> torch.Tensor | None:

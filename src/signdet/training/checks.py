@@ -11,6 +11,8 @@ from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError, some
 from signdet.evaluation.counts import Monitor
 from signdet.features.base import describe_features
+from signdet.features.flow import Flow
+from signdet.features.own import VideoExtractor
 from signdet.models.pose_tcn import at_frame_rate
 from signdet.models.weights import build_model, check_model, read_checkpoint
 from signdet.poses.skeleton import select
@@ -54,6 +56,7 @@ def check_training(config: TrainConfig, start: Run | None) -> None:
     for part in filter(None, (config.split, config.early_stopping, config.loss, config.augment)):
         part.check()
     _check_model(model, config)
+    _check_augmentation(config)
     _check_optimizer(config)
     _check_callbacks(config.callbacks.values())
     for logger in config.logger.values():
@@ -79,6 +82,21 @@ def _check_model(model: Part, config: TrainConfig) -> None:
         raise SigndetError("A frame model has two classes. Choose another early_stopping.monitor.")
     if given == "segment" and config.augment:
         raise SigndetError("Augmentation is for models that decide about each frame.")
+
+
+def _check_augmentation(config: TrainConfig) -> None:
+    """It computes the features of each training window again, from the stored points."""
+    features = config.features
+    if config.datamodule.arguments.get("frame_dropout") and not (
+        features.load() is Flow and features.arguments.get("keep_points")
+    ):
+        raise SigndetError("datamodule.frame_dropout needs features=flow, with keep_points.")
+    if config.augment:
+        extractor = features.build()
+        if isinstance(extractor, VideoExtractor) or not hasattr(extractor, "values"):
+            raise SigndetError(
+                "Augmentation changes poses, and these features have none. Add augment=none."
+            )
 
 
 def _check_optimizer(config: TrainConfig) -> None:
