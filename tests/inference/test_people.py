@@ -87,6 +87,18 @@ def test_an_interpreter_in_a_corner_stops_predict_and_prepare_alike(signdet, pub
 
 
 @needs_mediapipe
+def test_somebody_who_appears_between_two_searches_counts_from_then(data):
+    # At 2 fps every frame is a sample, and with one person every fourth is searched.
+    pictures = composed(data, {"69219": (0, 0, 640, 360)}, 24)
+    pictures[9:15, :128, :192] = clip(data, "12328", (192, 128), 6)
+    video = files.write_video("a.mp4", pictures, 2)
+
+    _, visitor = people_in(EstimatedPoses(video, None, Detail(BODY)))
+
+    assert np.all(visitor.widths[9:15] > 0) and np.isnan(visitor.widths[:9]).all()
+
+
+@needs_mediapipe
 def test_a_poster_of_a_signer_does_not_stop_the_answer(published, data, own_share):
     pictures = composed(data, {"65204": (0, 0, 640, 360)}, FRAMES)
     pictures[:, :120, :180] = clip(data, "12328", (180, 120), 31)[-1]  # with raised hands

@@ -193,28 +193,39 @@ class _Search:
     """Finds the people in the samples of one part of a video.
 
     While there is no second person, it searches only every two seconds, and the samples between
-    repeat what it found.
+    repeat what it found. When a second person appears, it goes back to those samples.
     """
 
     def __init__(self, frames: Frames, part: range) -> None:
         self._step = frames.sample_step
         self._stride = min(_SAMPLES_APART, math.ceil(frames.sample_count / _FEWEST_SEARCHES))
         self.numbers = range(math.ceil(part.start / self._step) * self._step, part.stop, self._step)
-        self.rows: list[Row] = []
         self._detector = PersonDetector() if self.numbers else None
-        self._found: list[Detection] = []
+        self._found: dict[int, list[Detection]] = {}  # by sample
+        self._skipped: dict[int, Picture] = {}  # the samples since the last search
         self._next = self._crowded_until = 0
 
+    @property
+    def rows(self) -> list[Row]:
+        return [(sample, *one) for sample, found in self._found.items() for one in found]
+
     def see(self, number: int, picture: Picture) -> None:
-        if self._detector is None or number not in self.numbers:
+        if number not in self.numbers:
             return
         sample = number // self._step
-        if sample >= self._next:
-            self._found = [Detection.of(head, picture()) for head in self._detector(picture())]
-            if len(self._found) > 1:
-                self._crowded_until = sample + LONGEST_GAP
-            self._next = sample + (1 if sample < self._crowded_until else self._stride)
-        self.rows += [(sample, *detection) for detection in self._found]
+        if sample < self._next:
+            self._found[sample], self._skipped[sample] = self._found[sample - 1], picture
+            return
+        self._found[sample] = self._detect(picture)
+        if len(self._found[sample]) > 1:
+            self._found |= {earlier: self._detect(own) for earlier, own in self._skipped.items()}
+            self._crowded_until = sample + LONGEST_GAP
+        self._skipped.clear()
+        self._next = sample + (1 if sample < self._crowded_until else self._stride)
+
+    def _detect(self, picture: Picture) -> list[Detection]:
+        heads = self._detector(picture()) if self._detector else []
+        return [Detection.of(head, picture()) for head in heads]
 
     def close(self) -> None:
         if self._detector is not None:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import platform
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -21,10 +22,17 @@ SHOULDER_ROWS = [BODY.index(name) for name in SHOULDERS]
 
 
 def require_mediapipe() -> None:
-    if sys.version_info >= (3, 13):  # where the extra would install nothing
+    # In these two cases the extra would install nothing.
+    instead = "give .pose files or OpenPose folders"
+    if sys.platform == "linux" and platform.machine() == "aarch64":
+        raise SetupError(
+            "Estimating poses from video takes a MediaPipe that has no build for ARM Linux. Use "
+            f"another machine, or {instead}."
+        )
+    if sys.version_info >= (3, 13):
         raise SetupError(
             "Estimating poses from video takes a MediaPipe that has no build for Python 3.13. Use "
-            "Python 3.11 or 3.12 with the 'pose' extra, or give .pose files or OpenPose folders."
+            f"Python 3.11 or 3.12 with the 'pose' extra, or {instead}."
         )
     require_extra("pose", "Estimating poses from video", "mediapipe")
 
