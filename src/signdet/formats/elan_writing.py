@@ -6,7 +6,6 @@ ELAN, and tells our tier from one that somebody has corrected, or has given the 
 
 import filecmp
 import mimetypes
-import os
 import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,15 +13,21 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from lxml import etree
 from lxml.etree import Element
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.timeline import Stretch, union
-from signdet.formats.elan import ANNOTATOR, Annotation, MediaLink, Tier, Transcript, read_eaf
-from signdet.system.files import fingerprint, path_from
+from signdet.formats.elan import (
+    ANNOTATOR,
+    Annotation,
+    Tier,
+    Transcript,
+    read_eaf,
+    signature,
+)
+from signdet.system.files import path_from
 from signdet.system.outputs import refuse_unwritable, rewriting
 
 TIER = VALUE = "signing"
@@ -83,17 +88,12 @@ def with_tiers(
             for start, end in stretches
         )
         _annotate(root, tier, times)
-        tier.set("ANNOTATOR", _signature(Annotation(a / 1000, b / 1000, VALUE) for a, b in times))
+        tier.set("ANNOTATOR", signature(Annotation(a / 1000, b / 1000, VALUE) for a, b in times))
         signatures[tier.get("TIER_ID")] = tier.get("ANNOTATOR")
     for tier in reusable.values():
         _remove(tier)
     text = etree.tostring(root.getroottree(), encoding="unicode")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode(), signatures
-
-
-def is_corrected(tier: Tier) -> bool:
-    """Whether somebody has changed the annotations of a tier that we predicted."""
-    return tier.annotator != _signature(tier.annotations)
 
 
 def open_for_writing(path: Path, stems: Sequence[str], force: bool) -> tuple[Transcript, Element]:
@@ -117,8 +117,8 @@ def has_tiers(path: Path, signatures: Mapping[str, str]) -> bool:
     """
     tiers = read_eaf(path).tiers
     return all(
-        name in tiers and (tiers[name].annotator == signature or not tiers[name].is_predicted)
-        for name, signature in signatures.items()
+        name in tiers and (tiers[name].annotator == written or not tiers[name].is_predicted)
+        for name, written in signatures.items()
     )
 
 
@@ -128,7 +128,7 @@ def link_to(path: Path, source: Path, stem: str, is_video: bool) -> str:
     `stem` is the source's own. For poses, there is nothing but that name to go by.
     """
     links = read_eaf(path).videos if path.exists() else []
-    on_disk = {link: file for link in links if (file := linked_file(path, link))}
+    on_disk = {link: file for link in links if (file := link.find(path))}
     same_name = [link for link in links if Path(link.name).stem == stem]
     folder = source.parent.resolve()
     if is_video:
@@ -148,22 +148,6 @@ def link_to(path: Path, source: Path, stem: str, is_video: bool) -> str:
     )
 
 
-def linked_file(path: Path, link: MediaLink) -> Path | None:
-    """Where the link says, or else beside the ELAN file at `path`."""
-    parts = urlsplit(link.url)
-    places = [
-        unquote(link.relative_url).removeprefix("file:").replace("\\", "/"),
-        unquote(parts.path) if parts.scheme in ("file", "") else link.name,
-        link.name,
-    ]
-    return next((path.parent / one for one in places if os.path.isfile(path.parent / one)), None)
-
-
-def _signature(annotations: Iterable[Annotation]) -> str:
-    content = sorted((note.start, note.end, note.value) for note in annotations)
-    return f"{ANNOTATOR} {fingerprint(content, 8)}"
-
-
 def _our_tiers(transcript: Transcript) -> list[Tier]:
     return [
         tier
@@ -174,7 +158,8 @@ def _our_tiers(transcript: Transcript) -> list[Tier]:
 
 def _untouched(tier: Tier, root: Element) -> Element | None:
     """Our tier's element, if nobody has corrected it and nothing depends on it."""
-    if is_corrected(tier) or any(one.get("PARENT_REF") == tier.name for one in root.iter("TIER")):
+    has_children = any(one.get("PARENT_REF") == tier.name for one in root.iter("TIER"))
+    if has_children or not tier.is_untouched:
         return None
     element = _child(root, "TIER", TIER_ID=tier.name)
     notes = set(element.iter("ALIGNABLE_ANNOTATION"))
