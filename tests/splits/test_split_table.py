@@ -174,3 +174,21 @@ def test_the_output_of_another_table_is_replaced_only_by_force(signdet, command)
     assert Path(out).read_bytes() == before
     signdet(name, "other.csv", option, out, "--force")
     assert Path(out).read_bytes() != before
+
+
+@pytest.mark.parametrize("command", [("split", "--out", "o.csv"), ("audit", "--plot", "o.svg")])
+def test_an_edited_table_is_the_same_input_so_its_output_is_renewed(signdet, command):
+    name, option, out = command
+    write("one.csv", "signer,split\na,train\nb,dev\nc,test\n")
+    signdet(name, "one.csv", option, out)
+    before = Path(out).read_bytes()
+    write("one.csv", "signer,split\na,train\nb,dev\nc,test\nd,test\n")
+
+    signdet(name, "one.csv", option, out)
+
+    assert Path(out).read_bytes() != before
+
+
+def test_a_misspelt_option_is_not_passed_over():
+    with pytest.raises(TypeError, match="'togehter'"):
+        package.split_table("in.csv", togehter=["talk"])

@@ -5,19 +5,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from signdet.commands.options import parser_for
 from signdet.core.errors import SigndetError, some
-from signdet.splits.audit import Audit, Item, audit
+from signdet.splits.audit import Audit, audit
 from signdet.system.files import File
-from signdet.tables.recording_table import (
-    Reading,
-    RecordingTable,
-    named_columns,
-    partition_files,
-    values_outside,
-)
+from signdet.tables.recording_table import RecordingTable, TableOptions, values_outside
 
 if TYPE_CHECKING:
     from signdet.tables.recognition import Recognition
@@ -59,22 +53,8 @@ def audit_table(
     label_column: str | None = None,
     prediction_column: str | None = None,
     plot: File | None = None,
-    train: File | None = None,
-    dev: File | None = None,
-    test: File | None = None,
-    together: Sequence[str] = (),
-    signers: File | None = None,
-    signer_pattern: str | None = None,
-    no_header: bool = False,
-    recording_column: str | None = None,
-    signer_column: str | None = None,
-    split_column: str | None = None,
-    seconds_column: str | None = None,
-    start_column: str | None = None,
-    end_column: str | None = None,
     force: bool = False,
-    lists: Mapping[str, File] | None = None,
-    columns: Mapping[str, str] | None = None,
+    **options: Unpack[TableOptions],
 ) -> TableAudit:
     """Show how the partitions of anybody's split share signers.
 
@@ -86,80 +66,44 @@ def audit_table(
         label_column (COLUMN): name the labels of dev and test that train lacks
         prediction_column (COLUMN): with --label-column, the accuracy on seen and unseen signers
         plot (FILE): draw a Venn diagram of the signers, as .pdf, .svg or .png
-        train (FILE): the table or the list of ids of train
-        dev (FILE): the same for dev
-        test (FILE): the same for test
-        together (COLUMN): rows with one value here belong in one partition; may be repeated
-        signers (FILE.csv): take the signer ids from this table
-        signer_pattern (REGEX): take the signer from the recording's id: it is the first group
-        no_header: the first row is data, though it looks like names
-        recording_column (COLUMN): the name or the number of your column for `recording`
-        signer_column (COLUMN): the same for `signer`
-        split_column (COLUMN): the same for `split`
-        seconds_column (COLUMN): the same for `seconds`
-        start_column (COLUMN): the same for `start`
-        end_column (COLUMN): the same for `end`
         force: replace a plot that was edited, or drawn from another table
 
-    In Python, the files may also be given as `lists={"train": ...}`, and the columns as
-    `columns={"signer": ...}`.
+    The other options are those of `signdet.tables.recording_table.TableOptions`.
     """
-    named = named_columns(
-        columns,
-        recording=recording_column,
-        signer=signer_column,
-        split=split_column,
-        seconds=seconds_column,
-        start=start_column,
-        end=end_column,
-        label=label_column,
-        prediction=prediction_column,
+    source = RecordingTable(
+        table,
+        options,
+        needs_split=True,
+        label_column=label_column,
+        prediction_column=prediction_column,
     )
-    if "prediction" in named and "label" not in named:
+    if source.names.prediction and not source.names.label:
         raise SigndetError("--prediction-column needs the true labels. Add --label-column.")
-    files = partition_files(lists, train=train, dev=dev, test=test)
-    reading = Reading(named, signers, signer_pattern, no_header, together)
-    source = RecordingTable(table, files, reading, needs_split=True)
-    present = set(source.partitions) - {None}
-    if len(present) < 2:
+    if len(set(source.partitions) - {None}) < 2:
         raise SigndetError(
             f"{source.origin}: has fewer than two partitions, so there is nothing to compare. "
             "Fill in train, dev and test."
         )
-    if "label" in named and "train" not in present:
-        raise SigndetError(f"{source.origin}: has no train to compare the labels with. Add it.")
-    found = TableAudit(**vars(audit(_items(source), source.in_seconds)))
-    if "label" in named:
+    found = TableAudit(**vars(audit(source.items, source.in_seconds)))
+    if source.names.label:
         found = replace(found, missing_labels=_missing_labels(source))
-    if "prediction" in named:
+    if source.names.prediction:
         from signdet.tables.recognition import recognition  # it loads scipy
 
         found = replace(found, recognition=recognition(source))
     if plot is not None:
-        _draw(found, source, Path(plot), force)
+        from signdet.report.plots import kind_of, render, venn  # it loads matplotlib
+
+        path = Path(plot)
+        picture = render(venn(found, "Signers in each partition"), kind_of(path))
+        source.outputs("plot", path, force).write({path: lambda file: file.write_bytes(picture)})
     return found
-
-
-def _draw(found: Audit, source: RecordingTable, path: Path, force: bool) -> None:
-    from signdet.report.plots import kind_of, render, venn  # it loads matplotlib
-
-    picture = render(venn(found, "Signers in each partition"), kind_of(path))
-    source.outputs("plot", path, force).write({path: lambda file: file.write_bytes(picture)})
-
-
-def _items(source: RecordingTable) -> list[Item]:
-    signer_of, footage = source.signer_of, source.footage
-    rows = zip(source.rows, source.recordings, source.partitions, source.stretches, strict=True)
-    tied_by = source.together_values
-    return [
-        Item(name, signer_of[name], partition, stretch, tied_by(row), footage.get(name, ()))
-        for row, name, partition, stretch in rows
-        if partition
-    ]
 
 
 def _missing_labels(source: RecordingTable) -> dict[str, list[str]]:
     labels: dict[str | None, set[str]] = {name: set() for name in source.partitions}
+    if "train" not in labels:
+        raise SigndetError(f"{source.origin}: has no train to compare the labels with. Add it.")
     for row, partition in zip(source.rows, source.partitions, strict=True):
         labels[partition].add(row[source.names.label])
     return {

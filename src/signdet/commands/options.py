@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Sequence
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, Unpack, get_args, get_origin
 
 from signdet.core.errors import SigndetError
 
@@ -51,12 +51,20 @@ def parser_for(command: str, function: Callable[..., Any]) -> argparse.ArgumentP
     """Parameters before `*` are positional, unless their entry in `Args:` starts with `--`.
 
     A parameter without an entry is for Python alone. An option that the user leaves out is not in
-    the result, so the function's default applies.
+    the result, so the function's default applies. Options that several commands share are the keys
+    of a TypedDict with its own `Args:`, taken as `**options: Unpack[...]`.
     """
-    description, _, entries = (inspect.getdoc(function) or "").partition("\nArgs:\n")
+    description, entries = _docstring_of(function)
+    parameters = dict(inspect.signature(function).parameters)
+    if "options" in parameters and get_origin(parameters["options"].annotation) is Unpack:
+        (shared,) = get_args(parameters["options"].annotation)
+        entries += _docstring_of(shared)[1]
+        for name, kind in shared.__annotations__.items():
+            keyword = inspect.Parameter.KEYWORD_ONLY
+            parameters[name] = inspect.Parameter(name, keyword, default=None, annotation=kind)
+
     parser = command_parser(command, description)
-    parameters = inspect.signature(function).parameters
-    for dashes, name, metavar, text in _ENTRY.findall(entries.partition("\n\n")[0]):
+    for dashes, name, metavar, text in entries:
         parameter = parameters[name]
         if dashes:
             parameter = parameter.replace(kind=parameter.KEYWORD_ONLY)
@@ -70,6 +78,12 @@ def parser_for(command: str, function: Callable[..., Any]) -> argparse.ArgumentP
 def parse(command: str, function: Callable[..., Any], arguments: Sequence[str]) -> dict[str, Any]:
     """The command line as keyword arguments for the function."""
     return vars(parser_for(command, function).parse_intermixed_args(arguments))
+
+
+def _docstring_of(documented: object) -> tuple[str, list[Any]]:
+    """The text above `Args:`, and the entries below it."""
+    description, _, entries = (inspect.getdoc(documented) or "").partition("\nArgs:\n")
+    return description, _ENTRY.findall(entries.partition("\n\n")[0])
 
 
 def _settings_for(parameter: inspect.Parameter) -> dict[str, Any]:

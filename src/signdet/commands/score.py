@@ -11,7 +11,7 @@ from signdet.config.overrides import command_line, option_words
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_SECONDS
 from signdet.core.validation import check_arguments
-from signdet.system.files import File, optional_path
+from signdet.system.files import File
 
 if TYPE_CHECKING:
     from signdet.runs.run import Run
@@ -98,7 +98,7 @@ def score(
     from signdet.runs.data import RunData
     from signdet.runs.result import Identity
     from signdet.runs.run import RESULT
-    from signdet.tables.recording_table import Reading
+    from signdet.tables.recording_table import TableOptions
 
     predictions, labels, table, out = Path(predictions), Path(labels), Path(table), Path(out)
     if (out / RESULT).exists():
@@ -114,7 +114,9 @@ def score(
 
     roles = ("recording", "signer", "split", "seconds", "start", "end")
     columns = {role: column_key(name) for role in roles if (name := given[f"{role}_column"])}
-    reading = Reading(columns, optional_path(signers), signer_pattern, no_header, scored=True)
+    reading = TableOptions(
+        columns=columns, signers=signers, signer_pattern=signer_pattern, no_header=no_header
+    )
     listed = steps.ScoreTable(table, reading, other_files=[predictions, labels])
 
     patterns, rest = [label_tier] if label_tier else [], rest_of(complete, partial)

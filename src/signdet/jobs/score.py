@@ -38,7 +38,7 @@ from signdet.splits.file import SAME_TIME
 from signdet.splits.leak_check import check_split
 from signdet.system.files import content_digest, digest_of
 from signdet.tables.published import open_table
-from signdet.tables.recording_table import Reading, RecordingTable
+from signdet.tables.recording_table import RecordingTable, TableOptions
 
 log = logging.getLogger(__name__)
 
@@ -56,16 +56,17 @@ def is_jsonl(path: Path) -> bool:
 class ScoreTable:
     """Who is in each recording, how long it lasts, and which of its time is in which partition."""
 
-    def __init__(self, path: Path, reading: Reading, other_files: Sequence[Path]) -> None:
+    def __init__(self, path: Path, reading: TableOptions, other_files: Sequence[Path]) -> None:
         self.path = path
-        self.aliases = {r: name for r, name in reading.columns.items() if r in _IN_EVERY_FILE}
-        columns = dict(reading.columns)
+        columns = dict(reading["columns"] or {})
+        self.aliases = {r: name for r, name in columns.items() if r in _IN_EVERY_FILE}
         # A name that the table lacks may be meant for the labels or the predictions alone.
         for role, name in self.aliases.items():
-            in_table = name in open_table(path, [], name, reading.no_header)
+            in_table = name in open_table(path, [], name, reading["no_header"])
             if not in_table and any(_has_column(other, name) for other in other_files):
                 del columns[role]
-        self.source = source = RecordingTable(path, None, replace(reading, columns=columns), True)
+        reading = reading | {"columns": columns}
+        self.source = source = RecordingTable(path, reading, needs_split=True, needs_ids=True)
         if not source.timed:
             raise SigndetError(
                 f"{path}: does not say how long all its recordings are. Add a column 'seconds', "

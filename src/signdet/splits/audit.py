@@ -1,11 +1,11 @@
 """How the partitions of a split share signers and footage."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import asdict, dataclass
 from functools import reduce
 from itertools import combinations
-from math import fsum
+from math import fsum, inf
 from typing import Any, NamedTuple
 
 from signdet.core.errors import some
@@ -17,13 +17,15 @@ from signdet.formats.columns import PARTITIONS
 from signdet.formats.signer_ids import one_spelling
 from signdet.splits.base import Split
 
+_ALL_TIME = (0.0, inf)  # what a row without times stands for
+
 
 class Item(NamedTuple):
     """One row of a split."""
 
     recording: str
     signer: str | None
-    partition: str
+    partition: str | None  # a row without one is not audited
     stretch: Stretch | None  # None where the table gives no times
     together: tuple[tuple[str, str], ...] = ()  # columns and values that belong in one partition
     footage: tuple[Footage, ...] = ()
@@ -112,34 +114,32 @@ class Audit:
 
 def audit(items: Iterable[Item], in_seconds: bool = True) -> Audit:
     """If the times are not `in_seconds`, they still show what overlaps, but give no hours."""
-    items = list(items)
+    items = [item for item in items if item.partition in PARTITIONS]
     spelling = one_spelling(item.signer for item in items)
-    rows: dict[str, list[Item]] = defaultdict(list)
-    for item in items:
-        signer = spelling[item.signer]
-        rows[item.partition].append(item if signer == item.signer else item._replace(signer=signer))
-    names = [name for name in PARTITIONS if name in rows]
-    timed = in_seconds and all(item.stretch is not None for name in names for item in rows[name])
-    signers = {name: {i.signer for i in rows[name] if i.signer is not None} for name in names}
-    values = {name: {value for item in rows[name] for value in item.together} for name in names}
-    times = {name: _times(rows[name]) for name in names}
-    footage = _FootageTimes(items)
-    shown = {name: footage.times(times[name]) for name in names}
+    rows = {name: own for name in PARTITIONS if (own := [i for i in items if i.partition == name])}
+    timed = in_seconds and all(item.stretch is not None for item in items)
+    signers = {name: {s for i in own if (s := spelling[i.signer])} for name, own in rows.items()}
+    values = {name: {value for i in own for value in i.together} for name, own in rows.items()}
+    shown = _by_footage(items)
 
-    def size_of(own: list[Item], stretches: dict[str, list[Stretch]] | None = None) -> Size:
-        stretches = _times(own) if stretches is None else stretches
-        hours = fsum(map(_length, stretches.values())) / 3600 if timed else None
-        return Size(len(stretches), len({item.signer for item in own} - {None}), hours)
+    def size_of(partition: str, people: Set[str | None]) -> Size:
+        """The size of these people's part of the partition. None stands for unknown signers."""
+        times = defaultdict(list)
+        for item in rows[partition]:
+            if spelling[item.signer] in people:
+                times[item.recording].append(item.stretch or _ALL_TIME)
+        hours = fsum(map(total, times.values())) / 3600 if timed else None
+        return Size(len(times), len(people - {None}), hours)
 
     def overlap(among: tuple[str, ...]) -> Overlap:
         shared = sorted(set.intersection(*(signers[name] for name in among)))
         seconds, copies = [], []
         for first in sorted(set.intersection(*(set(shown[name]) for name in among))):
-            common = total(reduce(intersect, (shown[name][first] for name in among)))
-            if common > 1e-5:
+            times = ([stretch for _, stretch in shown[name][first]] for name in among)
+            if (common := total(reduce(intersect, times))) > 1e-5:
                 seconds.append(common)
-                ids = footage.ids.get(first, [first])
-                copies.append(tuple(i for i in ids if any(i in times[name] for name in among)))
+                ids = {recording for name in among for recording, _ in shown[name][first]}
+                copies.append(tuple(sorted(ids)))
         torn = sorted(set.intersection(*(values[name] for name in among)))
         by_column = {column: tuple(v for c, v in torn if c == column) for column in dict(torn)}
         hours = fsum(seconds) / 3600 if timed else None
@@ -147,16 +147,12 @@ def audit(items: Iterable[Item], in_seconds: bool = True) -> Audit:
             among, len(shared), tuple(shared), len(seconds), hours, by_column, tuple(copies)
         )
 
-    partitions = {name: size_of(rows[name], times[name]) for name in names}
-    if "train" in names and "test" in names:
-        known = [item for item in rows["test"] if item.signer is not None]
-        partitions["test_seen"] = size_of([i for i in known if i.signer in signers["train"]])
-        partitions["test_unseen"] = size_of([i for i in known if i.signer not in signers["train"]])
-    return Audit(
-        partitions,
-        tuple(overlap(among) for size in (2, 3) for among in combinations(names, size)),
-        {name: size_of([item for item in rows[name] if item.signer is None]) for name in names},
-    )
+    partitions = {name: size_of(name, {None, *signers[name]}) for name in rows}
+    if "train" in rows and "test" in rows:
+        partitions["test_seen"] = size_of("test", signers["test"] & signers["train"])
+        partitions["test_unseen"] = size_of("test", signers["test"] - signers["train"])
+    overlaps = tuple(overlap(among) for size in (2, 3) for among in combinations(rows, size))
+    return Audit(partitions, overlaps, {name: size_of(name, {None}) for name in rows})
 
 
 def audit_split(split: Split, recordings: Iterable[Recording]) -> Audit:
@@ -169,35 +165,17 @@ def audit_split(split: Split, recordings: Iterable[Recording]) -> Audit:
     )
 
 
-class _FootageTimes:
-    """Where several recordings show the same footage, moves their times to the first of them."""
-
-    def __init__(self, items: Sequence[Item]) -> None:
-        known = {item.recording: item for item in items if item.footage}
-        first = same_footage({name: known[name].footage for name in sorted(known)})
-        self.ids: dict[str, list[str]] = defaultdict(list)
-        self._moves = {}
-        for name, original in first.items():
-            self.ids[original].append(name)
-            if name != original:  # a copy that is read at another rate has another duration
-                ours, theirs = known[name].duration, known[original].duration
-                self._moves[name] = original, theirs / ours if ours and theirs else 1.0
-
-    def times(self, by_recording: Mapping[str, list[Stretch]]) -> dict[str, list[Stretch]]:
-        moved = {name: own for name, own in by_recording.items() if name not in self._moves}
-        for name in by_recording.keys() & self._moves.keys():
-            original, scale = self._moves[name]
-            scaled = [(start * scale, end * scale) for start, end in by_recording[name]]
-            moved[original] = moved.get(original, []) + scaled
-        return moved
-
-
-def _times(items: Iterable[Item]) -> dict[str, list[Stretch]]:
-    stretches = defaultdict(list)
+def _by_footage(items: Sequence[Item]) -> dict[str | None, dict[str, list[tuple[str, Stretch]]]]:
+    """Each row's id and time, by partition and by the first recording that shows its footage."""
+    known = {item.recording: item for item in items if item.footage}
+    first = same_footage({name: known[name].footage for name in sorted(known)})
+    shown: dict[str | None, dict[str, list[tuple[str, Stretch]]]]
+    shown = defaultdict(lambda: defaultdict(list))
     for item in items:
-        stretches[item.recording].append(item.stretch or (0.0, float("inf")))
-    return stretches
-
-
-def _length(stretches: list[Stretch]) -> float:
-    return stretches[0][1] - stretches[0][0] if len(stretches) == 1 else total(stretches)
+        original = known[first[item.recording]] if item.recording in first else item
+        # A copy that is read at another rate has another duration.
+        scale = original.duration / item.duration if original.duration and item.duration else 1.0
+        start, end = item.stretch or _ALL_TIME
+        stretch = start * scale, end * scale
+        shown[item.partition][original.recording].append((item.recording, stretch))
+    return shown

@@ -139,9 +139,9 @@ def _packing_within(
     largest group down, each takes the first bin that it prefers and that still allows a packing.
     The solver only says whether one is possible.
     """
-    from signdet.splits.solver import Program, Undecided
+    from signdet.splits.solver import Undecided, is_possible
 
-    program, order = Program(sizes, len(shares)), np.argsort(-sizes, kind="stable")
+    order = np.argsort(-sizes, kind="stable")
     low, high = np.subtract(shares, slack), np.add(shares, slack)
     allowed = np.ones((len(sizes), len(shares)), bool)
 
@@ -152,7 +152,7 @@ def _packing_within(
         return narrowed
 
     def is_dead_end(count: int) -> bool:
-        return not program.is_possible(low, high, keeping(count))
+        return not is_possible(sizes, low, high, keeping(count))
 
     settled = 0
     while True:

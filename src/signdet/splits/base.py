@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
 from annotated_types import Ge, Interval, Len
 
 from signdet.core.errors import SigndetError, some
@@ -13,6 +14,7 @@ from signdet.core.timeline import Stretch, union
 from signdet.core.validation import Natural
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.signer_ids import signer_key
+from signdet.splits.balance import balance
 
 
 @dataclass(frozen=True, order=True)
@@ -107,6 +109,11 @@ class RandomScheme:
     @property
     def shares(self) -> list[float]:
         return shares_of(self.ratios) if self.folds is None else [1 / self.folds] * self.folds
+
+    def deal(self, people: Collection[Sequence[Recording]]) -> list[int]:
+        """A bin for each person. It balances labelled time, classes and the number of people."""
+        seconds = np.array([sum(r.class_seconds() for r in own) for own in people])
+        return [int(b) for b in balance(seconds, np.ones(len(people)), self.shares, self.seed)]
 
     def partition_of(self, bin_number: int) -> str:
         if self.folds is None:

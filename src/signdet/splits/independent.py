@@ -3,18 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import Recording
-from signdet.splits.balance import balance
 from signdet.splits.base import ALL_APART, RandomScheme, Split, gather, known_signers, whole
 
 
 @dataclass(frozen=True, kw_only=True)
 class SignerIndependent(RandomScheme):
-    """Balances labelled hours, the share of each class, and the number of signers."""
-
     def split(self, recordings: Sequence[Recording]) -> Split:
         people, unknown = known_signers(recordings)
         if len(people) < len(self.shares):
@@ -24,11 +19,9 @@ class SignerIndependent(RandomScheme):
                 "Add signers, or their ids: `signdet signers` writes a table for dataset.signers. "
                 "For one or two people, use split=by_time."
             )
-        seconds = np.array([sum(r.class_seconds() for r in own) for own in people.values()])
-        bins = balance(seconds, np.ones(len(people)), self.shares, self.seed)
         assigned = (
             (whole(recording), self.partition_of(number))
-            for own, number in zip(people.values(), bins, strict=True)
+            for own, number in zip(people.values(), self.deal(people.values()), strict=True)
             for recording in own
         )
         return Split(gather(assigned), unknown, apart=ALL_APART)

@@ -15,7 +15,6 @@ import numpy as np
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import Recording
 from signdet.core.validation import Share
-from signdet.splits.balance import balance
 from signdet.splits.base import (
     ALL_APART,
     Excerpt,
@@ -96,14 +95,14 @@ class Matched(RandomScheme):
                 f"split.folds={folds} needs a test signer with two or more recordings for each "
                 f"fold, and only {len(testable)} of the {len(people)} signers have that. {most}."
             )
-        dealt = list(zip(testable, self._deal([own for own, _, _ in testable]), strict=True))
+        dealt = list(zip(testable, self.deal([own for own, _, _ in testable]), strict=True))
         test = [half for (_, half, _), fold in dealt if fold == self.fold]
         spare = [half for (_, _, half), fold in dealt if fold == self.fold]
         rest = [(own, fold) for (own, _, _), fold in dealt if fold != self.fold]
         # Those who cannot be tested are dealt separately, so that every fold has test signers.
         others = [own for own, _, half in halved if not half]
         if len(others) >= folds:
-            rest += zip(others, self._deal(others), strict=True)
+            rest += zip(others, self.deal(others), strict=True)
         else:
             rest += [(own, self.fold) for own in others]
         for step in range(1, folds):  # dev is the next fold that leaves enough fillers
@@ -117,12 +116,6 @@ class Matched(RandomScheme):
             "of other people is left to stand in for the test signers' spare recordings. Add "
             "signers, or leave out recordings of the signer who has most, with dataset.exclude."
         )
-
-    def _deal(self, people: list[list[Recording]]) -> list[int]:
-        """A fold for each person."""
-        seconds = np.array([sum(r.class_seconds() for r in own) for own in people])
-        folds = balance(seconds, np.ones(len(people)), self.shares, self.seed)
-        return [int(fold) for fold in folds]
 
     def _draw(self, people: list[list[Recording]]) -> _Assignment:
         """Fill test and then dev at random, and try again if too few fillers are left."""

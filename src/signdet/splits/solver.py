@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, OptimizeResult, milp
+from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import csr_array, hstack, identity, kron, sparray
 
 # The solver's work is limited in steps. A limit in time would make a split depend on the load.
@@ -36,66 +36,54 @@ class Undecided(Exception):
     """The solver reached its limit before it had an answer."""
 
 
-class Program:
-    """The integer program: every group is in one bin, no bin is empty, and the covers hold.
+def is_possible(sizes: np.ndarray, low: np.ndarray, high: np.ndarray, allowed: np.ndarray) -> bool:
+    """Whether all bins can be in range, if groups go only to the bins `allowed` to them."""
+    _, status = _solve(sizes, (), low, high, np.zeros(allowed.shape), allowed)
+    if status not in (_SOLVED, _INFEASIBLE):
+        raise Undecided
+    return status == _SOLVED
 
-    Its unknowns are a 0 or 1 for each group and bin, and the excess: how far any bin lies outside
-    its range, from `low` to `high`. The solver gets sizes in percent, well above its tolerance.
+
+def _solve(
+    sizes: np.ndarray,
+    covers: Collection[Cover],
+    low: np.ndarray,
+    high: np.ndarray,
+    costs: np.ndarray | None,
+    allowed: np.ndarray | bool = True,
+) -> tuple[np.ndarray | None, int]:
+    """A bin for each group, such that no bin is empty and the covers hold; and scipy's status.
+
+    With `costs`, these are the cheapest bins that are all in their range, from `low` to `high`.
+    Without, they have the least excess: how far any bin lies outside its range. The unknowns are
+    a 0 or 1 for each group and bin, and that excess.
     """
+    groups, bins = shape = len(sizes), len(low)
+    if costs is None:
+        objective, most_excess = np.append(np.zeros(shape), 1), round(1 / _STEP)
+    else:
+        objective, most_excess = np.append(costs, 0), 0
 
-    def __init__(self, sizes: np.ndarray, bins: int, covers: Collection[Cover] = ()) -> None:
-        groups = len(sizes)
-        self._ones = np.ones((groups, bins))
-        unknowns = [[g * bins + b for g in c.groups for b in c.bins] for c in sorted(covers)]
-        self._rules = [
-            LinearConstraint(_with_excess(kron(identity(groups), np.ones((1, bins))), 0), 1, 1),
-            LinearConstraint(_with_excess(kron(np.ones((1, groups)), identity(bins)), 0), 1),
-            LinearConstraint(_with_excess(_membership(unknowns, groups * bins), 0), 1),
-        ]
-        loads = kron([100 * sizes], identity(bins))
-        self._plus_excess = _with_excess(loads, 100 * _STEP)
-        self._minus_excess = _with_excess(loads, -100 * _STEP)
+    def condition(matrix: sparray, excess: float = 0, **limits: object) -> LinearConstraint:
+        return LinearConstraint(hstack([matrix, np.full((matrix.shape[0], 1), excess)]), **limits)
 
-    def is_possible(self, low: np.ndarray, high: np.ndarray, allowed: np.ndarray) -> bool:
-        """Whether all bins can be in range, if groups go only to the bins `allowed` to them."""
-        result = self._solve(np.zeros(allowed.size + 1), np.append(allowed, 0), low, high)
-        if result.status not in (_SOLVED, _INFEASIBLE):
-            raise Undecided
-        return bool(result.status == _SOLVED)
-
-    def nearest(self, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
-        """The bins with the least excess."""
-        objective, upper_bounds = (
-            np.append(0 * self._ones, 1),
-            np.append(self._ones, round(1 / _STEP)),
-        )
-        return self._bins(self._solve(objective, upper_bounds, low, high))
-
-    def cheapest(self, costs: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
-        """The bins of least cost that are all in range."""
-        return self._bins(self._solve(np.append(costs, 0), np.append(self._ones, 0), low, high))
-
-    def _solve(
-        self, objective: np.ndarray, upper_bounds: np.ndarray, low: np.ndarray, high: np.ndarray
-    ) -> OptimizeResult:
-        in_range = [
-            LinearConstraint(self._plus_excess, lb=100 * low),
-            LinearConstraint(self._minus_excess, ub=100 * high),
-        ]
-        return milp(
-            objective,
-            constraints=self._rules + in_range,
-            integrality=1,
-            bounds=Bounds(0, upper_bounds),
-            options={"node_limit": _MOST_NODES, "mip_rel_gap": 0},
-        )
-
-    def _bins(self, result: OptimizeResult) -> np.ndarray | None:
-        return None if result.x is None else result.x[:-1].reshape(self._ones.shape).argmax(axis=1)
-
-
-def _with_excess(matrix: sparray, factor: float) -> sparray:
-    return hstack([matrix, np.full((matrix.shape[0], 1), factor)])
+    covered = [[g * bins + b for g in c.groups for b in c.bins] for c in sorted(covers)]
+    loads = kron([100 * sizes], identity(bins))  # in percent, well above the solver's tolerance
+    result = milp(
+        objective,
+        constraints=[
+            condition(kron(identity(groups), np.ones((1, bins))), lb=1, ub=1),
+            condition(kron(np.ones((1, groups)), identity(bins)), lb=1),
+            condition(_membership(covered, groups * bins), lb=1),
+            condition(loads, 100 * _STEP, lb=100 * low),
+            condition(loads, -100 * _STEP, ub=100 * high),
+        ],
+        integrality=1,
+        bounds=Bounds(0, np.append(np.full(shape, allowed), most_excess)),
+        options={"node_limit": _MOST_NODES, "mip_rel_gap": 0},
+    )
+    found = None if result.x is None else result.x[:-1].reshape(shape).argmax(axis=1)
+    return found, int(result.status)
 
 
 def _membership(sets: Sequence[Sequence[int]], width: int) -> csr_array:
@@ -157,16 +145,16 @@ def _cheapest(
     slack: np.ndarray,
     covers: Collection[Cover],
 ) -> np.ndarray | None:
-    program = Program(sizes, len(shares), covers)
+    solve = partial(_solve, sizes, covers)
     low, high = shares - slack, shares + slack
-    if (found := program.cheapest(costs, low, high)) is not None:
+    if (found := solve(low, high, costs)[0]) is not None:
         return found
-    if (nearest := program.nearest(low, high)) is None:
+    if (nearest := solve(low, high, None)[0]) is None:
         return None
     excess = (np.abs(np.bincount(nearest, sizes) - shares) - slack).max()
     excess = _STEP * np.ceil(excess / _STEP + 0.01)  # the same for all answers that are as near
     low, high = low - excess, high + excess
-    if (found := program.cheapest(costs, low, high)) is None:
+    if (found := solve(low, high, costs)[0]) is None:
         return nearest
 
     # If one bin has to exceed its share, scale the other shares down to make room.
@@ -175,7 +163,7 @@ def _cheapest(
     scaled = shares * (1 - reached[fullest]) / (1 - shares[fullest])
     scaled[fullest] = reached[fullest]
     low, high = np.maximum(low, scaled - slack), np.minimum(high, scaled + slack)
-    in_proportion = program.cheapest(costs, low, high)
+    in_proportion = solve(low, high, costs)[0]
     return found if in_proportion is None else in_proportion
 
 

@@ -6,11 +6,11 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple, TypedDict
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.footage import Footage
@@ -28,7 +28,8 @@ from signdet.formats.columns import (
 )
 from signdet.formats.signer_ids import plain_number
 from signdet.formats.tables import Row, Table, column_key
-from signdet.system.files import File, content_digest
+from signdet.splits.audit import Item
+from signdet.system.files import File, optional_path
 from signdet.system.output_record import Origin, real_place
 from signdet.system.outputs import Outputs
 from signdet.tables.published import JsonTable, open_table
@@ -48,8 +49,43 @@ _USUAL_NAMES = {
 }
 
 
-@dataclass(frozen=True)
-class Columns:
+class TableOptions(TypedDict, total=False):
+    """How the user's files are read.
+
+    Args:
+        train (FILE): the table or the list of ids of train
+        dev (FILE): the same for dev
+        test (FILE): the same for test
+        together (COLUMN): rows with one value here belong in one partition; may be repeated
+        signers (FILE.csv): take the signer ids from this table
+        signer_pattern (REGEX): take the signer from the recording's id: it is the first group
+        no_header: the first row is data, though it looks like names
+        recording_column (COLUMN): the name or the number of your column for `recording`
+        signer_column (COLUMN): the same for `signer`
+        split_column (COLUMN): the same for `split`
+        seconds_column (COLUMN): the same for `seconds`
+        start_column (COLUMN): the same for `start`
+        end_column (COLUMN): the same for `end`
+    """
+
+    train: File | None
+    dev: File | None
+    test: File | None
+    together: Sequence[str]
+    signers: File | None
+    signer_pattern: str | None
+    no_header: bool
+    recording_column: str | None
+    signer_column: str | None
+    split_column: str | None
+    seconds_column: str | None
+    start_column: str | None
+    end_column: str | None
+    lists: Mapping[str, File] | None  # in Python, the files at once: {"train": ...}
+    columns: Mapping[str, str] | None  # and the columns at once: {"signer": ...}
+
+
+class Columns(NamedTuple):
     """For each role that a column can have, its name in the user's table."""
 
     recording: str = "recording"
@@ -58,36 +94,9 @@ class Columns:
     seconds: str = "seconds"
     start: str = "start"
     end: str = "end"
-    label: str = ""  # these two are read only if the user names them
+    label: str = ""  # these three are read only if the user names them
     prediction: str = ""
-
-    @classmethod
-    def of(cls, given: Mapping[str, str]) -> "Columns":
-        roles = [field.name for field in fields(cls)]
-        if unknown := given.keys() - set(roles):
-            raise SigndetError(f"columns has {some(sorted(unknown))}. Name any of {some(roles)}.")
-        return cls(**{role: column_key(str(name)) for role, name in given.items()})
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How the user wants their tables to be read."""
-
-    columns: Mapping[str, str] = field(default_factory=dict)  # by role, those that were named
-    signers: File | None = None
-    signer_pattern: str | None = None
-    no_header: bool = False
-    together: Sequence[str] = ()
-    stratify: str | None = None
-    scored: bool = False  # labels and predictions refer to the rows, so these need ids
-
-
-def named_columns(columns: Mapping[str, str] | None, **more: str | None) -> dict[str, str]:
-    return {**(columns or {}), **{role: name for role, name in more.items() if name}}
-
-
-def partition_files(lists: Mapping[str, File] | None, **more: File | None) -> dict[str, File]:
-    return {**(lists or {}), **{partition: path for partition, path in more.items() if path}}
+    stratify: str = ""
 
 
 def value_key(cell: str) -> str:
@@ -106,83 +115,78 @@ def values_outside(values: Iterable[str], known: Iterable[str]) -> list[str]:
 
 
 class RecordingTable:
-    """The rows of `table`, or of `lists`, which has a file for each partition.
+    """The rows of `table`, or of a file for each partition.
 
     Given both, the files only say which of the table's recordings are in which partition.
-    `recordings`, `partitions` and `stretches` have an entry for each of the `rows`.
+    `recordings`, `partitions`, `stretches` and `items` have an entry for each of the `rows`.
+    `more_columns` names the columns that only one command has, such as `label_column`.
     """
 
     def __init__(
         self,
         table: File | None,
-        lists: Mapping[str, File] | None,
-        reading: Reading,
+        options: TableOptions,
         needs_split: bool,
+        needs_ids: bool = False,
+        **more_columns: str | None,
     ) -> None:
-        if lists and not lists.keys() <= set(PARTITIONS):
-            raise SigndetError(f"The files are named {', '.join(lists)}. Use train, dev or test.")
-        if not (table or lists or reading.signers):
+        if unknown := options.keys() - TableOptions.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        files, signers = _partition_files(options), optional_path(options.get("signers"))
+        self._inputs = [Path(path) for path in (table, *files.values(), signers) if path]
+        if not self._inputs:
             raise SigndetError("Give a table, or a file for each of --train, --dev and --test.")
-        files = {name: Path(lists[name]) for name in PARTITIONS if lists and name in lists}
-        self.origin = str(table or ", ".join(map(str, files.values())) or reading.signers)
-        self._inputs = [Path(path) for path in (table, *files.values(), reading.signers) if path]
-        self.reading, self.names = reading, Columns.of(reading.columns)
-        self.together = [column_key(column) for column in reading.together]
-        self._pattern = _signer_pattern(reading)
-        self._signer_table = Path(reading.signers) if reading.signers else None
-        self.tables: list[Table] = []
+        self.origin = str(table or ", ".join(map(str, files.values())) or signers)
+        self._named = _named_columns(options, more_columns)
+        self.names = Columns(**self._named)
+        self.together = [column_key(column) for column in options.get("together", ())]
+        self._pattern = _signer_pattern(options, self._named)
+        self._no_header, self._needs_split = options.get("no_header", False), needs_split
+        self._needs_ids = needs_ids
+        self.signers_from_elsewhere = bool(signers or self._pattern)  # and not from a column
+
         self.rows: list[Row] = []
         self._listed_in: list[str] = []  # each row's partition, if there is a file for each
-
+        self.tables = [] if table else [self._open(path, name) for name, path in files.items()]
+        if signers and not table and all(map(self._is_list, self.tables)):
+            # Beside plain lists of ids, the signers' table has the rows and their times.
+            table, signers = signers, None
+            self.signers_from_elsewhere = False
         if table:
-            self._read_table(Path(table), files, needs_split)
+            self._read_table(Path(table), files)
         else:
-            self._read_partitions(files, needs_split)
+            self._read_partitions(list(files))
+
         column = self.names.recording
         if any(column not in own for own in self.tables):
             log.info("No --recording-column is named, so each row counts as a recording.")
         self.recordings = [r.text(column) if column in r.table else r.origin for r in self.rows]
-        if self._signer_table:
-            listed = _read_signers(self._signer_table, self.names)
-            recordings = dict.fromkeys(self.recordings)
-            self.signer_of = match_signers(listed, recordings, self._signer_table)
+        if signers:
+            listed = _read_signers(signers, self.names)
+            self.signer_of = match_signers(listed, dict.fromkeys(self.recordings), signers)
         else:
             self.signer_of = one_signer_each(self._signers_of_rows())
 
-    @property
-    def signers_from_elsewhere(self) -> bool:
-        """Whether the signers come from another table or from the ids, and not from a column."""
-        return bool(self._signer_table or self._pattern)
-
     def outputs(self, command: str, path: Path, force: bool) -> Outputs:
-        """For writing to `path`. What another table produced there is replaced only by force."""
-        origin = Origin(real_place(self._inputs[0]), content_digest(self._inputs[0]))
+        """For writing to `path`. A table goes by its path, so it stays the same input if edited."""
+        origin = Origin(real_place(self._inputs[0]))
         return Outputs(command, force, named=[path], inputs=self._inputs, origin=origin)
 
-    def _read_table(self, path: Path, files: Mapping[str, Path], needs_split: bool) -> None:
-        needed = self._needed(with_split=needs_split and not files, with_predictions=True)
-        table = self._open(path, needed)
-        self._check(table, needed, needs_ids=bool(files))
+    def _read_table(self, path: Path, files: Mapping[str, Path]) -> None:
+        self._needs_split &= not files
+        self._needs_ids |= bool(files)
+        table = self._open(path)
+        self._check(table, self._needed())
         self.tables, self.rows = [table], _rows_of(table)
         if files:
             self._keep_listed(files)
 
-    def _read_partitions(self, files: Mapping[str, Path], needs_split: bool) -> None:
-        needed = {
-            name: self._needed(with_split=False, with_predictions=name == "test") for name in files
-        }
-        tables = {name: self._open(path, needed[name]) for name, path in files.items()}
-        only_ids = all(map(self._is_list, tables.values()))
-        if only_ids and self._signer_table:  # then the signers' table has the rows and their times
-            path, self._signer_table = self._signer_table, None
-            self._read_table(path, files, needs_split)
-            return
-        for name, table in tables.items():
-            if only_ids and "signer" not in self.reading.columns:  # all signers are unknown
-                needed[name] = [pair for pair in needed[name] if pair[0] != "signer"]
-            self._check(table, needed[name], needs_ids=False)
+    def _read_partitions(self, partitions: Sequence[str]) -> None:
+        signers_unknown = all(map(self._is_list, self.tables)) and "signer" not in self._named
+        for name, table in zip(partitions, self.tables, strict=True):
+            needed = self._needed(name)
+            self._check(table, [n for n in needed if not (signers_unknown and n[0] == "signer")])
             rows = _rows_of(table)
-            self.tables.append(table)
             self.rows += rows
             self._listed_in += [name] * len(rows)
             stated = (PARTITION_NAMES.get(row[self.names.split].casefold()) for row in rows)
@@ -192,37 +196,33 @@ class RecordingTable:
                     *(table.path, name, self.names.split, others),
                 )
 
-    def _needed(self, with_split: bool, with_predictions: bool) -> Needed:
-        """The columns that a table must have, apart from the ids."""
-        required = dict.fromkeys(self.reading.columns, True) | {
+    def _needed(self, partition: str | None = None) -> Needed:
+        """The columns, apart from the ids, that the table or a partition's file must have."""
+        required = dict.fromkeys(self._named, True) | {
             "recording": False,
             "signer": not self.signers_from_elsewhere,
-            "split": with_split,
-            "prediction": with_predictions and "prediction" in self.reading.columns,
+            "split": self._needs_split and not partition,
+            "prediction": "prediction" in self._named and partition in (None, "test"),
         }
-        needed = [(role, name) for role, name in vars(self.names).items() if required.get(role)]
-        needed += [("together", column) for column in self.together]
-        if self.reading.stratify:
-            needed.append(("stratify", column_key(self.reading.stratify)))
-        return needed
+        needed = [(role, name) for role, name in self.names._asdict().items() if required.get(role)]
+        return needed + [("together", column) for column in self.together]
 
-    def _open(self, path: Path, needed: Needed) -> Table:
-        wanted = [name for _, name in needed]
+    def _open(self, path: Path, partition: str | None = None) -> Table:
+        wanted = [name for _, name in self._needed(partition)]
         if self.names.split.isdecimal():  # `split` writes to that column, even if it reads none
             wanted.append(self.names.split)
-        return open_table(path, wanted, self.names.recording, self.reading.no_header)
+        return open_table(path, wanted, self.names.recording, self._no_header)
 
-    def _check(self, table: Table, needed: Needed, needs_ids: bool) -> None:
+    def _check(self, table: Table, needed: Needed) -> None:
         """Refuse a table that lacks a column. Without a header, the ids are in the first."""
-        named, is_list = self.reading.columns, self._is_list(table)
-        needs_ids = needs_ids or self.signers_from_elsewhere or self.reading.scored
-        if needs_ids or is_list or "recording" in named:
-            if not table.has_header and (is_list or "recording" not in named):
+        is_list, is_named = self._is_list(table), "recording" in self._named
+        if self._needs_ids or self.signers_from_elsewhere or is_list or is_named:
+            if not table.has_header and (is_list or not is_named):
                 table.columns[self.names.recording] = 0
             needed = [("recording", self.names.recording), *needed]
         if missing := [(role, name) for role, name in needed if name not in table]:
             raise _missing_columns(table, missing)
-        if ("signer", "signer") in needed and "signer" not in named:
+        if ("signer", "signer") in needed and "signer" not in self._named:
             _refuse_two_signer_columns(table)
 
     def _is_list(self, table: Table) -> bool:
@@ -238,7 +238,7 @@ class RecordingTable:
             known[row.text(column)].append(row)
         self.rows, unlisted = [], set(known)
         for partition, path in files.items():
-            table = open_table(path, [], column, self.reading.no_header)
+            table = open_table(path, [], column, self._no_header)
             if self._is_list(table) or not table.has_header:
                 table.columns = {column: table.columns.get(column, 0)}
             if column not in table:
@@ -270,9 +270,9 @@ class RecordingTable:
 
     @cached_property
     def partitions(self) -> Sequence[str | None]:
-        """Each row's partition, or None if its cell is empty."""
-        if self._listed_in:
-            return self._listed_in
+        """Each row's partition, or None if its cell is empty or is not needed."""
+        if not self._needs_split or self._listed_in:
+            return self._listed_in or [None] * len(self.rows)
         found = [partition_of(row, self.names.split) for row in self.rows]
         if empty := found.count(None):
             log.warning("%d row(s) are in no partition.", empty)
@@ -313,7 +313,7 @@ class RecordingTable:
         """False if start and end may be frames: whole numbers, in JSON or a table without ids."""
         names, table = self.names, self.tables[0]
         doubtful = names.recording not in table or isinstance(table, JsonTable)
-        confirmed = "recording" in table or {"start", "end"} & self.reading.columns.keys()
+        confirmed = "recording" in table or {"start", "end"} & self._named.keys()
         if confirmed or not doubtful:
             return True
         cells = {row[column] for row in self.rows for column in (names.start, names.end)}
@@ -349,9 +349,34 @@ class RecordingTable:
         media = {name: files_of(row) for name, row in rows.items()}
         return footage_in(media, self.signer_of, FileCache(None))
 
-    def together_values(self, row: Row) -> tuple[tuple[str, str], ...]:
-        """The column and the value of each filled cell that ties this row to others."""
-        return tuple((column, value_key(row[column])) for column in self.together if row[column])
+    @cached_property
+    def items(self) -> list[Item]:
+        """All that is known about each row."""
+        items = []
+        for row, name, partition, stretch in zip(
+            self.rows, self.recordings, self.partitions, self.stretches, strict=True
+        ):
+            ties = tuple((c, value_key(row[c])) for c in self.together if row[c])
+            footage = self.footage.get(name, ())
+            items.append(Item(name, self.signer_of[name], partition, stretch, ties, footage))
+        return items
+
+
+def _partition_files(options: TableOptions) -> dict[str, Path]:
+    lists = options.get("lists") or {}
+    if not lists.keys() <= set(PARTITIONS):
+        raise SigndetError(f"The files are named {', '.join(lists)}. Use train, dev or test.")
+    files = {name: options.get(name) or lists.get(name) for name in PARTITIONS}
+    return {name: Path(str(path)) for name, path in files.items() if path}
+
+
+def _named_columns(options: TableOptions, more: Mapping[str, str | None]) -> dict[str, str]:
+    """By role, the columns that the user has named."""
+    roles, columns, given = Columns._fields, options.get("columns") or {}, {**options, **more}
+    if unknown := columns.keys() - set(roles):
+        raise SigndetError(f"columns has {some(sorted(unknown))}. Name any of {some(roles)}.")
+    names = {role: given.get(f"{role}_column") or columns.get(role) for role in roles}
+    return {role: column_key(str(name)) for role, name in names.items() if name is not None}
 
 
 def _rows_of(table: Table) -> list[Row]:
@@ -365,15 +390,15 @@ def _is_minus_one(cell: str) -> bool:
     return cell.startswith("-") and plain_number(cell.lower()) == "-1"
 
 
-def _signer_pattern(reading: Reading) -> re.Pattern[str] | None:
-    if reading.signer_pattern is None:
+def _signer_pattern(options: TableOptions, named: Mapping[str, str]) -> re.Pattern[str] | None:
+    if (text := options.get("signer_pattern")) is None:
         return None
-    if reading.signers or "signer" in reading.columns:
+    if options.get("signers") or "signer" in named:
         raise SigndetError(
             "--signer-pattern reads the signer in the id. Leave out --signers and --signer-column."
         )
     try:
-        pattern = re.compile(reading.signer_pattern)
+        pattern = re.compile(text)
     except re.error as error:
         raise SigndetError(
             f"--signer-pattern is no regular expression ({error}). Mend it."
