@@ -11,8 +11,8 @@ from benchmarks.measure import DATA, call, ratio
 
 
 def ours(path):
+    from signdet.corpora.base import Media
     from signdet.corpora.dgs import DgsCamera
-    from signdet.corpora.media import Media
     from signdet.features.flow import Flow
 
     began, total = time.perf_counter(), 0.0

@@ -31,7 +31,7 @@ def thinned(paths, step, copy):
 
 def run(folder):
     import signdet as package
-    from signdet.corpora.media import Media
+    from signdet.corpora.base import Media
     from signdet.poses.pose_file import PoseFile
 
     signdet(folder, "download", "detector", "detector", "--file", MODEL)

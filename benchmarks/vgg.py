@@ -12,7 +12,7 @@ VIDEO, FRAMES = DATA / "sample/videos/bbaf2n.mpg", 32
 
 def ours(precision):
     """Frames a second, and the features of a frame from every eighth video of the sample."""
-    from signdet.corpora.media import Media
+    from signdet.corpora.base import Media
     from signdet.features.backbone import Backbone
     from signdet.formats.video import Video
 

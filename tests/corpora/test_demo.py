@@ -1,8 +1,8 @@
 import numpy as np
 
 from signdet.core.recordings import Recording
+from signdet.corpora.base import Media
 from signdet.corpora.demo import DemoPoses
-from signdet.corpora.media import Media
 from signdet.features.flow import Flow
 
 

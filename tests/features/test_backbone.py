@@ -12,7 +12,7 @@ from torchvision.transforms.v2 import functional
 
 import signdet as package
 from signdet.core.errors import SigndetError
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.features import encoder
 from signdet.features.backbone import Backbone, is_blank
 from signdet.features.encoder import up_to_first_dense_layer

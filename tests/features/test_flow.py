@@ -7,8 +7,8 @@ from pose_format import Pose
 from pose_format.utils.openpose import load_openpose_directory
 
 from signdet.core.errors import SigndetError
+from signdet.corpora.base import Media
 from signdet.corpora.dgs import DgsCamera
-from signdet.corpora.media import Media
 from signdet.features.base import Clip
 from signdet.features.flow import Flow
 from signdet.poses.openpose import OpenPoseFolder

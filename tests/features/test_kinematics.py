@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from signdet.core.errors import SigndetError
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.features.kinematics import Kinematics
 from signdet.poses.pose_file import PoseFile
 from signdet.preparation.store import header_of, write_features

@@ -5,7 +5,7 @@ import pytest
 
 from signdet import PoseExtractor
 from signdet.core.errors import SigndetError
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.features.flow import Flow
 from signdet.features.kinematics import Kinematics
 from signdet.poses.pose_file import PoseFile

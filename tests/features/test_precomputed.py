@@ -8,7 +8,7 @@ import pytest
 
 from signdet import open_run
 from signdet.core.errors import SigndetError
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.features.precomputed import Precomputed
 from signdet.formats import arrays
 from signdet.formats.arrays import ArrayFile

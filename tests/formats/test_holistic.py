@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from signdet.core.errors import SigndetError
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.features.flow import Flow
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video, fit

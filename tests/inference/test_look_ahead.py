@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import signdet as package
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.poses.pose_file import PoseFile
 from tests.support.corpora import custom_corpus
 from tests.support.files import skeleton, write_pose

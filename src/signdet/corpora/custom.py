@@ -7,9 +7,17 @@ from typing import Any
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_FPS
 from signdet.core.recordings import LeftOut, Span
-from signdet.corpora.base import Catalogue, Entry, Fault, OwnCorpus, Provenance
+from signdet.corpora.base import (
+    Catalogue,
+    Entry,
+    Fault,
+    Media,
+    OwnCorpus,
+    Provenance,
+    feature_source,
+    pose_source,
+)
 from signdet.corpora.elan_labels import TierOptions
-from signdet.corpora.media import Media, feature_source, pose_source
 from signdet.formats.arrays import ArrayFile, file_and_key
 from signdet.formats.columns import partition_of, signers_by_recording, split_column
 from signdet.formats.crop import Crop

@@ -16,8 +16,7 @@ from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_FPS, MAX_SECONDS
 from signdet.core.recordings import Span
 from signdet.core.validation import Count, Natural
-from signdet.corpora.base import Catalogue, Corpus, Entry, Provenance
-from signdet.corpora.media import Media
+from signdet.corpora.base import Catalogue, Corpus, Entry, Media, Provenance
 from signdet.formats.labels import Labels
 from signdet.poses.base import Poses
 from signdet.poses.skeleton import ARMS, COMMON, OPENPOSE, SHOULDERS

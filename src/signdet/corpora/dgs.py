@@ -16,8 +16,7 @@ from signdet.core.errors import NotRecorded, SigndetError, some
 from signdet.core.recordings import LeftOut
 from signdet.core.timeline import union
 from signdet.core.validation import FrameRate
-from signdet.corpora.base import Catalogue, Corpus, Entry, Fault, Provenance
-from signdet.corpora.media import Media
+from signdet.corpora.base import Catalogue, Corpus, Entry, Fault, Media, Provenance
 from signdet.formats.columns import PARTITIONS, read_list
 from signdet.formats.elan import in_media_time, read_eaf
 from signdet.formats.labels import Labels, spans_of

@@ -16,8 +16,7 @@ import numpy as np
 from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_FRAMES
 from signdet.core.recordings import LeftOut, Span
-from signdet.corpora.base import Catalogue, Corpus, Entry, Fault, Provenance
-from signdet.corpora.media import Media
+from signdet.corpora.base import Catalogue, Corpus, Entry, Fault, Media, Provenance
 from signdet.formats.labels import Labels
 from signdet.formats.tables import clean, open_text
 from signdet.formats.video import Timing, Video, is_video

@@ -14,7 +14,7 @@ from annotated_types import Ge
 from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch, frames_in, intersect, union
 from signdet.core.validation import Count, FrameRate
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.features.base import Block, Extractor, Features, ranges_of
 from signdet.formats.video import Video
 from signdet.system.files import Stamp, content_digest, stamp_of

@@ -8,10 +8,13 @@ import numpy as np
 
 from signdet.core.timeline import Stretch
 from signdet.core.validation import FrameRate
-from signdet.corpora.media import Media
-from signdet.features.base import Block, Clip, Extractor, Features
-from signdet.features.shoulders import (
+from signdet.corpora.base import Media
+from signdet.features.base import (
     LONGEST_STEP,
+    Block,
+    Clip,
+    Extractor,
+    Features,
     MaxJump,
     RunningScale,
     Scale,

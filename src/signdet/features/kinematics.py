@@ -11,18 +11,22 @@ import numpy as np
 from signdet.core.errors import SetupError
 from signdet.core.timeline import Stretch, frames_in, union
 from signdet.core.validation import FrameRate
-from signdet.corpora.media import Media
-from signdet.features.base import Block, Clip, Extractor, Features, steps
-from signdet.features.flow import Flow
-from signdet.features.shoulders import (
+from signdet.corpora.base import Media
+from signdet.features.base import (
     LONGEST_STEP,
+    Block,
+    Clip,
+    Extractor,
+    Features,
     MaxJump,
     RunningScale,
     Survey,
     Visibility,
     fill_forward,
     point_choice,
+    steps,
 )
+from signdet.features.flow import Flow
 from signdet.poses.base import Poses, PoseSource
 from signdet.poses.skeleton import SHOULDERS
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.core.timeline import Stretch
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.features.backbone import FromPictures
 from signdet.features.base import Block, Clip, Extractor, Features
 from signdet.features.flow import Flow

@@ -16,8 +16,7 @@ from signdet.core.errors import SigndetError
 from signdet.core.limits import check_length
 from signdet.core.recordings import ROUNDING
 from signdet.core.timeline import Stretch, frames_in
-from signdet.corpora.base import Entry
-from signdet.corpora.media import Media
+from signdet.corpora.base import Entry, Media
 from signdet.features.base import Block, Extractor, Features
 from signdet.formats.arrays import ArrayFile
 from signdet.formats.labels import Labels

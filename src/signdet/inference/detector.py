@@ -16,7 +16,7 @@ import numpy as np
 from signdet.core.errors import SigndetError
 from signdet.core.evidence import require_frame_rate
 from signdet.core.timeline import Stretch, frames_in, intersect, repeats
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.features.backbone import Backbone
 from signdet.features.base import Extractor, features_part, ranges_of
 from signdet.features.flow import Flow

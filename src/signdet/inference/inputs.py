@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from signdet.core.errors import SigndetError, some
-from signdet.corpora.media import Media, feature_source, pose_source
+from signdet.corpora.base import Media, feature_source, pose_source
 from signdet.features.base import Extractor
 from signdet.formats.arrays import ArrayFile, file_and_key, is_array_file
 from signdet.formats.crop import Crop

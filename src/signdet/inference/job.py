@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from signdet.core.errors import SigndetError, some
-from signdet.corpora.media import Media
+from signdet.corpora.base import Media
 from signdet.formats.crop import Crop
 from signdet.formats.elan import read_eaf
 from signdet.formats.elan_writing import link_to, open_for_writing, with_tiers, write_tiers

@@ -14,8 +14,7 @@ from signdet.core.evidence import require_frame_rate
 from signdet.core.limits import MAX_CAMERA_FPS
 from signdet.core.timeline import repeats
 from signdet.features.backbone import Backbone, is_blank
-from signdet.features.base import LiveFeatures
-from signdet.features.shoulders import LONGEST_STEP
+from signdet.features.base import LONGEST_STEP, LiveFeatures
 from signdet.formats.video import stretch
 from signdet.models.base import Model, Recurrent
 from signdet.poses.base import confidence_thresholds, mark_missing

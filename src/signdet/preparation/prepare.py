@@ -25,8 +25,7 @@ from signdet.core.recordings import (
     labelled_stretches,
 )
 from signdet.core.timeline import Stretch, frames_in
-from signdet.corpora.base import Catalogue, Corpus, Entry, Fault
-from signdet.corpora.media import footage_in, source_settings
+from signdet.corpora.base import Catalogue, Corpus, Entry, Fault, footage_in, source_settings
 from signdet.features.base import Extractor
 from signdet.features.precomputed import Precomputed
 from signdet.formats.columns import read_signers

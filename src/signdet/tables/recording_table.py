@@ -342,8 +342,8 @@ class RecordingTable:
             if not any(map(os.path.exists, paths.values())):
                 return {name: (Footage(os.path.abspath(path)),) for name, path in paths.items()}
         # These load the video decoder, which most audits do not need.
+        from signdet.corpora.base import footage_in
         from signdet.corpora.custom import files_of
-        from signdet.corpora.media import footage_in
         from signdet.system.cache import FileCache
 
         media = {name: files_of(row) for name, row in rows.items()}
