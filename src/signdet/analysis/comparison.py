@@ -6,19 +6,21 @@ Studies are compared by their gaps, models with a baseline, and the trials of a 
 import logging
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from statistics import fmean
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from signdet.analysis.baseline import BaselineComparison, against_baseline
-from signdet.analysis.conditions import Condition, Pooled, Study, caveats_json
-from signdet.analysis.gaps import Gap, answer, gaps_of
-from signdet.analysis.grouping import RunCollection
+from signdet.analysis.conditions import Condition, Pool
+from signdet.analysis.gaps import Gap, baseline_gaps
+from signdet.analysis.studies import Study, Unused, named_by_class, studies_of
+from signdet.core.errors import SetupError, SigndetError
 from signdet.evaluation.counts import Metric, sign_of
+from signdet.evaluation.intervals import too_few
 from signdet.runs.result import Result
+from signdet.runs.run import RESULT, Run
 
 log = logging.getLogger(__name__)
 
@@ -31,131 +33,96 @@ _FRAME_FIELDS = ("kind", "dataset", "model", "split", "seed", "synthetic")
 
 
 @dataclass(frozen=True)
-class StudyComparison:
-    study: Study
-    gaps: list[Gap]
-    answer: str
-
-    @classmethod
-    def of(cls, study: Study) -> "StudyComparison":
-        gaps = gaps_of(study)
-        return cls(study, gaps, answer(study, gaps))
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One setting of a search, with the mean objective of its seeds and folds."""
-
-    condition: Condition
-    objective: float
-
-
-@dataclass(frozen=True)
 class Search:
     """Trials that were scored on the same dev data by the same metric, the best first."""
 
     monitor: str
-    trials: list[Trial]
+    trials: list[Condition]
 
     @property
     def varied(self) -> list[str]:
         """The settings in which the trials differ."""
-        settings = [trial.condition.result.settings for trial in self.trials]
+        settings = [trial.result.settings for trial in self.trials]
         keys = dict.fromkeys(key for one in settings for key in one if "_target_" not in key)
         return [k for k in keys if any(one.get(k) != settings[0].get(k) for one in settings)]
 
     @property
     def command(self) -> str:
         """The command that trains the best trial's setting again, and tests it."""
-        words = shlex.split(self.trials[0].condition.result.command)
+        words = shlex.split(self.trials[0].result.command)
         kept = [w for w in words if w.lstrip("+").partition("=")[0] not in ("search", "test")]
         return shlex.join([*kept, "test=true"])
-
-    def to_json(self) -> dict[str, Any]:
-        varied = self.varied
-        trials = [
-            {
-                "objective": trial.objective,
-                **caveats_json(trial.condition.caveats("dev")),
-                "settings": {key: trial.condition.result.settings.get(key) for key in varied},
-                "runs": [run.folder.name for run in trial.condition.runs.values()],
-            }
-            for trial in self.trials
-        ]
-        return {"monitor": self.monitor, "trials": trials, "command": self.command}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    found: RunCollection
-    studies: list[StudyComparison]
-    baseline: list[BaselineComparison]
-    searches: list[Search]
+    """All runs below a folder, and the studies that they form."""
 
-    def numbered(self, prefix: str) -> Iterator[tuple[str, StudyComparison]]:
-        """Each study with a prefix for its names: none if it is alone, else `prefix` filled in."""
-        for number, compared in enumerate(self.studies, start=1):
-            yield prefix.format(number) if len(self.studies) > 1 else "", compared
+    folder: Path
+    runs: list[Run]
+    studies: list[Study]
+    unused: list[Unused]
+    metric: Metric
+    baseline: Sequence[Gap] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        found = self.found
-        gaps = [gap for compared in self.studies for gap in compared.gaps]
-        return {
-            "format": FORMAT,
-            "answers": [compared.answer for compared in self.studies],
-            "metric": found.metric,
-            "gaps": [gap.to_json() for gap in gaps if gap.difference],
-            "no_gaps": [gap.to_json() for gap in gaps if not gap.difference],
-            "baseline": [one.to_json() for one in self.baseline],
-            "searches": [search.to_json() for search in self.searches],
-            "conditions": [
-                self._condition_json(condition, partition, pooled)
-                for study in found.studies
-                for condition, partition, pooled in study.partitions
-            ],
-            "runs": [
-                {"folder": found.relative(run.folder), **_result_json(run.result)}
-                for run in found.runs
-            ],
-            "unused": [
-                {"folder": found.relative(folder), "status": status, "reason": reason}
-                for folder, status, reason in found.unused
-            ],
-        }
+    @classmethod
+    def of(cls, folder: Path, runs: Sequence[Run], metric: Metric = "accuracy") -> "Comparison":
+        runs = [replace(run, result=named_by_class(run.result)) for run in runs]
+        studies, unused = studies_of(runs, metric)
+        return cls(folder, runs, studies, sorted(unused), metric)
 
-    def _condition_json(
-        self, condition: Condition, partition: str, pooled: Pooled | None
-    ) -> dict[str, Any]:
-        segments = condition.segment_scores.get(partition)
-        return {
-            "study": condition.study,
-            "condition": condition.name,
-            "partition": partition,
-            "notes": condition.result.split_notes,
-            "runs": [self.found.relative(run.folder) for run in condition.runs.values()],
-            **_pooled_json(pooled, self.found.metric),
-            "draws": [
-                {"seed": seed, "one_class": draw.one_class or None, **draw.rates}
-                | caveats_json(draw.caveats)
-                for seed, draw in condition.by_draw(partition).items()
-            ],
-            "segments": asdict(segments) if segments else None,
-        }
+    @property
+    def tested(self) -> list[Study]:
+        return [study for study in self.studies if not study.is_trial]
+
+    def prefixed(self, prefix: str) -> dict[str, Study]:
+        """The tested studies, each under `prefix` with its number. A lone study has no prefix."""
+        if len(self.tested) == 1:
+            return {"": self.tested[0]}
+        return {prefix.format(number): study for number, study in enumerate(self.tested, start=1)}
+
+    @property
+    def searches(self) -> list[Search]:
+        found = defaultdict(list)
+        for trial in (c for study in self.studies if study.is_trial for c in study.conditions):
+            data = frozenset(run.result.fingerprint for run in trial.runs.values())
+            found[trial.result.settings["early_stopping.monitor"], data].append(trial)
+        return [
+            Search(monitor, sorted(trials, key=lambda trial: -sign_of(monitor) * trial.objective))
+            for (monitor, _), trials in found.items()
+        ]
+
+    def relative(self, folder: Path) -> str:
+        return folder.relative_to(self.folder).as_posix() if folder != self.folder else folder.name
 
 
-def compare(found: RunCollection, baseline: Sequence[str] = ()) -> Comparison:
+def compare(folder: Path, metric: Metric = "accuracy", baseline: Sequence[str] = ()) -> Comparison:
     """`baseline` selects the runs that all others are compared with, each as `key=value`."""
-    tested = [study for study in found.studies if not study.is_trial]
-    conditions = [condition for study in tested for condition in study.conditions]
-    return Comparison(
-        found,
-        [StudyComparison.of(study) for study in tested],
-        against_baseline(conditions, baseline, found.metric) if baseline else [],
-        _searches([study for study in found.studies if study.is_trial]),
-    )
+    runs, unreadable = [], []
+    for path in sorted(folder.rglob(RESULT)):
+        try:
+            runs.append(Run.open(path.parent))
+        except SetupError:
+            raise
+        except SigndetError as error:
+            unreadable.append(Unused(path.parent, "unreadable", str(error)))
+    if not runs and not unreadable:
+        raise SigndetError(f"{folder}: holds no run. Name the output_dir of `signdet train`.")
+    found = Comparison.of(folder, runs, metric)
+    conditions = [condition for study in found.tested for condition in study.conditions]
+    gaps = baseline_gaps(conditions, baseline, metric) if baseline else []
+    return replace(found, unused=sorted(found.unused + unreadable), baseline=gaps)
 
 
-def results_frame(found: RunCollection) -> pd.DataFrame:
+def study_of(run: Run) -> Study:
+    """A single run as a study of one condition."""
+    found = Comparison.of(run.folder, [run])
+    if not found.studies:
+        raise SigndetError(f"{run.folder}: is no result: {found.unused[0].reason}")
+    return found.studies[0]
+
+
+def results_frame(found: Comparison) -> pd.DataFrame:
     """A row for each run and partition. Nothing is pooled, so repeated runs have rows too."""
     unusable = [one for one in found.unused if one.status not in ("repeated", "incomplete")]
     for folder, _, reason in unusable:
@@ -178,39 +145,112 @@ def results_frame(found: RunCollection) -> pd.DataFrame:
     )
 
 
-def _searches(studies: Sequence[Study]) -> list[Search]:
-    found = defaultdict(list)
-    for condition in (condition for study in studies for condition in study.conditions):
-        results = [run.result for run in condition.runs.values()]
-        monitor = condition.result.settings["early_stopping.monitor"]
-        data = frozenset(result.fingerprint for result in results)
-        found[monitor, data].append(Trial(condition, fmean(r.objective or 0 for r in results)))
-    return [
-        Search(monitor, sorted(trials, key=lambda trial: -sign_of(monitor) * trial.objective))
-        for (monitor, _), trials in found.items()
-    ]
-
-
-def _pooled_json(pooled: Pooled | None, metric: Metric) -> dict[str, Any]:
+def to_json(found: Comparison) -> dict[str, Any]:
+    gaps = [gap for study in found.tested for gap in study.gaps]
     return {
-        "empty": pooled is None,
-        "one_class": (pooled.one_class or None) if pooled else None,
-        "signers": pooled.sample.signers if pooled else 0,
-        "hours": pooled.hours if pooled else 0,
-        "unscored_share": pooled.unscored if pooled else None,
-        "nobody_share": pooled.nobody if pooled else None,
-        "accuracy": None,
-        "accuracy_ci": pooled.interval("accuracy") if pooled else None,
-        f"{metric}_ci": pooled.interval(metric) if pooled else None,
-        **({**pooled.rates, **caveats_json(pooled.caveats)} if pooled else {}),
+        "format": FORMAT,
+        "answers": [study.answer for study in found.tested],
+        "metric": found.metric,
+        "gaps": [_gap_json(gap) for gap in gaps if not gap.reason],
+        "no_gaps": [_gap_json(gap) for gap in gaps if gap.reason],
+        "baseline": [_baseline_json(gap) for gap in found.baseline],
+        "searches": [_search_json(search) for search in found.searches],
+        "conditions": [_pool_json(pool, found) for study in found.studies for pool in study.pools],
+        "runs": [
+            {"folder": found.relative(run.folder), **_result_json(run.result)} for run in found.runs
+        ],
+        "unused": [
+            {"folder": found.relative(folder), "status": status, "reason": reason}
+            for folder, status, reason in found.unused
+        ],
+    }
+
+
+def _gap_json(gap: Gap) -> dict[str, Any]:
+    condition = gap.first.condition
+    about = {key: getattr(condition.result, key) for key in ("dataset", "model", "synthetic")}
+    about |= {"study": condition.study, "with": gap.first.name, "without": gap.second.name}
+    about |= {"kind": gap.kind, "meaning": gap.meaning}
+    if gap.reason:
+        return about | {"reason": gap.reason}
+    draws = [{"seed": seed, "points": points} for seed, points in gap.points_by_draw.items()]
+    return about | _points_json(gap) | ({"draws": draws} if draws else {})
+
+
+def _baseline_json(gap: Gap) -> dict[str, Any]:
+    pool, condition = gap.first, gap.first.condition
+    about = {"study": condition.study, "model": condition.result.model, "condition": condition.name}
+    if gap.reason:
+        return about | {"reason": gap.reason}
+    shared = {"baseline": gap.second.condition.study, "hours": pool.hours}
+    return {**about, **shared, **_points_json(gap), "one_class": pool.one_class or None}
+
+
+def _points_json(gap: Gap) -> dict[str, Any]:
+    named = {"metric": gap.metric, "values": gap.scores(gap.metric)}
+    return {
+        **({} if gap.metric == "accuracy" else named),
+        "points": gap.points,
+        "points_ci": gap.points_ci,
+        "points_ci_note": None if gap.points_ci else too_few(gap.signers, gap.unit),
+        "relative": gap.relative,
+        "accuracies": gap.scores("accuracy"),
+        **_caveats_json(gap.caveats),
+    }
+
+
+def _search_json(search: Search) -> dict[str, Any]:
+    varied = search.varied
+    trials = [
+        {
+            "objective": trial.objective,
+            **_caveats_json(trial.pool("dev").caveats),
+            "settings": {key: trial.result.settings.get(key) for key in varied},
+            "runs": [run.folder.name for run in trial.runs.values()],
+        }
+        for trial in search.trials
+    ]
+    return {"monitor": search.monitor, "trials": trials, "command": search.command}
+
+
+def _pool_json(pool: Pool, found: Comparison) -> dict[str, Any]:
+    condition = pool.condition
+    return {
+        "study": condition.study,
+        "condition": condition.name,
+        "partition": pool.partition,
+        "notes": condition.result.split_notes,
+        "runs": [found.relative(run.folder) for run in condition.runs.values()],
+        "empty": pool.empty,
+        "one_class": pool.one_class or None,
+        "signers": pool.sample.signers,
+        "hours": pool.hours,
+        "unscored_share": pool.time_shares.get("unscored"),
+        "nobody_share": pool.time_shares.get("nobody"),
+        "accuracy": pool.rates.get("accuracy"),
+        "accuracy_ci": pool.interval("accuracy"),
+        f"{found.metric}_ci": pool.interval(found.metric),
+        **pool.rates,
+        **_caveats_json(pool.caveats),
+        "draws": [
+            {"seed": seed, "one_class": draw.one_class or None, **draw.rates}
+            | _caveats_json(draw.caveats)
+            for seed, draw in pool.by_draw().items()
+        ],
+        "segments": asdict(pool.segment_scores) if pool.segment_scores else None,
     }
 
 
 def _result_json(result: Result) -> dict[str, Any]:
     partitions = {}
     for name, metrics in result.partitions.items():
-        partitions[name] = vars(metrics) | caveats_json(result.caveats.get(name, ()))
+        partitions[name] = vars(metrics) | _caveats_json(result.caveats.get(name, ()))
         del partitions[name]["by_signer"]
         if metrics.hours_nobody is None:
             del partitions[name]["hours_nobody"]
     return {**{key: getattr(result, key) for key in _JSON_FIELDS}, "partitions": partitions}
+
+
+def _caveats_json(caveats: Sequence[str]) -> dict[str, list[str]]:
+    """The key stands only beside a score that has caveats."""
+    return {"caveats": list(caveats)} if caveats else {}

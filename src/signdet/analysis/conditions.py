@@ -1,13 +1,13 @@
 """Pooling runs that differ only in their training seed, their split's seed and their fold.
 
-Such runs form a `Condition`, and conditions that differ only in their split form a `Study`. Each
-value of `split.seed` is called a draw. The folds of one draw and one training seed are a repeat.
+Such runs form a `Condition`, and one of its partitions over all of them is a `Pool`. Each value of
+`split.seed` is called a draw. The folds of one draw and one training seed are a repeat.
 """
 
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from signdet.runs.run import Run
 log = logging.getLogger(__name__)
 
 SHARE_WORTH_SHOWING = 0.005  # of the time that is unscored, or that shows nobody
-Caveats = tuple[str, ...]
+_TIME_SHARES = {"unscored": "is not scored", "nobody": "shows nobody"}
 
 
 class Replicate(NamedTuple):
@@ -44,46 +44,7 @@ class Replicate(NamedTuple):
         return self.draw, self.seed
 
 
-@dataclass(frozen=True)
-class Pooled:
-    """One partition of a condition: counts summed over folds, rates averaged over seeds."""
-
-    sample: Sample
-    rates: Mapping[str, float | None]
-    hours: float
-    unscored: float  # the share of the labelled time that has no decision
-    nobody: float  # the share of the scored time in which no person was found
-    caveats: Caveats  # they stand beside each of its scores, in every medium
-
-    @property
-    def time_notes(self) -> list[str]:
-        """How much of the time is unscored or shows nobody, where that is worth saying."""
-        shares = {"is not scored": self.unscored, "shows nobody": self.nobody}
-        return [
-            f"{percent(share)} % of the time {text}"
-            for text, share in shares.items()
-            if share >= SHARE_WORTH_SHOWING
-        ]
-
-    @property
-    def one_class(self) -> str:
-        return one_class(self.sample.totals)
-
-    def interval(self, metric: Metric) -> Interval | None:
-        return accuracy_interval(self.sample, metric)
-
-    def constant_score(self, metric: Metric) -> float | None:
-        """The score of always giving the same answer, whichever of the two is better."""
-        best = []
-        for total in self.sample.totals:
-            always = Counts(hit=total.signing, false_alarm=total.not_signing)
-            never = Counts(miss=total.signing, rejection=total.not_signing)
-            scores = (counts.rates()[metric] for counts in (always, never))
-            best.append(max((score for score in scores if score is not None), default=None))
-        return _mean(best)
-
-
-@dataclass
+@dataclass(eq=False)
 class Condition:
     """Runs that differ in nothing but their training seed, their draw and their fold."""
 
@@ -98,10 +59,6 @@ class Condition:
     @property
     def result(self) -> Result:
         return self.first.result
-
-    @property
-    def split(self) -> str:
-        return self.result.split
 
     @property
     def split_settings(self) -> dict[str, Any]:
@@ -139,109 +96,139 @@ class Condition:
         """The overlap that its splits reached, as a mean, since it varies with fold and draw."""
         return fmean(run.result.overlap or 0 for run in self.runs.values())
 
-    def caveats(self, partition: str, only: Collection[Replicate] | None = None) -> Caveats:
-        """Every caveat that any of the runs has. One that others lack says how many have it."""
-        runs = self._chosen(only).values()
-        by_run = [dict.fromkeys(run.result.caveats.get(partition, ())) for run in runs]
-        counts = Counter(text for texts in by_run for text in texts)
-        return tuple(
-            text if count == len(runs) else f"In {count} of {len(runs)} runs: {text}"
-            for text, count in counts.items()
-        )
+    @property
+    def objective(self) -> float:
+        """The mean dev score by which a search ranks it."""
+        return fmean(run.result.objective or 0 for run in self.runs.values())
 
-    def pool(self, partition: str, only: Collection[Replicate] | None = None) -> Pooled | None:
-        """All of its runs, or `only` these. None where the partition is empty."""
-        runs = self._chosen(only)
-        found = {key: run.result.partitions.get(partition) for key, run in runs.items()}
-        parts = {key: part for key, part in found.items() if part and not part.empty}
-        if not parts:
-            return None
-        sample = sample_of({key: part.counts for key, part in parts.items()})
-        totals = sample.totals
-        rates = {name: _mean([t.rates()[name] for t in totals]) for name in totals[0].rates()}
-        hours = [part.hours for part in parts.values()]
-        for name in ("auroc", "accuracy_three_class"):  # these do not follow from the counts
-            rates[name] = _mean([getattr(part, name) for part in parts.values()], hours)
-        labelled = sum(part.hours_labelled for part in found.values() if part)
-        return Pooled(
-            sample,
-            rates,
-            hours=fmean(counts.seconds for counts in totals) / 3600,
-            unscored=max(0.0, 1 - sum(hours) / labelled),
-            nobody=sum(part.hours_nobody or 0 for part in parts.values()) / sum(hours),
-            caveats=self.caveats(partition, parts),
-        )
+    def pool(self, partition: str = "test") -> "Pool":
+        found = {key: self.runs[key].result.partitions.get(partition) for key in sorted(self.runs)}
+        counts = {key: part.counts for key, part in found.items() if part and not part.empty}
+        return Pool(self, partition, counts)
 
-    def by_draw(self, partition: str) -> dict[int, Pooled]:
-        """The partition pooled within each draw in which it is not empty."""
-        pools = {
-            draw: self.pool(partition, [key for key in self.runs if key.draw == draw])
-            for draw in self.draws
-        }
-        return {draw: pooled for draw, pooled in pools.items() if pooled}
+
+@dataclass(frozen=True)
+class Pool:
+    """One partition of a condition: counts summed over folds, rates averaged over seeds."""
+
+    condition: Condition
+    partition: str
+    counts: Mapping[Replicate, BySigner]  # of the runs that scored anything in this partition
+
+    @property
+    def name(self) -> str:
+        name = self.condition.name
+        return name if self.partition == "test" else f"{name}, {self.partition}"
+
+    @property
+    def empty(self) -> bool:
+        return not self.counts
+
+    def only(self, keys: Collection[Replicate]) -> "Pool":
+        return replace(self, counts={key: own for key, own in self.counts.items() if key in keys})
+
+    def by_draw(self) -> dict[int, "Pool"]:
+        draws = sorted({key.draw for key in self.counts})
+        return {draw: self.only([key for key in self.counts if key.draw == draw]) for draw in draws}
 
     @cached_property
-    def segment_scores(self) -> dict[str, SegmentScores]:
-        """For each test partition that is not empty. This reads every run's probabilities."""
-        found = {}
-        for partition in (name for name in self.result.partitions if name != "dev"):
-            repeats: dict[tuple[int, int], SegmentCounts] = defaultdict(SegmentCounts)
-            try:
-                for key, run in self.runs.items():
-                    for decisions in run.decisions(partition):
-                        repeats[key.repeat] += SegmentCounts.of(decisions)
-            except (SigndetError, OSError) as error:
-                log.warning("No scores by segment for %s: %s", self.name, error)
-                return {}
-            if repeats:
-                found[partition] = SegmentScores.mean_of(list(repeats.values()))
-        return found
+    def sample(self) -> Sample:
+        return sample_of(self.counts)
+
+    @property
+    def hours(self) -> float:
+        return 0 if self.empty else fmean(total.seconds for total in self.sample.totals) / 3600
+
+    @cached_property
+    def rates(self) -> dict[str, float | None]:
+        if self.empty:
+            return {}
+        by_seed = [total.rates() for total in self.sample.totals]
+        rates = {name: _mean([own[name] for own in by_seed]) for name in by_seed[0]}
+        parts = [self.condition.runs[key].result.partitions[self.partition] for key in self.counts]
+        for name in ("auroc", "accuracy_three_class"):  # these do not follow from the counts
+            rates[name] = _mean([getattr(p, name) for p in parts], [p.hours for p in parts])
+        return rates
+
+    def interval(self, metric: Metric) -> Interval | None:
+        return accuracy_interval(self.sample, metric)
+
+    def constant_score(self, metric: Metric) -> float | None:
+        """The score of always giving the same answer, whichever of the two is better."""
+        best = []
+        for total in self.sample.totals:
+            always = Counts(hit=total.signing, false_alarm=total.not_signing)
+            never = Counts(miss=total.signing, rejection=total.not_signing)
+            scores = (counts.rates()[metric] for counts in (always, never))
+            best.append(max((score for score in scores if score is not None), default=None))
+        return _mean(best)
+
+    @property
+    def one_class(self) -> str:
+        """Which class it lacks, as in "no signing"; empty if it has both."""
+        totals = self.sample.totals
+        lacking = [counts for counts in totals if not (counts.signing and counts.not_signing)]
+        kinds = sorted({"only signing" if counts.signing else "no signing" for counts in lacking})
+        if 0 < len(lacking) < len(totals):
+            return f"{' or '.join(kinds)} in {len(lacking)} of {len(totals)} draws"
+        return " or ".join(kinds)
+
+    @property
+    def caveats(self) -> list[str]:
+        """Every caveat that any of the runs has. One that others lack says how many have it."""
+        results = [self.condition.runs[key].result for key in self.counts]
+        by_run = [dict.fromkeys(result.caveats.get(self.partition, ())) for result in results]
+        counts = Counter(text for texts in by_run for text in texts)
+        return [
+            text if count == len(results) else f"In {count} of {len(results)} runs: {text}"
+            for text, count in counts.items()
+        ]
+
+    @property
+    def time_shares(self) -> dict[str, float]:
+        """The share of the labelled time with no decision, and of the scored time with nobody."""
+        if self.empty:
+            return {}
+        results = (run.result for _, run in sorted(self.condition.runs.items()))
+        parts = [part for result in results if (part := result.partitions.get(self.partition))]
+        hours = sum(part.hours for part in parts)
+        return {
+            "unscored": max(0.0, 1 - hours / sum(part.hours_labelled for part in parts)),
+            "nobody": sum(part.hours_nobody or 0 for part in parts) / hours,
+        }
+
+    @property
+    def time_notes(self) -> list[str]:
+        return [
+            f"{percent(share)} % of the time {_TIME_SHARES[name]}"
+            for name, share in self.time_shares.items()
+            if share >= SHARE_WORTH_SHOWING
+        ]
+
+    @cached_property
+    def segment_scores(self) -> SegmentScores | None:
+        """Only test sets have them. This reads every run's probabilities."""
+        if self.empty or self.partition == "dev":
+            return None
+        repeats: dict[tuple[int, int], SegmentCounts] = defaultdict(SegmentCounts)
+        try:
+            for key in self.counts:
+                for decisions in self.condition.runs[key].decisions(self.partition):
+                    repeats[key.repeat] += SegmentCounts.of(decisions)
+        except (SigndetError, OSError) as error:
+            log.warning("No scores by segment for %s: %s", self.name, error)
+            return None
+        return SegmentScores.mean_of(list(repeats.values())) if repeats else None
 
     def signer_accuracies(self) -> list[tuple[str, float, float]]:
-        """Name, hours and accuracy of each test signer, the worst first."""
-        pooled = self.pool("test")
-        seeds = list(pooled.sample.seeds.values()) if pooled else []
-        found = []
+        """Name, hours and accuracy of each signer, the worst first."""
+        seeds, found = self.sample.seeds.values(), []
         for signer in {signer for by_signer in seeds for signer in by_signer}:
             tests = [by_signer[signer] for by_signer in seeds if signer in by_signer]
             counts = sum(tests, Counts())
             hours, accuracy = counts.seconds / len(tests) / 3600, counts.rates()["accuracy"] or 0
             found.append(("(unknown)" if signer is None else signer, hours, accuracy))
         return sorted(found, key=lambda entry: (entry[2], entry[0]))
-
-    def _chosen(self, only: Collection[Replicate] | None) -> dict[Replicate, Run]:
-        return {key: self.runs[key] for key in sorted(self.runs if only is None else only)}
-
-
-@dataclass
-class Study:
-    """Conditions that differ in nothing but the split."""
-
-    conditions: list[Condition]
-    metric: Metric = "accuracy"  # what its intervals and gaps are taken in
-    name: str = ""
-
-    @property
-    def result(self) -> Result:
-        return self.conditions[0].result
-
-    @property
-    def is_trial(self) -> bool:
-        """Whether it is a trial of a search, which is scored on dev alone."""
-        return "test" not in self.result.partitions
-
-    @cached_property
-    def partitions(self) -> list[tuple[Condition, str, Pooled | None]]:
-        return [(c, name, c.pool(name)) for c in self.conditions for name in c.result.partitions]
-
-    @property
-    def time_notes(self) -> list[str]:
-        """A sentence for each test set with much time that is unscored or shows nobody."""
-        return [
-            f"{condition.name}, test: {' and '.join(pooled.time_notes)}."
-            for condition, name, pooled in self.partitions
-            if name == "test" and pooled and pooled.time_notes
-        ]
 
 
 def sample_of(runs: Mapping[Replicate, BySigner]) -> Sample:
@@ -260,20 +247,6 @@ def sample_of(runs: Mapping[Replicate, BySigner]) -> Sample:
     return Sample(
         {("draw", draw): _summed(seeds.values(), len(seeds)) for draw, seeds in draws.items()}
     )
-
-
-def one_class(totals: Sequence[Counts]) -> str:
-    """Which class these test sets lack, as in "no signing"; empty if all have both."""
-    lacking = [counts for counts in totals if not (counts.signing and counts.not_signing)]
-    kinds = sorted({"only signing" if counts.signing else "no signing" for counts in lacking})
-    if 0 < len(lacking) < len(totals):
-        return f"{' or '.join(kinds)} in {len(lacking)} of {len(totals)} draws"
-    return " or ".join(kinds)
-
-
-def caveats_json(caveats: Sequence[str]) -> dict[str, list[str]]:
-    """The entry for `report.json`, which has the key only beside a score that has caveats."""
-    return {"caveats": list(caveats)} if caveats else {}
 
 
 def split_settings_of(result: Result) -> dict[str, Any]:

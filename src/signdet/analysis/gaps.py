@@ -1,246 +1,280 @@
-"""The gaps between a study's conditions, and the sentence that sums them up."""
+"""One score minus another: with overlap against without, or a model against the baseline."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from signdet.analysis.conditions import Caveats, Condition, Replicate, Study, caveats_json
-from signdet.evaluation.counts import METRIC_NAMES, Metric
-from signdet.evaluation.intervals import Interval, Sample, gap_interval, too_few
+import numpy as np
+
+from signdet.analysis.conditions import Condition, Pool
+from signdet.core.errors import SigndetError, some
+from signdet.core.recordings import stretches_of
+from signdet.core.timeline import Stretch, intersect, total
+from signdet.evaluation.counts import METRIC_NAMES, Counts, Metric, ratio
+from signdet.evaluation.intervals import BySigner, Interval, gap_interval
+from signdet.evaluation.metrics import Decisions
+from signdet.evaluation.scores import THRESHOLD
+from signdet.runs.result import Result
+from signdet.runs.run import Run
+from signdet.splits.base import by_recording
+from signdet.splits.file import SAME_TIME
 from signdet.system.files import fingerprint
 
-# The kinds of gap, beginning with the one that says most about leakage.
-KINDS = {
+_MEANINGS = {
     "effect": "the effect of overlap",
     "protocols": "a difference between two protocols",
     "groups": "a difference between two groups of people",
 }
-
-
-class Side(NamedTuple):
-    """One of the two scores of a difference."""
-
-    name: str
-    sample: Sample
-    caveats: Caveats
-
-
-@dataclass(frozen=True)
-class Difference:
-    """The first score minus the second, for a gap or for a model against the baseline."""
-
-    metric: Metric
-    first: float
-    second: float
-    accuracies: list[float]
-    points_ci: Interval | None
-    signers: int  # on the side that has fewer
-    first_caveats: Caveats
-    second_caveats: Caveats
-
-    @classmethod
-    def between(cls, first: Side, second: Side, metric: Metric) -> "Difference":
-        interval = gap_interval(first.sample, second.sample, metric)
-        return cls(
-            metric,
-            float(first.sample.values(metric).mean()),
-            float(second.sample.values(metric).mean()),
-            [float(side.sample.values("accuracy").mean()) for side in (first, second)],
-            (100 * interval[0], 100 * interval[1]) if interval else None,
-            min(first.sample.signers, second.sample.signers),
-            _attributed(first, second),
-            _attributed(second, first),
-        )
-
-    @property
-    def caveats(self) -> Caveats:
-        """A difference rests on both scores, and so has the caveats of both."""
-        return tuple(dict.fromkeys(self.first_caveats + self.second_caveats))
-
-    @property
-    def points(self) -> float:
-        return 100 * (self.first - self.second)
-
-    @property
-    def relative(self) -> float | None:
-        return (self.first - self.second) / self.first if self.first > 0 else None
-
-    def to_json(self, unit: str) -> dict[str, Any]:
-        named = {"metric": self.metric, "values": [self.first, self.second]}
-        return {
-            **({} if self.metric == "accuracy" else named),
-            "points": self.points,
-            "points_ci": self.points_ci,
-            "points_ci_note": None if self.points_ci else too_few(self.signers, unit),
-            "relative": self.relative,
-            "accuracies": self.accuracies,
-            **caveats_json(self.caveats),
-        }
-
-
-def _attributed(side: Side, other: Side) -> Caveats:
-    """A side's caveats, with its name before each that the other side does not share."""
-    return tuple(text if text in other.caveats else f"{side.name}: {text}" for text in side.caveats)
+_ROUNDING = 0.002  # the seconds by which a labelled stretch may differ between two runs
 
 
 @dataclass(frozen=True)
 class Gap:
-    study: Study
-    kind: str
-    with_overlap: str
-    without: str
-    difference: Difference | None
-    reason: str = ""  # why there is no difference
-    by_draw: Mapping[int, float] = field(default_factory=dict)  # in points, by `split.seed`
+    """The first pool's score minus the second's. If it has a `reason`, it has no numbers."""
+
+    kind: str  # effect, protocols, groups or baseline
+    first: Pool
+    second: Pool
+    metric: Metric
+    reason: str = ""  # why the two cannot be compared
+
+    @property
+    def unit(self) -> str:
+        return self.first.condition.result.unit
 
     @property
     def meaning(self) -> str:
-        by_video = self.study.result.unit == "video"
-        return KINDS[self.kind].replace("people", "videos") if by_video else KINDS[self.kind]
-
-    def to_json(self) -> dict[str, Any]:
-        result = self.study.result
-        about = {key: getattr(result, key) for key in ("dataset", "model", "synthetic")}
-        about |= {"study": self.study.name, "with": self.with_overlap, "without": self.without}
-        outcome: dict[str, Any] = (
-            self.difference.to_json(result.unit) if self.difference else {"reason": self.reason}
+        return _MEANINGS[self.kind].replace(
+            "people", "videos" if self.unit == "video" else "people"
         )
-        if len(self.by_draw) > 1:
-            outcome["draws"] = [{"seed": k, "points": v} for k, v in self.by_draw.items()]
-        return {**about, "kind": self.kind, "meaning": self.meaning, **outcome}
-
-
-def gaps_of(study: Study) -> list[Gap]:
-    gaps = [_gap(study, kind, first, second) for kind, first, second in _pairs(study)]
-    return sorted(gaps, key=lambda gap: list(KINDS).index(gap.kind))
-
-
-class _TestSet(NamedTuple):
-    condition: Condition
-    partition: str = "test"
 
     @property
-    def name(self) -> str:
-        name = self.condition.name
-        return name if self.partition == "test" else f"{name}, {self.partition}"
+    def signers(self) -> int:
+        """On the side that has fewer."""
+        return min(self.first.sample.signers, self.second.sample.signers)
 
-    def side(self, runs: list[Replicate]) -> Side:
-        pooled = self.condition.pool(self.partition, runs)
-        assert pooled, "`_obstacle` has turned away empty partitions"
-        return Side(self.name, pooled.sample, pooled.caveats)
+    def scores(self, metric: Metric) -> list[float]:
+        return [float(pool.sample.values(metric).mean()) for pool in (self.first, self.second)]
+
+    @property
+    def points(self) -> float:
+        first, second = self.scores(self.metric)
+        return 100 * (first - second)
+
+    @property
+    def relative(self) -> float | None:
+        first, second = self.scores(self.metric)
+        return ratio(first - second, first)
+
+    @cached_property
+    def points_ci(self) -> Interval | None:
+        interval = gap_interval(self.first.sample, self.second.sample, self.metric)
+        return (100 * interval[0], 100 * interval[1]) if interval else None
+
+    @property
+    def points_by_draw(self) -> dict[int, float]:
+        """Empty unless there are several draws."""
+        firsts, seconds = self.first.by_draw(), self.second.by_draw()
+        if len(firsts) < 2:
+            return {}
+        return {k: replace(self, first=firsts[k], second=seconds[k]).points for k in firsts}
+
+    def caveats_of(self, side: Pool) -> list[str]:
+        """One side's caveats, with its name before each that the other side does not share."""
+        name = side.condition.study if self.kind == "baseline" else side.name
+        shared = set(self.first.caveats) & set(self.second.caveats)
+        return [text if text in shared else f"{name}: {text}" for text in side.caveats]
+
+    @property
+    def caveats(self) -> list[str]:
+        """A gap rests on both scores, and so has the caveats of both."""
+        return list(dict.fromkeys(self.caveats_of(self.first) + self.caveats_of(self.second)))
 
 
-def _pairs(study: Study) -> Iterator[tuple[str, _TestSet, _TestSet]]:
-    """Each gap's kind, its test set with overlap, and its test set without."""
-    for condition in study.conditions:
-        if "test_seen" in condition.result.partitions:
-            yield "groups", _TestSet(condition, "test_seen"), _TestSet(condition, "test_unseen")
-    if study.result.kind == "evaluate":  # the model is the same whichever split is tested
-        return
-    for levels in overlap_series(study):
-        yield "effect", _TestSet(levels[-1]), _TestSet(levels[0])
-    for independent in (c for c in study.conditions if c.split == "signer_independent"):
-        alike = [c for c in study.conditions if _protocol(c) == _protocol(independent)]
-        # `overlap_subset` trains and tests as `original` does, and stands in for it.
-        originals = [c for c in alike if c.split == "original"]
-        for original in originals or [c for c in alike if c.split == "overlap_subset"]:
-            yield "protocols", _TestSet(original), _TestSet(independent)
+def overlap_gaps(conditions: Sequence[Condition], metric: Metric) -> list[Gap]:
+    """The gaps within one study, beginning with the kind that says most about leakage."""
+    pairs = []
+    if conditions[0].result.kind != "evaluate":  # there, every split tests the same model
+        pairs += [("effect", s[-1].pool(), s[0].pool()) for s in overlap_series(conditions)]
+        pairs += [("protocols", a.pool(), b.pool()) for a, b in _protocol_pairs(conditions)]
+    grouped = (c for c in conditions if "test_seen" in c.result.partitions)
+    pairs += [("groups", c.pool("test_seen"), c.pool("test_unseen")) for c in grouped]
+    return [_on_shared_repeats(Gap(*pair, metric)) for pair in pairs]
 
 
-def _protocol(condition: Condition) -> list[object]:
-    return [condition.split_settings.get(key) for key in ("ratios", "folds")]
-
-
-def overlap_series(study: Study) -> list[list[Condition]]:
+def overlap_series(conditions: Sequence[Condition]) -> list[list[Condition]]:
     """Matched conditions that differ in nothing but their overlap, from the lowest up."""
     series = defaultdict(list)
-    for condition in study.conditions:
+    for condition in conditions:
         if condition.result.overlap is not None:
             series[fingerprint({**condition.split_settings, "overlap": None})].append(condition)
     ordered = (sorted(levels, key=lambda level: level.overlap) for levels in series.values())
     return [levels for levels in ordered if levels[0].overlap < levels[-1].overlap]
 
 
-def _gap(study: Study, kind: str, first: _TestSet, second: _TestSet) -> Gap:
+def _protocol_pairs(conditions: Sequence[Condition]) -> Iterator[tuple[Condition, Condition]]:
+    """Each signer-independent condition, after each original one of the same ratios and folds."""
+
+    def sizes(condition: Condition) -> list[object]:
+        return [condition.split_settings.get(key) for key in ("ratios", "folds")]
+
+    for independent in (c for c in conditions if c.result.split == "signer_independent"):
+        alike = [c for c in conditions if sizes(c) == sizes(independent)]
+        # `overlap_subset` trains and tests as `original` does, and stands in for it.
+        originals = [c for c in alike if c.result.split == "original"]
+        for original in originals or [c for c in alike if c.result.split == "overlap_subset"]:
+            yield original, independent
+
+
+def _on_shared_repeats(gap: Gap) -> Gap:
     """The gap over the repeats that both conditions have, and in which both have both classes."""
-    shared = first.condition.runs.keys() & second.condition.runs.keys()
-    repeats: dict[tuple[int, int], list[Replicate]] = defaultdict(list)
-    for key in sorted(shared):
+    repeats = defaultdict(list)
+    for key in sorted(gap.first.condition.runs.keys() & gap.second.condition.runs.keys()):
         repeats[key.repeat].append(key)
     usable, reasons = [], []
     for keys in repeats.values():
-        if reason := _obstacle(kind, first, keys) or _obstacle(kind, second, keys):
+        if reason := _obstacle(gap.first.only(keys)) or _obstacle(gap.second.only(keys)):
             reasons.append(reason)
         else:
             usable += keys
     if not usable:
         why = reasons[0] if reasons else "they have no training seed, split seed and fold in common"
-        return Gap(study, kind, first.name, second.name, None, why)
-
-    def difference(keys: list[Replicate]) -> Difference:
-        return Difference.between(first.side(keys), second.side(keys), study.metric)
-
-    by_draw = {
-        draw: difference([key for key in usable if key.draw == draw]).points
-        for draw in sorted({key.draw for key in usable})
-    }
-    return Gap(study, kind, first.name, second.name, difference(usable), by_draw=by_draw)
+        return replace(gap, reason=why)
+    return replace(gap, first=gap.first.only(usable), second=gap.second.only(usable))
 
 
-def _obstacle(kind: str, test_set: _TestSet, keys: list[Replicate]) -> str:
-    """Why these runs give no gap; empty if they give one."""
-    condition, partition = test_set
-    pooled = condition.pool(partition, keys)
-    if pooled is None and kind == "groups":
-        state = "unseen" if partition == "test_unseen" else "seen"
-        return f"{partition} is empty: no {state} {condition.result.unit} is left in test"
-    if pooled is None or pooled.one_class:
-        where = partition if kind == "groups" else f"the test set of {condition.name}"
+def _obstacle(pool: Pool) -> str:
+    """Why this test set gives no gap; empty if it gives one."""
+    group = pool.partition.partition("_")[2]  # seen or unseen, for a part of the test set
+    if pool.empty and group:
+        return f"{pool.partition} is empty: no {group} {pool.condition.result.unit} is left in test"
+    if pool.empty or pool.one_class:
+        where = pool.partition if group else f"the test set of {pool.name}"
         return f"{where} lacks signing or non-signing time, so it would measure the class mix"
     return ""
 
 
-def answer(study: Study, gaps: list[Gap]) -> str:
-    """The report's opening: how much of a study's score is leakage, by its first gap."""
-    measured = [(gap, gap.difference) for gap in gaps if gap.difference]
-    if not measured:
-        why = gaps[0].reason if gaps else "no two conditions differ in overlap alone"
-        return f"On {study.name}, the data cannot tell how much of the score is leakage: {why}."
-    gap, difference = measured[0]
-    opening = f"On {study.name}"
-    if (rivals := sum(other.kind == gap.kind for other, _ in measured)) > 1:
-        opening += f" ({gap.with_overlap}, the first of {rivals} such comparisons)"
-    sentences = [f"{opening}, {_verdict(gap, difference)}."]
-    if len(points := gap.by_draw.values()) > 1:
-        sentences.append(
-            f"That is the mean of {len(points)} draws of the split, which gave "
-            f"{min(points):+.1f} to {max(points):+.1f}."
+def baseline_gaps(
+    conditions: Sequence[Condition], selectors: Sequence[str], metric: Metric
+) -> list[Gap]:
+    """Every condition against the baseline's on the same split. Selectors are `key=value`."""
+    baselines = [c for c in conditions if all(_selects(text, c.result) for text in selectors)]
+    candidates = [c for c in conditions if c not in baselines]
+    if not baselines or not candidates:
+        models = some(sorted({condition.result.model for condition in conditions}))
+        remedy = f"The models here are {models}; write it as model=NAME."
+        raise SigndetError(
+            f"--baseline {' '.join(selectors)} matches {'every' if baselines else 'no'} finished "
+            f"run. {remedy if models else 'No run here has a test score.'}"
         )
-    sentences += study.time_notes
-    sentences += [f"* {caveat}" for caveat in difference.caveats]
-    return " ".join(sentences)
+    gaps = [gap for c in candidates for gap in _against_baselines(c, baselines, metric)]
+    if all(gap.reason for gap in gaps):
+        raise SigndetError(
+            f"{candidates[0].first.folder}: cannot be compared with the baseline: "
+            f"{gaps[0].reason}. Give both the same labels and one split, as with split=file "
+            "split.path=RUN/split.csv."
+        )
+    return gaps
 
 
-def _verdict(gap: Gap, difference: Difference) -> str:
-    """What the gap shows. A star at its size points to its caveats."""
-    unit, metric = gap.study.result.unit, METRIC_NAMES[difference.metric]
-    in_metric = "" if difference.metric == "accuracy" else f" in {metric}"
-    claim = {
-        "effect": f"{unit} overlap changes {metric}",
-        "protocols": f"the original and the {unit}-independent protocol differ{in_metric}",
-        "groups": f"seen and unseen {unit}s score differently{in_metric}",
-    }[gap.kind]
-    size = f"{difference.points:+.1f} points{'*' if difference.caveats else ''}"
-    if difference.points_ci is None:
-        return (
-            f"the data cannot tell whether {claim}: the gap is {size}, but "
-            f"{difference.signers} {unit}(s) are too few for an interval"
-        )
-    low, high = difference.points_ci
-    size += f" (95 % interval {low:+.1f} to {high:+.1f})"
-    if low <= 0 <= high:
-        return f"the data cannot tell whether {claim}: the gap is {size}"
-    if gap.kind == "effect":
-        return f"the effect of {unit} overlap on {metric} is {size}"
-    return f"{claim}, by {size}; this is {gap.meaning}, not the effect of overlap"
+def _selects(selector: str, result: Result) -> bool:
+    key, _, wanted = selector.partition("=")
+    found = result.settings.get(key, getattr(result, key, None))
+    return found is not None and str(found).casefold() == wanted.casefold()
+
+
+def _against_baselines(
+    candidate: Condition, baselines: Sequence[Condition], metric: Metric
+) -> list[Gap]:
+    """One for each study among the baselines, whose condition of the same name is tried first."""
+    by_study, failed = {}, []
+    for baseline in sorted(baselines, key=lambda baseline: baseline.name != candidate.name):
+        if baseline.study not in by_study:
+            gap = _on_shared_time(candidate, baseline, metric)
+            if gap.reason:
+                failed.append(gap)
+            else:
+                by_study[baseline.study] = gap
+    return list(by_study.values()) or failed[:1]
+
+
+def _on_shared_time(candidate: Condition, baseline: Condition, metric: Metric) -> Gap:
+    first, mismatch = _paired_pool(candidate, baseline)
+    gap = Gap("baseline", first, _paired_pool(baseline, candidate)[0], metric)
+    if first.empty:
+        return replace(gap, reason=mismatch)
+    if first.hours == 0:
+        return replace(gap, reason="they scored no time in common")
+    if np.isnan(gap.points):
+        why = f"their test set has {first.one_class}, so {METRIC_NAMES[metric]} is undefined"
+        return replace(gap, reason=why)
+    return gap
+
+
+def _paired_pool(condition: Condition, other: Condition) -> tuple[Pool, str]:
+    """The test counts of the runs whose split the other has too; and why a run has no partner."""
+    ours, theirs = (
+        {(k.draw, k.fold): run for k, run in c.runs.items()} for c in (condition, other)
+    )
+    partners, reasons = {}, []
+    for (draw, fold), run in sorted(ours.items()):
+        # A split that is read from a file has no seed, so the other draws are tried too.
+        for place in sorted((p for p in theirs if p[1] == fold), key=lambda p: p[0] != draw):
+            reasons.append(_mismatch(run, theirs[place]))
+            if not reasons[-1]:
+                partners[draw, fold] = theirs[place]
+                break
+    counts = {
+        key: _counts_on_shared_time(run, partners[key.draw, key.fold])
+        for key, run in sorted(condition.runs.items())
+        if (key.draw, key.fold) in partners
+    }
+    reason = next(filter(None, reasons), "they have no fold in common")
+    return Pool(condition, "test", counts), reason
+
+
+def _mismatch(one: Run, other: Run) -> str:
+    """How the splits or the labels of two runs differ; empty if they agree."""
+    for partition in ("test", "train", "dev"):
+        ours, theirs = (by_recording(run.split.partitions[partition]) for run in (one, other))
+        if partition != "test" and not (ours and theirs):  # other software may list only test
+            continue
+        for name in sorted(ours.keys() | theirs.keys()):
+            if (
+                name not in ours
+                or name not in theirs
+                or _unshared_seconds(ours[name], theirs[name]) > SAME_TIME
+            ):
+                return f"their splits differ, first in {partition} at recording {name}"
+            both = intersect(ours[name], theirs[name])
+            for label in ("signing", "unlabelled"):
+                spans = [stretches_of(run.recordings[name].spans, label) for run in (one, other)]
+                unshared = _unshared_seconds(intersect(spans[0], both), intersect(spans[1], both))
+                if unshared > _ROUNDING * (len(spans[0]) + 1):
+                    return f"their labels differ, first at recording {name}"
+    return ""
+
+
+def _unshared_seconds(first: Sequence[Stretch], second: Sequence[Stretch]) -> float:
+    """The time that is in one and not in the other."""
+    return total(first) + total(second) - 2 * total(intersect(first, second))
+
+
+def _counts_on_shared_time(run: Run, partner: Run) -> BySigner:
+    """A run's test counts on the time that its partner scored too."""
+    test, partners_test = (by_recording(one.split.partitions["test"]) for one in (run, partner))
+    ours, theirs = run.scores(test), partner.scores(test)
+    by_signer: dict[str | None, Counts] = defaultdict(Counts)
+    for name in sorted(ours.keys() & theirs.keys()):
+        # Read both at the higher of their rates, so that they meet the same labels.
+        pair = ours[name], theirs[name]
+        finer = max(pair, key=lambda scores: scores.fps)
+        stretches = intersect(test[name], partners_test[name])
+        decided = Decisions.of(run.recordings[name], finer, stretches)
+        own, other = (scores.at((decided.index + 0.5) / finer.fps) for scores in pair)
+        both = ~np.isnan(own + other)
+        counts = Counts.of(decided.signing[both], own[both] >= THRESHOLD, 1 / finer.fps)
+        signers = {one.recordings[name].signer for one in (run, partner)} - {None}
+        by_signer[min(signers, key=str, default=None)] += counts
+    return by_signer

@@ -8,13 +8,17 @@ from signdet.commands.options import parse
 from signdet.core.errors import SigndetError
 from signdet.core.validation import check_arguments
 from signdet.evaluation.counts import Metric
-from signdet.system.files import File
+from signdet.system.files import File, optional_path
+from signdet.system.output_record import Origin, real_place
+from signdet.system.outputs import Outputs
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
     from signdet.runs.run import Run
+
+_TAKEN_BY_RUNS = ("result", "detector")  # the JSON beside such a page would pass for a run's
 
 
 def write_report(
@@ -49,24 +53,29 @@ def write_report(
     Returns the path of the page. With `verbose`, it also prints the comparison.
     """
     from signdet.analysis.comparison import compare
-    from signdet.analysis.grouping import find_runs
     from signdet.report.dashboard import log_comparison
     from signdet.report.terminal import describe
-    from signdet.report.write import ReportFiles
+    from signdet.report.write import write_files
 
     check_arguments(write_report, {"figures": figures, "metric": metric})
     if (project or group) and not wandb:
         raise SigndetError("--project and --group belong to --wandb. Add that, or leave them out.")
-    files = ReportFiles.checked(Path(folder), Path(out) if out else None, force)
+    page = Path(out) if out else Path(folder, "report.html")
+    if page.suffix.lower() != ".html" or page.stem.casefold() in _TAKEN_BY_RUNS:
+        raise SigndetError(f"{page}: cannot be the report. Give a name such as report.html.")
+    outputs = Outputs(
+        "report", force, [optional_path(out)], origin=Origin(real_place(Path(folder)))
+    )
+    outputs.check(page, page.with_suffix(".json"))
 
     selectors = [baseline] if isinstance(baseline, str) else baseline
-    comparison = compare(find_runs(Path(folder), metric), selectors)
-    files.write(comparison, figures)
+    comparison = compare(Path(folder), metric, selectors)
+    write_files(comparison, page, figures, outputs)
     if wandb:
         log_comparison(comparison, project, group)
     if verbose:
         print(describe(comparison))
-    return files.page
+    return page
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -84,23 +93,21 @@ def open_run(folder: File) -> "Run":
 
 def load_results(folder: File) -> "pd.DataFrame":
     """A row for each partition of each finished run below `folder`, with metrics and settings."""
-    from signdet.analysis.comparison import results_frame
-    from signdet.analysis.grouping import find_runs
+    from signdet.analysis.comparison import compare, results_frame
 
-    return results_frame(find_runs(Path(folder)))
+    return results_frame(compare(Path(folder)))
 
 
 def plot_results(folder: File, metric: Metric = "accuracy") -> "dict[str, Figure]":
     """The report's figures by the names of their files, such as `accuracy-1` and `overlap-1`."""
     from signdet.analysis.comparison import compare
-    from signdet.analysis.grouping import find_runs
     from signdet.report.figures import draw
 
     check_arguments(plot_results, {"metric": metric})
     return {
-        f"{prefix}{name}": drawing.figure
-        for prefix, compared in compare(find_runs(Path(folder), metric)).numbered("study{}-")
-        for name, drawing in draw(compared.study)
+        f"{prefix}{name}": figure
+        for prefix, study in compare(Path(folder), metric).prefixed("study{}-").items()
+        for name, (figure, _) in draw(study).items()
     }
 
 

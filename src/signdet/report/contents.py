@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from statistics import fmean, stdev
 
-from signdet.analysis.baseline import BaselineComparison
-from signdet.analysis.comparison import Comparison, Search, StudyComparison
-from signdet.analysis.conditions import SHARE_WORTH_SHOWING, Caveats, Condition, Pooled, Study
-from signdet.analysis.gaps import Difference, Gap
-from signdet.analysis.grouping import RunCollection
+from signdet.analysis.comparison import Comparison, Search
+from signdet.analysis.conditions import SHARE_WORTH_SHOWING, Condition, Pool
+from signdet.analysis.gaps import Gap
+from signdet.analysis.studies import Study
 from signdet.core.text import UNDEFINED, hours_text, marked, percent
 from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS, Interval
@@ -38,12 +36,11 @@ _SEGMENTS_NOTE = (
 )
 
 
-def study_tables(compared: StudyComparison) -> dict[str, Table]:
-    study = compared.study
+def study_tables(study: Study) -> dict[str, Table]:
     tables = [
-        accuracy_table(study),
-        _gaps_table(study, compared.gaps),
-        _draws_table(study, compared.gaps),
+        accuracy_table([study]),
+        _gaps_table(study),
+        _draws_table(study),
         _segments_table(study),
         _metrics_table(study),
         published_table(study),
@@ -58,8 +55,8 @@ def shared_tables(comparison: Comparison) -> list[Table]:
     """The tables that are about no single study."""
     return [
         *(_trials_table(search, n) for n, search in enumerate(comparison.searches, start=1)),
-        _baseline_table(comparison.baseline, comparison.found.metric),
-        _unused_table(comparison.found),
+        _baseline_table(comparison.baseline, comparison.metric),
+        _unused_table(comparison),
     ]
 
 
@@ -68,48 +65,44 @@ def title_of(metric: Metric) -> str:
     return name[0].upper() + name[1:]
 
 
-def accuracy_table(study: Study) -> Table:
-    title = f"{title_of(study.metric)} by condition, %"
-    return Table.of("accuracy", title, _accuracy_rows(study), 2, _accuracy_notes(study))
-
-
-def sweep_table(studies: Sequence[Study]) -> Table:
-    """The accuracies of one or more studies, in one table that names them."""
-    first = accuracy_table(studies[0])
-    if len(studies) == 1:
-        return replace(first, title=f"{studies[0].name}\n{first.title}")
-    rows = ({"study": study.name, **row} for study in studies for row in _accuracy_rows(study))
+def accuracy_table(studies: Sequence[Study]) -> Table:
+    """With several studies, a first column names them."""
+    several = len(studies) > 1
+    rows = [
+        {"study": study.name, **row} if several else row
+        for study in studies
+        for row in _accuracy_rows(study)
+    ]
     notes = (note for study in studies for note in _accuracy_notes(study))
-    return Table.of(first.name, first.title, rows, 3, notes)
+    title = f"{title_of(studies[0].metric)} by condition, %"
+    return Table.of("accuracy", title, rows, 2 + several, notes)
 
 
 def _accuracy_rows(study: Study) -> Iterator[Row]:
     signers = f"{study.result.unit}s"
-    three_class = any(pooled.rates["accuracy_three_class"] is not None for pooled in _pools(study))
-    for condition, partition, pooled in study.partitions:
-        row = _about(condition, partition, pooled) | {"runs": str(len(condition.runs))}
-        if pooled is None:
+    three_class = any(pool.rates["accuracy_three_class"] is not None for pool in study.scored)
+    for pool in study.pools:
+        row = _about(pool) | {"runs": str(len(pool.condition.runs))}
+        if pool.empty:
             row |= {signers: "0", "hours": "0", "signing": "", "majority": "", "accuracy": "empty"}
             yield row
             continue
         row |= {
-            signers: str(pooled.sample.signers),
-            "hours": hours_text(pooled.hours),
-            "signing": percent(pooled.rates["signing_share"]),
-            "majority": percent(pooled.rates["majority_baseline"]),
-            "accuracy": _rate(pooled, "accuracy"),
-            METRIC_NAMES[study.metric]: _rate(pooled, study.metric),
-            **_bounds(pooled.interval(study.metric), 100),
+            signers: str(pool.sample.signers),
+            "hours": hours_text(pool.hours),
+            "signing": percent(pool.rates["signing_share"]),
+            "majority": percent(pool.rates["majority_baseline"]),
+            "accuracy": _rate(pool, "accuracy"),
+            METRIC_NAMES[study.metric]: _rate(pool, study.metric),
+            **_bounds(pool.interval(study.metric), 100),
         }
         if three_class:
-            row["3-class"] = _rate(pooled, "accuracy_three_class")
-        yield row | {name: percent(getattr(pooled, name)) for name in _time_shares(study)}
+            row["3-class"] = _rate(pool, "accuracy_three_class")
+        yield row | {name: percent(pool.time_shares[name]) for name in _time_shares(study)}
 
 
 def _accuracy_notes(study: Study) -> list[str]:
-    notes = []
-    if any(pooled.sample.signers < MIN_SIGNERS for pooled in _pools(study)):
-        notes.append(_too_few_note(study.result.unit))
+    notes = _too_few_notes(study.result.unit, [pool.sample.signers for pool in study.scored])
     notes += [_TIME_SHARES[name] for name in _time_shares(study)]
     return notes + [f"{c.name}: {note}" for c in study.conditions for note in c.result.split_notes]
 
@@ -119,37 +112,36 @@ def _time_shares(study: Study) -> list[str]:
     return [
         name
         for name in _TIME_SHARES
-        if any(getattr(pooled, name) >= SHARE_WORTH_SHOWING for pooled in _pools(study))
+        if any(pool.time_shares[name] >= SHARE_WORTH_SHOWING for pool in study.scored)
     ]
 
 
-def _gaps_table(study: Study, gaps: Sequence[Gap]) -> Table:
-    metric = METRIC_NAMES[study.metric]
-    points = "points" if study.metric == "accuracy" else f"points of {metric}"
-    rows, notes = [], []
-    for gap in gaps:
-        if (difference := gap.difference) is None:
-            notes.append(f"No gap between {gap.with_overlap} and {gap.without}: {gap.reason}.")
-            continue
-        rows.append(
-            {
-                "with": gap.with_overlap,
-                "without": gap.without,
-                "what it is": gap.meaning,
-                **_points(difference, points),
-                "relative %": Score(percent(difference.relative), difference.caveats),
-            }
-        )
-    if any(gap.difference and not gap.difference.points_ci for gap in gaps):
-        notes.append(_too_few_note(study.result.unit))
-    notes += study.time_notes if rows else []
+def _gaps_table(study: Study) -> Table:
+    metric, taken = METRIC_NAMES[study.metric], [gap for gap in study.gaps if not gap.reason]
+    rows = [
+        {
+            "with": gap.first.name,
+            "without": gap.second.name,
+            "what it is": gap.meaning,
+            **_points(gap, "points" if study.metric == "accuracy" else f"points of {metric}"),
+            "relative %": Score(percent(gap.relative), gap.caveats),
+        }
+        for gap in taken
+    ]
+    notes = [
+        f"No gap between {gap.first.name} and {gap.second.name}: {gap.reason}."
+        for gap in study.gaps
+        if gap.reason
+    ]
+    notes += _too_few_notes(study.result.unit, [gap.signers for gap in taken])
+    notes += study.time_notes if taken else []
     return Table.of("gaps", f"Gaps in {metric}", rows, 3, notes)
 
 
-def _draws_table(study: Study, gaps: Sequence[Gap]) -> Table:
+def _draws_table(study: Study) -> Table:
     """How far each score and each gap moves with `split.seed`."""
 
-    def spread(values: Sequence[float], caveats: Caveats, sign: str = "") -> dict[str, Cell]:
+    def spread(values: Sequence[float], caveats: list[str], sign: str = "") -> dict[str, Cell]:
         return {
             "draws": str(len(values)),
             "mean": Score(f"{fmean(values):{sign}.1f}", caveats),
@@ -159,31 +151,30 @@ def _draws_table(study: Study, gaps: Sequence[Gap]) -> Table:
         }
 
     rows = []
-    for condition, partition, pooled in study.partitions:
-        rates = (draw.rates[study.metric] for draw in condition.by_draw(partition).values())
-        values = [100 * rate for rate in rates if rate is not None]
-        if pooled and len(values) > 1:
-            rows.append(_about(condition, partition, pooled) | spread(values, pooled.caveats))
-    for gap in gaps:
-        if gap.difference and len(gap.by_draw) > 1:
-            about = {"condition": f"{gap.with_overlap} minus {gap.without}", "partition": "gap"}
-            rows.append(about | spread([*gap.by_draw.values()], gap.difference.caveats, "+"))
+    for pool in study.pools:
+        rates = (draw.rates[study.metric] for draw in pool.by_draw().values())
+        if len(values := [100 * rate for rate in rates if rate is not None]) > 1:
+            rows.append(_about(pool) | spread(values, pool.caveats))
+    for gap in study.gaps:
+        if not gap.reason and (values := list(gap.points_by_draw.values())):
+            about = {"condition": f"{gap.first.name} minus {gap.second.name}", "partition": "gap"}
+            rows.append(about | spread(values, gap.caveats, "+"))
     return Table.of("draws", f"{title_of(study.metric)} over the draws of the split, %", rows, 2)
 
 
 def _segments_table(study: Study) -> Table:
     rows = [
         {
-            **_about(condition, partition, pooled),
-            "frame F1": _rate(pooled, "f1"),
-            "segment F1": Score(percent(scores.segment_f1), pooled.caveats),
-            "boundary F1": Score(percent(scores.boundary_f1), pooled.caveats),
+            **_about(pool),
+            "frame F1": _rate(pool, "f1"),
+            "segment F1": Score(percent(scores.segment_f1), pool.caveats),
+            "boundary F1": Score(percent(scores.boundary_f1), pool.caveats),
             "labelled": f"{scores.labelled:.0f}",
             "detected": f"{scores.detected:.0f}",
             "ratio": UNDEFINED if scores.count_ratio is None else f"{scores.count_ratio:.2f}",
         }
-        for condition, partition, pooled in study.partitions
-        if pooled and (scores := condition.segment_scores.get(partition))
+        for pool in study.pools
+        if (scores := pool.segment_scores)
     ]
     notes = [_SEGMENTS_NOTE] if rows else []
     return Table.of("segments", "Segments and boundaries", rows, 2, notes)
@@ -191,10 +182,8 @@ def _segments_table(study: Study) -> Table:
 
 def _metrics_table(study: Study) -> Table:
     rows = [
-        _about(condition, partition, pooled)
-        | {heading: _rate(pooled, name) for name, heading in _OTHER_METRICS.items()}
-        for condition, partition, pooled in study.partitions
-        if pooled
+        _about(pool) | {heading: _rate(pool, name) for name, heading in _OTHER_METRICS.items()}
+        for pool in study.scored
     ]
     return Table.of("metrics", "Other metrics, %", rows, 2, study.time_notes)
 
@@ -259,15 +248,15 @@ def _signers_table(study: Study) -> Table:
     unit = study.result.unit
     rows: list[Row] = [
         {
-            "condition": condition.name,
+            "condition": pool.name,
             unit: signer,
-            ONE_CLASS: pooled.one_class,
+            ONE_CLASS: pool.one_class,
             "hours": hours_text(hours),
-            "accuracy": Score(percent(accuracy), pooled.caveats),
+            "accuracy": Score(percent(accuracy), pool.caveats),
         }
-        for condition, partition, pooled in study.partitions
-        if pooled and partition == "test"
-        for signer, hours, accuracy in condition.signer_accuracies()
+        for pool in study.pools
+        if pool.partition == "test"
+        for signer, hours, accuracy in pool.signer_accuracies()
     ]
     return Table.of("signers", f"Test accuracy of each {unit}, %", rows, 2, study.time_notes)
 
@@ -278,27 +267,27 @@ def _left_out_table(study: Study) -> Table:
     return Table.of("left_out", "Recordings left out", rows, 2)
 
 
-def _baseline_table(comparisons: Sequence[BaselineComparison], metric: Metric) -> Table:
+def _baseline_table(gaps: Sequence[Gap], metric: Metric) -> Table:
     rows, notes = [], []
-    for comparison in comparisons:
-        candidate, difference = comparison.candidate, comparison.difference
-        if difference is None or comparison.baseline is None:
-            notes.append(f"Not compared: {candidate.study}, {candidate.name}: {comparison.reason}.")
+    for gap in gaps:
+        candidate = gap.first.condition
+        if gap.reason:
+            notes.append(f"Not compared: {candidate.study}, {candidate.name}: {gap.reason}.")
             continue
+        own, baselines = map(percent, gap.scores(metric))
         rows.append(
             {
                 "model": candidate.study,
-                "baseline": comparison.baseline.study,
+                "baseline": gap.second.condition.study,
                 "condition": candidate.name,
-                ONE_CLASS: comparison.one_class,
-                "hours": hours_text(comparison.hours),
-                METRIC_NAMES[metric]: Score(percent(difference.first), difference.first_caveats),
-                "baseline's": Score(percent(difference.second), difference.second_caveats),
-                **_points(difference, "points"),
+                ONE_CLASS: gap.first.one_class,
+                "hours": hours_text(gap.first.hours),
+                METRIC_NAMES[metric]: Score(own, gap.caveats_of(gap.first)),
+                "baseline's": Score(baselines, gap.caveats_of(gap.second)),
+                **_points(gap, "points"),
             }
         )
-    if any(one.difference and not one.difference.points_ci for one in comparisons):
-        notes.append(_too_few_note("signer"))
+    notes += _too_few_notes("signer", [gap.signers for gap in gaps if not gap.reason])
     title = "Against the baseline, on the test time that both scored"
     return Table.of("baseline", title, rows, 3, notes)
 
@@ -308,15 +297,13 @@ def _trials_table(search: Search, number: int) -> Table:
         value = condition.result.settings.get(key)
         return f"{value:.3g}" if isinstance(value, float) else str(value)
 
-    varied, best = search.varied, search.trials[0].condition
+    varied, best = search.varied, search.trials[0]
     rows: list[Row] = [
         {
             "rank": str(rank),
-            **{key: setting(trial.condition, key) for key in varied},
-            "runs": str(len(trial.condition.runs)),
-            f"dev {search.monitor}": Score(
-                f"{trial.objective:.4f}", trial.condition.caveats("dev")
-            ),
+            **{key: setting(trial, key) for key in varied},
+            "runs": str(len(trial.runs)),
+            f"dev {search.monitor}": Score(f"{trial.objective:.4f}", trial.pool("dev").caveats),
         }
         for rank, trial in enumerate(search.trials, start=1)
     ]
@@ -329,7 +316,7 @@ def _trials_table(search: Search, number: int) -> Table:
     return Table.of(name, title, rows, 1 + len(varied), notes)
 
 
-def _unused_table(found: RunCollection) -> Table:
+def _unused_table(found: Comparison) -> Table:
     rows = [
         {"run": found.relative(folder), "status": status, "reason": reason}
         for folder, status, reason in found.unused
@@ -337,18 +324,14 @@ def _unused_table(found: RunCollection) -> Table:
     return Table.of("unused", "Runs that are not in the comparison", rows, 3)
 
 
-def _pools(study: Study) -> Iterable[Pooled]:
-    return [pooled for _, _, pooled in study.partitions if pooled]
-
-
-def _about(condition: Condition, partition: str, pooled: Pooled | None) -> dict[str, Cell]:
+def _about(pool: Pool) -> dict[str, Cell]:
     """The cells that begin a partition's row."""
-    one_class = pooled.one_class if pooled else ""
-    return {"condition": condition.name, "partition": partition, ONE_CLASS: one_class}
+    names = {"condition": pool.condition.name, "partition": pool.partition}
+    return {**names, ONE_CLASS: pool.one_class}
 
 
-def _rate(pooled: Pooled, name: str) -> Score:
-    return Score(percent(pooled.rates[name]), pooled.caveats)
+def _rate(pool: Pool, name: str) -> Score:
+    return Score(percent(pool.rates[name]), pool.caveats)
 
 
 def _bounds(interval: Interval | None, scale: float, sign: str = "") -> dict[str, Cell]:
@@ -356,10 +339,10 @@ def _bounds(interval: Interval | None, scale: float, sign: str = "") -> dict[str
     return {"95 % from": low, "to": high}
 
 
-def _points(difference: Difference, heading: str) -> dict[str, Cell]:
-    points = Score(f"{difference.points:+.1f}", difference.caveats)
-    return {heading: points, **_bounds(difference.points_ci, 1, "+")}
+def _points(gap: Gap, heading: str) -> dict[str, Cell]:
+    return {heading: Score(f"{gap.points:+.1f}", gap.caveats), **_bounds(gap.points_ci, 1, "+")}
 
 
-def _too_few_note(unit: str) -> str:
-    return f"An interval needs at least {MIN_SIGNERS} {unit}s; with fewer it is n/a."
+def _too_few_notes(unit: str, signers: Iterable[int]) -> list[str]:
+    note = f"An interval needs at least {MIN_SIGNERS} {unit}s; with fewer it is n/a."
+    return [note] if any(count < MIN_SIGNERS for count in signers) else []

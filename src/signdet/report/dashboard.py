@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from signdet.analysis.comparison import Comparison, StudyComparison
-from signdet.analysis.grouping import study_of
+from signdet.analysis.comparison import Comparison, study_of, to_json
+from signdet.analysis.studies import Study
 from signdet.core.errors import wandb_refusal
 from signdet.report.contents import shared_tables, study_tables
 from signdet.report.table import CAVEATS, Table
@@ -21,18 +21,18 @@ def run_media(run: Run) -> dict[str, Any]:
     media |= {
         f"{name}/caveats": " ".join(texts) for name, texts in run.result.caveats.items() if texts
     }
-    return media if study.is_trial else media | _study_media(StudyComparison.of(study), "")
+    return media if study.is_trial else media | _study_media(study, "")
 
 
 def log_comparison(comparison: Comparison, project: str | None, group: str | None) -> None:
     """Add one summary run that holds the comparison."""
     import wandb
 
-    folder, summary = comparison.found.folder, comparison.to_json()
-    synthetic = any(run.result.synthetic for run in comparison.found.runs)
+    folder, summary = comparison.folder, to_json(comparison)
+    synthetic = any(run.result.synthetic for run in comparison.runs)
     media = {f"tables/{t.name}": _wandb_table(t) for t in shared_tables(comparison) if not t.empty}
-    for prefix, compared in comparison.numbered("study{}/"):
-        media |= _study_media(compared, prefix)
+    for prefix, study in comparison.prefixed("study{}/").items():
+        media |= _study_media(study, prefix)
     try:
         with wandb.init(
             project=project or os.environ.get("WANDB_PROJECT", "signdet"),
@@ -41,25 +41,25 @@ def log_comparison(comparison: Comparison, project: str | None, group: str | Non
             job_type="report",
             tags=["synthetic"] if synthetic else [],
             dir=folder,
-            config={"studies": [compared.study.name for compared in comparison.studies]},
+            config={"studies": [study.name for study in comparison.tested]},
         ) as run:
             run.log({**media, "answer": " ".join(summary["answers"]), "gaps": summary["gaps"]})
     except wandb.errors.Error as error:
         raise wandb_refusal(error) from error
 
 
-def _study_media(compared: StudyComparison, prefix: str) -> dict[str, Any]:
+def _study_media(study: Study, prefix: str) -> dict[str, Any]:
     import wandb
     from PIL import Image
 
     from signdet.report.figures import draw
     from signdet.report.plots import render
 
-    tables = (table for table in study_tables(compared).values() if not table.empty)
+    tables = (table for table in study_tables(study).values() if not table.empty)
     media = {f"{prefix}tables/{table.name}": _wandb_table(table) for table in tables}
-    for name, drawing in draw(compared.study):
-        picture = Image.open(BytesIO(render(drawing.figure, "png")))
-        media[f"{prefix}figures/{name}"] = wandb.Image(picture, caption=drawing.caption)
+    for name, (figure, caption) in draw(study).items():
+        picture = Image.open(BytesIO(render(figure, "png")))
+        media[f"{prefix}figures/{name}"] = wandb.Image(picture, caption=caption)
     return media
 
 

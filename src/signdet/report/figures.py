@@ -1,16 +1,16 @@
 """The figures of one study. Each holds the caveats of its scores, since it is also a file."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from textwrap import fill, shorten
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from signdet.analysis.conditions import Condition, Pooled, Study
+from signdet.analysis.conditions import Condition, Pool
 from signdet.analysis.gaps import overlap_series
+from signdet.analysis.studies import Study
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import stretches_of
 from signdet.core.text import Footnotes, marked, percent
@@ -22,52 +22,27 @@ from signdet.report.plots import COLOURS, GREY, add_footnotes, canvas, styled, t
 log = logging.getLogger(__name__)
 
 _WORST_RECORDINGS = 2
+Captioned = tuple[Figure, str]
 
 
-@dataclass(frozen=True)
-class Drawing:
-    kind: str  # accuracy, overlap, venn, signers or timeline
-    caption: str
-    figure: Figure
+def draw(study: Study) -> dict[str, Captioned]:
+    """Every figure of the study by its name, such as `venn-2`."""
+    by_kind = {
+        "accuracy": [_accuracy(study)],
+        "overlap": [_overlap(study, levels) for levels in overlap_series(study.conditions)],
+        "venn": [_venn(study, condition) for condition in study.conditions],
+        "signers": [_signers(study)],
+        "timeline": [one for condition in study.conditions for one in _timelines(condition)],
+    }
+    return {
+        f"{kind}-{number}": figure
+        for kind, figures in by_kind.items()
+        for number, figure in enumerate(figures, start=1)
+    }
 
 
-def draw(study: Study) -> Iterator[tuple[str, Drawing]]:
-    """Every figure of the study, with its name, such as `venn-2`."""
-    drawn: Counter[str] = Counter()
-    for drawing in _drawings(study):
-        drawn[drawing.kind] += 1
-        yield f"{drawing.kind}-{drawn[drawing.kind]}", drawing
-
-
-def _drawings(study: Study) -> Iterator[Drawing]:
-    unit, mark = study.result.unit, marked("", study.result.synthetic, "synthetic data")
-    metric, title = study.metric, title_of(study.metric)
-    caption = (
-        f"Test {METRIC_NAMES[metric]} with its 95 % interval over {unit}s. Grey marks show what "
-        "always giving the same answer would score."
-    )
-    yield Drawing("accuracy", caption, _accuracy(study, f"{title} by condition{mark}"))
-    for levels in overlap_series(study):
-        caption = "Test set, dev set and training hours are fixed. Bars are 95 % intervals."
-        figure = _overlap(levels, metric, f"{title} against overlap{mark}")
-        yield Drawing("overlap", caption, figure)
-    for condition in study.conditions:
-        name, result = condition.name_of_first, condition.result
-        figure = venn(result.statistics, fill(name + mark, 42), result.caveats.get("test", ()))
-        yield Drawing("venn", f"The {unit}s in each partition of {name}.", figure)
-    yield Drawing("signers", f"A dot is one test {unit}.", _signers(study, f"Each {unit}{mark}"))
-    for condition in study.conditions:
-        try:
-            yield from _timelines(condition)
-        except (SigndetError, OSError) as error:
-            log.warning("No timelines for %s: %s", condition.name, error)
-
-
-def _label(name: str, pooled: Pooled | None, footnotes: Footnotes, *notes: str) -> str:
-    parts = [footnotes.mark(name, pooled.caveats if pooled else ())]
-    if pooled and pooled.one_class:
-        parts.append(f"one class: {pooled.one_class}")
-    return fill("; ".join([*parts, *notes]), 30)
+def _title(study: Study, text: str) -> str:
+    return marked(text, study.result.synthetic, "synthetic data")
 
 
 def _percent(share: float | None) -> float:
@@ -75,77 +50,95 @@ def _percent(share: float | None) -> float:
     return np.nan if share is None else 100 * share
 
 
-@styled()
-def _accuracy(study: Study, title: str) -> Figure:
-    rows = [(c, name, pooled) for c, name, pooled in study.partitions if pooled and name != "dev"]
-    footnotes, labels = Footnotes(), []
-    for condition, name, pooled in rows:
-        subject = condition.name if name == "test" else f"{condition.name}, {name}"
-        labels.append(_label(subject, pooled, footnotes, *pooled.time_notes))
-    lines = max((len(label.splitlines()) for label in labels), default=1)
-    figure, axes = canvas(5.2, 1 + 0.17 * max(lines, 2) * len(rows))
-    for y, (_, name, pooled) in enumerate(rows):
-        colour = COLOURS[name != "test"]
-        if interval := pooled.interval(study.metric):
-            axes.plot(100 * np.array(interval), [y, y], color=colour)
-        face = "white" if pooled.one_class else colour
-        axes.plot(_percent(pooled.rates[study.metric]), y, "o", color=colour, markerfacecolor=face)
-        constant = _percent(pooled.constant_score(study.metric))
-        axes.plot(constant, y, "|", color=GREY, markersize=9)
-    axes.set_yticks(range(len(rows)), labels)
-    axes.set(xlabel=f"{METRIC_NAMES[study.metric]}, %", ylim=(len(rows) - 0.5, -0.5))
+def _label(pool: Pool, footnotes: Footnotes, *notes: str) -> str:
+    parts = [footnotes.mark(pool.name, pool.caveats)]
+    if pool.one_class:
+        parts.append(f"one class: {pool.one_class}")
+    return fill("; ".join([*parts, *notes]), 30)
+
+
+def _name_rows(axes: Axes, labels: Sequence[str], metric: Metric) -> None:
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(xlabel=f"{METRIC_NAMES[metric]}, %", ylim=(len(labels) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.3)
-    figure.suptitle(title, size=9)
-    add_footnotes(figure, footnotes.lines)
-    return figure
 
 
 @styled()
-def _overlap(levels: list[Condition], metric: Metric, title: str) -> Figure:
+def _accuracy(study: Study) -> Captioned:
+    pools = [pool for pool in study.scored if pool.partition != "dev"]
+    metric, footnotes = study.metric, Footnotes()
+    labels = [_label(pool, footnotes, *pool.time_notes) for pool in pools]
+    lines = max((len(label.splitlines()) for label in labels), default=1)
+    figure, axes = canvas(5.2, 1 + 0.17 * max(lines, 2) * len(pools))
+    for y, pool in enumerate(pools):
+        colour = COLOURS[pool.partition != "test"]
+        if interval := pool.interval(metric):
+            axes.plot(100 * np.array(interval), [y, y], color=colour)
+        face = "white" if pool.one_class else colour
+        axes.plot(_percent(pool.rates[metric]), y, "o", color=colour, markerfacecolor=face)
+        axes.plot(_percent(pool.constant_score(metric)), y, "|", color=GREY, markersize=9)
+    _name_rows(axes, labels, metric)
+    figure.suptitle(_title(study, f"{title_of(metric)} by condition"), size=9)
+    add_footnotes(figure, footnotes.lines)
+    return figure, (
+        f"Test {METRIC_NAMES[metric]} with its 95 % interval over {study.result.unit}s. Grey marks "
+        "show what always giving the same answer would score."
+    )
+
+
+@styled()
+def _overlap(study: Study, levels: list[Condition]) -> Captioned:
+    pools = [pool for condition in levels if not (pool := condition.pool()).empty]
+    metric, footnotes = study.metric, Footnotes()
+    overlaps = [pool.condition.overlap for pool in pools]
+    scores = [_percent(pool.rates[metric]) for pool in pools]
     figure, axes = canvas(5.2, 3)
-    points = [(c.overlap, pooled) for c in levels if (pooled := c.pool("test"))]
-    scores = [_percent(pooled.rates[metric]) for _, pooled in points]
-    axes.plot([x for x, _ in points], scores, "o-", color=COLOURS[0])
-    footnotes = Footnotes()
-    for (x, pooled), score in zip(points, scores, strict=True):
-        if pooled.caveats:
-            letters = footnotes.mark("", pooled.caveats)
-            axes.annotate(letters, (x, score), xytext=(3, -12), textcoords="offset points")
-        if interval := pooled.interval(metric):
+    axes.plot(overlaps, scores, "o-", color=COLOURS[0])
+    for pool, x, y in zip(pools, overlaps, scores, strict=True):
+        if pool.caveats:
+            letters = footnotes.mark("", pool.caveats)
+            axes.annotate(letters, (x, y), xytext=(3, -12), textcoords="offset points")
+        if interval := pool.interval(metric):
             axes.plot([x, x], 100 * np.array(interval), color=COLOURS[0], alpha=0.5)
-    if lacking := next((pooled.one_class for _, pooled in points if pooled.one_class), ""):
+    title = _title(study, f"{title_of(metric)} against overlap")
+    if lacking := next((pool.one_class for pool in pools if pool.one_class), ""):
         title += f"\none class: {lacking}"
-    axes.set(xlabel=f"share of test {levels[0].result.unit}s also in training", title=title)
+    axes.set(xlabel=f"share of test {study.result.unit}s also in training", title=title)
     axes.set_ylabel(f"{METRIC_NAMES[metric]}, %")
     axes.grid(axis="y", alpha=0.3)
     add_footnotes(figure, footnotes.lines)
-    return figure
+    return figure, "Test set, dev set and training hours are fixed. Bars are 95 % intervals."
+
+
+def _venn(study: Study, condition: Condition) -> Captioned:
+    name, result = condition.name_of_first, condition.result
+    figure = venn(result.statistics, fill(_title(study, name), 42), result.caveats.get("test", ()))
+    return figure, f"The {result.unit}s in each partition of {name}."
 
 
 @styled()
-def _signers(study: Study, title: str) -> Figure:
-    count = len(study.conditions)
-    figure, axes = canvas(5.2, 1 + 0.45 * count)
-    for y, condition in enumerate(study.conditions):
-        accuracies = [100 * accuracy for _, _, accuracy in condition.signer_accuracies()]
+def _signers(study: Study) -> Captioned:
+    pools, footnotes = [condition.pool() for condition in study.conditions], Footnotes()
+    figure, axes = canvas(5.2, 1 + 0.45 * len(pools))
+    for y, pool in enumerate(pools):
+        accuracies = [100 * accuracy for _, _, accuracy in pool.signer_accuracies()]
         spread = (np.arange(len(accuracies)) % 5 - 2) * 0.09
         axes.plot(accuracies, y + spread, "o", color=COLOURS[0], alpha=0.6, markersize=4)
-    footnotes = Footnotes()
-    labels = [_label(c.name, c.pool("test"), footnotes) for c in study.conditions]
-    axes.set_yticks(range(count), labels)
-    axes.set(xlabel="accuracy, %", ylim=(count - 0.5, -0.5))
-    axes.grid(axis="x", alpha=0.3)
-    figure.suptitle(title, size=9)
+    _name_rows(axes, [_label(pool, footnotes) for pool in pools], "accuracy")
+    figure.suptitle(_title(study, f"Each {study.result.unit}"), size=9)
     add_footnotes(figure, footnotes.lines)
-    return figure
+    return figure, f"A dot is one test {study.result.unit}."
 
 
-def _timelines(condition: Condition) -> Iterator[Drawing]:
+def _timelines(condition: Condition) -> Iterator[Captioned]:
     result = condition.result
-    for one in worst(condition.first.decisions("test"), _WORST_RECORDINGS):
-        name, signer = one.recording.id, one.recording.signer or "nobody known"
-        figure = recording_figure(one, result.synthetic, result.caveats.get("test", ()))
-        yield Drawing("timeline", f"{condition.name}: recording {name} of {signer}.", figure)
+    try:
+        for one in worst(condition.first.decisions("test"), _WORST_RECORDINGS):
+            name, signer = one.recording.id, one.recording.signer or "nobody known"
+            figure = recording_figure(one, result.synthetic, result.caveats.get("test", ()))
+            yield figure, f"{condition.name}: recording {name} of {signer}."
+    except (SigndetError, OSError) as error:
+        log.warning("No timelines for %s: %s", condition.name, error)
 
 
 def recording_figure(decisions: Decisions, synthetic: bool, caveats: Sequence[str]) -> Figure:

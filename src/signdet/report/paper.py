@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from signdet.analysis.comparison import Comparison
-from signdet.analysis.conditions import Condition, Pooled, Study
-from signdet.analysis.grouping import is_users_class
+from signdet.analysis.conditions import Condition, Pool
+from signdet.analysis.studies import Study, is_users_class
 from signdet.core.text import UNDEFINED, hours_text, marked, percent
 from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS
@@ -40,7 +40,7 @@ class _Column(NamedTuple):
 def paper_tables(comparison: Comparison) -> list[Table]:
     """A table for each corpus, with a row for each model and a column for each protocol."""
     corpora = defaultdict(list)
-    for study in (compared.study for compared in comparison.studies):
+    for study in comparison.tested:
         corpora[study.result.dataset, study.result.corpus_fingerprint].append(study)
     return [
         _paper_table("paper" if number == 1 else f"paper-{number}", studies)
@@ -64,13 +64,13 @@ def _paper_table(name: str, studies: Sequence[Study]) -> Table:
         {"Model": model, **{headings[c]: _cell(pools.get(c), metric) for c in columns}}
         for model, pools in models
     ]
-    notes = _notes(studies, [pooled for _, pools in models for pooled in pools.values()])
+    notes = _notes(studies, [pool for _, pools in models for pool in pools.values()])
     notes += [f"{c.title.partition(',')[0]}: {c.extent}." for c in columns if c.extent]
     notes += [
-        f"{model} ({headings[column]}): {' and '.join(pooled.time_notes)}."
+        f"{model} ({headings[column]}): {' and '.join(pool.time_notes)}."
         for model, pools in models
-        for column, pooled in pools.items()
-        if pooled.time_notes
+        for column, pool in pools.items()
+        if pool.time_notes
     ]
     corpus = marked(_corpus(result), result.synthetic, "synthetic data")
     return Table.of(name, f"Test {METRIC_NAMES[metric]} (%) on {corpus}", rows, 1, notes)
@@ -89,18 +89,18 @@ def _model(study: Study) -> str:
     return _MODELS.get(result.model, result.model) + rest
 
 
-def _test_sets(study: Study) -> dict[_Column, Pooled]:
-    pools: dict[_Column, Pooled] = {}
-    for condition, partition, pooled in study.partitions:
-        if pooled and partition != "dev":
-            pools.setdefault(_column(condition, partition), pooled)
+def _test_sets(study: Study) -> dict[_Column, Pool]:
+    pools: dict[_Column, Pool] = {}
+    for pool in study.scored:
+        if pool.partition != "dev":
+            pools.setdefault(_column(pool.condition, pool.partition), pool)
     return pools
 
 
 def _column(condition: Condition, partition: str) -> _Column:
     settings, unit = condition.split_settings, condition.result.unit
-    known = _PROTOCOLS.get(condition.split)
-    parts = [known.format(Unit=unit.capitalize()) if known else condition.split]
+    known = _PROTOCOLS.get(condition.result.split)
+    parts = [known.format(Unit=unit.capitalize()) if known else condition.result.split]
     if partition in _GROUPS:
         parts.append(_GROUPS[partition].format(unit=unit))
     if "overlap" in settings:
@@ -124,27 +124,27 @@ def _heading(column: _Column, columns: Sequence[_Column]) -> str:
     )
 
 
-def _cell(pooled: Pooled | None, metric: Metric) -> Cell:
-    if pooled is None:
+def _cell(pool: Pool | None, metric: Metric) -> Cell:
+    if pool is None:
         return UNDEFINED
-    text = percent(pooled.rates[metric])
-    if interval := pooled.interval(metric):
+    text = percent(pool.rates[metric])
+    if interval := pool.interval(metric):
         text += f" [{percent(interval[0])}, {percent(interval[1])}]"
-    return Score(f"{text}*" if pooled.one_class else text, pooled.caveats)
+    return Score(f"{text}*" if pool.one_class else text, pool.caveats)
 
 
-def _notes(studies: Sequence[Study], pools: Sequence[Pooled]) -> list[str]:
+def _notes(studies: Sequence[Study], pools: Sequence[Pool]) -> list[str]:
     conditions = [condition for study in studies for condition in study.conditions]
     counts = sorted({len({key.seed for key in condition.runs}) for condition in conditions})
     seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
     value = "from one training seed" if counts == [1] else f"the mean over {seeds} training seeds"
     unit = studies[0].result.unit
     notes = [f"Each value is {value}, with its 95 % interval over {unit}s in brackets."]
-    if any(pooled.sample.signers < MIN_SIGNERS for pooled in pools):
+    if any(pool.sample.signers < MIN_SIGNERS for pool in pools):
         notes.append(f"There is no interval with fewer than {MIN_SIGNERS} {unit}s.")
     if any("overlap" in condition.split_settings for condition in conditions):
         notes.append(f"Overlap is the share of test {unit}s who are also in training.")
-    if any(pooled.one_class for pooled in pools):
+    if any(pool.one_class for pool in pools):
         notes.append("* A test set has one class only, so this value cannot be compared.")
     return notes + [note for condition in conditions for note in condition.result.split_notes]
 
@@ -209,10 +209,10 @@ def _published(result: Result, partition: str) -> _Published | None:
 
 
 def _published_row(condition: Condition, partition: str, paper: _Published) -> dict[str, Cell]:
-    result, pooled = condition.result, condition.pool(partition)
+    result, pool = condition.result, condition.pool(partition)
     size = result.statistics.partitions[partition]
     ours: dict[str, Cell] = {
-        "accuracy": Score(percent(pooled.rates["accuracy"]), pooled.caveats) if pooled else "",
+        "accuracy": "" if pool.empty else Score(percent(pool.rates["accuracy"]), pool.caveats),
         "hours": hours_text(size.hours),
         f"{result.unit}s": str(size.signers),
     }
@@ -221,4 +221,4 @@ def _published_row(condition: Condition, partition: str, paper: _Published) -> d
     row: dict[str, Cell] = {"condition": condition.name, "partition": partition}
     for (name, cell), theirs in zip(ours.items(), paper, strict=False):
         row |= {name: cell, f"paper ({name})": "" if theirs is None else str(theirs)}
-    return row | {ONE_CLASS: pooled.one_class if pooled else ""}
+    return row | {ONE_CLASS: pool.one_class}

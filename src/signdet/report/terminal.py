@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from signdet.analysis.comparison import Comparison, compare
-from signdet.analysis.grouping import group_runs, study_of
-from signdet.report.contents import corpus_notes, shared_tables, study_tables, sweep_table
+from signdet.analysis.comparison import Comparison, study_of
+from signdet.analysis.studies import Study
+from signdet.report.contents import accuracy_table, corpus_notes, shared_tables, study_tables
 from signdet.report.table import to_text
 from signdet.runs.run import Run
 
@@ -13,11 +13,11 @@ _TABLES_SHOWN = ("accuracy", "gaps", "draws", "segments", "published")
 
 def describe(comparison: Comparison) -> str:
     blocks = []
-    for compared in comparison.studies:
-        tables = study_tables(compared)
-        blocks.append(f"== {compared.study.name} ==")
+    for study in comparison.tested:
+        tables = study_tables(study)
+        blocks.append(f"== {study.name} ==")
         blocks += [to_text(tables[name]) for name in _TABLES_SHOWN]
-        blocks += ["\n".join(corpus_notes(compared.study)), compared.answer]
+        blocks += ["\n".join(corpus_notes(study)), study.answer]
     blocks += map(to_text, shared_tables(comparison))
     return "\n\n".join(filter(None, blocks))
 
@@ -26,13 +26,17 @@ def describe_run(run: Run) -> str:
     """One run's scores. Every job ends with this, so it reads no files and draws nothing."""
     if run.result.status == "debug":
         return f"The debug run went through. It is no result.\nRun: {run.folder}\n"
-    return f"{to_text(sweep_table([study_of(run)]))}\nRun: {run.folder}\n"
+    return f"{_scores([study_of(run)])}\nRun: {run.folder}\n"
 
 
 def describe_sweep(folder: Path, runs: list[Run]) -> str:
     """The scores of all jobs of one command, in one table."""
-    comparison = compare(group_runs(folder, runs))
-    studies = [compared.study for compared in comparison.studies]
-    tables = [sweep_table(studies)] if studies else []
-    blocks = map(to_text, tables + shared_tables(comparison))
+    comparison = Comparison.of(folder, runs)
+    blocks = [_scores(comparison.tested)] if comparison.tested else []
+    blocks += map(to_text, shared_tables(comparison))
     return "\n\n".join([*filter(None, blocks), f"Runs: {folder}\n"])
+
+
+def _scores(studies: list[Study]) -> str:
+    text = to_text(accuracy_table(studies))
+    return f"{studies[0].name}\n{text}" if len(studies) == 1 else text

@@ -1,18 +1,20 @@
-"""Finding the runs in a folder, grouping them into conditions and studies, and naming those."""
+"""Grouping runs into conditions and studies, naming those, and what each study answers."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from signdet.analysis.conditions import Condition, Replicate, Study, split_settings_of
-from signdet.core.errors import SetupError, SigndetError
+from signdet.analysis.conditions import Condition, Pool, Replicate, split_settings_of
+from signdet.analysis.gaps import Gap, overlap_gaps
+from signdet.core.errors import SigndetError
 from signdet.core.text import marked
-from signdet.evaluation.counts import Metric
+from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.runs.result import Result
-from signdet.runs.run import RESULT, Run
+from signdet.runs.run import Run
 from signdet.system.files import fingerprint
 
 _SPLIT_ORDER = ("original", "overlap_subset", "signer_independent", "matched")
@@ -25,6 +27,87 @@ _NOT_FINISHED = {
 _NO_SCORES = "a downloaded detector, which has no scores; `signdet evaluate` gives it some"
 
 
+@dataclass
+class Study:
+    """Conditions that differ in nothing but the split."""
+
+    conditions: list[Condition]
+    metric: Metric  # what its intervals and gaps are taken in
+    name: str = ""
+
+    @property
+    def result(self) -> Result:
+        return self.conditions[0].result
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether it is a trial of a search, which is scored on dev alone."""
+        return "test" not in self.result.partitions
+
+    @cached_property
+    def pools(self) -> list[Pool]:
+        return [c.pool(name) for c in self.conditions for name in c.result.partitions]
+
+    @property
+    def scored(self) -> list[Pool]:
+        return [pool for pool in self.pools if not pool.empty]
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        return overlap_gaps(self.conditions, self.metric)
+
+    @property
+    def time_notes(self) -> list[str]:
+        """A sentence for each test set with much time that is unscored or shows nobody."""
+        return [
+            f"{pool.name}, test: {' and '.join(pool.time_notes)}."
+            for pool in self.pools
+            if pool.partition == "test" and pool.time_notes
+        ]
+
+    @property
+    def answer(self) -> str:
+        """The report's opening: how much of the score is leakage, by the first gap."""
+        opening, gaps = f"On {self.name}", [gap for gap in self.gaps if not gap.reason]
+        if not gaps:
+            why = self.gaps[0].reason if self.gaps else "no two conditions differ in overlap alone"
+            return f"{opening}, the data cannot tell how much of the score is leakage: {why}."
+        gap = gaps[0]
+        if (rivals := sum(other.kind == gap.kind for other in gaps)) > 1:
+            opening += f" ({gap.first.name}, the first of {rivals} such comparisons)"
+        sentences = [f"{opening}, {_verdict(gap)}."]
+        if points := gap.points_by_draw.values():
+            sentences.append(
+                f"That is the mean of {len(points)} draws of the split, which gave "
+                f"{min(points):+.1f} to {max(points):+.1f}."
+            )
+        return " ".join([*sentences, *self.time_notes, *(f"* {text}" for text in gap.caveats)])
+
+
+def _verdict(gap: Gap) -> str:
+    """What the gap shows. A star at its size points to its caveats."""
+    unit, metric = gap.unit, METRIC_NAMES[gap.metric]
+    in_metric = "" if gap.metric == "accuracy" else f" in {metric}"
+    claim = {
+        "effect": f"{unit} overlap changes {metric}",
+        "protocols": f"the original and the {unit}-independent protocol differ{in_metric}",
+        "groups": f"seen and unseen {unit}s score differently{in_metric}",
+    }[gap.kind]
+    size = f"{gap.points:+.1f} points{'*' if gap.caveats else ''}"
+    if gap.points_ci is None:
+        return (
+            f"the data cannot tell whether {claim}: the gap is {size}, but "
+            f"{gap.signers} {unit}(s) are too few for an interval"
+        )
+    low, high = gap.points_ci
+    size += f" (95 % interval {low:+.1f} to {high:+.1f})"
+    if low <= 0 <= high:
+        return f"the data cannot tell whether {claim}: the gap is {size}"
+    if gap.kind == "effect":
+        return f"the effect of {unit} overlap on {metric} is {size}"
+    return f"{claim}, by {size}; this is {gap.meaning}, not the effect of overlap"
+
+
 class Unused(NamedTuple):
     """A run that is in no condition."""
 
@@ -33,50 +116,9 @@ class Unused(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True)
-class RunCollection:
-    """All runs below a folder, and the studies that they form."""
-
-    folder: Path
-    runs: list[Run]
-    studies: list[Study]
-    unused: list[Unused]
-    metric: Metric
-
-    def relative(self, folder: Path) -> str:
-        return folder.relative_to(self.folder).as_posix() if folder != self.folder else folder.name
-
-
-def find_runs(folder: Path, metric: Metric = "accuracy") -> RunCollection:
-    runs, unreadable = [], []
-    for path in sorted(folder.rglob(RESULT)):
-        try:
-            runs.append(Run.open(path.parent))
-        except SetupError:
-            raise
-        except SigndetError as error:
-            unreadable.append(Unused(path.parent, "unreadable", str(error)))
-    if not runs and not unreadable:
-        raise SigndetError(f"{folder}: holds no run. Name the output_dir of `signdet train`.")
-    return group_runs(folder, runs, metric, unreadable)
-
-
-def study_of(run: Run) -> Study:
-    """A single run as a study of one condition."""
-    found = group_runs(run.folder, [run])
-    if not found.studies:
-        raise SigndetError(f"{run.folder}: is no result: {found.unused[0].reason}")
-    return found.studies[0]
-
-
-def group_runs(
-    folder: Path,
-    runs: Iterable[Run],
-    metric: Metric = "accuracy",
-    unreadable: Iterable[Unused] = (),
-) -> RunCollection:
-    runs = [replace(run, result=_named_by_class(run.result)) for run in runs]
-    unused = list(unreadable)
+def studies_of(runs: Iterable[Run], metric: Metric) -> tuple[list[Study], list[Unused]]:
+    """The studies that the runs form, and the runs that are in none."""
+    unused = []
     by_study: dict[str, dict[str, dict[Replicate, Run]]] = defaultdict(lambda: defaultdict(dict))
     for run in sorted(runs, key=lambda run: run.result.started, reverse=True):
         if unusable := _unusable(run):
@@ -92,18 +134,13 @@ def group_runs(
 
     studies = []
     for by_split in by_study.values():
-        conditions = []
         for replicates in by_split.values():
-            incomplete = _incomplete(replicates)
-            unused += incomplete.values()
-            complete = {key: run for key, run in replicates.items() if key not in incomplete}
-            conditions.append(Condition(complete))
-        studies.append(Study(conditions, metric))
+            unused += _remove_incomplete(replicates)
+        studies.append(Study([Condition(replicates) for replicates in by_split.values()], metric))
     for study in studies:
         study.name = _study_name(study.result, [other.result for other in studies])
         _name_conditions(study)
-    studies.sort(key=lambda study: study.name)
-    return RunCollection(folder, runs, studies, sorted(unused), metric)
+    return sorted(studies, key=lambda study: study.name), unused
 
 
 def _unusable(run: Run) -> Unused | None:
@@ -119,20 +156,19 @@ def _unusable(run: Run) -> Unused | None:
     return None
 
 
-def _incomplete(runs: Mapping[Replicate, Run]) -> dict[Replicate, Unused]:
-    """The runs of each repeat that has other folds, and so tests another part of the corpus."""
+def _remove_incomplete(runs: dict[Replicate, Run]) -> list[Unused]:
+    """Take out each repeat that has other folds, and so tests another part of the corpus."""
     folds: dict[tuple[int, int], list[int]] = defaultdict(list)
     for key in sorted(runs):
         folds[key.repeat].append(key.fold)
     fullest = max(folds.values(), key=len)
     several_draws = len({key.draw for key in runs}) > 1
-    incomplete = {}
-    for key, run in runs.items():
-        if folds[key.repeat] != fullest:
-            repeat = f"seed {key.seed}" + (f" of split.seed={key.draw}" if several_draws else "")
-            reason = f"{repeat} has the folds {folds[key.repeat]}, and the pooled seeds {fullest}"
-            incomplete[key] = Unused(run.folder, "incomplete", reason)
-    return incomplete
+    removed = []
+    for key in [key for key in runs if folds[key.repeat] != fullest]:
+        repeat = f"seed {key.seed}" + (f" of split.seed={key.draw}" if several_draws else "")
+        reason = f"{repeat} has the folds {folds[key.repeat]}, and the pooled seeds {fullest}"
+        removed.append(Unused(runs.pop(key).folder, "incomplete", reason))
+    return removed
 
 
 def is_users_class(target: str | None) -> bool:
@@ -140,7 +176,7 @@ def is_users_class(target: str | None) -> bool:
     return target is not None and "." in target
 
 
-def _named_by_class(result: Result) -> Result:
+def named_by_class(result: Result) -> Result:
     """The result, with a user's class under its own name where it has taken the place of ours.
 
     A part is named after its YAML file, so `model._target_=mine.Net` leaves the name `pose_lstm`.
@@ -223,8 +259,8 @@ def _name_conditions(study: Study) -> None:
     lone_draws = {c.draws[0] for c in seeded if len(c.draws) == 1}
     for condition in study.conditions:
         settings, result = condition.split_settings, condition.result
-        parts = [condition.split]
-        if result.unit == "video" and condition.split == "signer_independent":
+        parts = [result.split]
+        if result.unit == "video" and result.split == "signer_independent":
             parts = ["video-independent"]
         if "overlap" in settings:
             parts.append(f"overlap {settings['overlap']:g}")
@@ -236,4 +272,5 @@ def _name_conditions(study: Study) -> None:
             if key not in ("overlap", "folds", "by_overlap") and any(v != value for v in others):
                 parts.append(f"split.{key}={value}")
         condition.name, condition.study = ", ".join(parts), study.name
-    study.conditions.sort(key=lambda c: ((*_SPLIT_ORDER, c.split).index(c.split), c.name))
+    rank = {split: rank for rank, split in enumerate(_SPLIT_ORDER)}
+    study.conditions.sort(key=lambda c: (rank.get(c.result.split, len(rank)), c.name))
