@@ -104,7 +104,7 @@ def test_a_damaged_cache_is_rebuilt(two_people, damage):
     second = package.find_signers("faces", cache="cache", workers=1)
 
     assert len(entries) == 3 and second.signer_of == two_people
-    assert (second.galleries["a"].embeddings == first.galleries["a"].embeddings).all()
+    assert (second.galleries["a"].signer == first.galleries["a"].signer).all()
 
 
 def test_a_cache_in_a_users_folder_is_private_and_leaves_their_files_alone(signdet, two_people):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from signdet.core.errors import SigndetError
-from signdet.signers.sources import ImageFolder
+from signdet.signers.faces import ImageFolder
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])

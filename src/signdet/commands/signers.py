@@ -16,9 +16,10 @@ from signdet.system.output_record import Origin, real_place
 from signdet.system.outputs import Outputs
 
 if TYPE_CHECKING:
-    from signdet.signers.find import Signers, SweepRow
+    from signdet.signers.clustering import Signers, SweepRow
 
 _CALLS_SHOWN = 20
+_SMALLER_GALLERIES = (1, 5)  # of the paper's Table 5
 
 
 def find_signers(
@@ -58,9 +59,8 @@ def find_signers(
         force: replace a table or a sheet that was edited, or made from another input
     """
     from signdet.formats.columns import read_signers
-    from signdet.signers.faces import read_galleries
-    from signdet.signers.find import identify, sweep_dbscan
-    from signdet.signers.sources import find_sources
+    from signdet.signers.clustering import identify, sweep_dbscan
+    from signdet.signers.faces import find_sources, read_galleries
 
     settings = {"method": method, "gallery": gallery, "detector": detector, "workers": workers}
     check_arguments(find_signers, {**settings, "eps": eps, "min_samples": min_samples})
@@ -86,7 +86,8 @@ def find_signers(
     found = identify(list(sources), galleries, known, method, eps, min_samples)
     writers = {table: found.fill_table, page: found.fill_sheet}
     outputs.write({path: write for path, write in writers.items() if path})
-    tables = sweep_dbscan(found, gallery, min_samples) if sweep else {}
+    sizes = [*(size for size in _SMALLER_GALLERIES if known and size < gallery), gallery]
+    tables = {size: sweep_dbscan(galleries, known, size, min_samples) for size in sizes if sweep}
     return replace(found, sweep=tables, origin=outputs.origin)
 
 
@@ -98,7 +99,7 @@ def main(arguments: Sequence[str]) -> int:
     found = find_signers(**options)
     print(_describe(found))
     if found.sweep:
-        print(f"\n{_describe_sweep(found.sweep, scored=bool(found.truth))}")
+        print(f"\n{_describe_sweep(found.sweep, scored=found.agreement is not None)}")
     print(f"Table: {options['out']}")
     return int(any(gallery.error for gallery in found.galleries.values()))
 
