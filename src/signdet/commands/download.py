@@ -53,17 +53,18 @@ def download(
     if file:
         raise SigndetError("--file is for the detector. Leave it out.")
 
-    from signdet.corpora.downloads import dgs, siw
+    from signdet.corpora.downloads.dgs import plan_dgs
+    from signdet.corpora.downloads.siw import plan_siw
 
     if what == "dgs":
-        plan = dgs.plan(Path(folder), limit, videos, base_url, lists_url)
+        plan = plan_dgs(Path(folder), limit, videos, base_url, lists_url)
     else:
-        plan = siw.plan(Path(folder), limit, base_url)
-    notice = f"{plan.terms}\n\n{plan.size}\n"
-    confirmed = confirm is not None and confirm(notice)
+        plan = plan_siw(Path(folder), limit, base_url)
+    confirmed = confirm is not None and confirm(plan.notice)
     if not (accept_terms or confirmed):
         raise SigndetError(
-            f"Nothing was downloaded. To accept these terms, pass accept_terms=True.\n\n{notice}"
+            "Nothing was downloaded. To accept these terms, pass accept_terms=True.\n\n"
+            f"{plan.notice}"
         )
     return plan.carry_out()
 

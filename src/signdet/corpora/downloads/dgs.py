@@ -2,25 +2,26 @@
 
 import re
 from functools import partial
-from html.parser import HTMLParser
 from math import ceil
 from pathlib import Path
 from urllib.parse import urljoin
 
+from lxml import etree
+
 from signdet.core.errors import SigndetError
 from signdet.corpora.dgs import RELEASE_FILE, release_in
 from signdet.corpora.downloads.http import Client
-from signdet.corpora.downloads.plan import Item, Plan
+from signdet.corpora.downloads.plan import Plan
 from signdet.formats.columns import PARTITIONS
 from signdet.system.files import write_json
 
-SITE = "https://www.sign-lang.uni-hamburg.de/meinedgs/"
+_DGS_SITE = "https://www.sign-lang.uni-hamburg.de/meinedgs/"
 REPOSITORY = (
     "https://raw.githubusercontent.com/google-research/google-research/"
     "7368ffdfdd181775fec1dc2c61e8a0276161b4af/sign_language_detection/"
 )
-LISTS = f"{REPOSITORY}split/"
-_FILES = (
+_DGS_LISTS = f"{REPOSITORY}split/"
+_DGS_FILES = (
     re.compile(r"eaf/(?P<id>[\w-]+)\.eaf"),
     re.compile(r"openpose/(?P<id>[\w-]+)_openpose\.json\.gz"),
     re.compile(r"videos/(?P<id>[\w-]+)/(?P=id)_1[ab]1\.mp4"),
@@ -28,32 +29,17 @@ _FILES = (
 _SIZE_SAMPLE = 10  # documents
 
 
-class _Page(HTMLParser):
-    """The links and the visible text of a web page."""
-
-    def __init__(self, html: str) -> None:
-        super().__init__()
-        self.links: list[str] = []
-        self.lines: list[str] = []
-        self.feed(html)
-        self.close()
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.links += [value for name, value in attrs if name == "href" and value]
-
-    def handle_data(self, data: str) -> None:
-        if data.strip() and self.cdata_elem is None:  # not a script or a style
-            self.lines.append(" ".join(data.split()))
-
-
-def plan(
+def plan_dgs(
     folder: Path, limit: int | None, videos: bool, site: str | None, lists: str | None
 ) -> Plan:
-    site, lists, client = (site or SITE).rstrip("/") + "/", (lists or LISTS).rstrip("/"), Client()
-    licence = site + "ling/license_en.html"
-    terms = "\n".join(
-        [f"The licence of the Public DGS Corpus ({licence}):\n", *_Page(client.text(licence)).lines]
+    site, lists, client = (
+        (site or _DGS_SITE).rstrip("/") + "/",
+        (lists or _DGS_LISTS).rstrip("/"),
+        Client(),
     )
+    licence = site + "ling/license_en.html"
+    texts = _select(client.text(licence), "//text()[not(parent::script or parent::style)]")
+    terms = "\n".join(" ".join(text.split()) for text in texts if text.strip())
     release, earlier, record = _release(client, site), release_in(folder), folder / RELEASE_FILE
     if release and earlier and release != earlier:
         raise SigndetError(
@@ -64,23 +50,25 @@ def plan(
     chosen = documents[:limit]
     urls = {f"split/{name}.txt": f"{lists}/{name}.txt" for name in PARTITIONS}
     urls |= {name: url for document in chosen for name, url in document.items()}
-    write_record = partial(write_json, record, {"release": release, "address": site})
-    items = [Item(record.name, record.exists(), write_record)]
-    items += [
-        Item(name, (folder / name).exists(), partial(client.fetch, url, folder / name))
-        for name, url in urls.items()
-    ]
+    fetchers = {record.name: partial(write_json, record, {"release": release, "address": site})}
+    fetchers |= {name: partial(client.fetch, url, folder / name) for name, url in urls.items()}
     title = f"Release {release}" if release else "The site names no release"
     size = f"{title}: {len(chosen)} of {len(documents)} documents, {_size(client, chosen)}."
-    return Plan(folder, terms, size, items)
+    notice = f"The licence of the Public DGS Corpus ({licence}):\n\n{terms}\n\n{size}\n"
+    return Plan(folder, notice, fetchers, [name for name in fetchers if (folder / name).exists()])
+
+
+def _select(html: str, xpath: str) -> list[str]:
+    page = etree.HTML(html.encode(), etree.HTMLParser(encoding="utf-8"))
+    return [] if page is None else page.xpath(xpath)
 
 
 def _documents(client: Client, site: str, videos: bool) -> list[dict[str, str]]:
     """For each document of the index page, the address of each file by its path in our folder."""
     index = site + "ling/start-name_en.html"
     documents: dict[str, dict[str, str]] = {}
-    for url in (urljoin(index, link) for link in _Page(client.text(index)).links):
-        for pattern in _FILES if videos else _FILES[:2]:
+    for url in (urljoin(index, link) for link in _select(client.text(index), "//@href")):
+        for pattern in _DGS_FILES if videos else _DGS_FILES[:2]:
             if found := pattern.fullmatch(url.removeprefix(site)):
                 documents.setdefault(found["id"], {})[found[0]] = url
     if not documents:

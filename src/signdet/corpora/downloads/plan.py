@@ -1,7 +1,7 @@
 """The files of one download, fetched one at a time. It goes on where an earlier one stopped."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,13 +18,6 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Item:
-    name: str
-    present: bool
-    fetch: Callable[[], None]
-
-
-@dataclass(frozen=True)
 class Downloaded:
     folder: Path
     files: int  # that were wanted, those from earlier tries included
@@ -35,9 +28,9 @@ class Downloaded:
 @dataclass(frozen=True)
 class Plan:
     folder: Path
-    terms: str
-    size: str
-    items: Sequence[Item]
+    notice: str  # the terms and the size
+    fetchers: Mapping[str, Callable[[], None]]  # by the name of the file
+    present: Collection[str]
     pause: float = 0  # seconds between two files
 
     def carry_out(self) -> Downloaded:
@@ -49,31 +42,31 @@ class Plan:
             reasons = {name: str(failure) for name, failure in failures.items()}
             _list_unavailable(self.folder / "unavailable.csv", reasons)
         try_again = not all(failure.gone for failure in failures.values())
-        return Downloaded(self.folder, len(self.items), reasons, try_again)
+        return Downloaded(self.folder, len(self.fetchers), reasons, try_again)
 
     def _fetch_missing(self) -> dict[str, Unavailable]:
         # After an interruption, files that are gone are not asked for again. Those requests alone
         # could use up the site's limit.
         gone_file = self.folder / ".gone-so-far.json"
         gone = read_json(gone_file) if gone_file.exists() else {}
-        missing = [item for item in self.items if not item.present]
-        failures = {i.name: Unavailable(gone[i.name], gone=True) for i in missing if i.name in gone}
-        waiting = [item for item in missing if item.name not in gone]
-        for number, item in enumerate(with_progress(waiting, "Downloading", len(waiting))):
+        missing = [name for name in self.fetchers if name not in self.present]
+        failures = {name: Unavailable(gone[name], gone=True) for name in missing if name in gone}
+        waiting = [name for name in missing if name not in gone]
+        for number, name in enumerate(with_progress(waiting, "Downloading", len(waiting))):
             if number > 0:
                 sleep(self.pause)
             try:
-                item.fetch()
+                self.fetchers[name]()
             except RateLimited as limit:
                 raise SigndetError(
-                    f"The site is limiting downloads ({item.name}: {limit}), and "
+                    f"The site is limiting downloads ({name}: {limit}), and "
                     f"{len(waiting) - number} file(s) are still to come. Wait for an hour, then "
                     "run the same command again."
                 ) from limit
             except Unavailable as failure:
-                failures[item.name] = failure
+                failures[name] = failure
                 if failure.gone:
-                    gone[item.name] = str(failure)
+                    gone[name] = str(failure)
                     write_json(gone_file, gone)
         gone_file.unlink(missing_ok=True)
         return failures

@@ -8,12 +8,12 @@ from urllib.parse import parse_qs, urlsplit
 
 from signdet.core.errors import SigndetError, require_extra
 from signdet.corpora.downloads.http import Client, RateLimited, Unavailable, give_name, retrying
-from signdet.corpora.downloads.plan import Item, Plan
+from signdet.corpora.downloads.plan import Plan
 from signdet.formats.video import Video, is_video
 
-SITE = "https://raw.githubusercontent.com/mark-borg/Signing-in-the-Wild-dataset/HEAD/"
+_SIW_SITE = "https://raw.githubusercontent.com/mark-borg/Signing-in-the-Wild-dataset/HEAD/"
 _GIGABYTES_A_VIDEO = 53 / 1122
-_TERMS = (
+_SIW_TERMS = (
     "Signing in the Wild (Borg and Camilleri 2019) is a list of YouTube videos with labels. The\n"
     "videos belong to those who uploaded them and show people who were not asked. YouTube's terms\n"
     "(https://www.youtube.com/t/terms) and your local law decide what you may download and keep."
@@ -41,24 +41,23 @@ def video_urls(text: str) -> dict[str, str]:
     return urls
 
 
-def plan(folder: Path, limit: int | None, site: str | None) -> Plan:
+def plan_siw(folder: Path, limit: int | None, site: str | None) -> Plan:
     require_extra("youtube", "Downloading Signing in the Wild", "yt_dlp")
-    site, client = (site or SITE).rstrip("/"), Client()
+    site, client = (site or _SIW_SITE).rstrip("/"), Client()
     listing = f"{site}/Signing_in_the_Wild_video_urls.txt"
     urls = video_urls(client.text(listing))
     if not urls:
         raise SigndetError(f"{listing}: lists no videos. Check the address.")
     chosen, truth = list(urls.items())[:limit], folder / "groundtruth.txt"
     present = {path.stem for path in folder.glob("videos/*") if is_video(path)}
-    items = [Item(truth.name, truth.exists(), partial(client.fetch, f"{site}/{truth.name}", truth))]
-    items += [
-        Item(name, name in present, partial(retrying, partial(_fetch_video, url, name, folder)))
-        for name, url in chosen
-    ]
+    present |= {truth.name} if truth.exists() else set()
+    fetchers = {truth.name: partial(client.fetch, f"{site}/{truth.name}", truth)}
+    for name, url in chosen:
+        fetchers[name] = partial(retrying, partial(_fetch_video, url, name, folder))
     gigabytes = len(chosen) * _GIGABYTES_A_VIDEO
     size = f"{len(chosen)} of {len(urls)} videos, up to about {gigabytes:.1f} GB."
     size += " Many are gone from YouTube; those are listed and skipped."
-    return Plan(folder, _TERMS, size, items, _PAUSE)
+    return Plan(folder, f"{_SIW_TERMS}\n\n{size}\n", fetchers, present, _PAUSE)
 
 
 def _fetch_video(url: str, name: str, folder: Path) -> None:
