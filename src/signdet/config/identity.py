@@ -69,6 +69,8 @@ def _settings(config: Config, without: tuple[str, ...]) -> dict[str, Any]:
     """The config as flat keys, with each part's stable name and the hash of its code."""
     values = {name: node for name, node in config.values.items() if name not in without}
     flat = dict(flatten(values))
+    if flat.get("features.offset", 0) is None:  # null gives the same features as 0
+        flat["features.offset"] = 0
     for part in config.parts:
         if f"{part.group}._target_" in flat:
             flat[f"{part.group}._target_"] = part.target
