@@ -7,10 +7,15 @@ import numpy as np
 
 # What a report can take its gaps and intervals in.
 Metric = Literal["accuracy", "balanced_accuracy", "f1", "iou"]
-METRIC_NAMES: dict[Metric, str] = {
+METRIC_NAMES = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
+    "precision": "precision",
+    "recall": "recall",
     "f1": "F1",
+    "auroc": "AUROC",
+    "miss_rate": "miss rate",
+    "false_alarm_rate": "false-alarm rate",
     "iou": "IoU",
 }
 # What training can choose its best epoch by.

@@ -15,16 +15,6 @@ from signdet.evaluation.segments import TOLERANCE
 from signdet.report.paper import published_table
 from signdet.report.table import ONE_CLASS, Cell, Row, Score, Table
 
-_OTHER_METRICS = {
-    "balanced_accuracy": "balanced accuracy",
-    "precision": "precision",
-    "recall": "recall",
-    "f1": "F1",
-    "auroc": "AUROC",
-    "miss_rate": "miss rate",
-    "false_alarm_rate": "false-alarm rate",
-    "iou": "IoU",
-}
 _TIME_SHARES = {
     "unscored": "Unscored is the share of the labelled time that has no decision.",
     "nobody": "Nobody is the share of the scored time in which the poses show no person.",
@@ -181,8 +171,9 @@ def _segments_table(study: Study) -> Table:
 
 
 def _metrics_table(study: Study) -> Table:
+    others = {name: heading for name, heading in METRIC_NAMES.items() if name != "accuracy"}
     rows = [
-        _about(pool) | {heading: _rate(pool, name) for name, heading in _OTHER_METRICS.items()}
+        _about(pool) | {heading: _rate(pool, name) for name, heading in others.items()}
         for pool in study.scored
     ]
     return Table.of("metrics", "Other metrics, %", rows, 2, study.time_notes)

@@ -8,15 +8,13 @@ from signdet.report.contents import accuracy_table, corpus_notes, shared_tables,
 from signdet.report.table import to_text
 from signdet.runs.run import Run
 
-_TABLES_SHOWN = ("accuracy", "gaps", "draws", "segments", "published")
-
 
 def describe(comparison: Comparison) -> str:
-    blocks = []
+    blocks, shown = [], ("accuracy", "gaps", "draws", "segments", "published")
     for study in comparison.tested:
         tables = study_tables(study)
         blocks.append(f"== {study.name} ==")
-        blocks += [to_text(tables[name]) for name in _TABLES_SHOWN]
+        blocks += [to_text(tables[name]) for name in shown]
         blocks += ["\n".join(corpus_notes(study)), study.answer]
     blocks += map(to_text, shared_tables(comparison))
     return "\n\n".join(filter(None, blocks))
