@@ -4,11 +4,9 @@ import json
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 
 import psutil
@@ -33,7 +31,7 @@ class Measured:
         return [seconds for seconds, line in self.lines if line.startswith(start)]
 
 
-def measure(*command, folder=ROOT, one_core=False, path=ROOT):
+def measure(*command, folder=ROOT, one_core=False):
     def pin():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
@@ -45,7 +43,7 @@ def measure(*command, folder=ROOT, one_core=False, path=ROOT):
             cwd=folder,
             stdout=output,
             stderr=subprocess.PIPE,
-            env={**os.environ, "PYTHONPATH": str(path)},
+            env={**os.environ, "PYTHONPATH": str(ROOT)},
             preexec_fn=pin if one_core else None,
         )
         os.set_blocking(process.stderr.fileno(), False)
@@ -70,16 +68,6 @@ def measure(*command, folder=ROOT, one_core=False, path=ROOT):
 
 def signdet(folder, *arguments):
     return measure(sys.executable, "-m", "signdet", *arguments, folder=folder)
-
-
-def released(folder, *arguments):
-    """The same command of release 0.2.0, from this repository's history."""
-    if not (code := folder / "released").exists():
-        archive = subprocess.check_output(["git", "archive", "9ed7c6e"], cwd=ROOT)
-        with tarfile.open(fileobj=BytesIO(archive)) as files:
-            files.extractall(code, filter="data")
-        (code / "conf").rename(code / "src/signdet/conf")
-    return measure(sys.executable, "-m", "signdet", *arguments, folder=folder, path=code / "src")
 
 
 def call(function, *arguments, one_core=False):

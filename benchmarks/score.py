@@ -1,8 +1,10 @@
-"""`signdet score` on synthetic segments: its memory, and its time against release 0.2.0."""
+"""`signdet score` on synthetic segments: its memory, and its time against only reading them."""
+
+import sys
 
 import numpy as np
 
-from benchmarks.measure import ratio, released, signdet, verdict
+from benchmarks.measure import measure, ratio, signdet, verdict
 
 SEGMENTS = 240  # in an hour
 
@@ -26,9 +28,10 @@ def command(folder, hours, out):
 
 def run(folder):
     ours = signdet(folder, *command(folder, 200, "small"), "--complete")
-    before = released(folder, *command(folder, 200, "before"))
-    ratio("200 hours against 0.2.0", ours.seconds, before.seconds, "s", True)
-    ratio("  their memory", ours.megabytes, before.megabytes, "MB", True)
+    read = "import pandas; pandas.read_csv('labels.csv'); pandas.read_csv('predictions.csv')"
+    reading = measure(sys.executable, "-c", read, folder=folder)
+    ratio("200 hours, against only reading the tables", ours.seconds, reading.seconds, "s")
+    ratio("  their memory", ours.megabytes, reading.megabytes, "MB")
     large = signdet(folder, *command(folder, 2000, "large"), "--complete")
     measured = f"{large.megabytes:.0f} MB, {large.seconds:.0f} s"
     verdict("2,000 hours in under 1 GB", measured, large.megabytes < 1000)

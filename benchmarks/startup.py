@@ -1,9 +1,9 @@
-"""Commands that are mostly start-up, against a bare Python or against release 0.2.0."""
+"""Commands that are mostly start-up, against a bare Python or against loading torch."""
 
 import sys
 from statistics import median
 
-from benchmarks.measure import DATA, measure, ratio, released, signdet
+from benchmarks.measure import DATA, measure, ratio, signdet
 
 COMMANDS = {
     "--help": ["--help"],
@@ -21,12 +21,15 @@ def run(folder):
         ]
         ours, bare = map(min, zip(*rounds, strict=True))
         print(f"signdet {title}: {ours:.3f} s, {ours / bare:.1f}x a bare Python's {bare:.3f} s")
-    released(
+    signdet(
         folder, "train", "dataset=custom", f"dataset.root={DATA}/sample", "trainer.max_epochs=1"
     )
     (trained,) = folder.glob("runs/custom*")
     command = "predict", trained, DATA / "sample/poses/01422.pose", "--out", "a.json", "--force"
-    sides = [[side(folder, *command) for _ in range(ROUNDS)] for side in (signdet, released)]
+    sides = [
+        [signdet(folder, *command) for _ in range(ROUNDS)],
+        [measure(sys.executable, "-c", "import torch") for _ in range(ROUNDS)],
+    ]
     for title, unit in {"cpu_seconds": "CPU s", "megabytes": "MB"}.items():
-        ours, before = (median(getattr(one, title) for one in side) for side in sides)
-        ratio("predict on a short pose file, against 0.2.0", ours, before, unit, True)
+        ours, torch = (median(getattr(one, title) for one in side) for side in sides)
+        ratio("predict on a short pose file, against only loading torch", ours, torch, unit, True)
