@@ -227,7 +227,7 @@ class Table:
         return column in self.columns
 
     def __iter__(self) -> Iterator["Row"]:
-        width, unquoted = len(self.header), self._is_unquoted
+        unquoted = self._is_unquoted
         with open_text(self.path, self._max_rows) as file:
             reader = csv.reader(
                 islice(file, self._header_line, None),
@@ -250,15 +250,21 @@ class Table:
                     # Files that were joined repeat their header.
                     if not any(cells) or (cells == self.header and self.has_header):
                         continue
-                    row = Row(self, self._header_line + reader.line_num, cells)
-                    if len(cells) != width:
-                        self._fit(row, width)
-                    yield row
+                    yield self._row(self._header_line + line, cells)
             except csv.Error as error:
                 raise SigndetError(
                     f"{self.path}, row {self._header_line + reader.line_num}: cannot be read "
                     f"({error}). Look for a stray quotation mark in or above that row."
                 ) from error
+
+    def _row(self, line: int, cells: list[str]) -> "Row":
+        width = len(self.header)
+        if any(cells[width:]):
+            raise Row(self, line, cells).error(
+                f"has {len(cells)} cells under {width} columns. Put quotes around a value that "
+                f"holds {self.separator!r}, and write decimals with a point."
+            )
+        return Row(self, line, cells[:width] + [""] * (width - len(cells)))
 
     @cached_property
     def _is_unquoted(self) -> bool:
@@ -279,27 +285,16 @@ class Table:
                 "cell. Remove the stray quotation mark, or the line break inside the cell."
             )
 
-    def _fit(self, row: "Row", width: int) -> None:
-        if any(row.cells[width:]):
-            raise row.error(
-                f"has {len(row.cells)} cells under {width} columns. Put quotes around a value "
-                f"that holds {self.separator!r}, and write decimals with a point."
-            )
-        row.cells = (row.cells + [""] * width)[:width]
-
-    def decimal_marks(self, column: str) -> set[str]:
-        """The decimal marks of this column's unambiguous numbers, or else of the whole table's."""
-        return self._marks_by_column[column] or set().union(*self._marks_by_column.values())
-
     @cached_property
-    def _marks_by_column(self) -> dict[str, set[str]]:
+    def decimal_marks(self) -> dict[str, set[str]]:
+        """The decimal marks of each column's unambiguous numbers, or else of the whole table's."""
         marks: dict[str, set[str]] = {column: set() for column in self.columns}
         for row in self:
             for column in marks:
                 found = _DECIMAL.fullmatch(row[column])
                 if found and not _THOUSANDS_OR_DECIMAL.fullmatch(row[column]):
                     marks[column].add(found[1])
-        return marks
+        return {column: own or set().union(*marks.values()) for column, own in marks.items()}
 
 
 def _unquote(cell: str) -> str:
@@ -363,7 +358,7 @@ class Row:
     def _parse_ambiguous(self, column: str, text: str) -> float:
         """1,234 and 1.234 are decimals only if the rest of the table says so."""
         mark = text[-4]
-        marks = self.table.decimal_marks(column)
+        marks = self.table.decimal_marks[column]
         likely = mark == ("," if self.table.separator == ";" else ".")
         if marks == {mark} or (likely and not marks):
             return float(text.replace(",", "."))

@@ -7,6 +7,7 @@ this module flattens it into records.
 import json
 import logging
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +22,15 @@ log = logging.getLogger(__name__)
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _MAX_JSON_BYTES = 2**28  # JSON is parsed whole, into about ten times as much memory
 _NOT_SPACE = re.compile(r"\S")
+# These only suggest an option in a message. No column is ever taken on a guess.
+_USUAL_NAMES = {
+    "recording": r"(video|clip|sample|sentence|file|recording)?[ _]?(id|name|file)|video|key",
+    "signer": r"(signer|speaker|participant|user|subject|person|performer)([ _.]?(id|name|code))?",
+    "split": r"partition|subset|set|phase",
+    "label": r"gloss|label|class|sign|word",
+    "prediction": r"pred.*",
+}
+Needed = list[tuple[str, str]]  # the role and the name of each column that a table must have
 Record = dict[str, str]
 Place = tuple[str, ...]  # the fields that lead to a record
 
@@ -46,20 +56,46 @@ def open_table(path: Path, wanted: Sequence[str], id_column: str, no_header: boo
     return table
 
 
+def missing_columns(table: Table, missing: Needed) -> SigndetError:
+    """An error that lists the columns which are there, and the options to type."""
+    if table.has_header:
+        found = f"It has {some((repr(name) for name in table.header if name), 30) or 'none'}."
+    else:
+        first = next(iter(table), None)
+        cells = (f"{n} ({cell[:40]!r})" for n, cell in enumerate(first.cells if first else (), 1))
+        found = f"It has no header, so its columns go by number: {some(cells, 30)}."
+    roles = [role for role, _ in missing]
+    options = " ".join(_suggested_option(table, role) for role in roles)
+    remedy = f"Name yours with {options}"
+    if "signer" in roles:
+        remedy += ". If the signer is part of the id, give for example --signer-pattern '^(.+?)_'"
+    if "split" in roles:
+        remedy += ". If each partition has a file, give them as --train, --dev and --test"
+    if table.has_header and not isinstance(table, JsonTable) and "NAME" in options:
+        remedy += ". If its first row is no header, add --no-header"
+    names = some(repr(name) for _, name in missing)
+    return SigndetError(f"{table.path}: has no column {names}. {found} {remedy}.")
+
+
+def _suggested_option(table: Table, role: str) -> str:
+    option = f"--{role}" if role in ("together", "stratify") else f"--{role}-column"
+    usual = [key for key in table.columns if re.fullmatch(_USUAL_NAMES.get(role, role), key)]
+    if usual:
+        return f"{option} {shlex.quote(max(usual, key=lambda key: key.endswith('id')))}"
+    return f"{option} {'NAME' if table.has_header else 'NUMBER'}"
+
+
 class JsonTable(Table):
     """A row for each record, and a column for each field that any record has."""
 
     def __init__(self, path: Path, records: Sequence[Record]) -> None:
-        super().__init__(path, [], header=Header(0, ",", _field_names(records)))
+        names = dict.fromkeys(name for record in records for name in record)
+        super().__init__(path, [], header=Header(0, ",", list(names)))
         self._records = records
 
     def __iter__(self) -> Iterator[Row]:
         for number, record in enumerate(self._records, start=1):
             yield Row(self, number, [record.get(name, "") for name in self.header])
-
-
-def _field_names(records: Sequence[Record]) -> list[str]:
-    return list(dict.fromkeys(name for record in records for name in record))
 
 
 def _read_records(path: Path, wanted: set[str], id_column: str) -> list[Record]:
@@ -75,7 +111,7 @@ def _read_records(path: Path, wanted: set[str], id_column: str) -> list[Record]:
         raise SigndetError(
             f"{path}: is not valid JSON ({error}). Mend it there, or export it again."
         ) from error
-    keys = {place: set(map(column_key, _field_names(own))) for place, own in found.items()}
+    keys = {place: set(map(column_key, set().union(*own))) for place, own in found.items()}
 
     def fit(place: Place) -> tuple[int, bool]:
         return len(keys[place] & wanted), id_column in keys[place]
@@ -139,9 +175,9 @@ def _records(
         outer = _fields({key: own for key, own in value.items() if key not in partitions}, around)
         for key, own in partitions.items():
             yield from _records(own, place, outer | {"split": key}, wanted)
-    elif not place and _by_column(value, wanted):
-        for record in _transposed(value):
-            yield place, _fields(record, around)
+    elif not place and (rows := _by_column(value, wanted)):
+        for row in rows:
+            yield place, _fields(row, around)
     elif _by_name(value) and wanted.isdisjoint(map(column_key, _fields(value, {}))):
         for key, own in value.items():
             yield from _records(own, (*place, "*"), _fields({"key": key}, around), wanted)
@@ -164,18 +200,13 @@ def _by_partition(fields: Mapping[str, Any]) -> dict[str, Any]:
     return partitions | {key: own for key, own in lists.items() if own and _shape(own) in known[:1]}
 
 
-def _by_column(fields: Mapping[str, Any], wanted: set[str]) -> bool:
-    """As pandas writes a table: {"signer": {"0": "anna", ...}, ...}."""
-    return (
-        not wanted.isdisjoint(map(column_key, fields))
-        and all(isinstance(own, list | dict) for own in fields.values())
-        and len({len(own) for own in fields.values()}) == 1
-    )
-
-
-def _transposed(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+def _by_column(fields: Mapping[str, Any], wanted: set[str]) -> list[dict[str, Any]]:
+    """The rows, if these are columns as pandas writes them: {"signer": {"0": "anna", ...}, ...}."""
+    lengths = {len(own) if isinstance(own, list | dict) else None for own in fields.values()}
+    if wanted.isdisjoint(map(column_key, fields)) or None in lengths or len(lengths) > 1:
+        return []
     rows: dict[object, dict[str, Any]] = defaultdict(dict)
-    for name, own in columns.items():
+    for name, own in fields.items():
         for index, cell in own.items() if isinstance(own, dict) else enumerate(own):
             rows[index][name] = cell
     return list(rows.values())

@@ -52,19 +52,14 @@ def _text(interval: Interval | None, signers: int) -> str:
 def recognition(source: RecordingTable) -> Recognition:
     """A row of an unknown signer counts in test, but as neither seen nor unseen."""
     outcomes = _outcomes(source)
-    rows = zip(source.recordings, source.partitions, strict=True)
-    trained = {source.signer_of[name] for name, partition in rows if partition == "train"}
-    known = [outcome for outcome in outcomes if outcome[0] is not None]
-    parts = {
-        "test": outcomes,
-        "test_seen": [outcome for outcome in known if outcome[0] in trained],
-        "test_unseen": [outcome for outcome in known if outcome[0] not in trained],
-    }
-    samples = {name: _sample(own) for name, own in parts.items()}
-    found = {name: _accuracy(own, samples[name]) for name, own in parts.items()}
-    seen, unseen = found["test_seen"].accuracy, found["test_unseen"].accuracy
-    gap = None if seen is None or unseen is None else seen - unseen
-    return Recognition(found, gap, gap_interval(samples["test_seen"], samples["test_unseen"]))
+    trained = {item.signer for item in source.items if item.partition == "train"} - {None}
+    seen = [(who, right) for who, right in outcomes if who in trained]
+    unseen = [(who, right) for who, right in outcomes if who is not None and who not in trained]
+    parts = {"test": outcomes, "test_seen": seen, "test_unseen": unseen}
+    found = {name: _accuracy(own) for name, own in parts.items()}
+    first, second = found["test_seen"].accuracy, found["test_unseen"].accuracy
+    gap = None if first is None or second is None else first - second
+    return Recognition(found, gap, gap_interval(_sample(seen), _sample(unseen)))
 
 
 def _outcomes(source: RecordingTable) -> list[Outcome]:
@@ -80,14 +75,12 @@ def _outcomes(source: RecordingTable) -> list[Outcome]:
         same_number = by_number.get(answer.lstrip("0"), []) if answer else []
         return same_number[0] if len(same_number) == 1 else answer
 
-    outcomes: list[Outcome] = []
-    predicted = set()
-    for row, name, partition in zip(source.rows, source.recordings, source.partitions, strict=True):
-        if partition == "test":
-            label, answer = value_key(row[names.label]), meant(value_key(row[names.prediction]))
-            outcomes.append((source.signer_of[name], answer == label if label and answer else None))
-            if label and answer:
-                predicted.add(answer)
+    answers = [
+        (item.signer, value_key(row[names.label]), meant(value_key(row[names.prediction])))
+        for row, item in zip(source.rows, source.items, strict=True)
+        if item.partition == "test"
+    ]
+    predicted = {answer for _, label, answer in answers if label and answer}
     if not predicted:
         raise SigndetError(
             f"{source.origin}: no test row has both '{names.label}' and '{names.prediction}'. "
@@ -98,7 +91,7 @@ def _outcomes(source: RecordingTable) -> list[Outcome]:
             f"{source.origin}: none of the predictions ({some(sorted(predicted), 3)}) is one of "
             f"the labels ({some(sorted(labels), 3)}). Write both as names, or both as numbers."
         )
-    return outcomes
+    return [(who, answer == label if label and answer else None) for who, label, answer in answers]
 
 
 def _sample(outcomes: Sequence[Outcome]) -> Sample:
@@ -109,7 +102,8 @@ def _sample(outcomes: Sequence[Outcome]) -> Sample:
     return Sample({0: counts})
 
 
-def _accuracy(outcomes: Sequence[Outcome], sample: Sample) -> Accuracy:
+def _accuracy(outcomes: Sequence[Outcome]) -> Accuracy:
+    sample = _sample(outcomes)
     scored = [right for _, right in outcomes if right is not None]
     accuracy, unscored = ratio(sum(scored), len(scored)), len(outcomes) - len(scored)
     return Accuracy(len(scored), unscored, sample.signers, accuracy, accuracy_interval(sample))

@@ -32,21 +32,12 @@ from signdet.splits.audit import Item
 from signdet.system.files import File, optional_path
 from signdet.system.output_record import Origin, real_place
 from signdet.system.outputs import Outputs
-from signdet.tables.published import JsonTable, open_table
+from signdet.tables.published import JsonTable, Needed, missing_columns, open_table
 
 log = logging.getLogger(__name__)
 
-Needed = list[tuple[str, str]]  # the role and the name of each column that a table must have
 SIGNER_ID = re.compile(r"signer[ _.-]?id")
 _FLOAT = re.compile(r"-?(0|[1-9]\d*)([.,]0+|(\.\d+)?e[-+]\d\d?)")  # as software writes 7
-# These only suggest an option in a message. No column is ever taken on a guess.
-_USUAL_NAMES = {
-    "recording": r"(video|clip|sample|sentence|file|recording)?[ _]?(id|name|file)|video|key",
-    "signer": r"(signer|speaker|participant|user|subject|person|performer)([ _.]?(id|name|code))?",
-    "split": r"partition|subset|set|phase",
-    "label": r"gloss|label|class|sign|word",
-    "prediction": r"pred.*",
-}
 
 
 class TableOptions(TypedDict, total=False):
@@ -173,8 +164,8 @@ class RecordingTable:
         return Outputs(command, force, named=[path], inputs=self._inputs, origin=origin)
 
     def _read_table(self, path: Path, files: Mapping[str, Path]) -> None:
-        self._needs_split &= not files
-        self._needs_ids |= bool(files)
+        if files:  # they give the partitions, by the recordings' ids
+            self._needs_split, self._needs_ids = False, True
         table = self._open(path)
         self._check(table, self._needed())
         self.tables, self.rows = [table], _rows_of(table)
@@ -221,7 +212,7 @@ class RecordingTable:
                 table.columns[self.names.recording] = 0
             needed = [("recording", self.names.recording), *needed]
         if missing := [(role, name) for role, name in needed if name not in table]:
-            raise _missing_columns(table, missing)
+            raise missing_columns(table, missing)
         if ("signer", "signer") in needed and "signer" not in self._named:
             _refuse_two_signer_columns(table)
 
@@ -242,7 +233,7 @@ class RecordingTable:
             if self._is_list(table) or not table.has_header:
                 table.columns = {column: table.columns.get(column, 0)}
             if column not in table:
-                raise _missing_columns(table, [("recording", column)])
+                raise missing_columns(table, [("recording", column)])
             listed = {row.text(column): row for row in _rows_of(table)}
             if known.keys().isdisjoint(listed):
                 raise SigndetError(
@@ -271,7 +262,7 @@ class RecordingTable:
     @cached_property
     def partitions(self) -> Sequence[str | None]:
         """Each row's partition, or None if its cell is empty or is not needed."""
-        if not self._needs_split or self._listed_in:
+        if self._listed_in or not self._needs_split:
             return self._listed_in or [None] * len(self.rows)
         found = [partition_of(row, self.names.split) for row in self.rows]
         if empty := found.count(None):
@@ -420,7 +411,7 @@ def _read_signers(path: Path, names: Columns) -> dict[str, str | None]:
         if recording in table and signer in table and not overruled:
             return signers_by_recording(table, recording, signer)
     roles = [(role, getattr(names, role)) for role in ("recording", "signer")]
-    raise _missing_columns(table, [(r, name) for r, name in roles if r not in table] or roles)
+    raise missing_columns(table, [(r, name) for r, name in roles if r not in table] or roles)
 
 
 def _refuse_two_signer_columns(table: Table) -> None:
@@ -433,32 +424,3 @@ def _refuse_two_signer_columns(table: Table) -> None:
                 f"people. Say which is right: --signer-column {shlex.quote(other)}, or "
                 "--signer-column signer."
             )
-
-
-def _missing_columns(table: Table, missing: Needed) -> SigndetError:
-    """An error that lists the columns which are there, and the options to type."""
-    if table.has_header:
-        found = f"It has {some((repr(name) for name in table.header if name), 30) or 'none'}."
-    else:
-        first = next(iter(table), None)
-        cells = (f"{n} ({cell[:40]!r})" for n, cell in enumerate(first.cells if first else (), 1))
-        found = f"It has no header, so its columns go by number: {some(cells, 30)}."
-    roles = [role for role, _ in missing]
-    options = " ".join(_suggested_option(table, role) for role in roles)
-    remedy = f"Name yours with {options}"
-    if "signer" in roles:
-        remedy += ". If the signer is part of the id, give for example --signer-pattern '^(.+?)_'"
-    if "split" in roles:
-        remedy += ". If each partition has a file, give them as --train, --dev and --test"
-    if table.has_header and not isinstance(table, JsonTable) and "NAME" in options:
-        remedy += ". If its first row is no header, add --no-header"
-    names = some(repr(name) for _, name in missing)
-    return SigndetError(f"{table.path}: has no column {names}. {found} {remedy}.")
-
-
-def _suggested_option(table: Table, role: str) -> str:
-    option = f"--{role}" if role in ("together", "stratify") else f"--{role}-column"
-    usual = [key for key in table.columns if re.fullmatch(_USUAL_NAMES.get(role, role), key)]
-    if usual:
-        return f"{option} {shlex.quote(max(usual, key=lambda key: key.endswith('id')))}"
-    return f"{option} {'NAME' if table.has_header else 'NUMBER'}"
