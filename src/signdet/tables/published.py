@@ -1,7 +1,7 @@
 """Opening a table in any form in which corpora publish one: as text or as JSON.
 
-Text may lack a header, or be a plain list of ids. JSON may nest its rows in many ways, so most of
-this module flattens it into records.
+Text may lack a header, or be a plain list of ids. JSON may nest its rows in many ways, and is
+flattened into records. If a column is missing, the error names the option that the user needs.
 """
 
 import json

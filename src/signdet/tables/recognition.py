@@ -55,8 +55,11 @@ def recognition(source: RecordingTable) -> Recognition:
     trained = {item.signer for item in source.items if item.partition == "train"} - {None}
     seen = [(who, right) for who, right in outcomes if who in trained]
     unseen = [(who, right) for who, right in outcomes if who is not None and who not in trained]
-    parts = {"test": outcomes, "test_seen": seen, "test_unseen": unseen}
-    found = {name: _accuracy(own) for name, own in parts.items()}
+    found = {
+        "test": _accuracy(outcomes),
+        "test_seen": _accuracy(seen),
+        "test_unseen": _accuracy(unseen),
+    }
     first, second = found["test_seen"].accuracy, found["test_unseen"].accuracy
     gap = None if first is None or second is None else first - second
     return Recognition(found, gap, gap_interval(_sample(seen), _sample(unseen)))
