@@ -98,6 +98,8 @@ def score(
     from signdet.runs.data import RunData
     from signdet.runs.result import Identity
     from signdet.runs.run import RESULT
+    from signdet.splits.base import Split
+    from signdet.splits.leak_check import check_split
     from signdet.tables.recording_table import TableOptions
 
     predictions, labels, table, out = Path(predictions), Path(labels), Path(table), Path(out)
@@ -124,7 +126,8 @@ def score(
         patterns, rest, without_labels, values, close_gaps, patterns_option="--label-tier"
     )
     truth = steps.read_truth(listed, labels, options, label_column and column_key(label_column))
-    steps.check_table(listed, truth, split)
+    # Check before anything is left out: the model was tuned on dev, scored or not.
+    check_split(Split(listed.partitions), split, list(truth.recordings.values()))
     if steps.is_elan(predictions):
         found = predictions_in_elan(predictions, prediction_tier, truth.recordings, listed.tiers)
     else:

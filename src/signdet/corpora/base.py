@@ -24,6 +24,8 @@ from signdet.poses.pose_file import PoseFile
 from signdet.system.cache import FileCache
 from signdet.system.files import File, fingerprint
 
+_ANY_SIZE = (10_000, 10_000)  # crops of a picture that cannot be read still compare with each other
+
 
 @dataclass(frozen=True)
 class Media:
@@ -48,9 +50,6 @@ def feature_source(path: Path, fps: float | None, remedy: str) -> ArrayFile:
     if fps is None:
         raise SigndetError(f"{path}: an array does not say how many rows make a second. {remedy}")
     return ArrayFile(file, key, fps)
-
-
-_ANY_SIZE = (10_000, 10_000)  # crops of a picture that cannot be read still compare with each other
 
 
 def source_settings(source: Any) -> dict[str, Any]:

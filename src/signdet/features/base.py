@@ -18,6 +18,17 @@ from signdet.poses.base import Poses, PoseSource, shoulder_steps, shoulder_width
 from signdet.poses.skeleton import SHOULDERS, check_choice, select
 from signdet.system.parts import Part
 
+# MediaPipe's body points at or below it are missing.
+Visibility = Annotated[float, Interval(ge=0, le=0.99)]
+# A shoulder's longest step between two frames, in shoulder widths. A longer one is a cut.
+MaxJump = Annotated[float, Interval(ge=0.01, le=100)] | None
+
+LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no movement
+_HAND_ROOTS = ("left_hand/0", "right_hand/0")
+_USUAL_FPS = 25
+_SHORTEST_SHOT = 1.0  # seconds; a shorter shot is measured by the whole recording's width
+_MEMORY = 30.0  # seconds over which the running width follows a person who moves
+
 
 @dataclass(frozen=True)
 class Block:
@@ -40,6 +51,60 @@ class Features:
     # Ranges of frames with nobody in the picture. Complete only once `blocks` is consumed.
     nobody: Sequence[tuple[int, int]] = ()
     source_fps: float | None = None  # the poses' own rate, if the rows are resampled
+
+
+class LiveFeatures(Protocol):
+    """What `live(names)` returns, for the extractors that can follow a stream of poses."""
+
+    def rows(
+        self, points: np.ndarray, shoulders: np.ndarray, step: float
+    ) -> tuple[np.ndarray, float]:
+        """Take the next frame, `step` seconds after the last.
+
+        Returns the rows that it completes, and how many seconds a row lasts.
+        """
+
+
+class Extractor(ABC):
+    needs: str  # the part of a recording that it reads, in words for a message
+    parallel = True  # False if one recording already keeps all cores busy
+
+    @property
+    def name(self) -> str:
+        """The start of the name of the folder that its features are stored in."""
+        return type(self).__name__
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """Everything that decides the values, with the `kind` of extractor."""
+
+    @abstractmethod
+    def source(self, media: Media) -> PoseSource | Video | ArrayFile | None:
+        """The part of a recording that it reads; None if the recording lacks it."""
+
+    @abstractmethod
+    def extract_from(self, source: Any, stretches: Sequence[Stretch]) -> Features:
+        """The features of what `source` returned, for at least these stretches of time."""
+
+    def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
+        if (source := self.source(media)) is None:
+            raise SigndetError(f"These features need {self.needs}.")
+        return self.extract_from(source, stretches)
+
+
+def describe_features(part: Part, extractor: Extractor) -> dict[str, Any]:
+    """All that decides the values. For a user's class, that includes its arguments and code."""
+    if part.is_ours:
+        return extractor.settings()
+    own = {"kind": part.target, "arguments": dict(part.arguments), "code": part.code}
+    return {**extractor.settings(), **own}
+
+
+def features_part(features: Mapping[str, Any]) -> Part:
+    """The extractor that `describe_features` described."""
+    if "arguments" in features:
+        return Part(features["kind"], features["arguments"], features["code"])
+    return Part(features["kind"], {key: value for key, value in features.items() if key != "kind"})
 
 
 def ranges_of(marked: np.ndarray, first: int = 0) -> list[tuple[int, int]]:
@@ -103,72 +168,6 @@ class Clip:
         if name not in self.names:
             raise SigndetError(f"The features lack the point {name}. Add it to features.points.")
         return self.points[:, self.names.index(name)]
-
-
-class LiveFeatures(Protocol):
-    """What `live(names)` returns, for the extractors that can follow a stream of poses."""
-
-    def rows(
-        self, points: np.ndarray, shoulders: np.ndarray, step: float
-    ) -> tuple[np.ndarray, float]:
-        """Take the next frame, `step` seconds after the last.
-
-        Returns the rows that it completes, and how many seconds a row lasts.
-        """
-
-
-class Extractor(ABC):
-    needs: str  # the part of a recording that it reads, in words for a message
-    parallel = True  # False if one recording already keeps all cores busy
-
-    @property
-    def name(self) -> str:
-        """The start of the name of the folder that its features are stored in."""
-        return type(self).__name__
-
-    @abstractmethod
-    def settings(self) -> dict[str, Any]:
-        """Everything that decides the values, with the `kind` of extractor."""
-
-    @abstractmethod
-    def source(self, media: Media) -> PoseSource | Video | ArrayFile | None:
-        """The part of a recording that it reads; None if the recording lacks it."""
-
-    @abstractmethod
-    def extract_from(self, source: Any, stretches: Sequence[Stretch]) -> Features:
-        """The features of what `source` returned, for at least these stretches of time."""
-
-    def extract(self, media: Media, stretches: Sequence[Stretch]) -> Features:
-        if (source := self.source(media)) is None:
-            raise SigndetError(f"These features need {self.needs}.")
-        return self.extract_from(source, stretches)
-
-
-def describe_features(part: Part, extractor: Extractor) -> dict[str, Any]:
-    """All that decides the values. For a user's class, that includes its arguments and code."""
-    if part.is_ours:
-        return extractor.settings()
-    own = {"kind": part.target, "arguments": dict(part.arguments), "code": part.code}
-    return {**extractor.settings(), **own}
-
-
-def features_part(features: Mapping[str, Any]) -> Part:
-    """The extractor that `describe_features` described."""
-    if "arguments" in features:
-        return Part(features["kind"], features["arguments"], features["code"])
-    return Part(features["kind"], {key: value for key, value in features.items() if key != "kind"})
-
-
-# MediaPipe's body points at or below it are missing.
-Visibility = Annotated[float, Interval(ge=0, le=0.99)]
-# A shoulder's longest step between two frames, in shoulder widths. A longer one is a cut.
-MaxJump = Annotated[float, Interval(ge=0.01, le=100)] | None
-
-LONGEST_STEP = 1.0  # seconds; across a longer gap, a change of place is no movement
-_HAND_ROOTS = ("left_hand/0", "right_hand/0")
-_USUAL_FPS = 25
-_SHORTEST_SHOT = 1.0  # seconds; a shorter shot is measured by the whole recording's width
-_MEMORY = 30.0  # seconds over which the running width follows a person who moves
 
 
 def point_choice(points: str | Sequence[str]) -> list[str]:

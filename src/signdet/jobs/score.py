@@ -35,7 +35,6 @@ from signdet.runs.run import Run
 from signdet.runs.writing import writing_run
 from signdet.splits.base import Excerpt, Split, gather
 from signdet.splits.file import SAME_TIME
-from signdet.splits.leak_check import check_split
 from signdet.system.files import content_digest, digest_of
 from signdet.tables.published import open_table
 from signdet.tables.recording_table import RecordingTable, TableOptions
@@ -149,6 +148,12 @@ def read_truth(table: ScoreTable, path: Path, options: TierOptions, column: str 
         footage = (*recording.footage, *table.source.footage.get(name, ()))
         signer = table.signer_of[name]
         recordings[name] = replace(recording, signer=signer, partition=None, footage=footage)
+    scored = {e.recording for name in ("dev", "test") for e in table.partitions[name]}
+    if (hours := sum(recordings[name].duration for name in scored) / 3600) > MAX_SCORED_HOURS:
+        raise SigndetError(
+            f"{table.path}: dev and test last {hours:,.0f} hours, past the limit of "
+            f"{MAX_SCORED_HOURS:,}. Give times in seconds, or score it in parts."
+        )
     refuse_milliseconds(path, reaches)
     unlabelled = recordings.keys() - labels.keys() - stored.keys()
     return Truth(path, recordings, unlabelled, in_doubt, any(own.weak for own in labels.values()))
@@ -162,17 +167,6 @@ class Matched:
     scores: Mapping[str, Scores]
     missing: Sequence[str]  # the test recordings without predictions
     notes: Sequence[str]
-
-
-def check_table(table: ScoreTable, truth: Truth, split_name: str) -> None:
-    """Call it before anything is left out: the model was tuned on dev, scored or not."""
-    scored = {e.recording for name in ("dev", "test") for e in table.partitions[name]}
-    if (hours := sum(truth.recordings[name].duration for name in scored) / 3600) > MAX_SCORED_HOURS:
-        raise SigndetError(
-            f"{table.path}: dev and test last {hours:,.0f} hours, past the limit of "
-            f"{MAX_SCORED_HOURS:,}. Give times in seconds, or score it in parts."
-        )
-    check_split(Split(table.partitions), split_name, list(truth.recordings.values()))
 
 
 def match(
