@@ -9,14 +9,15 @@ class SigndetError(Exception):
 
 
 class SetupError(SigndetError):
-    """No fault of one recording, so going on with the next would not help."""
+    """A problem of the installation or the settings. It stops a job, since every input has it."""
 
 
 class NotRecorded(SigndetError):
-    """The corpus never had this recording, as with a second camera. It is left out, and named."""
+    """A recording that the corpus never had, such as a missing camera. Jobs go on without it."""
 
 
 def explain(error: SigndetError | OSError) -> str:
+    """The message for the user."""
     if isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
         return f"{where}{error.strerror or error}. Mend that and run the command again."

@@ -5,7 +5,7 @@ from signdet.core.errors import SigndetError
 MAX_SECONDS = 24 * 3600
 MAX_FRAMES = 10_000_000
 MAX_FPS = 1000
-# For the rate that a file claims. Slow motion has 240; 1000 is a clock in milliseconds, misread.
+# Slow motion has 240 fps. A file that claims 1000 has given its clock's rate in place of its own.
 MAX_CAMERA_FPS = 300
 MAX_TABLE_ROWS = 5_000_000
 MAX_PREDICTION_ROWS = 50_000_000
@@ -15,7 +15,7 @@ MAX_LINE_BYTES = 2**20
 MAX_EAF_BYTES = 100 * 2**20
 MAX_FRAME_BYTES = 2**20
 MAX_UNPACKED_BYTES = 8 * 2**30
-# Real pose archives unpack to about 4 times their size; this stops a bomb in its first moments.
+# Real pose archives unpack to about 4 times their size; this stops a zip bomb early.
 MAX_UNPACK_RATIO = 500
 
 

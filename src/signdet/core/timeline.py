@@ -12,7 +12,7 @@ Number = TypeVar("Number", int, float)
 
 
 def union(stretches: Iterable[tuple[Number, Number]]) -> list[tuple[Number, Number]]:
-    """Sorted and disjoint; stretches that touch become one and empty ones go."""
+    """Sort the stretches, join those that touch or overlap, and drop empty ones."""
     merged: list[tuple[Number, Number]] = []
     for start, end in sorted(stretches):
         if end <= start:
@@ -73,6 +73,11 @@ def slowest_usual_rate(rates: Sequence[float], frames: Sequence[int]) -> float:
 
 
 def repeats(training_fps: float | None, seconds_a_frame: float) -> int:
+    """How often a frame model is shown each row of input that is slower than its training data.
+
+    Speeds are the same at any frame rate, but a recurrent model counts time in steps. So input at
+    half the training rate has each row shown twice.
+    """
     return (
         1
         if training_fps is None

@@ -1,4 +1,4 @@
-"""A job leaves its caller's process as it found it. Only a command tunes its own process."""
+"""The state of the process. A job restores all that it changes, since it may run in a notebook."""
 
 import ctypes
 import logging
@@ -16,7 +16,7 @@ import numpy as np
 
 from signdet.system.files import File
 
-# Those that announce devices and give tips. A profiler's and a callback's own output stays.
+# The loggers that announce devices and give tips. Those of profilers and callbacks are left alone.
 LIGHTNING_LOGGERS = (
     *(f"pytorch_lightning.{name}" for name in ("utilities", "accelerators", "trainer")),
     "lightning_fabric",
@@ -26,7 +26,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 @contextmanager
 def restoring_environment() -> Iterator[None]:
-    """Libraries leave variables and warning filters behind, such as Lightning its DDP address."""
+    """Restore the environment variables and the warning filters, which libraries change."""
     before = dict(os.environ)
     try:
         with warnings.catch_warnings():
@@ -39,7 +39,7 @@ def restoring_environment() -> Iterator[None]:
 
 @contextmanager
 def restoring_torch() -> Iterator[None]:
-    """The random generators, and the switches of torch that Lightning or we set."""
+    """Also restore the random generators, and the switches of torch that training sets."""
     import torch
 
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
@@ -60,7 +60,7 @@ def restoring_torch() -> Iterator[None]:
 
 @contextmanager
 def importing_from(*folders: File | None) -> Iterator[None]:
-    """A user's modules lie beside their YAML files."""
+    """Make a user's modules importable from the folders that hold their YAML files."""
     added = [path for one in folders if one and (path := os.path.abspath(one)) not in sys.path]
     sys.path += added
     try:
@@ -70,9 +70,9 @@ def importing_from(*folders: File | None) -> Iterator[None]:
 
 
 def reuse_freed_memory() -> None:
-    """This cannot be undone, so it is only for a process of our own.
+    """Make glibc keep freed memory. This cannot be undone, so only the command line does it.
 
-    glibc hands large blocks back to the system at once, so every batch would fault its pages in
+    Otherwise it hands large blocks back to the system, and every batch has to get its pages
     anew. On a CPU that costs as much as the LSTM itself.
     """
     if platform.libc_ver()[0] == "glibc":
