@@ -2,11 +2,10 @@
 
 import re
 from functools import partial
+from html.parser import HTMLParser
 from math import ceil
 from pathlib import Path
 from urllib.parse import urljoin
-
-from lxml import etree
 
 from signdet.core.errors import SigndetError
 from signdet.corpora.dgs import RELEASE_FILE, release_in
@@ -29,6 +28,24 @@ _DGS_FILES = (
 _SIZE_SAMPLE = 10  # documents
 
 
+class _Page(HTMLParser):
+    """The links and the visible text of a web page. lxml loses links after unclosed tags."""
+
+    def __init__(self, html: str) -> None:
+        super().__init__()
+        self.links: list[str] = []
+        self.lines: list[str] = []
+        self.feed(html)
+        self.close()
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.links += [value for name, value in attrs if name == "href" and value]
+
+    def handle_data(self, data: str) -> None:
+        if data.strip() and self.cdata_elem is None:  # not a script or a style
+            self.lines.append(" ".join(data.split()))
+
+
 def plan_dgs(
     folder: Path, limit: int | None, videos: bool, site: str | None, lists: str | None
 ) -> Plan:
@@ -38,8 +55,7 @@ def plan_dgs(
         Client(),
     )
     licence = site + "ling/license_en.html"
-    texts = _select(client.text(licence), "//text()[not(parent::script or parent::style)]")
-    terms = "\n".join(" ".join(text.split()) for text in texts if text.strip())
+    terms = "\n".join(_Page(client.text(licence)).lines)
     release, earlier, record = _release(client, site), release_in(folder), folder / RELEASE_FILE
     if release and earlier and release != earlier:
         raise SigndetError(
@@ -58,16 +74,11 @@ def plan_dgs(
     return Plan(folder, notice, fetchers, [name for name in fetchers if (folder / name).exists()])
 
 
-def _select(html: str, xpath: str) -> list[str]:
-    page = etree.HTML(html.encode(), etree.HTMLParser(encoding="utf-8"))
-    return [] if page is None else page.xpath(xpath)
-
-
 def _documents(client: Client, site: str, videos: bool) -> list[dict[str, str]]:
     """For each document of the index page, the address of each file by its path in our folder."""
     index = site + "ling/start-name_en.html"
     documents: dict[str, dict[str, str]] = {}
-    for url in (urljoin(index, link) for link in _select(client.text(index), "//@href")):
+    for url in (urljoin(index, link) for link in _Page(client.text(index)).links):
         for pattern in _DGS_FILES if videos else _DGS_FILES[:2]:
             if found := pattern.fullmatch(url.removeprefix(site)):
                 documents.setdefault(found["id"], {})[found[0]] = url
