@@ -102,7 +102,7 @@ def test_the_tutorial_on_marking_signing(follow, data, monkeypatch):
     def from_disk(_client, _url, path):
         shutil.copy(data / "published-detector/model.h5", path)
 
-    monkeypatch.setattr("signdet.corpora.downloads.http.Client.fetch", from_disk)
+    monkeypatch.setattr("signdet.corpora.http.Client.fetch", from_disk)
     for name in ("talk", "archive/talk", "annotated/talk"):
         files.write(f"{name}.mp4", (data / "sample/videos/01558.mp4").read_bytes())
     videos.call(Path("call.mp4"), data, (videos.SPEAKER, videos.SIGNER))

@@ -9,7 +9,7 @@ import pytest
 
 import signdet as api
 from signdet.corpora.dgs import DgsCorpus
-from signdet.corpora.downloads.siw import video_urls
+from signdet.corpora.downloads import video_urls
 from signdet.system.cache import FileCache
 from tests.support import files
 from tests.support.running import json_of, rows_of
@@ -90,8 +90,8 @@ def server(monkeypatch):
         f"{server.url}/lists",
     )
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("signdet.corpora.downloads.http.sleep", server.waits.append)
-    monkeypatch.setattr("signdet.corpora.downloads.plan.sleep", server.pauses.append)
+    monkeypatch.setattr("signdet.corpora.http.sleep", server.waits.append)
+    monkeypatch.setattr("signdet.corpora.downloads.sleep", server.pauses.append)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield server
     server.shutdown()

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import signdet as api
+from signdet.report.contents import describe_run, describe_sweep
 from signdet.report.dashboard import run_media
 from signdet.report.plots import render, venn
-from signdet.report.terminal import describe_run, describe_sweep
 from signdet.splits.audit import Item, audit
 from tests.support.running import json_of, rows_of, wandb_runs
 from tests.support.runs import make_run

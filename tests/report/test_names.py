@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import signdet as api
-from signdet.report.terminal import describe_run
+from signdet.report.contents import describe_run
 from tests.support.running import json_of, rows_of
 from tests.support.runs import make_run
 

@@ -147,7 +147,7 @@ def test_wandb_options_without_wandb_are_refused(signdet):
 def test_the_table_after_a_job_loads_no_drawing_or_template_library():
     run = make_run()
     script = (
-        "import sys, signdet; from signdet.report.terminal import describe_run; "
+        "import sys, signdet; from signdet.report.contents import describe_run; "
         "print(describe_run(signdet.open_run(sys.argv[1])), *sys.modules)"
     )
 

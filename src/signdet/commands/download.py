@@ -12,7 +12,7 @@ from signdet.core.validation import Count, check_arguments
 from signdet.system.files import File, optional_path
 
 if TYPE_CHECKING:
-    from signdet.corpora.downloads.plan import Downloaded
+    from signdet.corpora.downloads import Downloaded
     from signdet.runs.run import Run
 
 
@@ -53,8 +53,7 @@ def download(
     if file:
         raise SigndetError("--file is for the detector. Leave it out.")
 
-    from signdet.corpora.downloads.dgs import plan_dgs
-    from signdet.corpora.downloads.siw import plan_siw
+    from signdet.corpora.downloads import plan_dgs, plan_siw
 
     if what == "dgs":
         plan = plan_dgs(Path(folder), limit, videos, base_url, lists_url)
@@ -83,7 +82,7 @@ def _detector(folder: Path, file: Path | None, base_url: str | None) -> "Run":
 def main(arguments: Sequence[str]) -> int:
     options = parse("download", download, arguments)
 
-    from signdet.corpora.downloads.plan import Downloaded
+    from signdet.corpora.downloads import Downloaded
 
     def ask(notice: str) -> bool:
         print(notice, flush=True)

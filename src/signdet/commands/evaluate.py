@@ -54,7 +54,7 @@ def main(arguments: Sequence[str]) -> int:
     options = parse("evaluate", evaluate, arguments)
     run = evaluate(options.pop("run"), *options.pop("overrides", ()), **options)
 
-    from signdet.report.terminal import describe_run
+    from signdet.report.contents import describe_run
 
     print(describe_run(run))
     return 0

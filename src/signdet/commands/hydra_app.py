@@ -99,7 +99,7 @@ def print_table() -> None:
     """Print one table for the sweep that has just ended, if it needs one."""
     folder, SweepFolder.to_summarise = SweepFolder.to_summarise, None
     if folder and (notes := sorted(folder.glob("job-*.run"))):
-        from signdet.report.terminal import describe_sweep
+        from signdet.report.contents import describe_sweep
         from signdet.runs.run import Run
 
         runs = [Run.open(Path(note.read_text(encoding="utf-8"))) for note in notes]

@@ -53,8 +53,8 @@ def write_report(
     Returns the path of the page. With `verbose`, it also prints the comparison.
     """
     from signdet.analysis.comparison import compare
+    from signdet.report.contents import describe
     from signdet.report.dashboard import log_comparison
-    from signdet.report.terminal import describe
     from signdet.report.write import write_files
 
     check_arguments(write_report, {"figures": figures, "metric": metric})

@@ -165,7 +165,7 @@ def _refuse(given: dict[str, object], names: Sequence[str], reason: str) -> None
 
 def main(arguments: Sequence[str]) -> int:
     run = score(**parse("score", score, arguments))
-    from signdet.report.terminal import describe_run
+    from signdet.report.contents import describe_run
 
     print(describe_run(run))
     return 0

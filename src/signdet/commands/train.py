@@ -86,7 +86,7 @@ def _train_and_print(composition: "Composition") -> float | None:
     """Returns the number by which a search ranks its trials."""
     from signdet.commands import hydra_app
     from signdet.inference.exported import cache_export
-    from signdet.report.terminal import describe_run
+    from signdet.report.contents import describe_run
 
     reuse_freed_memory()
     options = option_words(config_dir=hydra_app.user_folders())

@@ -4,8 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from signdet.core.errors import SigndetError
-from signdet.corpora.downloads.dgs import REPOSITORY
-from signdet.corpora.downloads.http import Client, Unavailable
+from signdet.corpora.downloads import REPOSITORY
+from signdet.corpora.http import Client, Unavailable
 from signdet.evaluation.scores import write_scores
 from signdet.evaluation.segments import Segmenter
 from signdet.features.flow import Flow

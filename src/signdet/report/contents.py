@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from statistics import fmean, stdev
 
-from signdet.analysis.comparison import Comparison, Search
+from signdet.analysis.comparison import Comparison, Search, study_of
 from signdet.analysis.conditions import SHARE_WORTH_SHOWING, Condition, Pool
 from signdet.analysis.gaps import Gap
 from signdet.analysis.studies import Study
@@ -13,7 +14,8 @@ from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS, Interval
 from signdet.evaluation.segments import TOLERANCE
 from signdet.report.paper import published_table
-from signdet.report.table import ONE_CLASS, Cell, Row, Score, Table
+from signdet.report.table import ONE_CLASS, Cell, Row, Score, Table, to_text
+from signdet.runs.run import Run
 
 _TIME_SHARES = {
     "unscored": "Unscored is the share of the labelled time that has no decision.",
@@ -337,3 +339,34 @@ def _points(gap: Gap, heading: str) -> dict[str, Cell]:
 def _too_few_notes(unit: str, signers: Iterable[int]) -> list[str]:
     note = f"An interval needs at least {MIN_SIGNERS} {unit}s; with fewer it is n/a."
     return [note] if any(count < MIN_SIGNERS for count in signers) else []
+
+
+def describe(comparison: Comparison) -> str:
+    blocks, shown = [], ("accuracy", "gaps", "draws", "segments", "published")
+    for study in comparison.tested:
+        tables = study_tables(study)
+        blocks.append(f"== {study.name} ==")
+        blocks += [to_text(tables[name]) for name in shown]
+        blocks += ["\n".join(corpus_notes(study)), study.answer]
+    blocks += map(to_text, shared_tables(comparison))
+    return "\n\n".join(filter(None, blocks))
+
+
+def describe_run(run: Run) -> str:
+    """One run's scores. Every job ends with this, so it reads no files and draws nothing."""
+    if run.result.status == "debug":
+        return f"The debug run went through. It is no result.\nRun: {run.folder}\n"
+    return f"{_scores([study_of(run)])}\nRun: {run.folder}\n"
+
+
+def describe_sweep(folder: Path, runs: list[Run]) -> str:
+    """The scores of all jobs of one command, in one table."""
+    comparison = Comparison.of(folder, runs)
+    blocks = [_scores(comparison.tested)] if comparison.tested else []
+    blocks += map(to_text, shared_tables(comparison))
+    return "\n\n".join([*filter(None, blocks), f"Runs: {folder}\n"])
+
+
+def _scores(studies: list[Study]) -> str:
+    text = to_text(accuracy_table(studies))
+    return f"{studies[0].name}\n{text}" if len(studies) == 1 else text
