@@ -9,7 +9,7 @@ from pose_format import Pose
 
 import signdet as package
 from signdet.formats.video import Video
-from signdet.poses import estimation
+from signdet.poses import detection, estimation
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY, layout_for
 from tests.support import files
@@ -30,7 +30,7 @@ def video(data):
 
 def forbid_estimating(monkeypatch):
     monkeypatch.setattr(estimation, "Estimator", lambda _: pytest.fail("estimated again"))
-    monkeypatch.setattr(estimation, "PersonDetector", lambda: pytest.fail("searched again"))
+    monkeypatch.setattr(detection, "PersonDetector", lambda: pytest.fail("searched again"))
 
 
 def body(path, detail):
@@ -95,7 +95,7 @@ def test_parts_on_two_cores_give_what_one_core_does_and_nearly_one_pass(data, ca
     path = files.write_video("a.mp4", clip(data, "01558", (320, 240), 240), 25)
     found = []
     for longest, cores in ((30, "1"), (5, "1"), (5, "2")):
-        monkeypatch.setattr(estimation, "_LONGEST_PART", longest)
+        monkeypatch.setattr(detection, "_LONGEST_PART", longest)
         monkeypatch.setenv("OMP_NUM_THREADS", cores)
         found.append(body(path, Detail(BODY, 5)))
         shutil.rmtree(cache)

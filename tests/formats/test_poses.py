@@ -10,8 +10,7 @@ from pose_format import Pose
 
 from signdet.core.errors import SigndetError
 from signdet.formats.crop import Crop
-from signdet.poses.openpose import OpenPoseFolder
-from signdet.poses.openpose_archive import read_cameras
+from signdet.poses.openpose import OpenPoseFolder, read_cameras
 from signdet.poses.pose_file import PoseFile
 from signdet.poses.skeleton import COMMON, HOLISTIC, OPENPOSE
 from tests.support import files

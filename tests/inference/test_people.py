@@ -9,10 +9,10 @@ from PIL import Image, ImageFilter
 import signdet as package
 from signdet.core.errors import SigndetError
 from signdet.poses.estimation import Detail, EstimatedPoses
-from signdet.poses.framing import trajectories
 from signdet.poses.holistic import BODY
 from signdet.poses.people import people_in
 from signdet.poses.pose_file import PoseFile
+from signdet.poses.tracking import trajectories
 from tests.support import files
 from tests.support.running import finish, json_of, needs_mediapipe, rows_of, start
 from tests.support.videos import FPS, clip, compose, composed, tile_of

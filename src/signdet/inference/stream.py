@@ -15,11 +15,14 @@ from signdet.core.limits import MAX_CAMERA_FPS
 from signdet.core.timeline import repeats
 from signdet.features.backbone import Backbone, is_blank
 from signdet.features.base import LONGEST_STEP, LiveFeatures
-from signdet.formats.video import stretch
+from signdet.formats.video import fit, stretch
 from signdet.models.base import Model, Recurrent
-from signdet.poses.base import confidence_thresholds, mark_missing
-from signdet.poses.live import LivePoses
+from signdet.poses import people
+from signdet.poses.base import VISIBLE, confidence_thresholds, mark_missing
+from signdet.poses.detection import SAMPLES_A_SECOND, Detection, PersonDetector, slices
+from signdet.poses.holistic import BODY, Estimator, layout_for
 from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, Rows, select
+from signdet.poses.tracking import Persistence
 from signdet.runs.recipe import Recipe
 
 _ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
@@ -66,6 +69,58 @@ def _is_picture(frame: Any) -> bool:
     return isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
 
 
+_ARM_ROWS = [BODY.index(name) for name in SHOULDERS + people.WRISTS_AND_FINGERS if name in BODY]
+_FEWEST_SAMPLES = 8  # a younger stream is judged as if it had these, so false alarms do not end it
+
+
+class _Alarm:
+    """Refuses the stream once something has been seen in too many of the latest samples."""
+
+    def __init__(self, limit: Persistence, refusal: str) -> None:
+        self._share, self._refusal = limit.share, refusal
+        self._seen: deque[bool] = deque(maxlen=round(limit.seconds * SAMPLES_A_SECOND))
+
+    def add(self, seen: bool) -> None:
+        self._seen.append(seen)
+        if seen and sum(self._seen) > self._share * max(len(self._seen), _FEWEST_SAMPLES):
+            raise SigndetError(f"The stream {self._refusal}. Crop the pictures to one of them.")
+
+
+class _LivePoses:
+    """Estimates poses in the pixels of the first picture. It refuses the same people as a file."""
+
+    def __init__(self, first: np.ndarray, names: Sequence[str]) -> None:
+        self._size, self.layout = (first.shape[1], first.shape[0]), layout_for(names)
+        self._estimator, self._detector = Estimator(self.layout), PersonDetector()
+        self._same_size = _Alarm(people.STAYING, people.SAME_SIZE_REFUSAL)
+        self._moving = _Alarm(people.MOVING, people.MOVING_REFUSAL)
+        self._arms: list[np.ndarray] = []  # of the smaller people in the last sample
+        self._sampled_at = -math.inf
+
+    def __call__(self, picture: np.ndarray, time: float) -> np.ndarray:
+        picture = fit(picture, self._size)
+        points = self._estimator(picture)
+        if time - self._sampled_at >= 1 / SAMPLES_A_SECOND and points.any():
+            self._sampled_at = time
+            self._check_others(picture, nose=points[0])
+        return points
+
+    def _check_others(self, picture: np.ndarray, nose: np.ndarray) -> None:
+        found = sorted(self._detector(picture), key=lambda one: one.distance(nose))
+        others = sorted(found[1:])
+        self._same_size.add(any(one.size > people.SAME_SIZE * found[0].size for one in others))
+        before, self._arms = self._arms, [self._arms_of(one, others, picture) for one in others]
+        pairs = zip(before, self._arms, strict=True) if len(before) == len(others) else ()
+        self._moving.add(any(people.hands_moved(*pair, math.dist(*pair[1][:2])) for pair in pairs))
+
+    def _arms_of(
+        self, person: Detection, group: list[Detection], picture: np.ndarray
+    ) -> np.ndarray:
+        box = person.box((other for other in group if other is not person), self._size)
+        points = self._detector.bodies(picture[slices(box)])[_ARM_ROWS]
+        return mark_missing(points, points[:, 2] > VISIBLE)
+
+
 class PoseStream:
     """`stream(frame, time)` gives the probability of signing `look_ahead` seconds before `time`.
 
@@ -91,18 +146,14 @@ class PoseStream:
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
         self._body_and_hands = np.array([not name.startswith("face") for name in self._names])
         given = [self._names, *LAYOUTS] if names is None else [names]
-        self._layouts = {len(layout): layout for layout in reversed(given)}
-        self._rows: dict[int, tuple[Rows, np.ndarray]] = {}  # by layout: rows, thresholds
+        self._layouts = {len(layout): tuple(layout) for layout in reversed(given)}
+        self._rows: dict[Sequence[str], tuple[Rows, np.ndarray]] = {}  # with their thresholds
         self._nobody = np.full((len(self._names), 2), np.nan, dtype=np.float32)
         self._clock, self._probability = _Clock(LONGEST_STEP, recipe.training_fps), 0.0
-        self._live_poses: LivePoses | None = None
+        self._live_poses: _LivePoses | None = None
 
     def __call__(self, frame: Any, time: float) -> float:
-        if _is_picture(frame):
-            self._live_poses = self._live_poses or LivePoses(frame, self._names)
-            self._layouts.setdefault(len(HOLISTIC), HOLISTIC)
-            frame = self._live_poses(frame, time)
-        points = self._points(frame)
+        points = self._points(frame, time)
         empty = bool(np.isnan(points[self._body_and_hands]).all())
         step = self._clock.step(time, empty)
         if empty and not self._model.delay:  # also for a frame that gives no row
@@ -120,9 +171,12 @@ class PoseStream:
             self._probability = 0.0 if self._empty[0] else self._signing(logits[0, -1]).item()
         return self._probability
 
-    def _points(self, frame: Any) -> np.ndarray:
+    def _points(self, frame: Any, time: float) -> np.ndarray:
         if frame is None:
             return self._nobody
+        if _is_picture(frame):
+            live = self._live_poses = self._live_poses or _LivePoses(frame, self._names)
+            return self._named(live(frame, time), live.layout)
         if isinstance(frame, Mapping):
             if frame and frame.keys().isdisjoint(self._names):
                 raise SigndetError("The frame names none of the points in detector.points.")
@@ -134,13 +188,15 @@ class PoseStream:
                 f"The frame has the shape {array.shape}. Give {sorted(self._layouts)} rows of "
                 "(x, y) or (x, y, confidence), or name the rows with stream(points=...)."
             )
-        if len(array) not in self._rows:
-            layout = list(self._layouts[len(array)])
+        return self._named(array, self._layouts[len(array)])
+
+    def _named(self, array: np.ndarray, layout: tuple[str, ...]) -> np.ndarray:
+        """The detector's points, from an array with a row for each point of the layout."""
+        if layout not in self._rows:
             wanted = select(self._names, layout, "The frame")
             least = 0 if _MEDIAPIPE_ONLY.isdisjoint(layout) else self._min_visibility
-            rows = Rows(wanted, layout)
-            self._rows[len(array)] = rows, confidence_thresholds(wanted, least)
-        rows, thresholds = self._rows[len(array)]
+            self._rows[layout] = Rows(wanted, layout), confidence_thresholds(wanted, least)
+        rows, thresholds = self._rows[layout]
         array = rows.take(array)
         if array.shape[1] == 2:
             return mark_missing(array, np.True_)

@@ -66,7 +66,7 @@ class PoseSource(Protocol):
     def path(self) -> Path | None: ...
 
     def open(self) -> Poses:
-        """The only person. If there are several, it refuses as `poses.tracking` describes."""
+        """The only person. If there are several, it refuses as `poses.people` describes."""
         ...
 
 

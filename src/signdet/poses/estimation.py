@@ -1,52 +1,28 @@
-"""Poses from video: who is in it, and then only the points and the rate that are needed.
+"""Estimating poses from video, with only the points and at the rate that are needed.
 
-Both are kept in the user's cache, so a video is searched and estimated only once.
+MediaPipe estimates one person at a time, so where there are several, it is shown each one's part of
+the picture. The poses are kept in the user's cache, so a video is estimated only once.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
-from signdet.core.timeline import frames_in
-from signdet.formats.crop import Crop
+from signdet.formats.crop import Box, Crop
 from signdet.formats.hdf5 import open_hdf5, writing_hdf5
 from signdet.formats.video import Video
 from signdet.poses.base import Poses, shoulder_steps, shoulder_widths
-from signdet.poses.framing import (
-    LONGEST_GAP,
-    PERSON_WIDTH,
-    SAMPLES_A_SECOND,
-    Detection,
-    Framing,
-    Trajectory,
-    trajectories,
-)
-from signdet.poses.holistic import BODY, LAYOUTS, SHOULDER_ROWS, Estimator, PersonDetector
+from signdet.poses.detection import PERSON_WIDTH, Frames, Row, Search, detect, slices, table_of
+from signdet.poses.holistic import BODY, LAYOUTS, SHOULDER_ROWS, Estimator
+from signdet.poses.people import CROP, CROP_OR_ALL, SAME_SIZE, require_one_person
 from signdet.poses.skeleton import HOLISTIC
-from signdet.poses.tracking import (
-    CROP,
-    CROP_OR_ALL,
-    PRESENT,
-    Detections,
-    find_tracks,
-    require_one_person,
-)
-from signdet.system.cache import FileCache, cached_file, is_cached, user_cache
-from signdet.system.workers import each
-
-Outcome = TypeVar("Outcome")
-Picture = Callable[[], np.ndarray]
-Row = tuple[float, ...]  # the number of a sample, and then a `Detection` in it
-
-_LONGEST_PART = 30.0  # seconds; fixed, so that no result depends on the number of cores
-_FEWEST_SAMPLES = 4  # of a short video; with fewer, one false detection could refuse it
+from signdet.poses.tracking import PRESENT, Detections, Trajectory, find_tracks, trajectories
+from signdet.system.cache import cached_file, is_cached
 
 
 @dataclass(frozen=True)
@@ -76,49 +52,6 @@ class EstimatedPoses:
         return _People(Frames.of(Video(self.path, self.crop))).everybody(self.detail)
 
 
-@dataclass(frozen=True)
-class Frames:
-    """All frames of a video, at its own rate."""
-
-    video: Video
-    fps: float
-    length: int
-
-    @classmethod
-    def of(cls, video: Video) -> "Frames":
-        timing = video.timing()
-        return cls(video, timing.fps, frames_in(0, timing.duration, timing.fps)[1])
-
-    @property
-    def sample_step(self) -> int:
-        """Every so many frames, one is a sample, in which people are searched for."""
-        return max(1, min(math.ceil(self.fps / SAMPLES_A_SECOND), self.length // _FEWEST_SAMPLES))
-
-    @property
-    def sample_count(self) -> int:
-        return math.ceil(self.length / self.sample_step)
-
-    def key(self, *what: object) -> list[object]:
-        """For the cache. The video counts by its content, so it may be renamed or copied."""
-        return [self._digest, self.video.crop, *what]
-
-    @cached_property
-    def _digest(self) -> str:
-        with user_cache() as folder:
-            return FileCache(folder).digest(self.video.path)
-
-    def pictures(self, numbers: Sequence[int]) -> Iterator[tuple[int, Picture]]:
-        pictures = self.video.lazy_frames(self.fps, [(number, number + 1) for number in numbers])
-        return zip(numbers, pictures, strict=True)
-
-    def in_parts(self, work: Callable[[range], Outcome], title: str) -> Iterator[Outcome]:
-        """The outcome for each range of frames, in the order in which they end."""
-        count = math.ceil(self.length / self.fps / _LONGEST_PART)
-        edges = (number * self.length // count for number in range(count + 1))
-        parts = [range(first, stop) for first, stop in pairwise(edges)]
-        return each(work, parts, title, unit="part") if count > 1 else map(work, parts)
-
-
 # Enough to see whether hands move. It is fixed, so that the answer is the same for every model.
 _ONLOOKER = Detail(BODY, 10)
 
@@ -127,15 +60,15 @@ class _People:
     """The people in a video, the most prominent first. Each track is a table of `Row`s."""
 
     def __init__(self, frames: Frames) -> None:
-        self._frames, self._origin = frames, frames.video.path
-        table = _cached_table(frames, _search(frames))
+        self._frames = frames
+        table = detect(frames)
         self._detections = _detections(frames, table)
         self._tracks = [table[track.rows] for track in find_tracks(self._detections)]
 
     def only_person(self, detail: Detail, remedy: str = CROP_OR_ALL) -> Poses:
         """Estimated in the whole picture, unless MediaPipe fails to follow the person there."""
         others = (self._framed(number, _ONLOOKER) for number in range(1, len(self._tracks)))
-        require_one_person(self._origin, self._detections, others, remedy)
+        require_one_person(self._frames.video.path, self._detections, others, remedy)
         whole = estimate(self._frames, detail)
         if not self._tracks:
             return whole
@@ -151,17 +84,14 @@ class _People:
             framed = (self._framed(number, detail) for number in range(len(self._tracks)))
             if len(people := list(filter(Poses.shows_anybody, framed))) > 1:
                 return people
-        # This refuses if there is somebody else, who could not be followed.
-        return [self.only_person(detail, CROP)]
+        return [self.only_person(detail, CROP)]  # refuses if somebody else could not be followed
 
     @cached_property
     def _trajectories(self) -> list[Trajectory]:
         return trajectories(self._tracks, self._frames.sample_count)
 
     def _framed(self, number: int, detail: Detail) -> Poses:
-        frames, people = self._frames, self._trajectories
-        framing = Framing.of(people[number], people, frames.video.size(), frames.sample_step)
-        return estimate(frames, detail, framing)
+        return estimate(self._frames, detail, _Framing(self._frames, self._trajectories, number))
 
     def _follows_others(self, noses: np.ndarray) -> bool:
         """Whether these noses are ever an onlooker's, or for a while those of passers-by."""
@@ -185,87 +115,62 @@ def _distances(noses: np.ndarray, track: np.ndarray) -> np.ndarray:
     return np.asarray(np.hypot(*(noses[samples.astype(int)].T - (x, y))) / sizes)
 
 
-_SAMPLES_APART = 2 * SAMPLES_A_SECOND  # from one search to the next, while there is one person
-_FEWEST_SEARCHES = 6  # in a short video
-
-
-class _Search:
-    """Finds the people in the samples of one part of a video.
-
-    While there is no second person, it searches only every two seconds, and the samples between
-    repeat what it found. When a second person appears, it goes back to those samples.
-    """
-
-    def __init__(self, frames: Frames, part: range) -> None:
-        self._step = frames.sample_step
-        self._stride = min(_SAMPLES_APART, math.ceil(frames.sample_count / _FEWEST_SEARCHES))
-        self.numbers = range(math.ceil(part.start / self._step) * self._step, part.stop, self._step)
-        self._detector = PersonDetector() if self.numbers else None
-        self._found: dict[int, list[Detection]] = {}  # by sample
-        self._skipped: dict[int, Picture] = {}  # the samples since the last search
-        self._next = self._crowded_until = 0
-
-    @property
-    def rows(self) -> list[Row]:
-        return [(sample, *one) for sample, found in self._found.items() for one in found]
-
-    def see(self, number: int, picture: Picture) -> None:
-        if number not in self.numbers:
-            return
-        sample = number // self._step
-        if sample < self._next:
-            self._found[sample], self._skipped[sample] = self._found[sample - 1], picture
-            return
-        self._found[sample] = self._detect(picture)
-        if len(self._found[sample]) > 1:
-            self._found |= {earlier: self._detect(own) for earlier, own in self._skipped.items()}
-            self._crowded_until = sample + LONGEST_GAP
-        self._skipped.clear()
-        self._next = sample + (1 if sample < self._crowded_until else self._stride)
-
-    def _detect(self, picture: Picture) -> list[Detection]:
-        heads = self._detector(picture()) if self._detector else []
-        return [Detection.of(head, picture()) for head in heads]
-
-    def close(self) -> None:
-        if self._detector is not None:
-            self._detector.close()
-
-
-def _search(frames: Frames) -> Iterator[Row]:
-    """A generator, so the search starts only when its rows are read."""
-    for rows in frames.in_parts(partial(_search_part, frames), "Finding people"):
-        yield from rows
-
-
-def _search_part(frames: Frames, part: range) -> list[Row]:
-    with closing(_Search(frames, part)) as search:
-        for number, picture in frames.pictures(search.numbers):
-            search.see(number, picture)
-    return search.rows
-
-
-def _table(rows: Iterable[Row]) -> np.ndarray:
-    """Sorted by sample, and the largest person first."""
-    return np.array(sorted(rows, key=lambda row: (row[0], -row[3]))).reshape(-1, 5)
-
-
-def _cached_table(frames: Frames, rows: Iterable[Row]) -> np.ndarray:
-    """`rows` is read only if the cache lacks this video's people."""
-
-    def write(path: Path) -> None:
-        table = _table(rows)
-        with path.open("wb") as file:
-            np.save(file, table)
-
-    with cached_file(frames.key("people"), ".npy", write) as path:
-        return np.asarray(np.load(path))
-
-
 def _detections(frames: Frames, table: np.ndarray) -> Detections:
     samples, places = table[:, 0].astype(int), table[:, 1:4] * (1, 1, PERSON_WIDTH)
     rate = frames.fps / frames.sample_step
     return Detections(samples, places, places[:, 2], frames.sample_count, rate)
+
+
+class _Framing:
+    """Shows MediaPipe one person's part of each picture, with all else blacked out."""
+
+    def __init__(self, frames: Frames, people: Sequence[Trajectory], number: int) -> None:
+        self.number, self._own = number, people[number]
+        self._others = [one for one in people if one is not self._own]
+        self._size, self._step = frames.video.size(), frames.sample_step
+        # The crop changes only at a cut, since MediaPipe follows a person from picture to picture.
+        shots: list[list[int]] = []
+        for sample, person in self._own.items():
+            if not shots or not person.overlaps(self._own[shots[-1][-1]]):
+                shots.append([])
+            shots[-1].append(sample)
+        self.crops: dict[int, Box] = {}  # by sample
+        for shot in shots:
+            self.crops |= dict.fromkeys(shot, _around(self._boxes(sample)[0] for sample in shot))
+
+    def shows(self, frame: int) -> bool:
+        return frame // self._step in self._own
+
+    def _boxes(self, sample: int) -> tuple[Box, list[Box]]:
+        """The person's box, and those of smaller people, who may be inside it like an inset."""
+        person = self._own[sample]
+        others = [one[sample] for one in self._others if sample in one]
+        smaller = [other for other in others if other.size < SAME_SIZE * person.size]
+        box = person.box((other for other in others if other not in smaller), self._size)
+        return box, [other.box([person], self._size) for other in smaller]
+
+    def estimate(self, estimator: Estimator, frame: int, picture: np.ndarray) -> np.ndarray:
+        """The person's points, in the pixels of the whole picture."""
+        nobody, sample = np.zeros((len(estimator.layout), 3), np.float32), frame // self._step
+        if not self.shows(frame):
+            return nobody
+        (box, hidden), crop = self._boxes(sample), self.crops[sample]
+        shown = np.zeros_like(picture)
+        shown[slices(box)] = picture[slices(box)]
+        for other in hidden:
+            shown[slices(other)] = 0
+        points = estimator(shown[slices(crop)])
+        points[points.any(axis=1), :2] += crop[:2]
+        # Around something that only looks like a face, MediaPipe finds a neighbour or a phantom.
+        nose, person = points[0], self._own[sample]
+        distances = (one[sample].distance(nose) for one in self._others if sample in one)
+        reach = min([PERSON_WIDTH * person.size, *distances])
+        return points if person.distance(nose) < reach else nobody
+
+
+def _around(boxes: Iterable[Box]) -> Box:
+    left, top, right, bottom = zip(*boxes, strict=True)
+    return min(left), min(top), max(right), max(bottom)
 
 
 _CHUNK_FRAMES = 64
@@ -275,7 +180,7 @@ _CUT = 0.6  # shoulder widths; a longer step between two estimates is a cut
 
 
 def estimate(
-    frames: Frames, detail: Detail, framing: Framing | None = None, search: bool = False
+    frames: Frames, detail: Detail, framing: _Framing | None = None, search: bool = False
 ) -> Poses:
     """The poses of the framed person, or of whoever MediaPipe finds in the whole picture.
 
@@ -283,13 +188,13 @@ def estimate(
     """
     step = detail.step(frames.fps)
     # An estimate of more points serves as well.
-    keys = {own: frames.key(len(own), step, framing) for own in LAYOUTS}
+    keys = {own: frames.key(len(own), step, framing and framing.number) for own in LAYOUTS}
     richer = (own for own in LAYOUTS if len(own) >= len(detail.layout))
     layout = next((own for own in richer if is_cached(keys[own], ".h5")), detail.layout)
     work = partial(_estimate_part, frames, layout, step, framing, search)
 
     def write(path: Path) -> None:
-        people: list[Row] = []
+        searched = []
         with writing_hdf5(path) as file:
             shape = frames.length, len(layout), 3
             chunks = min(frames.length, _CHUNK_FRAMES), *shape[1:]
@@ -297,10 +202,10 @@ def estimate(
             for first, points, rows in frames.in_parts(work, "Estimating poses"):
                 store[first : first + len(points)] = points
                 # One part can be enough for a refusal, and the rest may take hours.
-                require_one_person(frames.video.path, _detections(frames, _table(rows)), ())
-                people += rows
+                require_one_person(frames.video.path, _detections(frames, table_of(rows)), ())
+                searched.append(rows)
         if search:
-            _cached_table(frames, people)
+            detect(frames, searched)
 
     with cached_file(keys[layout], ".h5", write) as path:
         stored = open_hdf5(path)["points"]  # stays open, even if the cache drops the file
@@ -310,7 +215,7 @@ def estimate(
         return np.take(stored[first:stop], rows[list(columns)], axis=1)
 
     about = str(frames.video.path), detail.layout, frames.fps, frames.length
-    within = framing.box if framing else (0, 0, *frames.video.size())
+    within = _around(framing.crops.values()) if framing else (0, 0, *frames.video.size())
     return Poses(*about, read, from_mediapipe=True, within=within)
 
 
@@ -318,7 +223,7 @@ def _estimate_part(
     frames: Frames,
     layout: tuple[str, ...],
     step: int,
-    framing: Framing | None,
+    framing: _Framing | None,
     searching: bool,
     part: range,
 ) -> tuple[int, np.ndarray, list[Row]]:
@@ -327,18 +232,19 @@ def _estimate_part(
     if framing and not any(map(framing.shows, numbers)):
         return part.start, np.zeros((len(part), len(layout), 3), np.float32), []
     points = []
-    with (
-        closing(Estimator(layout)) as estimator,
-        closing(_Search(frames, part if searching else range(0))) as search,
-    ):
-        for number, picture in frames.pictures(sorted({*numbers, *search.numbers})):
-            search.see(number, picture)
+    with ExitStack() as stack:
+        estimator = stack.enter_context(closing(Estimator(layout)))
+        search = stack.enter_context(closing(Search(frames, part))) if searching else None
+        samples = search.numbers if search else []
+        for number, picture in frames.pictures(sorted({*numbers, *samples})):
+            if search and number in samples:
+                search.see(number, picture)
             if number in numbers and framing:
                 points.append(framing.estimate(estimator, number, picture()))
             elif number in numbers:
                 points.append(estimator(picture()))
     estimated = with_visibility_of_every_frame(np.array(points), step)
-    return part.start, interpolated(estimated, sorted(numbers), part), search.rows
+    return part.start, interpolated(estimated, sorted(numbers), part), search.rows if search else []
 
 
 def with_visibility_of_every_frame(points: np.ndarray, step: int) -> np.ndarray:

@@ -1,31 +1,19 @@
-"""Following people from frame to frame, and deciding who is meant.
+"""Tracking: following people from frame to frame, in videos and pose files alike.
 
-A detection is one person in one frame. Detections that lie close to each other from frame to frame
-make a tracklet, and the tracklets of one person make a track. Videos and pose files share all of
-this, and none of it needs a trained detector, so every command gives the same answer.
+Detections that lie close to each other from frame to frame make a tracklet, and the tracklets of
+one person make a track.
 """
 
-import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations, groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from signdet.core.errors import SigndetError
-from signdet.poses.base import VISIBLE, Poses
-from signdet.poses.skeleton import SHOULDERS
-
-log = logging.getLogger(__name__)
-
-SAME_SIZE = 0.6  # of the largest person's size; anybody smaller is in the background
-SAME_SIZE_REFUSAL = "shows several people of about the same size"
-MOVING_REFUSAL = "shows several people, and a smaller one moves their hands as an interpreter would"
-CROP = "Give a crop that holds one of them, with --crop or in a column 'crop' of recordings.csv"
-CROP_OR_ALL = f"{CROP}, or predict for each with --people all"
+from signdet.poses.detection import LONGEST_GAP, Detection
 
 
 class Persistence(NamedTuple):
@@ -42,8 +30,6 @@ class Persistence(NamedTuple):
 
 
 PRESENT = Persistence(0.5, 4)  # anybody seen less is a passer-by or a false detection
-STAYING = Persistence(0.25, 40)  # for a second person of the same size
-MOVING = Persistence(0.25, 8)  # for the hands of a smaller person
 
 
 @dataclass(frozen=True)
@@ -132,56 +118,39 @@ def _link(detections: Detections) -> tuple[np.ndarray, dict[int, set[int]]]:
     return tracklets, seen_with
 
 
-def require_one_person(
-    origin: object, detections: Detections, others: Iterable[Poses], remedy: str = CROP_OR_ALL
-) -> None:
-    """Refuse a recording unless it is clear that its most prominent person is meant.
+Trajectory = dict[int, Detection]  # where one person is, by sample
+_SMOOTHING = 3  # a place is the median of this many detections before and after
 
-    `others` has the poses of everybody else. They are not read if the sizes alone refuse it.
+
+def trajectories(tracks: Sequence[np.ndarray], length: int) -> list[Trajectory]:
+    """Each person's place in every sample, smoothed and with short gaps filled.
+
+    A track has a row for each detection, which starts with the number of its sample.
     """
-    if STAYING.is_reached(_shared_frames(detections), detections.length, detections.rate):
-        raise SigndetError(f"{origin}: {SAME_SIZE_REFUSAL}. {remedy}.")
-    onlookers = 0
-    for poses in filter(Poses.shows_anybody, others):
-        if MOVING.is_reached(_frames_of_moving_hands(poses), poses.length, poses.fps):
-            raise SigndetError(f"{origin}: {MOVING_REFUSAL}. {remedy}.")
-        onlookers += 1
-    if onlookers:
-        message = "%s: using the largest of %d people, since the others keep their hands still."
-        log.warning(message, origin, onlookers + 1)
+    guesses = [
+        (gap, number, sample, place)
+        for number, track in enumerate(tracks)
+        for sample, gap, place in _smoothed(track[:, 0].astype(int), track[:, 1:], length)
+    ]
+    # After a cut or a new layout, a place belongs to the person who was seen there most recently.
+    people: list[Trajectory] = [{} for _ in tracks]
+    for gap, number, sample, place in sorted(guesses):
+        if not gap or not any(place.overlaps(one[sample]) for one in people if sample in one):
+            people[number][sample] = place
+    return [dict(sorted(one.items())) for one in people]
 
 
-def _shared_frames(detections: Detections) -> np.ndarray:
-    """The frames in which the two largest people are of about the same size."""
-    order = np.lexsort((-detections.places[:, 2], detections.frames))
-    frames, widths = detections.frames[order], detections.places[order, 2]
-    _, largest, counts = np.unique(frames, return_index=True, return_counts=True)
-    largest = largest[counts > 1]
-    return frames[largest[widths[largest + 1] > SAME_SIZE * widths[largest]]]
-
-
-WRISTS_AND_FINGERS = (
-    *("body/left_wrist", "body/right_wrist", "body/left_index", "body/right_index"),
-    *("left_hand/8", "right_hand/8"),  # the tips of the index fingers
-)
-_HAND_STEP, _HAND_SECONDS = 0.1, 0.5  # a hand moves if it goes so many shoulder widths in so long
-
-
-def hands_moved(before: np.ndarray, after: np.ndarray, width: float) -> np.ndarray:
-    """For each pair of frames, whether a hand moved in relation to the shoulders.
-
-    A frame has the two shoulders, and then any points of the hands.
-    """
-    steps = after - before
-    steps = steps[:, 2:] - steps[:, :2].mean(axis=1, keepdims=True)
-    return np.any(np.linalg.norm(steps, axis=-1) > _HAND_STEP * width, axis=1)
-
-
-def _frames_of_moving_hands(poses: Poses) -> np.ndarray:
-    hands = [name for name in WRISTS_AND_FINGERS if name in poses.names]
-    if not hands:  # then nothing says that this person does not sign
-        return np.arange(poses.length)
-    points = replace(poses, min_visibility=VISIBLE).points([*SHOULDERS, *hands])
-    lag = max(1, round(_HAND_SECONDS * poses.fps))
-    width = float(np.nanmedian(poses.widths()))
-    return np.flatnonzero(hands_moved(points[:-lag], points[lag:], width))
+def _smoothed(
+    samples: np.ndarray, places: np.ndarray, length: int
+) -> Iterator[tuple[int, int, Detection]]:
+    """For each sample near a detection: its number, its distance to that detection, and a place."""
+    held, midpoints = None, (samples[:-1] + samples[1:]) / 2
+    first, stop = max(0, samples[0] - LONGEST_GAP), min(length, samples[-1] + LONGEST_GAP + 1)
+    for sample in range(first, stop):
+        nearest = int(midpoints.searchsorted(sample))
+        if (gap := abs(int(samples[nearest]) - sample)) <= LONGEST_GAP:
+            near = places[max(0, nearest - _SMOOTHING) : nearest + _SMOOTHING + 1]
+            place = Detection(*np.median(near, axis=0).tolist())
+            if held is None or math.dist(held, place) > held.size / 2:
+                held = place
+            yield sample, gap, held
