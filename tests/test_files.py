@@ -13,7 +13,7 @@ import pytest
 from signdet.core.errors import SigndetError
 from signdet.system.cache import FileCache
 from signdet.system.files import atomic, file_stems, locked, remove_abandoned_partials
-from signdet.system.output_record import RECORD, Origin, digest_if_there, entry_of, real_place
+from signdet.system.output_record import RECORD, Origin, entry_of, real_place
 from signdet.system.outputs import Outputs
 from tests.support.files import plain, write, write_video
 from tests.support.outputs import contents, full_disk
@@ -215,11 +215,13 @@ def test_of_several_writers_at_once_each_name_goes_to_one_and_no_entry_is_lost()
 
 def test_a_file_that_changes_while_we_add_to_it_is_not_replaced():
     path = write("a.eaf", "old")
-    outputs = Outputs("one", force=True, extended={path: digest_if_there(path)})
-    path.write_text("saved meanwhile")
+
+    def add_to_it(partial):
+        partial.write_text(f"{path.read_text()} and new")
+        path.write_text("saved meanwhile")
 
     with pytest.raises(SigndetError, match="changed meanwhile"):
-        outputs.write({path: saying("old and new")})
+        Outputs("one", force=True, extended=path).write({path: add_to_it})
     assert path.read_text() == "saved meanwhile"
 
 

@@ -12,9 +12,9 @@ from signdet.core.recordings import Recording
 from signdet.corpora.base import Fault
 from signdet.corpora.custom import CustomCorpus
 from signdet.formats.elan import read_eaf
-from signdet.formats.elan_writing import write_tiers
 from signdet.system.cache import FileCache
 from tests.support import files
+from tests.support.outputs import write_tiers
 
 TWO_PEOPLE = {"Gloss_A": ("Anna", [(0, 1)]), "Gloss_B": ("Ben", [(2, 3)])}
 

@@ -6,9 +6,9 @@ import pytest
 
 import signdet as package
 from signdet.core.errors import SigndetError
-from signdet.formats.elan_writing import write_tiers
 from signdet.formats.recordings_jsonl import read_recordings
 from tests.support import files
+from tests.support.outputs import write_tiers
 from tests.support.running import result_of
 
 SECONDS = 60

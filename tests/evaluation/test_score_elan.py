@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from signdet.formats.elan_writing import write_tiers
 from tests.support import files
+from tests.support.outputs import write_tiers
 from tests.support.running import result_of, rows_of
 
 GLOSSES = {"Gloss L": ("Anna", [(1, 2), (2.2, 3)]), "Gloss R": ("Anna", [(3.4, 4), (7, 8)])}

@@ -7,9 +7,9 @@ import pytest
 
 from signdet.core.errors import SigndetError
 from signdet.formats.elan import read_eaf
-from signdet.formats.elan_writing import link_to, write_tiers
+from signdet.formats.elan_writing import link_to
 from tests.support import files
-from tests.support.outputs import contents, full_disk, on_different_drives
+from tests.support.outputs import contents, full_disk, on_different_drives, write_tiers
 
 PATH = Path("a.eaf")
 THEIRS = """<?xml version="1.0" encoding="UTF-8"?>

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from signdet.formats.elan import read_eaf
 from tests.support import files
 from tests.support.outputs import contents
-from tests.support.running import finish, json_of, rows_of, start
+from tests.support.running import finish, json_of, needs_mediapipe, rows_of, start
 
 
 def write_input(path, seconds):
@@ -207,6 +208,24 @@ def test_an_input_that_cannot_be_read_is_listed_and_the_others_go_on(predict):
     assert predict() == 1
 
     assert [status for _, status, _ in summary()] == ["done", "failed", "done", "failed"]
+
+
+@needs_mediapipe
+def test_a_gif_in_a_folder_is_an_input(predict):
+    first, *others = (Image.fromarray(files.plain(20 * number)) for number in range(10))
+    first.save("in/room.gif", save_all=True, append_images=others, duration=100)
+
+    assert predict() == 0
+
+    assert summary()[-1] == ("room", "done", 1)  # ten pictures of 100 ms
+
+
+def test_an_output_folder_inside_another_keeps_its_rows_to_itself(predict):
+    predict(out="out/first")
+
+    assert predict() == 0
+
+    assert summary() == [("a", "done", 1), ("deep/b", "done", 2)]
 
 
 def test_files_that_are_passed_over_are_named(signdet, predict):

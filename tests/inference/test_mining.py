@@ -6,8 +6,8 @@ import pytest
 
 import signdet as package
 from signdet.formats.video import Video
+from signdet.inference.job import VideoFiles
 from signdet.inference.prediction import Prediction, Span
-from signdet.inference.video_files import Clips
 from signdet.system.output_record import Origin
 from tests.support import files
 from tests.support.outputs import contents, full_disk
@@ -49,7 +49,7 @@ def test_padding_ends_where_the_person_leaves_but_passes_a_lost_frame():
 def test_clips_hold_the_frames_of_their_spans():
     pictures = [files.plain(4 * number) for number in range(60)]
     video = Video(files.write_video("a.mp4", pictures, 20))
-    clips = Clips(Path("clips"), "a", video, Origin(video.path.resolve(), "a"), False)
+    clips = VideoFiles(Path("clips/a"), video, Origin(video.path.resolve(), "a"), False)
 
     spans = clips.cut([Span("person-1", a, b, 1, (10, 27, 33, 40)) for a, b in ((0.5, 1), (2, 3))])
 

@@ -109,6 +109,19 @@ def test_a_full_disk_leaves_the_old_outputs_and_they_still_count_as_done(signdet
     assert "2 skipped" in signdet(*command)
 
 
+def test_a_full_disk_leaves_the_old_plot_with_its_elan_file(signdet, demo_run):
+    files.write_eaf("a.eaf", {"Gloss": ("x" * 400_000, [(0, 1)])}, [("a.mp4", 0)])
+    command = ("predict", demo_run, "in/a.pose", "--out", "a.eaf", "--plot", "--force")
+    signdet(*command)
+    before = contents(".")
+    assert len(before["a.png"]) < 200_000 < len(before["a.eaf"])
+
+    with full_disk(room=200_000):
+        assert signdet.run(*command, "--threshold", 0) == 1
+
+    assert contents(".") == before
+
+
 def test_an_output_that_was_predicted_anew_by_itself_is_not_taken_for_done(signdet, demo_run):
     signdet("predict", demo_run, "in", "--out", "out")
     signdet("predict", demo_run, "in/a.pose", "--fps", 50, "--out", "out/a.json", "--force")
@@ -129,7 +142,6 @@ def test_an_elan_file_of_another_video_takes_the_input_once_the_user_says_it_sho
     signdet("predict", demo_run, "in/a.pose", "--out", "talk.eaf", "--video", "near.mp4")
 
     assert read_eaf(Path("talk.eaf")).tiers["signing"].stretches[-1][1] == pytest.approx(end - 0.5)
-    assert not list(Path().glob(".signdet*"))
 
 
 def test_another_inputs_plot_is_replaced_only_if_it_or_its_output_is_named(signdet, demo_run):

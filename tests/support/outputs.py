@@ -6,6 +6,16 @@ import resource
 from contextlib import contextmanager
 from pathlib import Path
 
+from signdet.formats.elan_writing import with_tiers
+from signdet.system.outputs import Outputs
+
+
+def write_tiers(path, tiers, video, stems, force):
+    """Adds predicted tiers as `signdet predict` does, and returns their names."""
+    content, signatures = with_tiers(path, tiers, video, stems[0] if stems else "", force)
+    Outputs("predict", extended=path).write({path: lambda partial: partial.write_bytes(content)})
+    return list(signatures)
+
 
 def contents(folder):
     """Every file below a folder, hidden ones too."""

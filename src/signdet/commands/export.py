@@ -1,7 +1,6 @@
 """`signdet export`."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
 from pathlib import Path
 
 from signdet.commands.options import parse
@@ -50,11 +49,9 @@ def export(
         scores, recordings = finished.scores(), finished.recordings
         outputs.write({out: lambda path: write_predictions(path, scores, recordings)})
     else:
-        from signdet.inference.in_torch import export_onnx
-
         with importing_from(config_dir):
             detector = load(finished, trust=trust, weights=weights)
-            outputs.write({out: partial(export_onnx, detector.recipe, detector.model)})
+            outputs.write({out: detector.network.export})
     return out
 
 

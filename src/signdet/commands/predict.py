@@ -111,7 +111,8 @@ def predict(
         raise SigndetError("A folder as --out takes neither --video nor a file name after --plot.")
 
     from signdet.inference.folder import predict_folder
-    from signdet.inference.job import Request, predict_file
+    from signdet.inference.inputs import existing_file, inputs_for_fps, name_of
+    from signdet.inference.job import Job, Request
 
     with importing_from(config_dir):
         detector = load(run, trust=trust, weights=weights)
@@ -124,7 +125,16 @@ def predict(
         request = Request(detector, crop, people == "all", force, *folders)
         if to_folder:
             return predict_folder(request, paths, out, format or "json", bool(plot), fps)
-        return predict_file(request, paths[0], out, plot, fps, optional_path(video))
+
+        existing_file(path := paths[0])
+        request.check(paths)
+        inputs_for_fps(paths, fps, alone=True)
+        if isinstance(plot, bool):
+            picture, named = out.with_suffix(".png") if plot else None, [out]
+        else:
+            picture, named = Path(plot), [out, Path(plot)]
+        job = Job(request, path, name_of(path), out, picture, fps, optional_path(video), named)
+        return job.run()[0]
 
 
 def _is_folder_output(inputs: Sequence[Path], out: Path, format: Format | None) -> bool:

@@ -8,7 +8,7 @@ import filecmp
 import mimetypes
 import re
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
@@ -19,16 +19,8 @@ from lxml.etree import Element
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.timeline import Stretch, union
-from signdet.formats.elan import (
-    ANNOTATOR,
-    Annotation,
-    Tier,
-    Transcript,
-    read_eaf,
-    signature,
-)
+from signdet.formats.elan import ANNOTATOR, Annotation, Tier, Transcript, read_eaf, signature
 from signdet.system.files import path_from
-from signdet.system.outputs import refuse_unwritable, rewriting
 
 TIER = VALUE = "signing"
 _OUR_NAME = re.compile(rf"{TIER}(-person-\d+)?(-\d+)?")
@@ -37,7 +29,6 @@ _EMPTY = """<ANNOTATION_DOCUMENT AUTHOR="" DATE="{date}" FORMAT="3.0" VERSION="3
  xsi:noNamespaceSchemaLocation="http://www.mpi.nl/tools/elan/EAFv3.0.xsd">
     <HEADER MEDIA_FILE="" TIME_UNITS="milliseconds"/>
 </ANNOTATION_DOCUMENT>"""
-_INDENT = "    "
 # The schema's order, as far as we add elements: within the header, then within the document.
 _ORDER = (
     *("MEDIA_DESCRIPTOR", "LINKED_FILE_DESCRIPTOR", "PROPERTY"),
@@ -45,38 +36,30 @@ _ORDER = (
 )
 
 
-def write_tiers(
-    path: Path,
-    tiers: Mapping[str, Iterable[Stretch]],
-    video: Path | None,
-    stems: Sequence[str],
-    force: bool,
-) -> list[str]:
-    """Add the tiers and return their names. `stems` name the video whose time the stretches are in.
+def with_tiers(
+    path: Path, tiers: Mapping[str, Iterable[Stretch]], video: Path | None, stem: str, force: bool
+) -> tuple[bytes, dict[str, str]]:
+    """The file's content with the tiers added, and the name and signature of each.
 
     With `force` they take the place of our earlier tiers, except those that somebody worked on.
-    `video` is linked if the file has no video yet.
+    `stem` names the video whose time the stretches are in. `video` is linked if the file has none.
     """
-    content, signatures = with_tiers(path, tiers, video, stems, force)
-    with rewriting(path) as partial:
-        partial.write_bytes(content)
-    return list(signatures)
-
-
-def with_tiers(
-    path: Path,
-    tiers: Mapping[str, Iterable[Stretch]],
-    video: Path | None,
-    stems: Sequence[str],
-    force: bool,
-) -> tuple[bytes, dict[str, str]]:
-    """What `write_tiers` would write, and the name and signature of each new tier."""
-    transcript, root = open_for_writing(path, stems, force)
-    offset = transcript.offset_of(*stems)
+    transcript = read_eaf(path) if path.exists() else Transcript(path, {}, ())
+    offset, root = transcript.offset_of(stem), _read_xml(path)
+    predicted = (tier for tier in transcript.tiers.values() if tier.is_predicted)
+    ours = [tier for tier in predicted if _OUR_NAME.fullmatch(tier.name)]
+    if ours and not force:
+        raise SigndetError(
+            f"{path}: has our tier {ours[0].name!r} already. Pass --force to predict again; your "
+            "own tiers and corrections stay."
+        )
     if video is not None and not transcript.videos:
         _link(root, video, path)
-    earlier = {tier.name: _untouched(tier, root) for tier in _our_tiers(transcript)}
-    reusable = {name: tier for name, tier in earlier.items() if tier is not None}
+    reusable = {
+        tier.name: _child(root, "TIER", TIER_ID=tier.name)
+        for tier in ours
+        if tier.is_untouched and not _has_dependents(root, tier)
+    }
     for tier in reusable.values():
         _clear(root, tier)
     signatures = {}
@@ -91,23 +74,10 @@ def with_tiers(
         tier.set("ANNOTATOR", signature(Annotation(a / 1000, b / 1000, VALUE) for a, b in times))
         signatures[tier.get("TIER_ID")] = tier.get("ANNOTATOR")
     for tier in reusable.values():
-        _remove(tier)
+        root.remove(tier)
+    etree.indent(root, "    ")  # as ELAN does
     text = etree.tostring(root.getroottree(), encoding="unicode")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode(), signatures
-
-
-def open_for_writing(path: Path, stems: Sequence[str], force: bool) -> tuple[Transcript, Element]:
-    """Refuse a file that cannot take the tiers. Call it before the work too, to refuse early."""
-    refuse_unwritable(path)
-    transcript = read_eaf(path) if path.exists() else Transcript(path, {}, ())
-    transcript.offset_of(*stems)  # refuses videos that start at different times
-    root = _read_xml(path)
-    if (ours := _our_tiers(transcript)) and not force:
-        raise SigndetError(
-            f"{path}: has our tier {ours[0].name!r} already. Pass --force to predict again; your "
-            "own tiers and corrections stay."
-        )
-    return transcript, root
 
 
 def has_tiers(path: Path, signatures: Mapping[str, str]) -> bool:
@@ -148,23 +118,13 @@ def link_to(path: Path, source: Path, stem: str, is_video: bool) -> str:
     )
 
 
-def _our_tiers(transcript: Transcript) -> list[Tier]:
-    return [
-        tier
-        for name, tier in transcript.tiers.items()
-        if tier.is_predicted and _OUR_NAME.fullmatch(name)
-    ]
-
-
-def _untouched(tier: Tier, root: Element) -> Element | None:
-    """Our tier's element, if nobody has corrected it and nothing depends on it."""
-    has_children = any(one.get("PARENT_REF") == tier.name for one in root.iter("TIER"))
-    if has_children or not tier.is_untouched:
-        return None
-    element = _child(root, "TIER", TIER_ID=tier.name)
-    notes = set(element.iter("ALIGNABLE_ANNOTATION"))
+def _has_dependents(root: Element, tier: Tier) -> bool:
+    """Whether the tier has a child, or anything refers to one of its annotations."""
+    if any(one.get("PARENT_REF") == tier.name for one in root.iter("TIER")):
+        return True
+    notes = set(_child(root, "TIER", TIER_ID=tier.name).iter("ALIGNABLE_ANNOTATION"))
     elsewhere = _attribute_words(one for one in root.iter("*") if one not in notes)
-    return None if any(note.get("ANNOTATION_ID") in elsewhere for note in notes) else element
+    return any(note.get("ANNOTATION_ID") in elsewhere for note in notes)
 
 
 def _free_name(name: str, taken: Collection[str]) -> str:
@@ -188,12 +148,11 @@ def _new_tier(root: Element, name: str, taken: Collection[str]) -> Element:
 def _clear(root: Element, tier: Element) -> None:
     """Remove the tier's annotations, and the time slots that only they use."""
     slots = _attribute_words(tier.iter("ALIGNABLE_ANNOTATION"))
-    for annotation in tier.findall("ANNOTATION"):
-        _remove(annotation)
+    etree.strip_elements(tier, "ANNOTATION")
     slots -= _attribute_words(root.iter("ALIGNABLE_ANNOTATION"))
     for slot in root.findall("TIME_ORDER/TIME_SLOT"):
         if slot.get("TIME_SLOT_ID") in slots:
-            _remove(slot)
+            slot.getparent().remove(slot)
 
 
 def _annotate(root: Element, tier: Element, times: Sequence[tuple[int, int]]) -> None:
@@ -202,15 +161,10 @@ def _annotate(root: Element, tier: Element, times: Sequence[tuple[int, int]]) ->
     used = _attribute_words(root.iter("*")) | {f"a{(last.text or '').strip()}"}
     slots = _add_slots(root, [time for pair in times for time in pair], _highest("ts", used))
     number = _highest("a", used)
-    for _ in times:
+    for start, end in zip(slots[::2], slots[1::2], strict=True):
         number += 1
-        note = _add(
-            _add(tier, "ANNOTATION"),
-            "ALIGNABLE_ANNOTATION",
-            ANNOTATION_ID=f"a{number}",
-            TIME_SLOT_REF1=next(slots),
-            TIME_SLOT_REF2=next(slots),
-        )
+        ids = {"ANNOTATION_ID": f"a{number}", "TIME_SLOT_REF1": start, "TIME_SLOT_REF2": end}
+        note = _add(_add(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", **ids)
         _add(note, "ANNOTATION_VALUE").text = VALUE
     last.text = str(number)
 
@@ -220,7 +174,7 @@ def _highest(prefix: str, ids: Iterable[str]) -> int:
     return max((int(match[1]) for match in numbered if match), default=0)
 
 
-def _add_slots(root: Element, times: Sequence[int], highest: int) -> Iterator[str]:
+def _add_slots(root: Element, times: Sequence[int], highest: int) -> list[str]:
     """Each goes just ahead of the next later slot, so a slot without a value keeps its place."""
     order = _child(root, "TIME_ORDER")
     later = deque(slot for slot in root.iter("TIME_SLOT") if slot.get("TIME_VALUE"))
@@ -228,9 +182,10 @@ def _add_slots(root: Element, times: Sequence[int], highest: int) -> Iterator[st
     for name, time in zip(names, times, strict=True):
         while later and int(later[0].get("TIME_VALUE")) <= time:
             later.popleft()
-        before = later[0] if later else None
-        _add(order, "TIME_SLOT", before, TIME_SLOT_ID=name, TIME_VALUE=str(time))
-    return iter(names)
+        slot = _add(order, "TIME_SLOT", TIME_SLOT_ID=name, TIME_VALUE=str(time))
+        if later:
+            later[0].addprevious(slot)
+    return names
 
 
 def _link(root: Element, video: Path, eaf: Path) -> None:
@@ -241,9 +196,6 @@ def _link(root: Element, video: Path, eaf: Path) -> None:
         start = "" if relative.parts[0] == ".." else "./"
         with suppress(ValueError):  # XML cannot hold every file name; the URL above is escaped
             link.set("RELATIVE_MEDIA_URL", start + relative.as_posix())
-
-
-# Editing XML so that all else keeps its place and its layout
 
 
 def _read_xml(path: Path) -> Element:
@@ -265,36 +217,15 @@ def _child(parent: Element, tag: str, **attributes: str) -> Element:
     return _add(parent, tag, **attributes)
 
 
-def _add(parent: Element, tag: str, before: Element | None = None, **attributes: str) -> Element:
-    """A new element on a line of its own: ahead of `before`, or where the schema wants it."""
+def _add(parent: Element, tag: str, **attributes: str) -> Element:
+    """A new element, at the end or where the schema wants it."""
     element = etree.SubElement(parent, tag, attributes)
-    if before is not None:
-        before.addprevious(element)
-    elif tag in _ORDER:
+    if tag in _ORDER:
         earlier = next(element.itersiblings(*_ORDER[: _ORDER.index(tag) + 1], preceding=True), None)
         parent.insert(0 if earlier is None else parent.index(earlier) + 1, element)
-    line_start = "\n" + _INDENT * len(list(parent.iterancestors()))
-    if len(parent) == 1 and not parent.text:
-        parent.text = line_start  # for its end tag
-    element.tail = _replace_text_before(element, line_start + _INDENT)
     return element
-
-
-def _remove(element: Element) -> None:
-    _replace_text_before(element, element.tail)  # lxml would remove the tail too
-    element.getparent().remove(element)
 
 
 def _attribute_words(elements: Iterable[Element]) -> set[str]:
     """Every id that these elements have or refer to, among their other attributes' words."""
     return {word for one in elements for value in one.values() for word in value.split()}
-
-
-def _replace_text_before(element: Element, text: str | None) -> str | None:
-    """Returns the text that was there."""
-    parent, previous = element.getparent(), element.getprevious()
-    if previous is None:
-        text, parent.text = parent.text, text
-    else:
-        text, previous.tail = previous.tail, text
-    return text

@@ -1,13 +1,6 @@
 """Using a trained detector.
 
-A prediction goes through these modules in order:
-
-    inputs         which files are read, and what their outputs are called
-    detector       input, people, features, probabilities, segments
-    probabilities  the network's part of that, as ONNX (`exported`) or in torch (`in_torch`)
-    prediction     the result, and its form as JSON, CSV, ELAN tiers and plots
-    job            one input's output and plots; `video_files` has its clips and poses
-    folder         many inputs, and their summary
-
-`stream` does the same for one frame at a time.
+`inputs` says which files are read. A `detector` runs the `network` on one of them, and returns a
+`prediction`. A `job` writes that, with its plots, clips and poses, and `folder` does so for many
+inputs. `stream` takes one frame at a time.
 """

@@ -1,15 +1,10 @@
-"""A trained run, ready for new input.
-
-A prediction goes from the input to its people, and for each of them to features, probabilities
-and segments.
-"""
+"""A trained run: from an input to its people, their features, probabilities and segments."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -22,9 +17,9 @@ from signdet.features.base import Extractor, features_part, ranges_of
 from signdet.features.flow import Flow
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
+from signdet.inference.exported import Network
 from signdet.inference.inputs import media_of
 from signdet.inference.prediction import Prediction
-from signdet.inference.probabilities import Network, load_network, probabilities_of
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY
 from signdet.poses.people import Person, Source, people_in
@@ -66,15 +61,13 @@ class Detector:
         files = [content_digest(run.folder / name) for name in (BEST, RECIPE)]
         code = [part.current_code() for part in (recipe.model, features) if part.foreign_targets]
         features = features if features.is_ours else replace(features, code=code[-1])
-        network = load_network(recipe, run.folder)
+        network = Network(recipe, run.folder)
         return cls(run, recipe, network, extractor, features, code, fingerprint([*files, *code]))
 
-    @cached_property
+    @property
     def model(self) -> "Model":
         """The model in torch, which our own frame models do not need for files."""
-        from signdet.inference.in_torch import load_model
-
-        return load_model(self.recipe, self.run.folder)
+        return cast("Model", self.network.model)
 
     @property
     def points(self) -> tuple[str, ...]:
@@ -167,7 +160,7 @@ class Detector:
 
         blocks = (self._checked(block.values, path) for block in features.blocks)
         times_fed = repeats(recipe.training_fps, 1 / fps)
-        probabilities = probabilities_of(self.network, blocks, features.length, times_fed)
+        probabilities = self.network.probabilities(blocks, features.length, times_fed)
         if not np.isfinite(probabilities).all():
             raise SigndetError(f"{path}: gives features that are not finite. Check the file.")
         unseen = [*features.nobody, *(frames_in(start, end, fps) for start, end in absent)]

@@ -1,45 +1,207 @@
-"""Our own frame models run as ONNX from the user's cache, since torch takes seconds to load."""
+"""A run's model: from blocks of features to a probability for each row, and its export as ONNX.
+
+Our own frame models run as ONNX from the user's cache, since torch takes seconds to load.
+"""
 
 import json
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from importlib.resources import files
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from signdet import __version__
+from signdet.core.errors import SigndetError
 from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.system.cache import cached_file
 from signdet.system.files import content_digest
 from signdet.system.onnx_runtime import open_session
+from signdet.system.process import restoring_torch
+
+Blocks = Iterable[np.ndarray]  # each is frames x values
 
 
-def runs_as_onnx(recipe: Recipe) -> bool:
-    return recipe.segment_frames is None and not recipe.model.foreign_targets
+# For the metadata of an export, whose users compute the features themselves.
+_FEATURE_DESCRIPTIONS = {
+    "flow": "Divide x and y by the mean distance between the shoulders. A value is the length of a "
+    "point's step since the previous frame, times fps; 0 where the point is missing in either. "
+    "With positions, x and y of each point from the middle of the shoulders follow; 0 if missing. "
+    "For input slower than the recipe's pace, feed each row round(pace / fps) times. "
+    "If the recipe has min_visibility, MediaPipe's body points at or below it are missing. If it "
+    "has max_jump, a shoulder's step of more than max_jump * max(1, 25 / fps) shoulder widths "
+    "starts a new shot: that frame's speeds are 0, and the mean distance is taken anew.",
+    "kinematics": "Subtract the middle of the shoulders from x and y, and divide by the distance "
+    "between the shoulders, as a running mean with weights exp(-age / 30 s). MediaPipe's body "
+    "points at or below min_visibility are missing. A shoulder's step of more than max_jump * "
+    "max(1, 25 / the source's rate) shoulder widths starts a new shot and a new mean. Interpolate "
+    "linearly to fps, within a shot; a point that is missing on either side is missing. Measure "
+    "fingers from point 0 of their hand, times 3. If symmetric, negate x on the right side. A row "
+    "has the left side, then the right. A side has, for its points in the recipe's order: all x, "
+    "all y, their changes since the last row times fps, and the lengths of those changes, each "
+    "through asinh and 0 if unknown; then 1 for each point that was found. Changes are 0 in a "
+    "shot's first row.",
+    "backbone": "RGB frames at fps, stretched to size x size, normalised as the timm backbone "
+    "expects. The values are its pooled output; for VGG, the first dense layer after its ReLU. "
+    "Reset the state every segment_frames frames, and read the last probability.",
+}
+
+
+class Network:
+    def __init__(self, recipe: Recipe, run: Path) -> None:
+        self._recipe, self._run = recipe, run
+        self._initial_state: Any  # None for a model without a state
+        self._session = self._open_export() if _runs_as_onnx(recipe) else None
+        if self._session:
+            metadata = self._session.get_modelmeta().custom_metadata_map
+            state = json.loads(metadata["initial_state"])
+            self._initial_state = np.array(state["values"], np.float32).reshape(state["shape"])
+            self._delay = json.loads(metadata["look_ahead"])["frames"]
+        else:
+            from signdet.models.base import Recurrent
+
+            has_state = isinstance(self.model, Recurrent)
+            self._initial_state = self.model.initial_state(1) if has_state else None
+            self._delay = self.model.delay
+
+    @cached_property
+    def model(self) -> Any:
+        """The model in torch."""
+        from signdet.models.weights import build_model, load_weights
+
+        with restoring_torch():
+            model = build_model(self._recipe.model, self._recipe.input_size)
+            return load_weights(model, self._run / BEST)
+
+    def probabilities(self, blocks: Blocks, length: int, repeats: int) -> np.ndarray:
+        """Each row is fed `repeats` times, and gets the probability from its last repeat."""
+        blocks = (block.repeat(repeats, axis=0) for block in blocks)
+        if self._recipe.segment_frames is not None:
+            pieces = self._segment_by_segment(blocks, self._recipe.segment_frames)
+        elif self._initial_state is None:  # without a state, it may look ahead
+            pieces = iter([self._whole(np.concatenate(list(blocks)))])
+        else:
+            pieces = self._block_by_block(blocks)
+        # One array is filled in place: small ones kept between large ones would fragment the heap.
+        probabilities, done = np.empty(length, dtype=np.float32), 0
+        for piece in pieces:
+            last = piece[(-done - 1) % repeats :: repeats]
+            probabilities[done // repeats :][: len(last)] = last
+            done += len(piece)
+        return probabilities
+
+    def _block_by_block(self, blocks: Blocks) -> Iterator[np.ndarray]:
+        """A model that answers late gets zeros at the end. Its first answers are dropped."""
+        state, to_drop = self._initial_state, self._delay
+        zeros = [np.zeros((to_drop, self._recipe.input_size), np.float32)] if to_drop else []
+        for block in chain(blocks, zeros):
+            probabilities, state = self._advance(block, state)
+            yield probabilities[to_drop:]
+            to_drop = max(0, to_drop - len(block))
+
+    def _segment_by_segment(self, blocks: Blocks, length: int) -> Iterator[np.ndarray]:
+        """Each frame gets its segment's probability. A short last one borrows earlier frames."""
+        recent, waiting = np.empty(0), 0
+        for block in blocks:
+            recent = np.concatenate([recent[-length:], block]) if len(recent) else block
+            waiting += len(block)
+            while waiting >= length:
+                yield np.full(length, self._whole(recent[-waiting:][:length]))
+                waiting -= length
+        if waiting:
+            yield np.full(waiting, self._whole(recent[-length:]))
+
+    def _whole(self, features: np.ndarray) -> np.ndarray:
+        import torch
+
+        with torch.inference_mode():
+            return np.asarray(self.model.probabilities(torch.from_numpy(features)))
+
+    def _advance(self, features: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
+        if self._session:
+            found, state = self._session.run(None, {"features": features[None], "state": state})
+            return found[0], state
+        import torch
+
+        with torch.inference_mode():
+            logits, state = self.model.advance(torch.from_numpy(features)[None], state)
+            return self.model.signing(logits)[0].numpy(), state
+
+    def _open_export(self) -> Any:
+        sources = self._run / BEST, self._run / RECIPE, Path(str(files("signdet")), "models")
+        with cached_file([content_digest(one) for one in sources], ".onnx", self.export) as path:
+            return open_session(path, threads=1)
+
+    def export(self, path: Path) -> None:
+        """Write the model as ONNX, with its state as an input and an output."""
+        import onnx
+        import torch
+
+        from signdet.inference.stream import look_ahead
+        from signdet.models.base import Recurrent
+
+        recipe, model = self._recipe, self.model
+        if not isinstance(self.model, Recurrent):
+            raise SigndetError(
+                f"{type(model).__name__} has no state to export. Give it the methods initial_state "
+                "and advance."
+            )
+
+        class Step(torch.nn.Module):
+            def __init__(self) -> None:
+                super().__init__()
+                self.model = model
+
+            def forward(self, features: torch.Tensor, state: torch.Tensor) -> object:
+                logits, state = model.advance(features, state)
+                return model.signing(logits), state
+
+        step, state, graph = Step().eval(), model.initial_state(1), BytesIO()
+        sequence, by_batch = {0: "batch", 1: "frames"}, {1: "batch"}
+        with warnings.catch_warnings(action="ignore"):
+            # The newer exporter (dynamo=True) will not do as of torch 2.14: it fixes the number
+            # of frames for the pose-LSTM's output, and fails on the second LSTM of a process.
+            torch.onnx.export(
+                step,
+                (torch.zeros(1, 2, recipe.input_size), state),
+                graph,  # type: ignore[arg-type]
+                input_names=["features", "state"],
+                output_names=["probabilities", "next_state"],
+                dynamic_axes={
+                    **dict.fromkeys(("features", "probabilities"), sequence),
+                    **dict.fromkeys(("state", "next_state"), by_batch),
+                },
+                opset_version=17,
+                dynamo=False,
+            )
+        exported = onnx.load_from_string(graph.getvalue())
+        metadata = {
+            "signdet_version": __version__,
+            "recipe": json.dumps(recipe.to_json()),
+            "features": _FEATURE_DESCRIPTIONS.get(
+                recipe.features["kind"], "As the extractor in the recipe computes them."
+            ),
+            "look_ahead": json.dumps({"frames": model.delay, "seconds": look_ahead(recipe, model)}),
+            "initial_state": json.dumps(
+                {"shape": list(state.shape), "values": state.flatten().tolist()}
+            ),
+        }
+        onnx.helper.set_model_props(exported, metadata)
+        path.write_bytes(exported.SerializeToString())
 
 
 def cache_export(run: Run) -> None:
     """Export while torch is loaded anyway, so that the first prediction starts quickly too."""
-    if runs_as_onnx(recipe := Recipe.read(run.folder / RECIPE)):
+    if _runs_as_onnx(recipe := Recipe.read(run.folder / RECIPE)):
         with suppress(OSError):  # a full cache must not spoil a finished run
-            ExportedModel(recipe, run.folder)
+            Network(recipe, run.folder)
 
 
-class ExportedModel:
-    def __init__(self, recipe: Recipe, run: Path) -> None:
-        def export(path: Path) -> None:
-            from signdet.inference.in_torch import export_onnx, load_model
-
-            export_onnx(recipe, load_model(recipe, run), path)
-
-        sources = run / BEST, run / RECIPE, Path(str(files("signdet")), "models")
-        with cached_file([content_digest(one) for one in sources], ".onnx", export) as path:
-            self._session = open_session(path, threads=1)
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        state = json.loads(metadata["initial_state"])
-        self.initial_state = np.array(state["values"], np.float32).reshape(state["shape"])
-        self.delay: int = json.loads(metadata["look_ahead"])["frames"]
-
-    def advance(self, features: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        probabilities, state = self._session.run(None, {"features": features[None], "state": state})
-        return probabilities[0], state
+def _runs_as_onnx(recipe: Recipe) -> bool:
+    return recipe.segment_frames is None and not recipe.model.foreign_targets

@@ -2,41 +2,28 @@
 
 import logging
 import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from signdet.core.errors import SetupError, SigndetError, explain
-from signdet.formats.elan_writing import has_tiers
 from signdet.formats.tables import write_table
-from signdet.inference.inputs import (
-    SPANS,
-    SUMMARY,
-    find_inputs,
-    inputs_for_fps,
-    origin_of,
-    unique_ending,
-)
+from signdet.inference.inputs import find_inputs, inputs_for_fps, origin_of
 from signdet.inference.job import Job, Request, Row
 from signdet.inference.prediction import describe_shares
-from signdet.system.files import locked, printable, remove_abandoned_partials
-from signdet.system.output_record import (
-    Origin,
-    entries_in,
-    entry_of,
-    has_record,
-    open_record,
-    real_place,
-)
+from signdet.system.files import fingerprint, locked, printable, remove_abandoned_partials
+from signdet.system.output_record import RECORD, Origin, entries_in, real_place
 from signdet.system.outputs import Outputs
 from signdet.system.workers import with_progress
 
 log = logging.getLogger(__name__)
 
+SUMMARY, SPANS = "summary.csv", "spans.csv"
 _SUMMARY_LOCK = ".signdet-summary.lock"
+Finished = Mapping[str, tuple[Origin, Row]]  # the inputs that have an output, by recording
 
 
 @dataclass(frozen=True)
@@ -63,40 +50,33 @@ class Summary:
         return f"{tally}; {describe_shares(seconds, signing, nobody)}" if seconds else tally
 
 
-class _Finished(NamedTuple):
-    """An input that has an output in the folder."""
-
-    origin: Origin
-    row: Row
-
-
 def predict_folder(
     request: Request, given: Sequence[Path], folder: Path, kind: str, plot: bool, fps: float | None
 ) -> Summary:
     """`kind` is the suffix of the outputs, without its dot."""
     tables = Outputs("predict", request.force)
     tables.check(folder / SUMMARY, folder / SPANS)
-    wanted = find_inputs(given, request.detector.extractor, request.folders)
+    made = [one for one in (request.clips, request.poses) if one]
+    wanted = find_inputs(given, request.detector.extractor, made)
     request.check(wanted)
     with_fps = inputs_for_fps(wanted, fps, alone=len(given) == 1 and given[0] in wanted)
+    for subfolder in {Path(name).parent for name in wanted.values()}:
+        for top in (folder, *made):
+            remove_abandoned_partials(top / subfolder)
 
-    finished = _finished_in(folder, kind)
-    names, subfolders, rows = _Names(finished, wanted), set(), []
-    for path in with_progress(wanted, "Predicting", len(wanted)):
-        name = names.choose(path)
+    finished, rows = _finished_in(folder, kind), []
+    for path, name in with_progress(_with_names(wanted, finished), "Predicting", len(wanted)):
         try:
             if printable(path) != str(path):
                 raise SigndetError(f"{path}: has a name that is not UTF-8. Rename it.")
-            if (subfolder := Path(name).parent) not in subfolders:
-                _start_subfolder(folder, subfolder, request.folders)
-                subfolders.add(subfolder)
             out, picture = folder / f"{name}.{kind}", folder / f"{name}.png" if plot else None
             job = Job(request, path, name, out, picture, fps if path in with_fps else None)
-            rows.append(_skip(job) or job.run()[1])
+            rows.append(job.skip() or job.run()[1])
         except SetupError:
             raise
         except (SigndetError, OSError) as error:
-            rows.append(_failure(name, path, printable(explain(error)), finished))
+            log.warning("%s", message := printable(explain(error)))
+            rows.append(Row(name, str(path), "kept" if name in finished else "failed", message))
 
     if other := sum(row.status == "skipped" and row.everybody != request.everybody for row in rows):
         log.info(
@@ -106,126 +86,77 @@ def predict_folder(
         )
     # Another command may have added rows meanwhile, and may be writing the tables too.
     with locked(folder / _SUMMARY_LOCK):
-        everything = _merged(rows, _finished_in(folder, kind))
+        finished = _finished_in(folder, kind)
+        rows = [_with_numbers(row, finished) for row in rows]
+        ours = {row.recording for row in rows if row.status != "failed"}
+        others = [row for name, (_, row) in finished.items() if name not in ours]
+        everything = sorted([*others, *rows], key=lambda row: Path(row.input)) if others else rows
         writers = {SUMMARY: _write_summary, SPANS: _write_spans}
         tables.write({folder / name: partial(write, everything) for name, write in writers.items()})
     return Summary(rows, folder / SUMMARY)
 
 
-def _start_subfolder(folder: Path, subfolder: Path, other_folders: Iterable[Path]) -> None:
-    """Note it in the folder's record, and clear what a killed command has left there."""
-    if subfolder != Path():
-        with open_record(folder) as record:
-            record.add_subfolder(subfolder)
-    for top in (folder, *other_folders):
-        remove_abandoned_partials(top / subfolder)
-
-
-def _finished_in(folder: Path, kind: str) -> dict[str, _Finished]:
-    """By recording. Of its outputs in several formats, this kind counts, or else the newest."""
-    subfolders = []
-    if has_record(folder):
-        with open_record(folder) as record:
-            subfolders = record.subfolders()
-    outputs = [output for one in (folder, *subfolders) for output in entries_in(one).items()]
+def _finished_in(folder: Path, kind: str) -> Finished:
+    """Of an input's outputs in several formats, this kind counts, or else the newest."""
+    outputs = [one for record in folder.rglob(RECORD) for one in entries_in(record.parent).items()]
     finished = {}
     for out, entry in sorted(outputs, key=lambda output: output[0].suffix == f".{kind}"):
-        # A single prediction belongs to the folder if its output is named after its input.
-        if (row := Row.of(entry)) and entry.origin and out.stem == Path(row.recording).name:
-            name = out.relative_to(folder).with_suffix("").as_posix()
-            finished[name] = _Finished(entry.origin, replace(row, recording=name))
+        # An output under any other name is a single prediction, or belongs to another folder.
+        row = Row.of(entry)
+        if row and entry.origin and out.with_suffix("") == folder / row.recording:
+            finished[row.recording] = entry.origin, replace(row, status="skipped")
     return finished
 
 
-class _Names:
+def _with_names(wanted: Mapping[Path, str], finished: Finished) -> Iterator[tuple[Path, str]]:
     """An input keeps the name that it has in the folder, and never gets another input's."""
+    taken, places = {name.casefold() for name in finished}, set(map(real_place, wanted))
+    known = {origin.path: name for name, (origin, _) in finished.items()}
+    # These inputs are not among this command's, unless they were copied or moved.
+    unclaimed = {name: one for name, (one, _) in finished.items() if one.path not in places}
+    gone = {
+        (origin.path.name, origin.digest): name
+        for name, origin in unclaimed.items()
+        if not os.path.exists(origin.path)
+    }
 
-    def __init__(self, finished: Mapping[str, _Finished], wanted: Mapping[Path, str]) -> None:
-        self._wanted, self._taken = wanted, {name.casefold() for name in finished}
-        self._by_place: dict[Path, list[str]] = defaultdict(list)
-        # Names whose input is not among this command's. It may be one of them that has moved.
-        self._unclaimed: dict[str, Origin] = {}
-        self._by_content: dict[tuple[str, str | None], list[str]] = defaultdict(list)
-        places = set(map(real_place, wanted))
-        for name, (origin, _) in finished.items():
-            if origin.path in places:
-                self._by_place[origin.path].append(name)
-            else:
-                self._unclaimed[name] = origin
-                if not os.path.exists(origin.path):
-                    self._by_content[origin.path.name, origin.digest].append(name)
-
-    def choose(self, path: Path) -> str:
-        wanted = self._wanted[path]
-        if known := self._by_place.get(real_place(path)):
-            return wanted if wanted in known else known[0]
-        if self._unclaimed and (name := self._name_before_moving(path, wanted)):
-            del self._unclaimed[name]
-            return name
-        return wanted + unique_ending(path) if wanted.casefold() in self._taken else wanted
-
-    def _name_before_moving(self, path: Path, wanted: str) -> str | None:
-        try:
+    def name_before_moving(path: Path, name: str) -> str | None:
+        with suppress(SigndetError, OSError):  # its job will report that
             digest = origin_of(path).digest
-        except (SigndetError, OSError):  # its job will report that
-            return None
-        if wanted in self._unclaimed and self._unclaimed[wanted].digest == digest:
-            return wanted
-        names = self._by_content.get((path.name, digest), [])
-        return next((name for name in names if name in self._unclaimed), None)
-
-
-def _skip(job: Job) -> Row | None:
-    """The row of an input that is done; None if it is still to do."""
-    entry = None if job.request.force else entry_of(job.out)
-    row = Row.of(entry) if entry else None
-    if not (entry and entry.origin and row) or (job.is_eaf and not has_tiers(job.out, row.tiers)):
+            for earlier in (name, gone.get((path.name, digest))):
+                if earlier in unclaimed and unclaimed[earlier].digest == digest:
+                    del unclaimed[earlier]
+                    return earlier
         return None
-    if entry.origin.digest != job.origin.digest:
-        if entry.origin.path != job.origin.path:
-            return None  # the job refuses it, as the output of another input
-        raise SigndetError(f"{job.path}: has changed since {job.out} was made. Pass --force.")
-    if row.settings != job.settings:
-        raise SigndetError(
-            f"{job.out}: was made with another run or other options. Pass --force to replace it, "
-            "or choose another --out."
-        )
-    completed = job.add_missing(row)
-    if completed != row or entry.origin != job.origin:
-        with open_record(job.out.parent) as record:
-            record.update(
-                job.out.name, replace(entry, origin=job.origin, details=completed.details())
-            )
-    return replace(completed, recording=job.name, status="skipped")
+
+    for path, name in _without_clashes(wanted).items():
+        new_name = name + _hash_of(path) if name.casefold() in taken else name
+        yield path, known.get(real_place(path)) or name_before_moving(path, name) or new_name
 
 
-def _failure(name: str, path: Path, error: str, finished: Mapping[str, _Finished]) -> Row:
-    """An input that was finished before keeps its numbers and its spans."""
-    log.warning("%s", error)
-    if name in finished:
-        return replace(finished[name].row, input=str(path), status="kept", error=error)
-    return Row(name, str(path), "failed", error)
+def _without_clashes(wanted: Mapping[Path, str]) -> dict[Path, str]:
+    """Names that clash gain their file's suffix, and if they still clash, a hash of its path."""
+    names, tables = dict(wanted), [Path(table).stem for table in (SUMMARY, SPANS)]
+    for ending in (lambda path: path.suffix, _hash_of):
+        uses = Counter(name.casefold() for name in [*names.values(), *tables])
+        names |= {p: name + ending(p) for p, name in names.items() if uses[name.casefold()] > 1}
+    return names
 
 
-def _merged(rows: Sequence[Row], finished: Mapping[str, _Finished]) -> list[Row]:
-    """This command's rows, and those of all other inputs that the folder has outputs for."""
-    ours = {row.recording: row for row in rows if row.status != "failed"}
-    others = [
-        replace(row, status="skipped") for name, (_, row) in finished.items() if name not in ours
-    ]
-    # The numbers come from the record, in case another command has replaced an output since.
-    rows = [
-        replace(finished[row.recording].row, input=row.input, status=row.status, error=row.error)
-        if row.status != "failed" and row.recording in finished
-        else row
-        for row in rows
-    ]
-    return sorted([*others, *rows], key=lambda row: Path(row.input)) if others else rows
+def _hash_of(path: Path) -> str:
+    return f"-{fingerprint(real_place(path), 6)}"
+
+
+def _with_numbers(row: Row, finished: Finished) -> Row:
+    """They come from the record, which has those of a kept result too."""
+    if row.status == "failed" or row.recording not in finished:
+        return row
+    return replace(finished[row.recording][1], input=row.input, status=row.status, error=row.error)
 
 
 def _write_summary(rows: Collection[Row], path: Path) -> None:
     def numbers(row: Row) -> list[float | None]:
-        if row.status == "failed":
+        if not row.seconds:
             return [None] * 4
         shares = (round(one / row.seconds, 4) for one in (row.signing_seconds, row.nobody_seconds))
         return [round(row.seconds, 3), round(row.signing_seconds, 3), *shares]

@@ -1,7 +1,6 @@
 """What `signdet predict` reads, and what the output for each input is called."""
 
 import logging
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -15,12 +14,10 @@ from signdet.poses.openpose import is_openpose_folder
 from signdet.poses.pose_file import PoseFile
 from signdet.runs.run import RECIPE, RESULT, SPLIT
 from signdet.system.cache import FileCache, user_cache
-from signdet.system.files import fingerprint, printable
-from signdet.system.output_record import Entry, Origin, entries_in, real_place
+from signdet.system.files import printable
+from signdet.system.output_record import Origin, entries_in, real_place
 
 log = logging.getLogger(__name__)
-
-SUMMARY, SPANS = "summary.csv", "spans.csv"
 
 
 def media_of(path: Path, fps: float | None, crop: str) -> Media:
@@ -46,12 +43,11 @@ def origin_of(path: Path) -> Origin:
     """An input as the record of outputs knows it."""
     file, key = existing_file(path), file_and_key(path)[1]
     with user_cache() as folder:
+        cache = FileCache(folder)
         if key:  # the file may hold a whole corpus
-            digest = FileCache(folder).about(
-                file, ["content", key], ArrayFile(file, key, 1).content
-            )
+            digest = cache.about(file, ["content", key], ArrayFile(file, key, 1).content)
         else:
-            digest = FileCache(folder).digest(file)
+            digest = cache.digest(file)
     return Origin(real_place(path), digest)
 
 
@@ -104,82 +100,57 @@ def find_inputs(
 
     `own_folders` are where this command puts clips and poses.
     """
-    search = _Search(extractor, [real_place(path) for path in given], own_folders)
-    found: dict[Path, tuple[Path, str]] = {}  # by real place, so that no input comes twice
-    for top in given:
-        inside = list(search.inside(top)) if is_folder_of_inputs(top) else [top]
-        if not inside:
-            raise SigndetError(f"{top}: holds no input. This run needs {extractor.needs}.")
-        for path in inside:
-            folder = Path() if path == top else path.parent.relative_to(top)
-            found.setdefault(real_place(path), (path, (folder / name_of(path)).as_posix()))
-    search.report()
+    places, passed_over = {real_place(path) for path in given}, []
 
-    names = dict(found.values())
-    tables = [Path(table).stem for table in (SUMMARY, SPANS)]
-    # Names that clash gain their file's suffix, and if they still clash, a hash of its path.
-    for ending in (lambda path: path.suffix, unique_ending):
-        uses = Counter(name.casefold() for name in [*names.values(), *tables])
-        names |= {p: name + ending(p) for p, name in names.items() if uses[name.casefold()] > 1}
-    return names
+    def is_made_from_inputs(path: Path, origin: Origin) -> bool:
+        """Our clips and poses would count a video twice. They are read if it is no input."""
+        if not places.isdisjoint([origin.path, *origin.path.parents]):
+            return True
+        return any(real_place(path).is_relative_to(one.resolve()) for one in own_folders)
 
-
-def unique_ending(path: Path) -> str:
-    return f"-{fingerprint(real_place(path), 6)}"
-
-
-class _Search:
-    """Goes through folders for the files that a run reads, and notes those that it passes over."""
-
-    def __init__(
-        self, extractor: Extractor, given: Sequence[Path], own_folders: Sequence[Path]
-    ) -> None:
-        self._extractor, self._given = extractor, set(given)
-        self._own_folders = [folder.resolve() for folder in own_folders]
-        self._passed_over: list[Path] = []
-
-    def inside(self, folder: Path) -> Iterator[Path]:
-        written = entries_in(folder)
+    def inside(folder: Path) -> Iterator[Path]:
+        written = {path: entry.origin for path, entry in entries_in(folder).items()}
         for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
             try:
                 if is_folder_of_inputs(path):
                     if path.is_symlink():  # it could lead in a circle
-                        self._passed_over.append(path)
+                        passed_over.append(path)
                     else:
-                        yield from self.inside(path)
-                elif not self._is_readable_kind(path):
-                    if path not in written and real_place(path) not in self._given:
-                        self._passed_over.append(path)
-                elif not self._is_made_from_inputs(path, written.get(path)):
+                        yield from inside(path)
+                elif not _is_input_for(extractor, path):
+                    if path not in written and real_place(path) not in places:
+                        passed_over.append(path)
+                elif not ((origin := written.get(path)) and is_made_from_inputs(path, origin)):
                     yield path
             except OSError:  # such as a folder that we may not read: it will be listed as failed
                 yield path
 
-    def report(self) -> None:
-        if self._passed_over:
-            by_suffix = {path.suffix.lower(): path for path in reversed(self._passed_over)}
-            log.info(
-                "Passed over %d file(s) or linked folder(s) that are no input for this run, such "
-                "as %s. To try one, name it.",
-                len(self._passed_over),
-                printable(some(sorted(by_suffix.values()), 20)),
-            )
+    found: dict[Path, tuple[Path, str]] = {}  # by real place, so that no input comes twice
+    for top in given:
+        paths = list(inside(top)) if is_folder_of_inputs(top) else [top]
+        if not paths:
+            raise SigndetError(f"{top}: holds no input. This run needs {extractor.needs}.")
+        for path in paths:
+            folder = Path() if path == top else path.parent.relative_to(top)
+            found.setdefault(real_place(path), (path, (folder / name_of(path)).as_posix()))
+    if passed_over:
+        by_suffix = {path.suffix.lower(): path for path in reversed(passed_over)}
+        log.info(
+            "Passed over %d file(s) or linked folder(s) that are no input for this run, such as "
+            "%s. To try one, name it.",
+            len(passed_over),
+            printable(some(sorted(by_suffix.values()), 20)),
+        )
+    return dict(found.values())
 
-    def _is_readable_kind(self, path: Path) -> bool:
-        if is_array_file(path):
-            media = Media(features=ArrayFile(path, None, 1))
-        elif _is_poses(path):
-            media = Media(PoseFile(path))
-        elif is_video(path):
-            media = Media(video=Video(path))
-        else:
-            return False
-        return self._extractor.source(media) is not None
 
-    def _is_made_from_inputs(self, path: Path, entry: Entry | None) -> bool:
-        """Our clips and poses would count a video twice. They are read if it is no input."""
-        if entry is None or entry.origin is None:
-            return False
-        if not self._given.isdisjoint([entry.origin.path, *entry.origin.path.parents]):
-            return True
-        return any(map(real_place(path).is_relative_to, self._own_folders))
+def _is_input_for(extractor: Extractor, path: Path) -> bool:
+    if is_array_file(path):
+        media = Media(features=ArrayFile(path, None, 1))
+    elif _is_poses(path):
+        media = Media(PoseFile(path))
+    elif is_video(path):
+        media = Media(video=Video(path))
+    else:
+        return False
+    return extractor.source(media) is not None

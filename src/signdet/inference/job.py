@@ -1,35 +1,32 @@
 """Predicting for one input, and writing its output, plots, clips and poses."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
 
 from signdet.core.errors import SigndetError, some
+from signdet.core.timeline import frames_in
 from signdet.corpora.base import Media
 from signdet.formats.crop import Crop
 from signdet.formats.elan import read_eaf
-from signdet.formats.elan_writing import link_to, open_for_writing, with_tiers, write_tiers
-from signdet.formats.video import Video, is_video
+from signdet.formats.elan_writing import has_tiers, link_to, with_tiers
+from signdet.formats.video import Video, is_video, write_mp4
 from signdet.inference.detector import Detector
-from signdet.inference.inputs import (
-    existing_file,
-    inputs_for_fps,
-    is_read_as_video,
-    name_of,
-    origin_of,
-    run_files,
-)
+from signdet.inference.inputs import existing_file, is_read_as_video, name_of, origin_of, run_files
 from signdet.inference.prediction import Prediction, Span, with_person
-from signdet.inference.video_files import Clips, SavedPoses
 from signdet.poses.estimation import EstimatedPoses
-from signdet.system.files import File, fingerprint, printable
-from signdet.system.output_record import Entry, Origin, digest_if_there, entry_of, has_record
+from signdet.poses.pose_file import write_pose
+from signdet.system.files import fingerprint, printable
+from signdet.system.output_record import Entry, Origin, entries_in, entry_of, open_record
 from signdet.system.outputs import Outputs, Writer, refuse_unwritable
 
 log = logging.getLogger(__name__)
+
+_AFTER_STEM = re.compile(r"(_person-\d+)?(\.pose|_\d{8}-\d{8}\.mp4)")  # of poses and clips
 
 
 @dataclass(frozen=True)
@@ -37,19 +34,15 @@ class Request:
     """What one command asks for each of its inputs."""
 
     detector: Detector
-    crop: str = ""
-    everybody: bool = False  # whether each person in the picture gets a result
-    force: bool = False
-    clips: Path | None = None  # the folder for them
-    poses: Path | None = None  # likewise
+    crop: str
+    everybody: bool  # whether each person in the picture gets a result
+    force: bool
+    clips: Path | None  # the folder for them
+    poses: Path | None  # likewise
 
-    @property
-    def folders(self) -> list[Path]:
-        return [folder for folder in (self.clips, self.poses) if folder]
-
-    def check(self, paths: Collection[Path]) -> None:
+    def check(self, paths: Iterable[Path]) -> None:
         Crop.parse(self.crop, "--crop")
-        for folder in self.folders:
+        for folder in filter(None, (self.clips, self.poses)):
             refuse_unwritable(folder / "any file")
         videos = (Media(video=Video(path)) for path in paths if is_read_as_video(path))
         sources = map(self.detector.extractor.source, videos)
@@ -74,91 +67,86 @@ class Row:
     tiers: Mapping[str, str] = field(default_factory=dict)  # in an ELAN file, with their signatures
 
     @classmethod
-    def of(cls, entry: Entry) -> "Row | None":
-        stored = entry.details.get("row")
-        return (
-            cls(**stored | {"spans": [Span(*one) for one in stored["spans"]]}) if stored else None
-        )
-
-    def details(self) -> dict[str, Any]:
-        return {"row": vars(self)}
+    def of(cls, entry: Entry | None) -> "Row | None":
+        if entry is None or not isinstance(entry.details, dict):
+            return None
+        row = cls(**entry.details)
+        return replace(row, spans=[Span(*one) for one in row.spans])
 
 
-def predict_file(
-    request: Request,
-    path: Path,
-    out: Path,
-    plot: File | bool,
-    fps: float | None,
-    video: Path | None,
-) -> Prediction:
-    """For one input, whose output the user has named."""
-    existing_file(path)
-    request.check([path])
-    inputs_for_fps([path], fps, alone=True)
-    if isinstance(plot, bool):
-        picture, named = out.with_suffix(".png") if plot else None, [out]
-    else:
-        picture, named = Path(plot), [out, Path(plot)]
-    prediction, _ = Job(request, path, name_of(path), out, picture, fps, video, named).run()
-    if prediction.tiers and not read_eaf(out).media:
-        log.warning("%s links to no video. Name one with --video.", out)
-    return prediction
-
-
-@dataclass(frozen=True)
 class Job:
     """One input, and the files that its prediction goes to."""
 
-    request: Request
-    path: Path
-    name: str  # of the recording; in a folder, it may begin with subfolders
-    out: Path
-    picture: Path | None = None
-    fps: float | None = None
-    video: Path | None = None  # the video that the input shows, if the user has said so
-    named: Sequence[Path] = ()  # the outputs whose names the user gave; none in a folder
+    def __init__(
+        self,
+        request: Request,
+        path: Path,
+        name: str,  # of the recording; in a folder, it may begin with subfolders
+        out: Path,
+        picture: Path | None,
+        fps: float | None,
+        video: Path | None = None,  # the video that the input shows, if the user has said so
+        named: Sequence[Path] = (),  # the outputs whose names the user gave; none in a folder
+    ) -> None:
+        self.request, self.path, self.name, self.fps = request, path, name, fps
+        self.out, self.picture, self.video, self.named = out, picture, video, named
+        self.origin, self.is_eaf = origin_of(path), out.suffix.lower() == ".eaf"
+        detector, self.crop = request.detector, Crop.parse(request.crop, "--crop")
+        segments = asdict(detector.recipe.segmenter), detector.padding
+        self.settings = fingerprint([detector.fingerprint, segments, fps, self.crop])
+
+        inputs = [existing_file(path), *run_files(detector.run.folder)]
+        inputs += path.glob("*_keypoints.json")
+        renew = not named  # in a folder, plots follow their output without being asked
+        eaf = out if self.is_eaf else None
+        self.outputs = Outputs("predict", request.force, named, inputs, renew, self.origin, eaf)
+        own_video = path if is_read_as_video(path) else None
+        # For an ELAN file, `video` may be a mere name.
+        self.footage = video if video and is_video(video) else own_video
+        self.clips = self._video_files(request.clips, self.footage)
+        self.poses = self._video_files(request.poses, own_video)
 
     def run(self) -> tuple[Prediction, Row]:
         """The output is written last and old clips go after it, so a failure loses nothing."""
         self._check()
         prediction = self._predict(self.request.everybody)
-        if self._poses:
-            self._poses.save(prediction)
-        spans = self._clips.cut(prediction.spans) if self._clips else prediction.spans
+        if self.poses:
+            self.poses.save_poses(prediction)
+        spans = self.clips.cut(prediction.spans) if self.clips else prediction.spans
         row = self._write(prediction, spans)
-        if self._clips and self.request.force:
-            self._clips.remove_all_but(spans)
+        if self.clips and self.request.force:
+            self.clips.remove_other_clips(spans)
         return replace(prediction, tiers=list(row.tiers)), row
 
-    def add_missing(self, row: Row) -> Row:
-        """For an input that is done: add the plots, poses and clips that it lacks."""
-        lacks_poses = self._poses is not None and not self._poses.own
+    def skip(self) -> Row | None:
+        """The row of an input that is done, once it has its plots, poses and clips; else None."""
+        entry = None if self.request.force else entry_of(self.out)
+        row = Row.of(entry)
+        if not (entry and entry.origin and row):
+            return None
+        if self.is_eaf and not has_tiers(self.out, row.tiers):
+            return None
+        if entry.origin.path == self.origin.path and entry.origin != self.origin:
+            raise SigndetError(f"{self.path}: has changed since {self.out} was made. Pass --force.")
+        self.outputs.refuse_other_input(self.out)
+        if row.settings != self.settings:
+            raise SigndetError(
+                f"{self.out}: was made with another run or other options. Pass --force to replace "
+                "it, or choose another --out."
+            )
+
+        if self.poses and not self.poses.own(".pose"):
+            self.poses.save_poses(self._predict(row.everybody))
         drawn = entry_of(self.picture) if self.picture else None
-        lacks_plots = self.picture and not (drawn and drawn.details == self._plot_details)
-        if lacks_poses or lacks_plots:
-            prediction = self._predict(row.everybody)
-            if self._poses and lacks_poses:
-                self._poses.save(prediction)
-            if lacks_plots:
-                plots = self._plots(prediction)
-                self._outputs.write(plots, dict.fromkeys(plots, self._plot_details))
-        spans = self._clips.cut(row.spans) if self._clips else row.spans
-        return replace(row, input=str(self.path), spans=spans)
-
-    @cached_property
-    def origin(self) -> Origin:
-        return origin_of(self.path)
-
-    @cached_property
-    def settings(self) -> str:
-        detector = self.request.detector
-        segments = asdict(detector.recipe.segmenter), detector.padding
-        return fingerprint([detector.fingerprint, segments, self.fps, self._crop])
-
-    @property
-    def is_eaf(self) -> bool:
-        return self.out.suffix.lower() == ".eaf"
+        if self.picture and not (drawn and drawn.details == self.settings):
+            plots = self._plots(self._predict(row.everybody))
+            self.outputs.write(plots, dict.fromkeys(plots, self.settings))
+        spans = self.clips.cut(row.spans) if self.clips else row.spans
+        completed = replace(row, recording=self.name, input=str(self.path), spans=spans)
+        if completed != row or entry.origin != self.origin:
+            with open_record(self.out.parent) as record:
+                record.store(self.out, entry._replace(origin=self.origin, details=vars(completed)))
+        return replace(completed, status="skipped")
 
     def _check(self) -> None:
         """Refuse before the work all that can be known before it."""
@@ -170,46 +158,19 @@ class Job:
             from signdet.report.plots import kind_of
 
             kind_of(self.picture)
+        if self.video and not (is_video(self.video) or self._linked_videos):
+            raise SigndetError(f"{self.video}: is no video. Check the path.")
         if self.is_eaf:
-            open_for_writing(self.out, [self._linked_stem], self.request.force)
-        else:
-            replace(self._outputs, renew=False).check(self.out)
-        self._outputs.check(self.picture)
-        if self.named and self.request.clips and not self._clips:
+            with_tiers(self.out, {}, None, self._linked_stem, self.request.force)
+        replace(self.outputs, renew=False).check(self.out)
+        self.outputs.check(self.picture)
+        if self.named and self.request.clips and not self.clips:
             raise SigndetError(f"{self.path}: has no pictures to cut. Name its video with --video.")
 
     def _predict(self, everybody: bool) -> Prediction:
         detector = self.request.detector
         predict = detector.predict_people if everybody else detector.predict
         return predict(self.path, self.fps, self.request.crop)
-
-    def _write(self, prediction: Prediction, spans: Sequence[Span]) -> Row:
-        numbers = prediction.seconds, prediction.signing_seconds, prediction.nobody_seconds
-        settings = self.settings, self.request.everybody
-        row = Row(self.name, str(self.path), "done", "", *numbers, spans, *settings)
-        outputs, writers = self._outputs, self._plots(prediction)
-        details: dict[Path, Any] = dict.fromkeys(writers, self._plot_details)
-
-        if self.is_eaf:
-            tiers, force = prediction.to_tiers(), self.request.force
-            arguments = self.out, tiers, self._footage, [self._linked_stem], force
-            if self.named and not has_record(self.out.parent):
-                # Outside a folder of predictions, the signatures in the file are record enough.
-                outputs.write(writers, details)
-                return replace(row, tiers=dict.fromkeys(write_tiers(*arguments), ""))
-            outputs = replace(outputs, extended={self.out: digest_if_there(self.out)})
-            content, signatures = with_tiers(*arguments)
-            row = replace(row, tiers=signatures)
-            writers[self.out] = partial(Path.write_bytes, data=content)
-            if not self.named and list(signatures) != list(tiers):
-                log.info("%s: the new tier is %s.", self.out, some(map(repr, signatures)))
-        elif self.out.suffix.lower() == ".csv":
-            recording = printable(name_of(self.path))
-            writers[self.out] = partial(prediction.write_csv, recording=recording)
-        else:
-            writers[self.out] = prediction.write_json
-        outputs.write(writers, details | {self.out: row.details()})
-        return row
 
     def _plots(self, prediction: Prediction) -> dict[Path, Writer]:
         """The timeline, and beside it one for each person."""
@@ -224,26 +185,38 @@ class Job:
             writers[path] = partial(Path.write_bytes, data=render(figure, kind_of(path)))
         return writers
 
-    @property
-    def _plot_details(self) -> dict[str, str]:
-        return {"settings": self.settings}
+    def _write(self, prediction: Prediction, spans: Sequence[Span]) -> Row:
+        plots = self._plots(prediction)
+        write: Writer = prediction.write_json
+        signatures: dict[str, str] = {}
+        if self.is_eaf:
+            tiers, stem = prediction.to_tiers(), self._linked_stem
+            data, signatures = with_tiers(self.out, tiers, self.footage, stem, self.request.force)
+            write = partial(Path.write_bytes, data=data)
+            if not self.named and list(signatures) != list(tiers):
+                log.info("%s: the new tier is %s.", self.out, some(map(repr, signatures)))
+            if self.named and not (self.footage or self._linked_videos):
+                log.warning("%s links to no video. Name one with --video.", self.out)
+        elif self.out.suffix.lower() == ".csv":
+            write = partial(prediction.write_csv, recording=printable(name_of(self.path)))
+        numbers = prediction.seconds, prediction.signing_seconds, prediction.nobody_seconds
+        made_with = self.settings, self.request.everybody
+        row = Row(self.name, str(self.path), "done", "", *numbers, spans, *made_with, signatures)
+        details = dict.fromkeys(plots, self.settings) | {self.out: vars(row)}
+        self.outputs.write(plots | {self.out: write}, details)
+        return row
 
     @cached_property
-    def _outputs(self) -> Outputs:
-        inputs = [existing_file(self.path), *run_files(self.request.detector.run.folder)]
-        if self.path.is_dir():
-            inputs += self.path.glob("*_keypoints.json")
-        renew = not self.named  # in a folder, plots follow their output without being asked
-        return Outputs("predict", self.request.force, self.named, inputs, renew, self.origin)
+    def _linked_videos(self) -> list[str]:
+        is_there = self.is_eaf and self.out.exists()
+        return [link.name for link in read_eaf(self.out).videos] if is_there else []
 
     @cached_property
     def _linked_stem(self) -> str:
         """The name under which the ELAN file links the input's video."""
         if self.video is None:
             return link_to(self.out, self.path, name_of(self.path), is_read_as_video(self.path))
-        linked = [link.name for link in read_eaf(self.out).videos] if self.out.exists() else []
-        if not (linked or is_video(self.video)):
-            raise SigndetError(f"{self.video}: is no video. Check the path.")
+        linked = self._linked_videos
         if linked and self.video.stem not in (Path(name).stem for name in linked):
             raise SigndetError(
                 f"{self.out}: links to {some(linked)}, not to {self.video.name}. Give one of those "
@@ -251,34 +224,88 @@ class Job:
             )
         return self.video.stem
 
-    @property
-    def _crop(self) -> Crop | None:
-        return Crop.parse(self.request.crop, "--crop")
-
-    @property
-    def _footage(self) -> Path | None:
-        """The video file that shows the input. For an ELAN file, --video may be a mere name."""
-        if self.video and is_video(self.video):
-            return self.video
-        if self.video and not self.is_eaf:
-            raise SigndetError(f"{self.video}: is no video. Check the path.")
-        return self.path if is_read_as_video(self.path) else None
-
-    @cached_property
-    def _clips(self) -> Clips | None:
-        if self.request.clips is None or self._footage is None:
+    def _video_files(self, folder: Path | None, video: Path | None) -> "VideoFiles | None":
+        if folder is None or video is None:
             return None
-        video = Video(self._footage, self._crop)
-        return Clips(self.request.clips, self.name, video, self._part_of(video), self.request.force)
+        # The left and the right half of a video each keep their own clips and poses.
+        digest = fingerprint([self.origin.digest, origin_of(video).digest, self.crop], 32)
+        origin = Origin(self.origin.path, digest)
+        return VideoFiles(folder / self.name, Video(video, self.crop), origin, self.request.force)
 
-    @cached_property
-    def _poses(self) -> SavedPoses | None:
-        if self.request.poses is None or not is_read_as_video(self.path):
-            return None
-        video, force = Video(self.path, self._crop), self.request.force
-        return SavedPoses(self.request.poses, self.name, video, self._part_of(video), force)
 
-    def _part_of(self, video: Video) -> Origin:
-        """The left and the right half of a video each keep their own clips and poses."""
-        digests = self.origin.digest, origin_of(video.path).digest
-        return Origin(self.origin.path, fingerprint([*digests, video.crop], 32))
+class VideoFiles:
+    """One video's clips and saved poses, in a folder that other videos may use too.
+
+    Their names begin with `stem`, and a hash follows it if another video has files under that name.
+    """
+
+    def __init__(self, stem: Path, video: Video, origin: Origin, force: bool) -> None:
+        self._video, self._digest, self._force = video, origin.digest, force
+        self._outputs = Outputs("predict", force, inputs=[video.path], origin=origin)
+        hashed = stem.with_name(f"{stem.name}-{fingerprint(origin.digest, 6)}")
+        taken = not all(self._files(stem).values())
+        self._stem = hashed if taken or any(self._files(hashed).values()) else stem
+
+    def own(self, suffix: str) -> set[Path]:
+        """The files that this video has there already, edited or not."""
+        files = self._files(self._stem).items()
+        return {path for path, is_own in files if is_own and path.suffix == suffix}
+
+    def save_poses(self, prediction: Prediction) -> None:
+        size = self._video.size()
+        writers = {
+            self._path(person, ".pose"): partial(write_pose, poses=one.poses, size=size)
+            for person, one in prediction.by_person.items()
+            if one.poses
+        }
+        self._outputs.write(writers)
+
+    def cut(self, spans: Sequence[Span]) -> list[Span]:
+        """The spans with their clips. Without `force`, a clip that is there is not cut again."""
+        spans = [span._replace(clip=str(self._clip_of(span))) for span in spans]
+        done = set() if self._force else self.own(".mp4")
+        wanted = [span for span in spans if Path(span.clip) not in done]
+        self._outputs.check(*(Path(span.clip) for span in wanted))
+        writers: dict[Path, Writer] = {}
+        for (_, box), group in groupby(wanted, lambda span: (span.person, span.box)):
+            writers |= _clip_writers(list(group), self._cropped(box) if box else self._video)
+        self._outputs.write(writers)
+        return spans
+
+    def remove_other_clips(self, spans: Sequence[Span]) -> None:
+        """Remove the video's earlier clips, unless they were edited."""
+        self._outputs.remove(self.own(".mp4") - {Path(span.clip) for span in spans})
+
+    def _files(self, stem: Path) -> dict[Path, bool]:
+        """The clips and poses with this stem, and whether each is this video's."""
+        return {
+            path: entry.origin.digest == self._digest
+            for separator in "._"  # or the stem 1 would read the entries of 10, 100 and so on
+            for path, entry in entries_in(stem.parent, stem.name + separator).items()
+            if entry.origin and _AFTER_STEM.fullmatch(path.name.removeprefix(stem.name))
+        }
+
+    def _path(self, person: str, ending: str) -> Path:
+        return self._stem.with_name(with_person(self._stem.name, person) + ending)
+
+    def _clip_of(self, span: Span) -> Path:
+        """Named by its start and end in milliseconds, so that a video's clips sort by time."""
+        return self._path(span.person, f"_{span.start * 1000:08.0f}-{span.end * 1000:08.0f}.mp4")
+
+    def _cropped(self, box: Sequence[int]) -> Video:
+        """OpenPose does not say where the picture ends, so its boxes may reach past that."""
+        x, y, width, height = box
+        right, bottom = Video(self._video.path).size()
+        return Video(self._video.path, Crop(x, y, min(width, right - x), min(height, bottom - y)))
+
+
+def _clip_writers(spans: Sequence[Span], video: Video) -> dict[Path, Writer]:
+    """They share one pass over the video, so they must run in this order."""
+    fps = video.timing().fps
+    ranges = [frames_in(span.start, span.end, fps) for span in spans]
+    ranges = [(first, max(stop, first + 1)) for first, stop in ranges]
+    pictures = video.frames(fps, ranges)
+    return {
+        Path(span.clip): partial(write_mp4, pictures=islice(pictures, stop - first), fps=fps)
+        for span, (first, stop) in zip(spans, ranges, strict=True)
+    }

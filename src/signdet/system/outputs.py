@@ -3,22 +3,15 @@
 import os
 import shutil
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from signdet.core.errors import SigndetError
 from signdet.system.files import atomic, content_digest
-from signdet.system.output_record import (
-    Entry,
-    Origin,
-    digest_if_there,
-    entry_of,
-    has_record,
-    open_record,
-)
+from signdet.system.output_record import Entry, Origin, entry_of, open_record
 
 Writer = Callable[[Path], object]
 
@@ -27,72 +20,79 @@ Writer = Callable[[Path], object]
 class Outputs:
     """Writes one command's files where users keep their own.
 
-    It replaces what this command wrote from the same input. With `force` it also replaces such
-    files that were edited since, and any file that the user `named`. It never replaces an input.
-    Under a name that we chose, it never replaces a user's file. It replaces the output of another
-    input only along with a named file of that input, such as a report's JSON along with its page.
+    The folder's record says which command wrote each file, and from which input. An unedited file
+    of this command and this input is replaced. With `force`, so is an edited one, and so is a
+    `named` file along with the other outputs of its input, such as a report's JSON. Nothing else is
+    replaced, and never one of the `inputs`. The old files stay until all new ones are whole.
     """
 
     command: str
     force: bool = False
-    named: Collection[Path | None] = ()
+    named: Collection[Path | None] = ()  # by the user
     inputs: Collection[Path | None] = ()
     renew: bool = True  # False: even an unedited file of ours needs `force`
     origin: Origin | None = None  # the one input that all these outputs come from, if there is one
-    # Files that the writer adds to, each with its digest from before the writer read it.
-    extended: Mapping[Path, str | None] = field(default_factory=dict)
+    extended: Path | None = None  # a file whose writer keeps all that it holds, so nothing is lost
 
     def __post_init__(self) -> None:
-        entries = (entry_of(path) for path in self.named if path and self.force and self.origin)
-        self._displaced = {entry.origin for entry in entries if entry}  # inputs of the named files
+        entries = (entry_of(path) for path in self.named if path and self.force)
+        self._origins_of_named = {entry.origin for entry in entries if entry}
 
     def check(self, *paths: Path | None) -> None:
         """Refuse now what `write` would refuse after the work."""
         wanted = [path for path in paths if path is not None]
-        self._refuse_clashes(wanted)
+        self._refuse_bad_places(wanted)
         for path in wanted:
-            refuse_unwritable(path)
-            self._check_record(path)
+            self._refuse_loss(path)
 
-    def write(
-        self, writers: Mapping[Path, Writer], details: Mapping[Path, Any] | None = None
-    ) -> None:
-        """Each writer fills a hidden file. Once all are whole, they replace the old files in order.
-
-        `details` are kept in the record, with the entries of their files.
-        """
-        self._refuse_clashes(writers)
+    def write(self, writers: Mapping[Path, Writer], details: Mapping[Path, Any] = {}) -> None:
+        """Each writer fills a hidden file. `details` are kept in the record, with their files."""
+        self._refuse_bad_places(writers)
+        before = {path: _digest(path) for path in writers}
         with ExitStack() as stack:
             written = []
             for path, write in writers.items():
-                pending = stack.enter_context(ExitStack())
-                write(partial := pending.enter_context(rewriting(path)))
-                written.append((path, content_digest(partial), pending))
+                renaming = stack.enter_context(ExitStack())
+                # A link stays a link, and a file keeps its mode.
+                target = path.resolve() if path.is_symlink() else path
+                write(partial := renaming.enter_context(atomic(target)))
+                if path.exists():
+                    shutil.copymode(path, partial)
+                written.append((path, content_digest(partial), renaming))
             for path, digest, _ in written:
-                self._check_record(path, digest)
-            for path, digest, pending in written:
-                entry = Entry(self.command, digest, self.origin, (details or {}).get(path, {}))
-                with open_record(path.parent) as record:
-                    # Once more under the lock, since another command may have been faster.
-                    self._refuse_loss(path, record.entry(path.name), digest)
-                    record.announce(path.name, entry)
-                    pending.close()  # this renames the file
+                if digest != before[path]:
+                    self._refuse_loss(path)
+            for path, digest, renaming in written:
+                with open_record(path.parent, create=True) as record:
+                    if (present := _digest(path)) not in (before[path], digest):
+                        raise SigndetError(f"{path}: was changed meanwhile. Run the command again.")
+                    entry = Entry(self.command, digest, self.origin, details.get(path))
+                    record.store(path, entry, None if present == digest else present)
+                    renaming.close()
 
     def remove(self, paths: Iterable[Path]) -> None:
         """Delete those of the files that this command wrote, unless they were edited."""
         for path in filter(self.owns, paths):
             with open_record(path.parent) as record:
                 path.unlink(missing_ok=True)
-                record.forget(path.name)
+                record.forget(path)
 
     def owns(self, path: Path) -> bool:
         """Whether this command wrote the file from the same input, and nobody has changed it."""
         entry = entry_of(path)
         if entry is None or entry.command != self.command or self._other_input(entry):
             return False
-        return entry.digest == digest_if_there(path)
+        return entry.digest == _digest(path)
 
-    def _refuse_clashes(self, paths: Collection[Path]) -> None:
+    def refuse_other_input(self, path: Path) -> None:
+        if (entry := entry_of(path)) and (other := self._other_input(entry)):
+            forcing = ", or pass --force" if path in self.named else ""
+            raise SigndetError(
+                f"{path}: was made from another input, {other}. Move it, or choose another "
+                f"name{forcing}."
+            )
+
+    def _refuse_bad_places(self, paths: Collection[Path]) -> None:
         places = Counter(path.resolve() for path in paths)
         for path in paths:
             if places[path.resolve()] > 1:
@@ -103,29 +103,24 @@ class Outputs:
                     f"{path}: is also an input, which not even --force replaces. Choose another "
                     "name."
                 )
+            refuse_unwritable(path)
 
-    def _check_record(self, path: Path, new_digest: str | None = None) -> None:
-        """Compare the file with its entry under the lock, so that neither changes meanwhile."""
-        with open_record(path.parent) if has_record(path.parent) else nullcontext() as record:
-            self._refuse_loss(path, record.entry(path.name) if record else None, new_digest)
-
-    def _refuse_loss(self, path: Path, entry: Entry | None, new_digest: str | None) -> None:
-        digest, named = digest_if_there(path), path in self.named
-        if path in self.extended:
-            if digest != self.extended[path]:
-                raise SigndetError(f"{path}: was changed meanwhile. Run the command again.")
-            if not named:
-                self._refuse_other_input(path, entry)
+    def _refuse_loss(self, path: Path) -> None:
+        named = path in self.named
+        if path == self.extended and not named:
+            self.refuse_other_input(path)
+        if path == self.extended or not path.exists() or (named and self.force):
             return
-        if digest in (None, new_digest) or (named and self.force):
-            return
+        with open_record(path.parent) as record:  # so that no other command comes between the two
+            entry, digest = record.entry(path), _digest(path)
         ours = entry if entry and entry.command == self.command else None
-        if not (ours or named):
+        if ours:
+            self.refuse_other_input(path)
+        elif not named:
             raise SigndetError(
                 f"{path}: is not from `signdet {self.command}`, which would replace it. Move it, "
                 "or choose another --out."
             )
-        self._refuse_other_input(path, ours)
         if self.force:
             return
         if not ours or ours.digest != digest:
@@ -136,32 +131,18 @@ class Outputs:
         if not self.renew:
             raise SigndetError(f"{path}: exists already. Choose another name, or pass --force.")
 
-    def _refuse_other_input(self, path: Path, entry: Entry | None) -> None:
-        if entry and (other := self._other_input(entry)):
-            forcing = ", or pass --force" if path in self.named else ""
-            raise SigndetError(
-                f"{path}: was made from another input, {other}. Move it, or choose another "
-                f"name{forcing}."
-            )
-
     def _other_input(self, entry: Entry) -> Path | None:
         """An input stays the same when it moves. With `force`, also when its content changes."""
         earlier, now = entry.origin, self.origin
-        if earlier is None or now is None or earlier in self._displaced:
+        if earlier is None or now is None or earlier in self._origins_of_named:
             return None
         same_content = now.digest is not None and earlier.digest == now.digest
         same_path = earlier.path == now.path and (self.force or now.digest is None)
         return None if same_content or same_path else earlier.path
 
 
-@contextmanager
-def rewriting(path: Path) -> Iterator[Path]:
-    """Like `atomic`, for a place of the user's: a link stays a link, and a file keeps its mode."""
-    refuse_unwritable(path)
-    with atomic(path.resolve() if path.is_symlink() else path) as partial:
-        yield partial
-        if path.exists():
-            shutil.copymode(path, partial)
+def _digest(path: Path) -> str | None:
+    return content_digest(path) if path.is_file() else None
 
 
 def refuse_unwritable(path: Path) -> None:
