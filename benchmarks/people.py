@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.measure import DATA, signdet, verdict
 from benchmarks.published import MODEL
+from tests.inference import test_people
 from tests.support.files import write_video
 from tests.support.videos import FPS, clip, compose, tile_of
 
@@ -25,21 +26,28 @@ def share(prediction):
     return 100 * np.mean(prediction.probabilities >= 0.5)
 
 
+def compare(folder, detector, layouts, frames):
+    """Prints each person's share of signing beside that of their clip alone."""
+    apart, once = [], True
+    for layout, tiles in layouts.items():
+        people = detector.predict_people(compose(folder / "b.mp4", DATA, tiles, frames)).people
+        found = {tile_of(one.box, tiles): share(one) for one in people}
+        once &= len(people) == len(found) == len(tiles)
+        for name in found:
+            alone = write_video(folder / "a.mp4", clip(DATA, name, None, frames), FPS)
+            own = share(detector(alone))
+            apart.append(abs(found[name] - own))
+            print(f"{layout}: {name} signs {found[name]:.1f} %; alone {own:.1f} %")
+    verdict("Each person is found once", f"{len(apart)} people", once)
+    measured = f"median {np.median(apart):.1f}, most {max(apart):.1f}"
+    verdict("Within 5 points of their own clip", measured, max(apart) <= 5)
+
+
 def run(folder):
     import signdet as package
 
     signdet(folder, "download", "detector", "detector", "--file", MODEL)
-    detector, apart, once = package.load(folder / "detector"), [], True
-
-    for layout, tiles in LAYOUTS.items():
-        people = detector.predict_people(compose(folder / "b.mp4", DATA, tiles, FRAMES)).people
-        found = {tile_of(one.box, tiles): share(one) for one in people}
-        once &= len(people) == len(found) == len(tiles)
-        for name in found:
-            alone = write_video(folder / "a.mp4", clip(DATA, name, None, FRAMES), FPS)
-            own = share(detector(alone))
-            apart.append(abs(found[name] - own))
-            print(f"{layout}, {name}: {found[name]:.0f} %; alone {own:.0f} %")
-    verdict("Each person is found once", f"{len(apart)} people", once)
-    measured = f"median {np.median(apart):.1f}, most {max(apart):.1f}"
-    verdict("Within 5 points of their own clip", measured, max(apart) <= 5)
+    detector = package.load(folder / "detector")
+    compare(folder, detector, LAYOUTS, FRAMES)
+    print("With two signs on which the detector hovers near 0.5, so that chance plays a part:")
+    compare(folder, detector, test_people.UNSURE, test_people.FRAMES)

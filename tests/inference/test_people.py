@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY
 from signdet.poses.people import people_in
 from signdet.poses.pose_file import PoseFile
+from signdet.poses.skeleton import ARMS
 from signdet.poses.tracking import trajectories
 from tests.support import files
 from tests.support.running import finish, json_of, needs_mediapipe, rows_of, start
@@ -34,9 +36,11 @@ def layouts(signer, other_signer):
     }
 
 
-# The detector is sure of the first two signs. On the other two it hovers near 0.5, where a few
-# pixels more or less around the signer can move the share of signing by 20 points.
-TILES = layouts("12328", "65204") | layouts("02233", "07815")
+TILES = layouts("12328", "65204")
+# On these two signs the detector hovers near 0.5, where a few pixels more or less around the signer
+# can move the share of signing by 20 points. So their poses are tested, and benchmarks/people.py
+# reports their shares.
+UNSURE = layouts("02233", "07815")
 INSET = TILES["inset, 12328"]
 
 
@@ -67,6 +71,40 @@ def test_each_person_is_found_once_and_judged_as_in_their_own_clip(
     }
     assert len(people) == len(TILES[layout]) and people == sorted(people, key=lambda p: p["box"])
     assert shares == pytest.approx({name: own_share[name] for name in TILES[layout]}, abs=0.05)
+
+
+@needs_mediapipe
+@pytest.mark.parametrize("layout", UNSURE)
+def test_each_person_is_found_once_with_the_poses_of_their_own_clip(data, layout):
+    tiles, detail, names = UNSURE[layout], Detail(BODY, 10), ["body/nose", *ARMS]
+
+    people = people_in(EstimatedPoses(compose("call.mp4", data, tiles, FRAMES), None, detail))
+
+    found = {tile_of((*one.box()[:2], *size_of(one.box())), tiles): one.open() for one in people}
+    assert len(people) == len(tiles) and found.keys() == tiles.keys()
+    for name in tiles.keys() & {"02233", "07815"}:
+        pictures = clip(data, name, None, FRAMES)
+        alone = EstimatedPoses(files.write_video("a.mp4", pictures, FPS), None, detail).open()
+        expected = replace(alone, min_visibility=0.5).points(names)
+        in_clip = in_pixels_of(pictures[0], found[name].points(names), tiles[name])
+        visible, width = ~np.isnan(expected[..., 0]), np.median(alone.widths())
+        errors, movement = (
+            np.linalg.norm(points - expected, axis=-1)[visible] / width
+            for points in (in_clip, np.nanmedian(expected, axis=0))
+        )
+        # A quarter of the shoulders is about a hand's width. Poses that stood still would miss it.
+        assert np.percentile(errors, 99) < 0.25 < np.percentile(movement, 99)
+        assert np.median(errors) < 0.05
+
+
+def size_of(box):
+    return box[2] - box[0], box[3] - box[1]
+
+
+def in_pixels_of(picture, points, tile):
+    """The picture was scaled to fit into the middle of its tile."""
+    size, corner, room = np.array(picture.shape[1::-1]), np.array(tile[:2]), np.array(tile[2:])
+    return (points - (corner + room / 2)) / min(room / size) + size / 2
 
 
 def prepare_fails(signdet, column, path):
