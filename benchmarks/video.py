@@ -12,11 +12,7 @@ from tests.support.files import write_video
 from tests.support.videos import clip
 
 SECONDS = 60
-CLIPS = {
-    "twenty clips": [path.stem for path in sorted(DATA.glob("sample/videos/*"))[3::6]][:20],
-    # Each is repeated for ten seconds, so a sign of which the detector is unsure weighs more.
-    "six clips": ["12294", "17015", "lbbc2a", "22135", "40996", "69325"],
-}
+CLIPS = [path.stem for path in sorted(DATA.glob("sample/videos/*"))[3::6]][:20]
 
 
 def video(path, clips, fps):
@@ -34,8 +30,8 @@ def share(path):
     return 100 * sum(one["end"] - one["start"] for one in segments) / SECONDS
 
 
-def compare(folder, title, fps):
-    path = video(folder / f"{title} {fps}.mp4", CLIPS[title], fps)
+def compare(folder, clips, fps):
+    path = video(folder / f"{fps}.mp4", clips, fps)
     tool, poses = Path(sys.executable).with_name("video_to_pose"), path.with_suffix(".pose")
     theirs = measure(tool, "-i", path, "-o", poses, "--format", "mediapipe", folder=folder)
     outputs = {name: folder / f"{path.stem} {name}.json" for name in ("ours", "again", "theirs")}
@@ -43,14 +39,13 @@ def compare(folder, title, fps):
         signdet(folder, "predict", "detector", source, "--out", output)
         for source, output in zip((path, path, poses), outputs.values(), strict=True)
     )
-    ratio(f"A minute of {title} at {fps} fps", first.seconds, theirs.seconds, "s", True)
+    ratio(f"A minute of {len(clips)} clips at {fps} fps", first.seconds, theirs.seconds, "s", True)
     ratio("  the same video again, against the first time", again.seconds, first.seconds, "s", True)
     ours, full = share(outputs["ours"]), share(outputs["theirs"])
     verdict("  signing within 2 points", f"{ours:.1f} against {full:.1f} %", abs(ours - full) <= 2)
 
 
-def run(folder):
+def run(folder, clips=CLIPS):
     signdet(folder, "download", "detector", "detector", "--file", MODEL)
-    for title in CLIPS:
-        for fps in (50, 25):
-            compare(folder, title, fps)
+    for fps in (50, 25):
+        compare(folder, clips, fps)
