@@ -242,7 +242,7 @@ class Video:
                 container.seek(int((zero + time - _SEEK_MARGIN) / stream.time_base), stream=stream)
                 key = next((frame for frame in frames if frame.key_frame), None)
             if key is not None and key.time is not None and key.time - zero <= time:
-                yield from _timed(chain([key], frames), container, stream, zero)
+                yield from _decode(container, stream, chain([key], frames), zero)
                 return
         with self.open() as again:
             yield from _decode(*again)
@@ -324,21 +324,15 @@ def _clock_start(container: InputContainer, stream: VideoStream, first_picture: 
 
 
 def _decode(
-    container: InputContainer, stream: VideoStream
-) -> Iterator[tuple[float, av.VideoFrame]]:
-    return _timed(container.decode(stream), container, stream, None)
-
-
-def _timed(
-    frames: Iterable[av.VideoFrame],
     container: InputContainer,
     stream: VideoStream,
-    zero: float | None,
+    frames: Iterable[av.VideoFrame] | None = None,
+    zero: float | None = None,
 ) -> Iterator[tuple[float, av.VideoFrame]]:
     """Each frame with its time from `zero`, which by default is where a player's clock starts."""
     step = 1 / _declared_fps(stream)
     time = -step
-    for frame in frames:
+    for frame in frames or container.decode(stream):
         if frame.time is None:
             time += step
         else:
