@@ -220,6 +220,15 @@ def test_a_gif_in_a_folder_is_an_input(predict):
     assert summary()[-1] == ("room", "done", 1)  # ten pictures of 100 ms
 
 
+def test_a_row_stays_when_its_output_in_a_subfolder_is_predicted_anew_by_itself(predict):
+    predict()
+    predict("--fps", 50, "--force", inputs=["in/deep/b.pose"], out="out/deep/b.json")
+
+    assert predict(inputs=["in/a.pose"]) == 0
+
+    assert summary() == [("a", "skipped", 1), ("deep/b", "skipped", 1)]  # 50 frames at 50 fps
+
+
 def test_an_output_folder_inside_another_keeps_its_rows_to_itself(predict):
     predict(out="out/first")
 

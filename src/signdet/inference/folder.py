@@ -15,7 +15,7 @@ from signdet.inference.inputs import find_inputs, inputs_for_fps, origin_of
 from signdet.inference.job import Job, Request, Row
 from signdet.inference.prediction import describe_shares
 from signdet.system.files import fingerprint, locked, printable, remove_abandoned_partials
-from signdet.system.output_record import RECORD, Origin, entries_in, real_place
+from signdet.system.output_record import Origin, entries_in, open_record, real_place
 from signdet.system.outputs import Outputs
 from signdet.system.workers import with_progress
 
@@ -61,6 +61,9 @@ def predict_folder(
     request.check(wanted)
     with_fps = inputs_for_fps(wanted, fps, alone=len(given) == 1 and given[0] in wanted)
     for subfolder in {Path(name).parent for name in wanted.values()}:
+        if subfolder != Path():
+            with open_record(folder, create=True) as record:
+                record.add_subfolder(subfolder)
         for top in (folder, *made):
             remove_abandoned_partials(top / subfolder)
 
@@ -98,13 +101,15 @@ def predict_folder(
 
 def _finished_in(folder: Path, kind: str) -> Finished:
     """Of an input's outputs in several formats, this kind counts, or else the newest."""
-    outputs = [one for record in folder.rglob(RECORD) for one in entries_in(record.parent).items()]
+    with open_record(folder) as record:
+        folders = [folder, *record.subfolders()]
+    outputs = [output for one in folders for output in entries_in(one).items()]
     finished = {}
     for out, entry in sorted(outputs, key=lambda output: output[0].suffix == f".{kind}"):
-        # An output under any other name is a single prediction, or belongs to another folder.
-        row = Row.of(entry)
-        if row and entry.origin and out.with_suffix("") == folder / row.recording:
-            finished[row.recording] = entry.origin, replace(row, status="skipped")
+        # A single prediction belongs to the folder if its output is named after its input.
+        if (row := Row.of(entry)) and entry.origin and out.stem == Path(row.recording).name:
+            name = out.relative_to(folder).with_suffix("").as_posix()
+            finished[name] = entry.origin, replace(row, recording=name, status="skipped")
     return finished
 
 

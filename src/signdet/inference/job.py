@@ -142,11 +142,11 @@ class Job:
             plots = self._plots(self._predict(row.everybody))
             self.outputs.write(plots, dict.fromkeys(plots, self.settings))
         spans = self.clips.cut(row.spans) if self.clips else row.spans
-        completed = replace(row, recording=self.name, input=str(self.path), spans=spans)
+        completed = replace(row, input=str(self.path), spans=spans)
         if completed != row or entry.origin != self.origin:
             with open_record(self.out.parent) as record:
                 record.store(self.out, entry._replace(origin=self.origin, details=vars(completed)))
-        return replace(completed, status="skipped")
+        return replace(completed, recording=self.name, status="skipped")
 
     def _check(self) -> None:
         """Refuse before the work all that can be known before it."""

@@ -19,7 +19,10 @@ from signdet.system.files import content_digest, locked
 
 RECORD = ".signdet-outputs"
 # Names are bytes, since a file's name need not be UTF-8.
-_TABLE = "files (name BLOB PRIMARY KEY, entry TEXT, replaced_digest TEXT, replaced_entry TEXT)"
+_TABLES = """
+CREATE TABLE IF NOT EXISTS files (name BLOB PRIMARY KEY, entry, replaced_digest, replaced_entry);
+CREATE TABLE IF NOT EXISTS subfolders (name BLOB PRIMARY KEY);
+"""
 
 
 class Origin(NamedTuple):
@@ -73,6 +76,15 @@ class Record:
     def forget(self, path: Path) -> None:
         self._database.execute("DELETE FROM files WHERE name = ?", [os.fsencode(path.name)])
 
+    def subfolders(self) -> list[Path]:
+        """The folders, at any depth, whose outputs belong with those of this one."""
+        rows = self._database.execute("SELECT name FROM subfolders ORDER BY name")
+        return [self._folder / os.fsdecode(name) for (name,) in rows]
+
+    def add_subfolder(self, relative: Path) -> None:
+        name = os.fsencode(relative.as_posix())
+        self._database.execute("INSERT OR IGNORE INTO subfolders VALUES (?)", [name])
+
     def _to_json(self, entry: Entry) -> str:
         origin = None
         if entry.origin:
@@ -94,6 +106,7 @@ def open_record(folder: Path, create: bool = False) -> Iterator[Record]:
     """Other commands wait meanwhile, so be brief. Without `create`, a missing record is empty."""
     path, lock = folder / RECORD, folder / f"{RECORD}.lock"
     if create:
+        folder.mkdir(parents=True, exist_ok=True)
         for file in (lock, path):
             with suppress(OSError):  # it exists, or the file system has no permissions
                 file.touch(exist_ok=False)
@@ -107,7 +120,7 @@ def open_record(folder: Path, create: bool = False) -> Iterator[Record]:
             locked(lock) if exists else nullcontext(),
             closing(sqlite3.connect(address, uri=True, isolation_level=None)) as database,
         ):
-            database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE}")
+            database.executescript(_TABLES)
             yield Record(folder, database)
     except sqlite3.OperationalError as error:
         raise SigndetError(
