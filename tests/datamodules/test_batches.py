@@ -17,7 +17,7 @@ from signdet.preparation.prepare import Preparation
 from signdet.splits.base import Excerpt, Split
 from signdet.training.losses import CrossEntropy
 from signdet.training.scoring import score_partitions
-from signdet.training.task import DetectionTask
+from signdet.training.task import summed_loss
 from tests.support.corpora import custom_corpus
 from tests.support.defaults import with_defaults
 
@@ -116,9 +116,9 @@ def test_padding_and_unlabelled_frames_count_in_no_loss():
     torch.manual_seed(0)
     model, features = PoseLSTM(3).eval(), torch.rand(2, 6, 3)
     labels = torch.tensor([[0, 2, -1, 0, 1, 2], [0, 0, -1, -1, -1, -1]])
-    task = DetectionTask(model, CrossEntropy(), None, None, None, None)
+    batch = {"features": features, "mask": labels > -2, "labels": labels}
 
-    loss, count = task.summed_loss({"features": features, "mask": labels > -2, "labels": labels})
+    loss, count = summed_loss(model, CrossEntropy(), None, batch)
 
     p = model(features, None).sigmoid()
     right = torch.stack([p[0, 0], 1 - p[0, 1], p[0, 3], 1 - p[0, 4], 1 - p[0, 5], p[1, 0], p[1, 1]])

@@ -139,7 +139,7 @@ def test_a_cosine_by_epochs_ends_at_max_steps_if_those_come_first(train):
 
 
 def test_one_cycle_lasts_max_steps_and_the_last_weights_are_validated(train):
-    limits = "trainer.max_epochs=-1", "trainer.max_steps=18", "trainer.min_epochs=9"
+    limits = "trainer.max_epochs=-1", "trainer.max_steps=18", "trainer.min_steps=18"
 
     run = train("scheduler=one_cycle", *FOUR_STEPS, RATES, *limits)
 
@@ -432,6 +432,8 @@ def test_one_device_is_one_process_and_several_are_spawned(options, processes):
         ("scheduler=cosine +scheduler.period=3", "period"),
         ("scheduler=cosine trainer.max_epochs=-1", "trainer.max_epochs or trainer.max_steps"),
         ("scheduler=one_cycle trainer.max_epochs=-1", "trainer.max_epochs or trainer.max_steps"),
+        ("trainer.max_steps=18 trainer.min_epochs=9", "only trainer.min_steps"),
+        ("trainer.max_steps=18 trainer.min_steps=19", "at most 18"),
         ("trainer.limit_val_batches=1", "a part of dev"),
         (f"{LIGHTNINGS}.StochasticWeightAveraging {MINE}.swa_lrs=0.1", "EMAWeightAveraging"),
         (f"{LIGHTNINGS}.ModelPruning {MINE}.pruning_fn=l1_unstructured", "layers"),

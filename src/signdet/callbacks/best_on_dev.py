@@ -55,14 +55,17 @@ def best_weights(checkpoint: Mapping[str, Any], folder: Path) -> Weights | None:
 
 
 class BestOnDev(Checkpoint):
-    """Remembers the best weights, stops early, and writes the last checkpoint after each epoch.
+    """Remembers the best weights, ends training, and writes the last checkpoint after each epoch.
 
     That checkpoint holds the best weights together with their score. With two files, a job that is
     killed between writing them would resume with the score of one model and the weights of another.
+
+    It also sees to `trainer.max_steps`. A Trainer that knows this limit takes every checkpoint for
+    the middle of an epoch, and so resumes wrongly. It would not validate its last weights either.
     """
 
-    def __init__(self, folder: Path, stopping: Stopping) -> None:
-        self._folder, self._stopping = folder, stopping
+    def __init__(self, folder: Path, stopping: Stopping, max_steps: int | None) -> None:
+        self._folder, self._stopping, self._max_steps = folder, stopping, max_steps or math.inf
         self.progress = Progress()
         self._best: Weights | None = None
         self._curve: list[dict[str, float]] = []  # what was logged after each epoch
@@ -83,8 +86,13 @@ class BestOnDev(Checkpoint):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Lightning's checkpoint does not say that training was about to stop.
-        if self.progress.stopped or self._out_of_patience(trainer, self.progress.epochs):
+        ended = self.progress.stopped or trainer.global_step >= self._max_steps
+        if ended or self._out_of_patience(trainer, self.progress.epochs):
             trainer.should_stop = True
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if trainer.global_step >= self._max_steps:
+            trainer.should_stop = True  # Lightning then validates once more
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         if trainer.sanity_checking:

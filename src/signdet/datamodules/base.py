@@ -5,7 +5,7 @@ in the training process or in a worker, and gives the same tensors in either.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -21,7 +21,7 @@ from signdet.splits.base import Split
 
 Row = TypeVar("Row")
 Augmentation = Callable[[Clip, np.random.Generator], Clip]
-# `features` and `mask` for each frame; `labels` and `seconds` for each decision.
+# `features` and `mask` for each frame; `labels`, `seconds` and `nobody` for each decision.
 Batch = dict[str, torch.Tensor]
 
 
@@ -40,7 +40,7 @@ class Piece(NamedTuple):
         return self.stop - self.first
 
 
-class DataModule(LightningDataModule):
+class DataModule(LightningDataModule, Dataset):
     decides: ClassVar[str]  # as `Model.decides`
     segment_frames: int | None = None
     max_steps: int | None = None
@@ -71,9 +71,9 @@ class DataModule(LightningDataModule):
     def load(self, pieces: Sequence[Piece]) -> Batch:
         raise NotImplementedError
 
-    def load_to_score(self, pieces: Sequence[Piece]) -> Batch:
-        """The batch with `nobody`, which is True for each decision about an empty picture."""
-        raise NotImplementedError
+    def __getitem__(self, pieces: Sequence[Piece]) -> Batch:
+        """To a loader this is a dataset, whose keys are the planned batches."""
+        return self.load(pieces)
 
     def class_weights(self) -> torch.Tensor | None:
         return None
@@ -102,21 +102,23 @@ class DataModule(LightningDataModule):
             batches = batches[: max(self.max_steps, processes)]
         return batches[rank : len(batches) - len(batches) % processes : processes]
 
-    def train_dataloader(self) -> DataLoader:
+    def current_epoch(self) -> list[list[Piece]]:
         if self.trainer is None:
-            return self._loader(self.load, self.epoch(0))
+            return self.epoch(0)
         # Workers begin to load as soon as the loader is made, which after resuming is before
         # Lightning has counted up to the next epoch.
         number = max(self.first_epoch, self.trainer.current_epoch)
-        sampler = _EpochSampler(self, number, self.trainer.global_rank, self.trainer.world_size)
-        return self._loader(self.load, sampler)
+        return self.epoch(number, self.trainer.global_rank, self.trainer.world_size)
+
+    def train_dataloader(self) -> DataLoader:
+        return self._loader(_EpochSampler(self))
 
     def val_dataloader(self) -> DataLoader:
-        return self._loader(self.load_to_score, self.scoring_batches("dev"))
+        return self._loader(self.scoring_batches("dev"))
 
-    def _loader(self, load: Callable[[Sequence[Piece]], Batch], batches: Any) -> DataLoader:
+    def _loader(self, batches: Iterable[list[Piece]]) -> DataLoader:
         return DataLoader(
-            _Batches(load),
+            self,
             batch_size=None,
             sampler=batches,
             num_workers=self.num_workers,
@@ -127,31 +129,15 @@ class DataModule(LightningDataModule):
 
 @dataclass
 class _EpochSampler:
+    """Gives other batches in each epoch, while the loader and its workers stay."""
+
     data: DataModule
-    number: int
-    rank: int
-    processes: int
-
-    def __post_init__(self) -> None:
-        self._length = len(self.data.epoch(self.number, self.rank, self.processes))
-
-    def set_epoch(self, number: int) -> None:
-        """Lightning calls this before each epoch."""
-        self.number = number
 
     def __iter__(self) -> Iterator[list[Piece]]:
-        yield from self.data.epoch(self.number, self.rank, self.processes)
+        yield from self.data.current_epoch()
 
     def __len__(self) -> int:
-        return self._length
-
-
-class _Batches(Dataset):
-    def __init__(self, load: Callable[[Sequence[Piece]], Batch]) -> None:
-        self._load = load
-
-    def __getitem__(self, pieces: Sequence[Piece]) -> Batch:
-        return self._load(pieces)
+        return len(self.data.current_epoch())
 
 
 def balanced_weights(counts: np.ndarray) -> torch.Tensor:

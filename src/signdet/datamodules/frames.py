@@ -154,20 +154,19 @@ class FrameDataModule(DataModule):
         shape = row + 1, max(frames.stop for _, frames in places)
         features = np.zeros((*shape, self.store.any_header.width), dtype=np.float32)
         labels, mask = np.full(shape, UNLABELLED, dtype=np.int64), np.zeros(shape, dtype=bool)
-        seconds = np.zeros(shape, dtype=np.float32)
+        seconds, nobody = np.zeros(shape, dtype=np.float32), np.zeros(shape, dtype=bool)
         for piece, place in zip(pieces, places, strict=True):
             features[place], labels[place] = loaded.pop(0)  # frees it: whole recordings are large
             mask[place], seconds[place] = True, 1 / self.store.headers[piece.recording].fps
-        arrays = {"features": features, "mask": mask, "labels": labels, "seconds": seconds}
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
-
-    def load_to_score(self, pieces: Sequence[Piece]) -> Batch:
-        batch = self.load(pieces)
-        nobody = np.zeros(batch["mask"].shape, dtype=bool)
-        for row, piece in zip(nobody, pieces, strict=True):
-            empty = self.frames_with_nobody(piece).repeat(piece.repeats)
-            row[: len(empty)] = empty
-        return batch | {"nobody": torch.from_numpy(nobody)}
+            if piece.augment_seed is None:  # only scoring asks, and it never augments
+                nobody[place] = self.frames_with_nobody(piece).repeat(piece.repeats)
+        return {
+            "features": torch.from_numpy(features),
+            "mask": torch.from_numpy(mask),
+            "labels": torch.from_numpy(labels),
+            "seconds": torch.from_numpy(seconds),
+            "nobody": torch.from_numpy(nobody),
+        }
 
     def _stored(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         """Its features and labels. Of a repeated frame, only the last repeat has the label."""

@@ -89,10 +89,8 @@ class SegmentDataModule(DataModule):
             "mask": torch.ones(values.shape[:2], dtype=torch.bool),
             "labels": torch.tensor(self._labels(pieces)),
             "seconds": self.segment_frames / torch.tensor(rates),
+            "nobody": torch.tensor([self._shows_nobody(piece) for piece in pieces]),
         }
-
-    def load_to_score(self, pieces: Sequence[Piece]) -> Batch:
-        return self.load(pieces) | {"nobody": torch.tensor(list(map(self._shows_nobody, pieces)))}
 
     def _shows_nobody(self, segment: Piece) -> bool:
         """A segment has one probability, so a few lost frames must not set it to 0."""

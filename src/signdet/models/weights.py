@@ -4,6 +4,7 @@ Reading either runs no code from the file.
 """
 
 import logging
+import random
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import h5py
+import numpy as np
 import torch
 
 from signdet.core.errors import SigndetError, some
@@ -26,6 +28,13 @@ log = logging.getLogger(__name__)
 PUBLISHED_MODEL = Part("PoseLSTM", {"hidden_size": 64, "dropout": 0.5})
 _MEASURED_FILE = "6cbcc41760339f7d3e1ac5681e3be23a"  # the start of its SHA-256
 _UNREADABLE = (OSError, RuntimeError, EOFError, BadZipFile, UnpicklingError, TypeError, ValueError)
+
+
+def seed_generators(seed: int) -> None:
+    """Seed torch, NumPy and Python, since a user's model may draw from any of them."""
+    torch.manual_seed(seed)
+    np.random.seed(seed % 2**32)
+    random.seed(seed)
 
 
 def check_model(model: Part) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from typing import Any, get_args
 
 import torch
-from pytorch_lightning import Callback, callbacks
 
 from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError, some
@@ -21,21 +20,11 @@ from signdet.runs.run import BEST, RECIPE, Run
 from signdet.system.parts import Part
 from signdet.training.fit import checked_device
 from signdet.training.loggers import supplied_to
-from signdet.training.schedule import Schedule
+from signdet.training.task import Schedule, check_callback
 
 log = logging.getLogger(__name__)
 
 _LIGHTNING_HOOKS = ("training_step", "validation_step", "configure_optimizers")
-_REFUSED_CALLBACKS = {
-    callbacks.StochasticWeightAveraging: "makes its average after the last validation, so that "
-    "average would never be chosen. Use WeightAveraging or EMAWeightAveraging",
-    callbacks.ModelPruning: "changes the network's layers, so the run could be neither loaded nor "
-    "resumed. Leave it out",
-    callbacks.LearningRateFinder: "would train with a rate that the run does not record. Use "
-    "search=optuna",
-    callbacks.BatchSizeFinder: "would train with a size that the run does not record. Set "
-    "datamodule.batch_size",
-}
 _LOGGED = ("fit/train_loss", "fit/lr", *(f"fit/dev_{name}" for name in get_args(Monitor)))
 # These settings change how features are cleaned, computed or stored, but not what a column means.
 _SAME_COLUMNS = {
@@ -103,8 +92,7 @@ def _check_optimizer(config: TrainConfig) -> None:
     try:
         optimizer = config.optimizer.build(params=[torch.nn.Parameter(torch.zeros(1, 1))])
         if config.scheduler:
-            monitor = config.early_stopping.arguments["monitor"]
-            Schedule.of(config.scheduler, monitor, config.trainer).build(optimizer, 100)
+            Schedule(config.scheduler, config).build(optimizer, 100)
     except (TypeError, ValueError) as error:
         raise SigndetError(f"The optimizer or its scheduler does not work: {error}") from error
 
@@ -123,14 +111,6 @@ def _check_callbacks(parts: Collection[Part]) -> None:
                     f"{part.group}.monitor is {monitor}, which is never logged. Give one of "
                     f"{some(_LOGGED, len(_LOGGED))}."
                 )
-
-
-def check_callback(kind: type) -> None:
-    if not issubclass(kind, Callback):
-        raise SigndetError(f"{kind.__name__}: derive it from pytorch_lightning.Callback.")
-    for refused, reason in _REFUSED_CALLBACKS.items():
-        if issubclass(kind, refused):
-            raise SigndetError(f"The callback {kind.__name__} {reason}.")
 
 
 def _check_start(start: Run, model: Part, features: Part) -> None:

@@ -14,27 +14,30 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from lightning_fabric.plugins.environments import LightningEnvironment
 from lightning_fabric.utilities.exceptions import MisconfigurationException
-from pytorch_lightning import Callback, Trainer
+from lightning_fabric.utilities.warnings import PossibleUserWarning
+from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch.multiprocessing import ProcessRaisedException
+from tqdm import tqdm
 
 from signdet.callbacks.best_on_dev import Progress, best_weights
-from signdet.callbacks.loop import EpochBar, ProcessSetup, StepLimit, quieten_lightning
 from signdet.core.errors import SigndetError, some
 from signdet.datamodules.base import DataModule
-from signdet.models.weights import read_checkpoint, write_checkpoint
+from signdet.models.weights import read_checkpoint, seed_generators, write_checkpoint
 from signdet.runs.run import BEST, LAST, LOGS
 from signdet.system.devices import check_device
+from signdet.system.logs import log_to_stderr
 from signdet.system.parts import instantiate
-from signdet.system.process import restoring_environment
+from signdet.system.process import LIGHTNING_LOGGERS, restoring_environment, reuse_freed_memory
+from signdet.system.workers import end_with_parent
 from signdet.training.loggers import log_earlier_epochs
-from signdet.training.schedule import limit_of
-from signdet.training.task import DetectionTask
+from signdet.training.task import DetectionTask, limit_of
 
 log = logging.getLogger(__name__)
 
@@ -48,15 +51,10 @@ _REFUSED = {
 }
 
 
-def fit(
-    task: DetectionTask,
-    data: DataModule,
-    folder: Path,
-    options: Mapping[str, Any],
-    loggers: Sequence[Logger],
-) -> Progress:
+def fit(task: DetectionTask, data: DataModule, folder: Path, loggers: Sequence[Logger]) -> Progress:
     """Train, from the folder's last checkpoint if it has one, and leave the best weights there."""
-    trainer = make_trainer(options, loggers, folder / LOGS)
+    task.folder = folder
+    trainer = make_trainer(task.config.trainer, loggers, folder / LOGS)
     if checkpoint := _to_resume_from(folder):
         data.first_epoch = Progress.of(checkpoint).epochs
         log.info("Resuming after epoch %d.", data.first_epoch)
@@ -90,12 +88,9 @@ def make_trainer(
     """From the config group `trainer`. The task adds the callbacks that concern the model."""
     _check_options(options)
     options = instantiate(options)
-    callbacks: list[Callback] = [ProcessSetup()]
-    if options.get("enable_progress_bar"):
-        callbacks.append(EpochBar())
-    if (steps := limit_of(options, "max_steps")) is not None:
-        callbacks.append(StepLimit(steps))
-        options["max_steps"] = -1
+    bars = [_EpochBar()] if options.get("enable_progress_bar") else []
+    if limit_of(options, "max_steps") is not None:
+        options["max_steps"] = -1  # BestOnDev sees to this limit
         if options.get("max_epochs") is None:  # Lightning would take that for 1,000 epochs
             options["max_epochs"] = -1
     if options.get("devices") == [0]:  # the same device, and a CPU accepts it too
@@ -106,7 +101,7 @@ def make_trainer(
             **options | {"strategy": strategy, "enable_progress_bar": False},
             logger=list(loggers) or False,
             default_root_dir=folder,
-            callbacks=list(callbacks),
+            callbacks=[_ProcessSetup(), *bars],
             enable_checkpointing=False,
             use_distributed_sampler=False,
             # Not SLURM's environment, even on a cluster: there, Hydra's launcher requeues jobs.
@@ -140,6 +135,66 @@ def _check_options(options: Mapping[str, Any]) -> None:
     steps = limit_of(options, "max_steps")
     if steps is not None and (type(steps) is not int or steps < 1):
         raise SigndetError(f"trainer.max_steps is {steps!r}. Give at least 1, or -1 for no limit.")
+    if steps and (options.get("min_epochs") or (options.get("min_steps") or 0) > steps):
+        raise SigndetError(
+            "trainer.min_epochs or min_steps could keep training going beyond trainer.max_steps. "
+            f"As a minimum, give only trainer.min_steps, of at most {steps}."
+        )
+
+
+class _ProcessSetup(Callback):
+    """Sets up each process that trains: the job's own, or the one spawned for each device."""
+
+    def __init__(self) -> None:
+        self._parent = os.getpid()
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        # In deterministic mode torch fills each new tensor with NaN, which only costs time here.
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        # MKL rounds sums differently once the thread count has been set, and computing picture
+        # features sets it. So set it always, or the numbers would depend on what ran before.
+        torch.set_num_threads(torch.get_num_threads())
+        self._on_sigterm = signal.getsignal(signal.SIGTERM)
+        if os.getpid() != self._parent:
+            reuse_freed_memory()
+            end_with_parent(self._parent)
+            log_to_stderr()
+            _quieten_lightning()
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Remove Lightning's handler. It exits with 0, before a cluster's launcher can requeue the
+        # job. Every file is written atomically, so there is nothing to tidy up.
+        if signal.getsignal(signal.SIGTERM) != self._on_sigterm:
+            signal.signal(signal.SIGTERM, self._on_sigterm)
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: Any) -> None:
+        # An epoch draws the same random numbers whether or not the run was resumed before it.
+        entropy = [pl_module.config.seed, trainer.current_epoch, trainer.global_rank]
+        seed_generators(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+
+
+class _EpochBar(Callback):
+    """A bar for each epoch, at a terminal, unless the user's callbacks include another."""
+
+    def __init__(self) -> None:
+        self._bar: tqdm | None = None
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.is_global_zero and trainer.progress_bar_callback is None:
+            title, total = f"Epoch {trainer.current_epoch + 1}", trainer.num_training_batches
+            self._bar = tqdm(desc=title, total=total, unit="batch", leave=False, disable=None)
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any, **__: Any) -> None:
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"loss {pl_module.train_loss:.4f}", refresh=False)
+            self._bar.update()
+
+    def _close(self, *_: Any) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+    on_validation_end = on_train_epoch_end = on_exception = _close  # type: ignore[assignment]
 
 
 class _AtomicCheckpointIO(TorchCheckpointIO):
@@ -191,8 +246,16 @@ def _plain_errors() -> Iterator[None]:
 def _quiet() -> Iterator[None]:
     """Hide Lightning's tips, and keep its progress bars off standard output."""
     with warnings.catch_warnings(), redirect_stdout(sys.stderr):
-        quieten_lightning()
+        _quieten_lightning()
         yield
+
+
+def _quieten_lightning() -> None:
+    """Hide Lightning's tips, which advise against choices that signdet makes on purpose."""
+    for name in LIGHTNING_LOGGERS:
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.simplefilter("ignore", PossibleUserWarning)
+    warnings.filterwarnings("ignore", message=".*LeafSpec.*")
 
 
 @contextmanager

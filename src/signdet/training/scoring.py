@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from signdet.callbacks.loop import seed_generators
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import SIGNING, UNLABELLED
 from signdet.datamodules.base import Batch, DataModule
@@ -20,6 +19,7 @@ from signdet.datamodules.segments import SegmentDataModule
 from signdet.evaluation.counts import Counts, Ranking, ratio
 from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.models.base import Model
+from signdet.models.weights import seed_generators
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.runs.recipe import Recipe
 from signdet.splits.base import Split
@@ -97,7 +97,7 @@ def score_partitions(
     step = data.segment_frames or 1  # frames for each decision
     scores: dict[str, Scores] = {}
     for pieces in (pieces for name in partitions for pieces in data.scoring_batches(name)):
-        batch = {key: tensor.to(device) for key, tensor in data.load_to_score(pieces).items()}
+        batch = {key: tensor.to(device) for key, tensor in data.load(pieces).items()}
         logits = _decide(model, batch)
         signing = model.signing(logits).reshape(len(pieces), -1).cpu().numpy()
         classes = model.classes(logits)

@@ -3,16 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
-from signdet.callbacks.best_on_dev import BestOnDev, Progress
-from signdet.callbacks.loop import SeedEachEpoch, seed_generators
+from signdet.callbacks.best_on_dev import Progress
 from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError
 from signdet.datamodules.base import DataModule
@@ -21,20 +18,17 @@ from signdet.evaluation.metrics import decisions_in
 from signdet.evaluation.scores import Scores
 from signdet.evaluation.segments import choose_segmenter
 from signdet.features.base import Extractor
-from signdet.models.base import Model
 from signdet.models.pose_tcn import at_frame_rate
-from signdet.models.weights import build_model, load_weights, read_checkpoint, serialised
+from signdet.models.weights import load_weights, read_checkpoint, serialised
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, LAST, RECIPE, Run
 from signdet.splits.base import Split
-from signdet.system.parts import Part
-from signdet.training.checks import check_callback, other_features
+from signdet.training.checks import other_features
 from signdet.training.fit import checked_device, fit
-from signdet.training.loggers import in_run_folder, log_epochs
-from signdet.training.schedule import Schedule
-from signdet.training.scoring import Validation, score_partitions
-from signdet.training.task import DetectionTask
+from signdet.training.loggers import log_epochs
+from signdet.training.scoring import score_partitions
+from signdet.training.task import DetectionTask, summed_loss
 
 
 @dataclass(frozen=True)
@@ -51,7 +45,6 @@ class Training:
     config: TrainConfig
     corpus: PreparedCorpus
     data: DataModule
-    model: Part  # the config's, with what the corpus decides filled in
     task: DetectionTask
 
     @classmethod
@@ -72,30 +65,22 @@ class Training:
             data.scoring_batches(partition)  # refuses a partition that cannot be scored
 
         model, header = at_frame_rate(config.model, data.training_fps), corpus.store.any_header
-        monitor = config.early_stopping.arguments["monitor"]
-        watched = [part.arguments.get("monitor") for part in config.callbacks.values()]
-        with_auroc = monitor == "auroc" or "fit/dev_auroc" in watched
-        validation = Validation(_new_network(model, header.width, config.seed), with_auroc)
-        network = _new_network(model, header.width, config.seed)
+        task = DetectionTask(config, model, header.width, data.class_weights())
         if start is not None:
             recipe = Recipe.read(start.folder / RECIPE)
             if (recipe.points, recipe.input_size) != (header.points, header.width):
                 raise other_features(start, recipe)
-            network.load_state_dict(read_checkpoint(start.folder / BEST)["state_dict"])
-        scheduler = config.scheduler
-        schedule = Schedule.of(scheduler, monitor, config.trainer) if scheduler else None
-        loss, class_weights = config.loss.build(), data.class_weights()
-        task = DetectionTask(network, loss, class_weights, config.optimizer, schedule, validation)
+            task.network.load_state_dict(read_checkpoint(start.folder / BEST)["state_dict"])
 
         with torch.no_grad():
-            task.eval().summed_loss(data.load(data.epoch(0)[0]))
+            batch = data.load(data.epoch(0)[0])
+            summed_loss(task.eval().network, task.loss, task.class_weights, batch)
         serialised(task.state_dict())  # refuses what a checkpoint cannot hold
-        return cls(config, corpus, data, model, task.train())
+        return cls(config, corpus, data, task.train())
 
     def fit(self, folder: Path, loggers: Sequence[Logger]) -> Progress:
         """Train, or go on training, and leave the best and the last checkpoint in the folder."""
-        self.task.make_callbacks = partial(_callbacks, self.config, folder)
-        return fit(self.task, self.data, folder, self.config.trainer, loggers)
+        return fit(self.task, self.data, folder, loggers)
 
     def replay(self, folder: Path, loggers: Sequence[Logger]) -> Progress:
         """In place of `fit`, if the folder has a finished run's checkpoints: log its epochs."""
@@ -112,12 +97,12 @@ class Training:
                 f"The dev {monitor} was undefined in every epoch, so none is the best. "
                 "Choose another early_stopping.monitor."
             )
-        best = load_weights(_new_network(self.model, header.width, config.seed), folder / BEST)
+        best = load_weights(self.task.new_network(), folder / BEST)
         device, device_name = checked_device(config.trainer)
         scores = score_partitions(best, data, config.scored, device)
         dev = decisions_in(data.split.partitions["dev"], data.recordings, scores)
         recipe = Recipe(
-            model=self.model,
+            model=self.task.model,
             input_size=header.width,
             features=self.corpus.settings["features"],
             points=header.points,
@@ -137,19 +122,3 @@ class Training:
             "segments": {name: sum(map(len, data.scoring_batches(name))) for name in counted},
         }
         return Scored(recipe, scores, fields)
-
-
-def _new_network(model: Part, input_size: int, seed: int) -> Model:
-    """The same seed gives the same network, also in the parts that no checkpoint stores."""
-    seed_generators(seed)
-    return build_model(model, input_size)
-
-
-def _callbacks(config: TrainConfig, folder: Path) -> list[Callback]:
-    seed_generators(config.seed)
-    own = [in_run_folder(part, folder).build() for part in config.callbacks.values()]
-    for callback in own:
-        check_callback(type(callback))
-    serialised([callback.state_dict() for callback in own])  # refuses what no checkpoint can hold
-    # BestOnDev comes last, so that its checkpoint has the others' states at the end of the epoch.
-    return [SeedEachEpoch(config.seed), *own, BestOnDev(folder, config.early_stopping.build())]
