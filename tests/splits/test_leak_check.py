@@ -292,7 +292,7 @@ def test_a_video_of_two_people_is_recognised_when_it_is_cropped(signers, scored)
         for n, (name, signer) in enumerate(zip("uvwxyz", f"s0 s1 {signers}".split(), strict=True))
     ]
 
-    split = Learnt.of([earlier], crops, True).removed_from(AllForTest().split(crops))
+    split = Learnt([earlier], crops, True).removed_from(AllForTest().split(crops))
 
     assert [excerpt.recording for excerpt in split.partitions["test"]] == scored
 
@@ -323,6 +323,6 @@ def test_other_content_under_a_known_recording_id(signer, seconds, kept):
     new = Recording("talk", signer, seconds, (), footage=(Footage("new"),))
     earlier = EarlierTraining([old], Split(gather([(Excerpt("talk", 0, 6), "train")])))
 
-    split = Learnt.of([earlier], [new], True).removed_from(AllForTest().split([new]))
+    split = Learnt([earlier], [new], True).removed_from(AllForTest().split([new]))
 
     assert [(excerpt.start, excerpt.end) for excerpt in split.partitions["test"]] == kept

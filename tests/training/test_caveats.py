@@ -11,7 +11,7 @@ import signdet as package
 from signdet.core.recordings import Recording, Span
 from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import Scores
-from signdet.runs.caveats import about_answers
+from signdet.runs.result import answer_caveats
 from tests.stored.test_stored import unpack
 from tests.support.corpora import custom_corpus
 from tests.support.files import write
@@ -61,7 +61,7 @@ def test_a_second_sigmoid_is_named_although_time_without_anybody_has_probability
     twice = np.append(expit(once[:4]), [0, 0]).astype(np.float32)
 
     def said(probabilities):
-        return about_answers([Decisions.of(recording, Scores(1, probabilities), [(0, 6)])])
+        return answer_caveats([Decisions.of(recording, Scores(1, probabilities), [(0, 6)])])
 
     assert said(once) == [] and "returns a sigmoid" in said(twice)[0]
 

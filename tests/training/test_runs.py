@@ -210,6 +210,12 @@ def test_a_preset_that_sweeps_needs_m_or_a_value_for_what_it_sweeps(signdet):
     assert "Correct dataset.root" in signdet.fails(*preset, "split=original")
 
 
+def test_hydras_short_options_are_told_apart(signdet):
+    write("mine/optimizer/slow.yaml", "_target_: torch.optim.SGD\nlr: 0.125")
+
+    assert "lr: 0.125" in signdet("train", "-c", "job", "-cd", "mine", "optimizer=slow")
+
+
 def test_a_key_of_the_users_own_is_read_if_another_refers_to_it(signdet):
     signdet("train", *TINY, "+lr=0.02", "optimizer.lr=${lr}")
 

@@ -9,9 +9,8 @@ import pytest
 import yaml
 
 import signdet as package
-from signdet.config.composition import Composition
+from signdet.config.composition import Composition, settle, settle_evaluation
 from signdet.config.schema import TrainConfig
-from signdet.config.settling import settle, settle_evaluation
 from signdet.system.parts import OUR_CLASSES, targets_in
 from tests.support.corpora import custom_corpus
 from tests.support.files import write

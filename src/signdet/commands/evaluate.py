@@ -43,8 +43,8 @@ def evaluate(
     options = option_words(trust=trusted, config_dir=config_dir, weights=weights)
     command = command_line("evaluate", detector.run.folder, *options, *words)
 
-    from signdet.config.settling import settle_evaluation
-    from signdet.jobs import evaluate as jobs
+    from signdet.config.composition import settle_evaluation
+    from signdet.jobs import train_and_evaluate as jobs
 
     with importing_from(config_dir):
         return jobs.evaluate(settle_evaluation(detector.run, words, config_dir), detector, command)

@@ -34,8 +34,8 @@ def prepare(*overrides: Overrides, config_dir: File | None = None) -> "PreparedC
 
 def _prepare(composition: "Composition") -> "PreparedCorpus | None":
     """One job, whether Python or Hydra has composed it."""
+    from signdet.config.composition import settle
     from signdet.config.schema import PrepareConfig
-    from signdet.config.settling import settle
 
     config = settle(composition, PrepareConfig)
     return config.preparation(config.features).run_shard(config.shard, config.shards)

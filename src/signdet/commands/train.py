@@ -42,26 +42,27 @@ def train(*overrides: Overrides, config_dir: File | None = None) -> "Run":
     """
     from signdet.config.composition import Composition
 
-    words = as_words(overrides)
-    command = command_line("train", *option_words(config_dir=config_dir), *words)
     with importing_from(config_dir):
-        return _train(Composition.of("train", words, config_dir), command)
+        return _train(Composition.of("train", as_words(overrides), config_dir))
 
 
-def _train(composition: "Composition", command: str, job: str | None = None) -> "Run":
+def _train(composition: "Composition") -> "Run":
     """One job, whether Python or Hydra has composed it."""
+    from signdet.config.composition import settle
     from signdet.config.schema import TrainConfig
-    from signdet.config.settling import settle
-    from signdet.jobs import train as jobs
+    from signdet.jobs import train_and_evaluate as jobs
 
-    return jobs.train(settle(composition, TrainConfig), command, job)
+    config = settle(composition, TrainConfig)
+    options = option_words(config_dir=composition.config_dir)
+    job = f"{config.sweep}/{composition.hydra.job.num}" if composition.in_sweep else None
+    return jobs.train(config, command_line("train", *options, *composition.overrides), job)
 
 
 def main(arguments: Sequence[str]) -> int:
     hydra_help("train", __doc__, arguments)
     from omegaconf import OmegaConf
 
-    from signdet.commands.hydra_app import print_table, run_hydra
+    from signdet.commands.hydra_app import run_hydra
 
     if "search=optuna" in arguments:
         require_extra("search", "A search", "optuna")
@@ -72,8 +73,6 @@ def main(arguments: Sequence[str]) -> int:
         if "No trials are completed" in str(error):  # Optuna's, when it looks for the best
             raise SigndetError("Every trial failed. The lines above say why.") from None
         raise
-    finally:
-        print_table()
 
 
 def _direction(monitor: str) -> str:
@@ -84,16 +83,14 @@ def _direction(monitor: str) -> str:
 
 def _train_and_print(composition: "Composition") -> float | None:
     """Returns the number by which a search ranks its trials."""
-    from signdet.commands import hydra_app
+    from signdet.commands.hydra_app import note_run
     from signdet.inference.exported import cache_export
     from signdet.report.contents import describe_run
 
     reuse_freed_memory()
-    options = option_words(config_dir=hydra_app.user_folders())
-    command = command_line("train", *options, *hydra_app.typed_overrides())
-    run = _train(composition, command, hydra_app.job_name(composition.config.sweep))
-    if hydra_app.in_sweep():
-        hydra_app.note_run(run.folder)
+    run = _train(composition)
+    if composition.in_sweep:
+        note_run(composition, run.folder)
     elif run.finished:
         cache_export(run)
     if not composition.config.search:  # its trials come in one table at the end

@@ -1,32 +1,55 @@
-"""From overrides to a job's plain values, through Hydra."""
+"""From overrides to a job's config: Hydra composes it, and it is settled before the job starts.
 
+What the user gave is used or refused. A setting that they left alone may come from what is stored:
+a prepared corpus, or an earlier run. Only plain values are taken, so stored files name no code.
+"""
+
+import logging
 import os
 import re
+import shlex
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cached_property
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import hydra
+import yaml
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
-from signdet.config.overrides import NAMED_GROUPS, PATH_KEYS, adapt, keys_of, quote
-from signdet.config.schema import Config, EvaluateConfig, PrepareConfig, TrainConfig
+from signdet.config.overrides import NAMED_GROUPS, PATH_KEYS, adapt, as_typed, keys_of, quote
+from signdet.config.schema import (
+    Config,
+    EvaluateConfig,
+    PrepareConfig,
+    Settings,
+    TrainConfig,
+    flatten,
+    training_identity,
+)
 from signdet.core.errors import SigndetError, some
-from signdet.system.files import File
+from signdet.features.base import features_part
+from signdet.runs.recipe import Recipe
+from signdet.runs.run import CONFIG, RECIPE, SPLIT, Run
+from signdet.runs.upgrade import former_defaults, upgrade_dataset, upgrade_features
+from signdet.runs.writing import earlier_runs, namesakes
+from signdet.system.files import File, slug
+from signdet.system.parts import targets_in
 
+log = logging.getLogger(__name__)
+
+WithFeatures = TypeVar("WithFeatures", PrepareConfig, TrainConfig)
 # The settings that each job accepts. `prepare` accepts those of `train` too, for its presets.
 _SCHEMAS: dict[str, list[type[Config]]] = {
     "train": [TrainConfig],
@@ -34,6 +57,10 @@ _SCHEMAS: dict[str, list[type[Config]]] = {
     "evaluate": [EvaluateConfig],
 }
 _PROTOCOL = {"ratios", "shuffle", "points"}
+# `evaluate` takes these groups from the run, and reads only a few settings of the trainer.
+_FROM_THE_RUN = ("model", "features", "datamodule")
+_TRAINER_KEYS = {"trainer.accelerator", "trainer.devices", "trainer.deterministic"}
+_UNANNOTATED = {"complete", "partial"}  # they say how to read a corpus, and do not choose one
 
 
 @dataclass(frozen=True)
@@ -43,11 +70,10 @@ class Composition:
     job: str
     config: DictConfig
     hydra: Any  # Hydra's own config, which has the overrides and the choice in each group
+    config_dir: File | None
 
     @classmethod
-    def of(
-        cls, job: str, overrides: Sequence[str], config_dir: File | None = None
-    ) -> "Composition":
+    def of(cls, job: str, overrides: Sequence[str], config_dir: File | None = None) -> Self:
         """For a single job. The caller may be a Hydra application itself, and stays one."""
         overrides = with_sweep_name([adapt(override, multirun=False) for override in overrides])
         if config_dir is not None:
@@ -67,20 +93,24 @@ class Composition:
         finally:
             GlobalHydra.instance().hydra = callers
         with open_dict(config):
-            composition = cls(job, config, config.pop("hydra"))
+            composition = cls(job, config, config.pop("hydra"), config_dir)
         composition.refuse_sweep()
         return composition
 
     @property
-    def typed(self) -> set[str]:
-        """The keys that the user's overrides set."""
-        return keys_of(self.hydra.overrides.task)
+    def overrides(self) -> list[str]:
+        """This job's overrides, as its user would type them."""
+        return [as_typed(one) for one in self.hydra.overrides.task if not one.startswith("sweep=")]
+
+    @property
+    def in_sweep(self) -> bool:
+        return bool(self.hydra.mode == RunMode.MULTIRUN)
 
     def refuse_sweep(self) -> None:
         """In a single job, Hydra would ignore a sweep or a launcher, and say nothing."""
-        if self.hydra.mode == RunMode.MULTIRUN:
+        if self.in_sweep:
             raise _not_one_job(self.job, "these settings ask for a search or a sweep")
-        swept = keys_of(self.hydra.sweeper.get("params") or ()) - self.typed
+        swept = keys_of(self.hydra.sweeper.get("params") or ()) - keys_of(self.overrides)
         if swept and self.job == "train":  # all jobs of such a sweep share one prepared corpus
             raise _not_one_job(self.job, f"these settings sweep over {some(sorted(swept))}")
         if "hydra/launcher" in keys_of(self.hydra.overrides.hydra):
@@ -94,7 +124,7 @@ class Composition:
             return set()
         defaults: Any = OmegaConf.to_container(OmegaConf.create(ours.read_text(encoding="utf-8")))
         composed: Any = OmegaConf.to_container(self.config.features)
-        given = self.typed | {f"features.{name}" for name in self._features_in_user_yaml()}
+        given = {*keys_of(self.overrides), *self._set_in_user_yaml()}
         return {
             name
             for name, value in composed.items()
@@ -103,17 +133,17 @@ class Composition:
             and given.isdisjoint([f"features.{name}", *_referred_keys(str(value))])
         }
 
-    def _features_in_user_yaml(self) -> Iterator[str]:
+    def _set_in_user_yaml(self) -> Iterator[str]:
         """A value that the user's own preset names is given, even if it equals our default."""
         runtime = self.hydra.runtime
         folders = [source.path for source in runtime.config_sources if source.schema == "file"]
         for folder, (group, choice) in product(folders, runtime.choices.items()):
             if (path := Path(folder, group, f"{choice}.yaml")).is_file():
                 preset: Any = OmegaConf.to_container(OmegaConf.load(path))
-                if isinstance(preset, dict) and isinstance(preset.get("features"), dict):
-                    yield from preset["features"]
+                if isinstance(preset, dict):
+                    yield from dict(flatten(preset))
 
-    def values(self, features: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    def values(self, features: Settings | None = None) -> Settings:
         """Plain values, with the choice made in each group as its `name`.
 
         `features` replaces feature settings first, so that all which refer to them follow.
@@ -122,20 +152,13 @@ class Composition:
             config = OmegaConf.merge(self.config, {"features": features} if features else {})
             values: Any = OmegaConf.to_container(config, resolve=True)
         if self.job == "evaluate":  # a dataset may bring these, but the run's own are used
-            values = {
-                k: v for k, v in values.items() if k not in ("model", "features", "datamodule")
-            }
-        read = {field.name for schema in _SCHEMAS[self.job] for field in fields(schema)} - {
-            "values"
-        }
-        _refuse_unread(values, read, OmegaConf.to_yaml(self.config))
+            values = {key: value for key, value in values.items() if key not in _FROM_THE_RUN}
+        self._refuse_unread(values)
         for group in (group for group in NAMED_GROUPS if isinstance(values.get(group), dict)):
             if "name" in values[group] and group not in ("dataset", "split", "model", "features"):
                 raise SigndetError(f"{group}.name would have no effect. Choose with {group}=NAME.")
-            values[group] = {
-                "name": self.hydra.runtime.choices.get(group) or group,
-                **values[group],
-            }
+            choice = self.hydra.runtime.choices.get(group) or group
+            values[group] = {"name": choice, **values[group]}
         for key in PATH_KEYS:  # so that a stored config means the same from any folder
             group, _, name = key.rpartition(".")
             node = (values.get(group) or {}) if group else values
@@ -143,8 +166,24 @@ class Composition:
                 node[name] = os.path.abspath(os.path.expanduser(str(node[name])))
         return dict(values)
 
+    def _refuse_unread(self, values: Settings) -> None:
+        """A key of the user's own is read if another refers to it, as in optimizer.lr=${lr}."""
+        read = {one.name for schema in _SCHEMAS[self.job] for one in fields(schema)} - {"values"}
+        protocol = values.get("dataset", {}).get("protocol", {})
+        unread = [key for key in values if key not in read]
+        unread += [f"dataset.protocol.{key}" for key in protocol if key not in _PROTOCOL]
+        referred = [f"{key}." for key in _referred_keys(OmegaConf.to_yaml(self.config))]
+        if unread := [key for key in unread if not any(r.startswith(f"{key}.") for r in referred)]:
+            raise SigndetError(
+                f"Nothing reads the setting {some(unread)}, so it would have no effect. Leave it "
+                "out; --cfg job prints the settings that there are."
+            )
+        split = values.get("split", {})
+        if split.get("folds") and split.get("ratios") not in (None, protocol.get("ratios")):
+            raise SigndetError("split.ratios has no effect beside split.folds. Leave one out.")
 
-def compose(job: str, overrides: Sequence[str], config_dir: File | None = None) -> dict[str, Any]:
+
+def compose(job: str, overrides: Sequence[str], config_dir: File | None = None) -> Settings:
     return Composition.of(job, overrides, config_dir).values()
 
 
@@ -152,7 +191,7 @@ def compose(job: str, overrides: Sequence[str], config_dir: File | None = None) 
 def plain_config_errors() -> Iterator[None]:
     try:
         yield
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if isinstance(error.__cause__, SigndetError):
             raise error.__cause__ from None
         message = str(error).split("Config search path:")[0].strip()
@@ -186,18 +225,130 @@ def _referred_keys(text: str) -> set[str]:
     return set(re.findall(r"[\w.]+", " ".join(re.findall(r"\$\{[^}]*", text))))
 
 
-def _refuse_unread(values: Mapping[str, Any], read: Collection[str], unresolved: str) -> None:
-    """A key of the user's own counts as read if another refers to it, as in optimizer.lr=${lr}."""
-    protocol = values.get("dataset", {}).get("protocol", {})
-    unread = [key for key in values if key not in read]
-    unread += [f"dataset.protocol.{key}" for key in protocol if key not in _PROTOCOL]
-    referred = _referred_keys(unresolved)
-    unread = [key for key in unread if not any(f"{r}.".startswith(f"{key}.") for r in referred)]
-    if unread:
+def settle(composition: Composition, schema: type[WithFeatures]) -> WithFeatures:
+    """The config of `train` or `prepare`, with its feature settings decided.
+
+    Those that the user left alone come from the run in `init_from`, from a prepared corpus whose
+    raw files are gone, and from the run that is resumed. The later of these wins.
+    """
+    config, taken = schema.of(composition.values()), Settings()
+    if not composition.default_features:  # as with the user's own features
+        return config
+    sources = {
+        "the run in init_from": _from_start,
+        "the prepared corpus": _from_corpus,
+        "the run that is resumed": _from_resumed,
+    }
+    for name, source in sources.items():
+        with suppress(SigndetError, OSError):  # the job meets the same error, and records it
+            if changes := source(config, composition):
+                taken |= changes
+                config = schema.of(composition.values(taken))
+                shown = " ".join(f"features.{key}={value}" for key, value in changes.items())
+                log.info("As in %s: %s", name, shown)
+    return config
+
+
+def _from_start(config: PrepareConfig | TrainConfig, composition: Composition) -> Settings:
+    """The features that its weights were trained on."""
+    if not (start := config.values.get("init_from")):
+        return {}
+    own = config.preparation(config.features).features
+    differences = _differences(own, Recipe.read(Path(start, RECIPE)).features)
+    return {} if "kind" in differences else _takeable(differences, composition)
+
+
+def _from_corpus(config: PrepareConfig | TrainConfig, composition: Composition) -> Settings:
+    """Without raw files, only prepared features can be had. Of several, the nearest are taken."""
+    preparation = config.preparation(config.features)
+    stored = (_differences(preparation.features, one) for one in preparation.stored_features())
+    return min((one for one in stored if one == _takeable(one, composition)), key=len, default={})
+
+
+def _from_resumed(config: PrepareConfig | TrainConfig, composition: Composition) -> Settings:
+    """A run that the same command began keeps its features, even if a default has changed since.
+
+    A run whose user chose other features is another run, so only defaults are taken.
+    """
+    if not isinstance(config, TrainConfig) or not config.resume:
+        return {}
+    identity = training_identity(config)
+    if earlier_runs(config.output_dir, identity):
+        return {}
+    own = _takeable(config.values["features"], composition)
+    defaults = composition.values()["features"]
+    for run in namesakes(config.output_dir, identity):
+        command = shlex.split(run.result.command)
+        if _experiment(command) != _experiment(composition.overrides):
+            continue
+        former = defaults | former_defaults(run.result, keys_of(command))
+        stored = {key: run.result.settings.get(f"features.{key}", own[key]) for key in own}
+        changes = {key: value for key, value in stored.items() if value != own[key]}
+        if changes and all(changes[key] in (defaults[key], former[key]) for key in changes):
+            candidate = TrainConfig.of(composition.values(own | changes))
+            if training_identity(candidate).matches(run.result):
+                return changes
+    return {}
+
+
+def _experiment(overrides: Sequence[str]) -> list[str]:
+    return [override for override in overrides if override.startswith("experiment=")]
+
+
+def _differences(own: Mapping[str, Any], stored: Mapping[str, Any]) -> Settings:
+    """The stored settings that differ from ours. Both are descriptions of features."""
+    ours, theirs = (
+        {"kind": part.target, **upgrade_features(part).arguments}
+        for part in map(features_part, (own, stored))
+    )
+    return {key: theirs.get(key) for key in theirs | ours if theirs.get(key) != ours.get(key)}
+
+
+def _takeable(settings: Settings, composition: Composition) -> Settings:
+    """Those that the user left alone, and that name neither a class nor an interpolation."""
+    # The augmentation decides `keep_points`.
+    free = composition.default_features - {"_target_", "keep_points"}
+    return {
+        key: value
+        for key, value in settings.items()
+        if key in free and not any(targets_in(value)) and "${" not in str(value)
+    }
+
+
+def settle_evaluation(
+    run: Run, overrides: Sequence[str], config_dir: File | None
+) -> EvaluateConfig:
+    """The config of `evaluate`. By default it has the run's own corpus and split."""
+    typed, implied = keys_of(overrides), []
+    fixed = (*_FROM_THE_RUN, "trainer", "dataset.protocol.points")
+    if unread := sorted(key for key in typed - _TRAINER_KEYS if key.startswith(fixed)):
         raise SigndetError(
-            f"Nothing reads the setting {some(unread)}, so it would have no effect. Leave it out; "
-            "--cfg job prints the settings that there are."
+            f"{some(unread)} would have no effect: the model, its features and how it is scored "
+            "come from the run. Leave that out."
         )
-    split = values.get("split", {})
-    if split.get("folds") and split.get("ratios") not in (None, protocol.get("ratios")):
-        raise SigndetError("split.ratios has no effect beside split.folds. Leave one of them out.")
+    if "dataset" not in typed:
+        implied.append(f"dataset={slug(run.result.dataset)}")
+    choices = typed - {f"dataset.{name}" for name in _UNANNOTATED}
+    if not any(key.startswith(("dataset", "split")) for key in choices):
+        implied += ["split=file", f"split.path={run.folder / SPLIT}"]
+    values = compose("evaluate", [*implied, *overrides], config_dir)
+    if "dataset" not in typed:
+        _take_corpus_of(run, values, typed)
+    return EvaluateConfig.of(values)
+
+
+def _take_corpus_of(run: Run, values: Settings, typed: Collection[str]) -> None:
+    stored = yaml.safe_load((run.folder / CONFIG).read_bytes())
+    if not isinstance(stored, dict) or not isinstance(stored.get("dataset"), dict):
+        raise SigndetError(
+            f"{run.folder / CONFIG}: names no dataset. Give one, as in dataset=custom."
+        )
+    given = {key.split(".")[1] for key in typed if key.startswith("dataset.")}
+    if given & _UNANNOTATED:  # the two exclude each other
+        given |= _UNANNOTATED
+    free = (values["dataset"].keys() | _UNANNOTATED) - given - {"_target_", "name", "protocol"}
+    for key, value in upgrade_dataset(stored["dataset"]).items():
+        if key in free and not any(targets_in(value)):
+            values["dataset"][key] = value
+    if "data_dir" not in typed and Path(str(stored.get("data_dir"))).is_dir():
+        values["data_dir"] = stored["data_dir"]

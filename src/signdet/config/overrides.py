@@ -44,13 +44,13 @@ def command_line(*words: object) -> str:
     return shlex.join(["signdet", *map(str, words)])
 
 
-def option_words(**values: object) -> list[object]:
+def option_words(**values: object) -> list[str]:
     """A function's arguments as its command would take them, for the run's record."""
-    words: list[object] = []
+    words = []
     for name, value in values.items():
         for one in value if isinstance(value, list) else [value]:
             if one is not None and one is not False:
-                words += [f"--{name.replace('_', '-')}", *([] if one is True else [one])]
+                words += [f"--{name.replace('_', '-')}", *([] if one is True else [str(one)])]
     return words
 
 
@@ -66,17 +66,14 @@ def keys_of(overrides: Iterable[str]) -> set[str]:
 
 def as_words(overrides: Iterable[Overrides]) -> list[str]:
     """The arguments of a Python call as the command line would have them."""
-    words = []
+    words: list[str] = []
     for one in overrides:
-        if isinstance(one, str):
-            words.append(one)
-        elif isinstance(one, Mapping):
-            words += _assignments(one)
-        else:
+        if not isinstance(one, str | Mapping):
             raise SigndetError(
                 f"{one!r} is no override. Give each as an argument of its own, such as 'seed=1', "
                 "or give a dict, such as {'seed': 1}."
             )
+        words += [one] if isinstance(one, str) else _assignments(one)
     return words
 
 
@@ -85,10 +82,9 @@ def _assignments(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
         key = f"{prefix}{name}"
         if isinstance(value, Mapping) and value:
             yield from _assignments(value, f"{key}.")
-        elif name == "name" and prefix[:-1] in NAMED_GROUPS:  # as in a run's config.yaml
-            yield f"{prefix[:-1]}={_literal(value, key)}"
         else:
-            yield f"{key}={_literal(value, key)}"
+            group = key.removesuffix(".name")  # a group's name is its choice, as in config.yaml
+            yield f"{group if group in NAMED_GROUPS else key}={_literal(value, key)}"
 
 
 def _literal(value: Any, key: str) -> str:

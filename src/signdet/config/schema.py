@@ -1,5 +1,9 @@
-"""What each job reads. The YAML files under `conf/` hold the defaults."""
+"""What each job reads, and which of that makes a run's identity.
 
+The YAML files under `conf/` hold the defaults.
+"""
+
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -7,12 +11,16 @@ from typing import Any, Self
 
 from signdet.config.overrides import NAMED_GROUPS
 from signdet.core.errors import SigndetError
+from signdet.core.text import marked
 from signdet.core.validation import Count, Natural, check_arguments
 from signdet.features.base import Extractor, describe_features
 from signdet.preparation.prepare import Preparation
+from signdet.runs.result import Identity, Result
+from signdet.runs.run import BEST
+from signdet.system.files import content_digest, fingerprint
 from signdet.system.parts import Part
 
-_MISSING = "???"
+Settings = dict[str, Any]
 _SEVERAL = ("callbacks", "logger")  # each holds one part, or several by name
 
 
@@ -49,7 +57,7 @@ class Config:
 
     def refuse_unset(self) -> None:
         for key, value in flatten(self.values):
-            if value == _MISSING:
+            if value == "???":
                 raise SigndetError(f"{key} is not set. Add {key}=... to the command.")
 
 
@@ -120,3 +128,62 @@ def flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield from flatten(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
+
+
+# A run's identity is its whole config except these keys, which cannot change a number: where files
+# lie and how the machine is used. What the files hold is in `Result.data`.
+_INCIDENTAL = {
+    *("data_dir", "output_dir", "workers", "sweep", "resume", "logger", "paths", "search"),
+    *("dataset.root", "dataset.signers", "dataset.skip_bad", "dataset.exclude", "dataset.protocol"),
+    *("dataset.complete", "dataset.partial", "dataset.without_labels"),
+    *("features.weights", "features.batch_size", "features.device", "features.keep_points"),
+    *("datamodule.num_workers", "trainer.accelerator", "trainer.log_every_n_steps"),
+    *("trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.profiler"),
+}
+
+
+def training_identity(config: TrainConfig, command: str = "", job: str | None = None) -> Identity:
+    settings = _settings(config, without=("seed", "split"))
+    if config.init_from and (weights := Path(config.init_from, BEST)).is_file():
+        settings["init_from"] = content_digest(weights)[:8]  # so that run may move
+    about = {"kind": "train", "model": config.model.name, "seed": config.seed}
+    return _identity(config, settings, **about, command=command, job=job)
+
+
+def evaluation_identity(
+    config: EvaluateConfig, trained: Result, code: list[str | None], command: str
+) -> Identity:
+    """`code` has the hashes of the user's model and extractor, as they are now."""
+    split = {k: v for k, v in trained.split_settings.items() if k != "by_overlap"}
+    settings = {
+        **dict(flatten({"trained": {**trained.settings, "split": split}})),
+        **_settings(config, without=("trainer", "split")),
+        "trained_on": f"{marked(trained.dataset, trained.synthetic)} {trained.split}",
+        "trained.fingerprint": trained.fingerprint[:6],
+        "trained.data": fingerprint([trained.data, code], 6),
+    }
+    about = {"kind": "evaluate", "model": trained.model, "seed": trained.seed}
+    return _identity(config, settings, **about, command=command)
+
+
+def _identity(config: TrainConfig | EvaluateConfig, settings: Settings, **about: Any) -> Identity:
+    dataset, scheme = config.dataset, config.split
+    places = [dataset.arguments.get(key) for key in ("root", "signers")]
+    code = {} if scheme.is_ours else {"_target_": scheme.target, "code": scheme.code}
+    both = {"settings": settings, "split_settings": {**scheme.arguments, **code}}
+    stored = json.loads(json.dumps(both), parse_constant=str)  # JSON has no inf or nan
+    corpus = ", ".join(filter(None, places)) or dataset.name
+    return Identity(**about, **stored, dataset=dataset.name, split=scheme.name, corpus=corpus)
+
+
+def _settings(config: Config, without: tuple[str, ...]) -> Settings:
+    """The config as flat keys, with each part's stable name and the hash of its code."""
+    flat = dict(flatten(config.values))
+    if flat.get("features.offset", 0) is None:  # null gives the same features as 0
+        flat["features.offset"] = 0
+    for part in config.parts:
+        flat[f"{part.group}._target_"] = part.target
+        if part.code:
+            flat[f"{part.group}.code"] = part.code
+    omitted = tuple(f"{key}." for key in (*_INCIDENTAL, *without))
+    return {key: value for key, value in flat.items() if not f"{key}.".startswith(omitted)}

@@ -30,12 +30,13 @@ USE = (
 _SLOWEST_FPS = 10.0  # it was trained at 50 fps, with up to four in five frames dropped
 
 
-def download_detector(
-    folder: Path, file: Path | None = None, site: str | None = None, command: str = ""
-) -> Run:
+def download_detector(folder: Path, file: Path | None, site: str | None, command: str) -> Run:
     """`file` is a copy of model.h5 on disk, and `site` a mirror of the folder that holds it."""
     folder = folder.absolute()
-    _refuse_other_content(folder)
+    stored = Run.open(folder).result if (folder / RESULT).is_file() else None
+    is_ours = stored is not None and "published" in stored.settings
+    if not is_ours and (folder.is_file() or any(folder.glob("[!.]*"))):
+        raise SigndetError(f"{folder}: holds other files. Name a new folder for the detector.")
     with TemporaryDirectory() as temporary:
         file = file or _fetch(site or f"{REPOSITORY}models/py", Path(temporary, "model.h5"))
         model, digest = from_keras(file), content_digest(file)
@@ -50,7 +51,7 @@ def download_detector(
         split_settings={},
         command=command,
     )
-    if (folder / RESULT).exists() and not identity.matches(Run.open(folder).result):
+    if stored and not identity.matches(stored):
         raise SigndetError(f"{folder}: holds a detector from another model.h5. Name a new folder.")
     config = {"dataset": {"name": "dgs"}}
     with writing_run(folder.parent, identity, None, config, True, folder.name) as writer:
@@ -58,12 +59,6 @@ def download_detector(
             _write(model, folder)
             writer.update(status="finished", notes=(CREDIT,), ended=writer.run.result.started)
     return writer.run
-
-
-def _refuse_other_content(folder: Path) -> None:
-    ours = (folder / RESULT).is_file() and "published" in Run.open(folder).result.settings
-    if not ours and (folder.is_file() or any(folder.glob("[!.]*"))):
-        raise SigndetError(f"{folder}: holds other files. Name a new folder for the detector.")
 
 
 def _fetch(site: str, path: Path) -> Path:

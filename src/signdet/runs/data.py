@@ -1,7 +1,7 @@
 """What a run is trained and scored on, after the leak check."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,11 +15,10 @@ from signdet.formats.labels import WEAK_LABELS
 from signdet.formats.recordings_jsonl import recordings_fingerprint
 from signdet.formats.signer_ids import signer_key
 from signdet.preparation.prepared import PreparedCorpus
-from signdet.runs.caveats import about_answers, about_signers
 from signdet.runs.history import Learnt
-from signdet.runs.result import Result
+from signdet.runs.result import Result, answer_caveats, signer_caveats
 from signdet.splits.audit import Audit, Size, audit_split
-from signdet.splits.base import Excerpt, Split, seen_and_unseen
+from signdet.splits.base import Excerpt, Split, by_recording, seen_and_unseen
 from signdet.splits.leak_check import check_claim, check_split
 from signdet.system.files import fingerprint
 
@@ -29,9 +28,9 @@ _CUT_IN_TIME = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunData:
-    """Making one runs the leak check, and no result can be written without one."""
+    """What a run is trained and scored on. Making one runs the leak check, and scores need one."""
 
     recordings: Sequence[Recording]
     split: Split
@@ -40,14 +39,14 @@ class RunData:
     left_out: Sequence[LeftOut] = ()
     learnt: Learnt | None = None  # if the model or its settings come from earlier runs
     weights_digest: str | None = None  # of a backbone's weights, if the user named a file
-    audit: Audit = field(init=False)
 
     def __post_init__(self) -> None:
         signers, unit = self.learnt.signers if self.learnt else None, self.provenance.unit
         audit = check_split(self.split, self.split_name, self.recordings, unit, signers)
-        if self.learnt:
-            audit = _with_earlier_runs(audit, self.split, self.learnt)
-        object.__setattr__(self, "audit", audit)
+        self.audit = _with_earlier_runs(audit, self.split, self.learnt) if self.learnt else audit
+        self.signer_of = {recording.id: recording.signer for recording in self.recordings}
+        # What the leak check could not check, as sentences.
+        self.unchecked = [self.learnt.caveat] if self.learnt and self.learnt.caveat else []
 
     @classmethod
     def of(
@@ -55,13 +54,15 @@ class RunData:
         corpus: PreparedCorpus,
         split: Split,
         name: str,
-        learnt: Learnt | None = None,
-        remedy: str = "",
-        learnt_synthetic: bool = False,
+        learnt: Learnt | None,
+        remedy: str,
+        learnt_synthetic: bool,
     ) -> "RunData":
         """Leave out what the model has `learnt`. If that refuses the split, say `remedy`."""
         about = corpus.provenance
         if learnt:
+            if learnt.same_signers:
+                remedy += " If the same ids name other people there, add same_signers=false."
             # Before anything is left out, so that a signer whom the model knows cannot just vanish.
             check_claim(split, name, corpus.recordings, about.unit, learnt.signers, remedy)
             had_test, split = bool(split.partitions["test"]), learnt.removed_from(split)
@@ -74,15 +75,6 @@ class RunData:
             about = replace(about, notes=(*about.notes, "Trained on synthetic data."))
         weights = corpus.settings["features"].get("weights_digest")
         return cls(corpus.recordings, split, name, about, corpus.left_out, learnt, weights)
-
-    @property
-    def signer_of(self) -> dict[str, str | None]:
-        return {recording.id: recording.signer for recording in self.recordings}
-
-    @property
-    def unchecked(self) -> list[str]:
-        """What the leak check could not check, as sentences."""
-        return [self.learnt.caveat] if self.learnt and self.learnt.caveat else []
 
     @property
     def fingerprint(self) -> str:
@@ -107,10 +99,14 @@ class RunData:
                 share = ratio(float(seconds[0]), total)
                 sizes[name] = replace(sizes[name], hours_labelled=total / 3600, signing_share=share)
         left_out = (*self.left_out, *self.split.left_out)
+        # These notes stand under every table of the scores, whichever scheme made the split.
+        train, test = ({e.recording for e in self.split.partitions[p]} for p in ("train", "test"))
+        notes = [_CUT_IN_TIME] if test and test <= train else []
+        notes += [note for note in self.provenance.notes if note == WEAK_LABELS]
         return replace(
             result,
             **vars(self.provenance),
-            split_notes=(*self.split.notes, *self._notes()),
+            split_notes=(*self.split.notes, *notes),
             overlap=self.split.overlap,
             fingerprint=self.fingerprint,
             corpus_fingerprint=recordings_fingerprint(self.recordings),
@@ -119,12 +115,6 @@ class RunData:
             left_out=left_out,
             statistics=replace(self.audit, partitions=sizes),
         )
-
-    def _notes(self) -> list[str]:
-        """What must stand under every table of these scores, whichever scheme made the split."""
-        train, test = ({e.recording for e in self.split.partitions[p]} for p in ("train", "test"))
-        shared = [_CUT_IN_TIME] if test and test <= train else []
-        return shared + [note for note in self.provenance.notes if note == WEAK_LABELS]
 
     def measure(
         self, scores: Mapping[str, Scores], scored: Collection[str]
@@ -137,13 +127,13 @@ class RunData:
             for name in ("dev", "test")
             if name in scored and any(e.recording in scores for e in split.partitions[name])
         }
-        answers = {name: about_answers(decisions_in(parts[name], by_id, scores)) for name in parts}
+        answers = {name: answer_caveats(decisions_in(parts[name], by_id, scores)) for name in parts}
         if split.by_overlap and "test" in parts:
             seen = {signer_of[excerpt.recording] for excerpt in split.partitions["train"]}
             seen |= self.learnt.signers["train"] if self.learnt else set()
             parts |= seen_and_unseen(parts["test"], signer_of, seen)
         caveats = {
-            name: (*self.unchecked, *about_signers(name, self.audit), *answers[name.split("_")[0]])
+            name: (*self.unchecked, *signer_caveats(name, self.audit), *answers[name.split("_")[0]])
             for name, excerpts in parts.items()
             if excerpts
         }
@@ -161,17 +151,12 @@ def _with_earlier_runs(audit: Audit, split: Split, learnt: Learnt) -> Audit:
         # An excerpt of no length adds its signer to the partition, and no time.
         partitions[used] += tuple(Excerpt(name, 0, 0) for name in names if signer_of[name] in known)
     wider = audit_split(replace(split, partitions=partitions), learnt.corpus)
-    sizes = {
-        name: replace(size, recordings=len({e.recording for e in split.partitions[name]}))
-        if name in split.partitions
-        else size
-        for name, size in wider.partitions.items()
-    }
+    sizes = dict(wider.partitions)
+    for name in sizes.keys() & split.partitions.keys():  # those excerpts are not its recordings
+        sizes[name] = replace(sizes[name], recordings=len(by_recording(split.partitions[name])))
 
     unknown = dict(audit.unknown)
-    trained = {excerpt.recording for excerpt in split.partitions["train"]}.union(
-        learnt.time["train"]
-    )
+    trained = {*by_recording(split.partitions["train"]), *learnt.time["train"]}
     if count := learnt.unknown_elsewhere + sum(signer_of[name] is None for name in trained):
         own = unknown.get("train")
         unknown["train"] = Size(count, 0, own.hours if own and own.recordings else None)

@@ -9,7 +9,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signdet.core.errors import SigndetError, some
@@ -19,7 +19,7 @@ from signdet.core.timeline import Stretch, intersect, subtract, total
 from signdet.formats.recordings_jsonl import read_recordings, write_recordings
 from signdet.formats.signer_ids import signer_key
 from signdet.preparation.prepared import PreparedCorpus
-from signdet.runs import caveats
+from signdet.runs.result import FOOTAGE_NOT_RECOGNISED, PART_OF_DGS
 from signdet.runs.run import INHERITED, RECORDINGS, SPLIT, Run, runs_in
 from signdet.runs.upgrade import with_footage
 from signdet.splits.base import Excerpt, Split, by_recording, gather, whole
@@ -98,31 +98,24 @@ def tuning_of(trials: Sequence[Run]) -> list[EarlierTraining]:
     return trainings
 
 
-@dataclass
 class Learnt:
     """Earlier trainings, in the recordings and signer ids of one corpus."""
 
-    corpus: Sequence[Recording]
-    same_signers: bool  # whether an id means the same here as in the earlier corpora
-    # For train and dev: the stretches of each recording, and the signers. None is an unknown one.
-    time: dict[str, dict[str, list[Stretch]]] = field(
-        default_factory=lambda: {partition: defaultdict(list) for partition in _USED}
-    )
-    signers: dict[str, set[str | None]] = field(default_factory=lambda: {p: set() for p in _USED})
-    unknown_elsewhere: int = 0  # training recordings outside this corpus whose signer is unknown
-    caveat: str | None = None  # why the footage of some training could not be recognised
-
-    @classmethod
-    def of(
-        cls, trainings: Sequence[EarlierTraining], corpus: Sequence[Recording], same_signers: bool
-    ) -> "Learnt":
-        learnt = cls(corpus, same_signers)
+    def __init__(
+        self, trainings: Sequence[EarlierTraining], corpus: Sequence[Recording], same_signers: bool
+    ) -> None:
+        self.corpus = corpus
+        self.same_signers = same_signers  # whether an id means the same in the earlier corpora
+        # For train and dev: the stretches of each recording, and the signers (None if unknown).
+        self.time: dict[str, dict[str, list[Stretch]]] = {p: defaultdict(list) for p in _USED}
+        self.signers: dict[str, set[str | None]] = {p: set() for p in _USED}
+        self.unknown_elsewhere = 0  # training recordings outside this corpus that have no signer
+        self.caveat: str | None = None  # why the footage of some training cannot be recognised
         for training in trainings:
             if [one.id for one in training.recordings] == [one.id for one in PUBLISHED.recordings]:
-                learnt._add_published()
+                self._add_published()
             else:
-                learnt._add(training)
-        return learnt
+                self._add(training)
 
     @property
     def is_related(self) -> bool:
@@ -142,7 +135,7 @@ class Learnt:
                 assigned += [(Excerpt(name, *stretch), partition) for stretch in kept]
                 if (lost := total(stretches) - total(kept)) > _ROUNDING:
                     left_out.append(LeftOut(name, "the run was trained or tuned on it", lost))
-        by_overlap = split.by_overlap and self.caveat != caveats.PART_OF_DGS
+        by_overlap = split.by_overlap and self.caveat != PART_OF_DGS
         return replace(
             split, partitions=gather(assigned), left_out=tuple(left_out), by_overlap=by_overlap
         )
@@ -155,6 +148,7 @@ class Learnt:
         ids_count = same_ids or any(_same_signer(*pair) for pair in copies)
         # Where this corpus has the very footage, it also says who that is.
         named_here = {theirs.id for ours, theirs in copies if ours.signer is not None}
+        not_named_here = [one for one in training.recordings if one.id not in named_here]
         for partition in _USED:
             used = by_recording(training.split.partitions[partition])
             for ours, theirs in (*copies, *suspects):
@@ -162,39 +156,31 @@ class Learnt:
                     self.time[partition][ours.id] += _moved(used[theirs.id], theirs, ours)
                     self.signers[partition].add(ours.signer)
             if ids_count:
-                earlier = [
-                    r for r in training.recordings if r.id in used and r.id not in named_here
-                ]
+                earlier = [recording for recording in not_named_here if recording.id in used]
                 self.signers[partition] |= {recording.signer for recording in earlier}
                 if partition == "train":
                     unknown = {recording.id for recording in earlier if recording.signer is None}
                     self.unknown_elsewhere += len(unknown - {theirs.id for _, theirs in copies})
 
     def _add_published(self) -> None:
-        listed = _dgs_recordings(self.corpus)
+        listed = [recording for recording in self.corpus if _DGS_ID.fullmatch(recording.id)]
+        # Only `dataset=dgs` reads cameras, and only its partitions are the official ones.
+        if listed and not any(one.partition and "camera" in one.reading for one in listed):
+            raise SigndetError(
+                f"{some((one.id for one in listed), 3)} seem to be from the DGS Corpus, on which "
+                "the published detector was trained. Use dataset=dgs with the official lists under "
+                "split/, which `signdet download dgs` fetches, so that its training data can be "
+                "left out."
+            )
         self._add(EarlierTraining.of_published_split(listed))
         missing = max(0, _DGS_TRAIN_RECORDINGS - sum(one.partition == "train" for one in listed))
         self.unknown_elsewhere += missing
         if not listed:
-            self.caveat = caveats.FOOTAGE_NOT_RECOGNISED
+            self.caveat = FOOTAGE_NOT_RECOGNISED
         elif missing:
             self.signers["train"].add(None)  # they may show anybody of this corpus
             if missing > _DGS_BROKEN_RECORDINGS:
-                self.caveat = caveats.PART_OF_DGS
-
-
-def _dgs_recordings(corpus: Sequence[Recording]) -> list[Recording]:
-    """Those of the DGS Corpus, each with its official partition."""
-    own = [recording for recording in corpus if _DGS_ID.fullmatch(recording.id)]
-    # Only `dataset=dgs` reads cameras, and only its partitions are the official ones.
-    if own and not any(one.partition and "camera" in one.reading for one in own):
-        raise SigndetError(
-            f"{some((one.id for one in own), 3)} seem to be from the DGS Corpus, on which the "
-            "published detector was trained. Use dataset=dgs with the official lists under "
-            "split/, which `signdet download dgs` fetches, so that its training data can be left "
-            "out."
-        )
-    return own
+                self.caveat = PART_OF_DGS
 
 
 Pairs = list[tuple[Recording, Recording]]  # a recording of this corpus, and one of an earlier one

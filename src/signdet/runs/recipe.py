@@ -1,4 +1,4 @@
-"""`detector.json`: everything except the weights that is needed to use a trained model."""
+"""What a run stores about its detector."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -9,15 +9,16 @@ from signdet.core.errors import SigndetError, require_format
 from signdet.core.validation import read_record
 from signdet.evaluation.segments import Segmenter
 from signdet.poses.skeleton import SHOULDERS
-from signdet.runs.upgrade import upgrade_model
+from signdet.runs.result import FORMAT
+from signdet.runs.upgrade import upgrade_target
 from signdet.system.files import read_json
 from signdet.system.parts import Part
-
-FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """`detector.json`: everything except the weights that is needed to use a trained model."""
+
     model: Part
     input_size: int
     features: Mapping[str, Any]  # an extractor's description
@@ -44,4 +45,5 @@ class Recipe:
         stored = read_json(path)
         require_format(path, stored.get("format"), FORMAT)
         recipe = read_record(cls, {**stored, "training_fps": stored.get("pace")}, path)
-        return replace(recipe, model=upgrade_model(recipe.model))
+        model = replace(recipe.model, target=upgrade_target(recipe.model.target))
+        return replace(recipe, model=model)

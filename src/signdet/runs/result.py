@@ -1,11 +1,15 @@
-"""`result.json`: what a run is, what data it had, and what it scored."""
+"""`result.json`: what a run is, what data it had, what it scored, and the caveats of its scores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
+from math import ceil, floor, inf
 from typing import Any, Literal
 
+import numpy as np
+
 from signdet.core.recordings import LeftOut
-from signdet.evaluation.metrics import Metrics
+from signdet.evaluation.metrics import Decisions, Metrics
+from signdet.evaluation.scores import THRESHOLD
 from signdet.splits.audit import Audit
 from signdet.system.files import fingerprint, slug
 
@@ -89,3 +93,48 @@ class Result(Identity):
 
     def to_json(self) -> dict[str, Any]:
         return {**asdict(self), "statistics": self.statistics.to_json()}
+
+
+# The report joins equal caveats of several runs, so they hold no number that varies between runs.
+FOOTAGE_NOT_RECOGNISED = (
+    "Independence is not checked: the published detector was trained on the DGS Corpus, and "
+    "signdet cannot tell whether this corpus has its footage or its signers."
+)
+PART_OF_DGS = (
+    "This corpus lacks recordings of the official DGS train list, so it is not known which of its "
+    "signers the published detector has seen."
+)
+_UNSEEN_NOT_CERTAIN = (
+    "It is not certain that these signers are unseen: some training recordings have no signer id."
+)
+_SIGMOID_OF_ONE = 0.7311  # rounded up
+
+
+def signer_caveats(partition: str, audit: Audit) -> list[str]:
+    unknown = audit.unknown.get("train")
+    is_uncertain = partition == "test_unseen" and unknown and unknown.recordings
+    return [_UNSEEN_NOT_CERTAIN] if is_uncertain else []
+
+
+def answer_caveats(decisions: Iterable[Decisions]) -> list[str]:
+    """A model with one answer still gets an ordinary-looking score: the share of that class."""
+    lowest, highest = inf, -inf
+    for one in decisions:
+        # Where nobody is in the picture, the probabilities are not the model's.
+        fps, somebody = one.scores.fps, np.ones(len(one.scores.probabilities), dtype=bool)
+        for start, end in one.recording.nobody:
+            somebody[floor(start * fps) : ceil(end * fps)] = False
+        own = one.probabilities[somebody[one.index]]
+        lowest, highest = own.min(initial=lowest), own.max(initial=highest)
+        if lowest < THRESHOLD <= highest:
+            return []
+    if lowest == inf:
+        return []
+    answer = "signing" if lowest >= THRESHOLD else "not signing"
+    sentence = f"The model answers '{answer}' all the time."
+    if THRESHOLD <= lowest < highest <= _SIGMOID_OF_ONE:
+        sentence += (
+            " Its probabilities all lie from 0.5 to 0.73, as they do if it returns a sigmoid in "
+            "place of logits."
+        )
+    return [sentence]

@@ -16,7 +16,7 @@ from signdet.evaluation.metrics import Decisions, decisions_in
 from signdet.evaluation.scores import Scores, read_scores
 from signdet.formats.recordings_jsonl import read_recordings
 from signdet.runs.result import FORMAT, Result
-from signdet.runs.upgrade import skipped_leak_check, upgrade_result
+from signdet.runs.upgrade import upgrade_result
 from signdet.splits.base import Split
 from signdet.splits.file import FromFile
 from signdet.splits.leak_check import SignersLearnt, check_split, claims_independence
@@ -87,8 +87,8 @@ class Run:
         return FromFile(path=str(self.folder / SPLIT)).split(list(self.recordings.values()))
 
     def refuse_false_independence(self) -> None:
-        """Run the leak check on a stored claim of independence that never passed it."""
-        if skipped_leak_check(self.result) and claims_independence(self.result.split):
+        """Format 1 let `score` and `evaluate` call a split independent without the leak check."""
+        if self.result.format == 1 and claims_independence(self.result.split):
             recordings = list(self.recordings.values())
             learnt: SignersLearnt | None = {} if self.result.kind == "evaluate" else None
             check_split(self.split, self.result.split, recordings, self.result.unit, learnt)
@@ -112,19 +112,12 @@ class Run:
         """A row for each scored frame or segment: recording, signer, time, label, probability."""
         import pandas as pd
 
-        tables = [
-            pd.DataFrame(
-                {
-                    "recording": one.recording.id,
-                    "signer": one.recording.signer,
-                    "time": one.index / one.scores.fps,
-                    "label": np.array(CLASSES, dtype=object)[one.labels],
-                    "probability": one.probabilities,
-                }
-            )
-            for one in self.decisions(partition)
-        ]
         columns = ["recording", "signer", "time", "label", "probability"]
+        classes, tables = np.array(CLASSES, dtype=object), []
+        for one in self.decisions(partition):
+            recording, times = one.recording, one.index / one.scores.fps
+            values = recording.id, recording.signer, times, classes[one.labels], one.probabilities
+            tables.append(pd.DataFrame(dict(zip(columns, values, strict=True))))
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
 

@@ -12,27 +12,16 @@ from typing import TYPE_CHECKING, Any
 from signdet.core.recordings import Recording
 from signdet.evaluation.intervals import Sample, accuracy_interval
 from signdet.evaluation.scores import Scores
-from signdet.runs import caveats
-from signdet.runs.result import Result
+from signdet.runs.result import FOOTAGE_NOT_RECOGNISED, Result, signer_caveats
 from signdet.system.files import fingerprint, read_json
-from signdet.system.parts import Part
+from signdet.system.parts import Part, stable_name
 
 if TYPE_CHECKING:  # opening a run need not load the video libraries
     from signdet.preparation.prepared import PreparedCorpus
 
-# Format 1 stored the full path of our classes. That also tells them from a user's of the same name.
-_FORMAT_1_TARGETS = {
-    "signdet.corpora.custom.CustomCorpus": "CustomCorpus",
-    "signdet.corpora.demo.DemoCorpus": "DemoCorpus",
-    "signdet.corpora.dgs.DgsCorpus": "DgsCorpus",
-    "signdet.corpora.siw.SiwCorpus": "SiwCorpus",
-    "signdet.features.flow.Flow": "Flow",
-    "signdet.features.backbone.Backbone": "Backbone",
+_RENAMED_SINCE_FORMAT_1 = {
     "signdet.datamodules.frames.FrameBatches": "FrameDataModule",
     "signdet.datamodules.segments.SegmentBatches": "SegmentDataModule",
-    "signdet.models.pose_lstm.PoseLSTM": "PoseLSTM",
-    "signdet.models.vgg_rnn.VggRNN": "VggRNN",
-    "signdet.callbacks.best_on_dev.Stopping": "Stopping",
 }
 # Settings that were added later, with the value that does what was done without them. The key is
 # the class's name in lower case, which is also the `kind` of stored features.
@@ -81,7 +70,7 @@ def upgrade_result(result: Result, stored: Mapping[str, Any], folder: Path) -> R
 def _from_format_1(result: Result, stored: Mapping[str, Any], folder: Path) -> Result:
     settings = dict(_ADDED_TO_TRAIN) if result.kind == "train" else {}
     for key, value in result.settings.items():
-        settings[key] = _FORMAT_1_TARGETS.get(value, value) if key.endswith("._target_") else value
+        settings[key] = upgrade_target(value) if key.endswith("._target_") else value
     if result.overlap is not None or result.split == "matched":
         result = replace(result, split_settings={**_ADDED_TO_MATCHED, **result.split_settings})
     if "trained.split.overlap" in settings:
@@ -114,34 +103,28 @@ def _caveats(result: Result, folder: Path) -> dict[str, tuple[str, ...]]:
     )
     unchecked = []
     if from_published and result.dataset != "dgs":
-        unchecked = [caveats.FOOTAGE_NOT_RECOGNISED]
+        unchecked = [FOOTAGE_NOT_RECOGNISED]
     elif result.kind == "evaluate" and not from_published and not compared:
         unchecked = [_SIGNERS_NOT_COMPARED]
     found = {
-        name: (*unchecked, *caveats.about_signers(name, result.statistics))
+        name: (*unchecked, *signer_caveats(name, result.statistics))
         for name, metrics in result.partitions.items()
         if not metrics.empty
     }
     return {name: sentences for name, sentences in found.items() if sentences}
 
 
-def skipped_leak_check(result: Result) -> bool:
-    """Format 1 let `score` and `evaluate` call a split independent without the leak check."""
-    return result.format == 1
+def upgrade_target(target: str) -> str:
+    """Format 1 named our classes by their full path."""
+    return _RENAMED_SINCE_FORMAT_1.get(target, stable_name(target))
 
 
 def former_defaults(result: Result, typed: Collection[str]) -> dict[str, Any]:
     """Feature settings that a run may have by an old default. `typed` are its command's keys."""
-    found = {
-        key: value for key, value in _FORMER_DEFAULTS.items() if f"features.{key}" not in typed
-    }
+    found = {key: old for key, old in _FORMER_DEFAULTS.items() if f"features.{key}" not in typed}
     if result.version == "0.3.0":  # its default was the precision that the corpus already had
         found["precision"] = "bfloat16"
     return found
-
-
-def upgrade_model(model: Part) -> Part:
-    return replace(model, target=_FORMAT_1_TARGETS.get(model.target, model.target))
 
 
 def upgrade_features(features: Part) -> Part:

@@ -1,4 +1,7 @@
-"""Writing a run folder. `result.json` says `finished` only once everything else is there."""
+"""Making a run folder: its data pass the leak check, and its scores are measured and written.
+
+`result.json` says `finished` only once everything else is there.
+"""
 
 import glob
 import shutil
@@ -36,6 +39,8 @@ from signdet.runs.run import (
 from signdet.splits.file import write_split
 from signdet.system.files import atomic, locked, write_json, write_text
 
+_DECIDE_WEIGHTS = ("kind", "dataset", "model", "seed", "settings", "fingerprint", "data", "version")
+
 
 @dataclass
 class RunWriter:
@@ -62,12 +67,9 @@ class RunWriter:
             return None
         for twin in runs_in(folder.parent, f"*-seed{own.seed}-*"):
             whole = twin.finished and all((twin.folder / name).is_file() for name in (BEST, LAST))
+            alike = all(getattr(twin.result, key) == getattr(own, key) for key in _DECIDE_WEIGHTS)
             # The same command again asks for a new training, so the split's name must differ.
-            if (
-                whole
-                and twin.result.split != own.split
-                and _training(twin.result) == _training(own)
-            ):
+            if whole and alike and twin.result.split != own.split:
                 for name in (BEST, LAST):
                     with atomic(folder / name) as partial:
                         shutil.copyfile(twin.folder / name, partial)
@@ -86,12 +88,6 @@ class RunWriter:
         self.update(
             status="finished", partitions=partitions, caveats=caveats, ended=_now(), **fields
         )
-
-
-def _training(result: Result) -> list[object]:
-    """All that decides the weights."""
-    identity = [result.kind, result.dataset, result.model, result.seed, result.settings]
-    return [*identity, result.fingerprint, result.data, result.version]
 
 
 @contextmanager

@@ -23,76 +23,7 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.validation import check_arguments
 from signdet.system.files import content_digest, fingerprint
 
-_LIBRARIES = {
-    "signdet",
-    "torch",
-    "torchvision",
-    "timm",
-    "pytorch_lightning",
-    "lightning_fabric",
-    "lightning",
-}
-# A module is read once. If its file is edited during a sweep, the loaded code is still the old.
-_read: dict[str, tuple[ModuleSpec, str, list[str]]] = {}
-
-
-def code_digest(*modules: str) -> str | None:
-    """A hash of these modules and the local ones that they import. None for a library's."""
-    packages = {name.partition(".")[0] for name in modules} - _LIBRARIES
-    digests: dict[str, str] = {}
-    waiting, seen = list(modules), set()
-    while waiting:
-        name = waiting.pop()
-        if name not in seen and (spec := _local_spec(name, packages)):
-            digests[name], imported = _summary(spec)
-            waiting += [*imported, name.rpartition(".")[0]]
-        seen.add(name)
-    if len(digests) > 1:
-        return fingerprint(digests)
-    return next(iter(digests.values()), None)
-
-
-def _local_spec(name: str, packages: set[str]) -> ModuleSpec | None:
-    """A module is local if it lies in the part's own package, or is not installed."""
-    top = name.partition(".")[0]
-    if not top or top in _LIBRARIES or top in sys.stdlib_module_names:
-        return None
-    with suppress(ImportError, AttributeError, ValueError):  # an optional import, or no module
-        if top in packages or not _is_installed(find_spec(top)):
-            spec = find_spec(name)
-            return spec if spec and spec.has_location else None
-    return None
-
-
-def _is_installed(spec: ModuleSpec | None) -> bool:
-    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
-    libraries = {*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")}
-    return any(Path(place).is_relative_to(library) for place in places for library in libraries)
-
-
-def _summary(spec: ModuleSpec) -> tuple[str, list[str]]:
-    """A hash of the module's code without comments or layout, and what it imports."""
-    if spec.name not in _read or _read[spec.name][0] is not spec:
-        source = Path(spec.origin or "")
-        if source.suffix == ".py":
-            tree = ast.parse(source.read_bytes())
-            _read[spec.name] = spec, fingerprint(ast.unparse(tree)), list(_imports(tree, spec))
-        else:
-            _read[spec.name] = spec, content_digest(source), []
-    return _read[spec.name][1:]
-
-
-def _imports(tree: ast.AST, spec: ModuleSpec) -> Iterator[str]:
-    """Every imported name that may be a module, also inside functions."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (spec.parent or not node.level):
-            base = resolve_name("." * node.level + (node.module or ""), spec.parent)
-            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
-
-
-HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_recursive_", "_convert_")
+_HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_recursive_", "_convert_")
 _TORCH_LAYER = re.compile(r"torch\.nn\.[A-Z]\w*")  # building one runs no foreign code
 
 
@@ -168,7 +99,7 @@ def instantiate(value: Any) -> Any:
         return [instantiate(item) for item in value]
     if not isinstance(value, Mapping):
         return value
-    arguments = {key: own for key, own in value.items() if key not in HYDRA_KEYS}
+    arguments = {key: own for key, own in value.items() if key not in _HYDRA_KEYS}
     if value.get("_recursive_", True):
         arguments = {key: instantiate(own) for key, own in arguments.items()}
     if "_target_" not in value:
@@ -193,10 +124,8 @@ class Part:
         """From a config. A class of the user's is imported, to find its code."""
         if not isinstance(node, Mapping) or "_target_" not in node:
             raise SigndetError(f"The {group} config has no _target_. Name its class there.")
-        arguments = {
-            k: v for k, v in node.items() if k not in ("_target_", "_partial_", "_convert_")
-        }
-        part = cls(stable_name(str(node["_target_"])), arguments, None, group, name)
+        arguments = {k: v for k, v in node.items() if k not in ("_partial_", "_convert_")}
+        part = cls(stable_name(str(arguments.pop("_target_"))), arguments, None, group, name)
         with suppress(SigndetError):  # `build` says so, once the job can record its failure
             return replace(part, code=part.current_code())
         return part
@@ -222,7 +151,7 @@ class Part:
     def current_code(self) -> str | None:
         targets = self.foreign_targets
         defined_in = [getattr(_locate(target), "__module__", None) or "" for target in targets]
-        return code_digest(*(target.rpartition(".")[0] for target in targets), *defined_in)
+        return _code_digest(*(target.rpartition(".")[0] for target in targets), *defined_in)
 
     def check(self, *supplied: str) -> None:
         """Refuse wrong settings. `supplied` names the arguments that signdet gives."""
@@ -232,7 +161,7 @@ class Part:
             raise SigndetError(
                 f"{self.target} takes `name`, which labels it in reports. Rename it."
             )
-        named = dict.fromkeys([*supplied, *self.arguments.keys() - set(HYDRA_KEYS)])
+        named = dict.fromkeys([*supplied, *self.arguments.keys() - set(_HYDRA_KEYS)])
         try:
             signature(self.load()).bind(*self.arguments.get("_args_", ()), **named)
         except TypeError as error:
@@ -265,3 +194,72 @@ def require_trust(parts: Sequence[Part], trust: Collection[str], run: Path) -> N
                 "since training. Restore it; or, if it still computes the same, give "
                 f"--trust {part.target}@{code}."
             )
+
+
+_LIBRARIES = {
+    "signdet",
+    "torch",
+    "torchvision",
+    "timm",
+    "pytorch_lightning",
+    "lightning_fabric",
+    "lightning",
+}
+# A module is read once. If its file is edited during a sweep, the loaded code is still the old.
+_read: dict[str, tuple[ModuleSpec, str, list[str]]] = {}
+
+
+def _code_digest(*modules: str) -> str | None:
+    """A hash of these modules and the local ones that they import. None for a library's."""
+    packages = {name.partition(".")[0] for name in modules} - _LIBRARIES
+    digests: dict[str, str] = {}
+    waiting, seen = list(modules), set()
+    while waiting:
+        name = waiting.pop()
+        if name not in seen and (spec := _local_spec(name, packages)):
+            digests[name], imported = _summary(spec)
+            waiting += [*imported, name.rpartition(".")[0]]
+        seen.add(name)
+    if len(digests) > 1:
+        return fingerprint(digests)
+    return next(iter(digests.values()), None)
+
+
+def _local_spec(name: str, packages: set[str]) -> ModuleSpec | None:
+    """A module is local if it lies in the part's own package, or is not installed."""
+    top = name.partition(".")[0]
+    if not top or top in _LIBRARIES or top in sys.stdlib_module_names:
+        return None
+    with suppress(ImportError, AttributeError, ValueError):  # an optional import, or no module
+        if top in packages or not _is_installed(find_spec(top)):
+            spec = find_spec(name)
+            return spec if spec and spec.has_location else None
+    return None
+
+
+def _is_installed(spec: ModuleSpec | None) -> bool:
+    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+    libraries = {*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")}
+    return any(Path(place).is_relative_to(library) for place in places for library in libraries)
+
+
+def _summary(spec: ModuleSpec) -> tuple[str, list[str]]:
+    """A hash of the module's code without comments or layout, and what it imports."""
+    if spec.name not in _read or _read[spec.name][0] is not spec:
+        source = Path(spec.origin or "")
+        if source.suffix == ".py":
+            tree = ast.parse(source.read_bytes())
+            _read[spec.name] = spec, fingerprint(ast.unparse(tree)), list(_imports(tree, spec))
+        else:
+            _read[spec.name] = spec, content_digest(source), []
+    return _read[spec.name][1:]
+
+
+def _imports(tree: ast.AST, spec: ModuleSpec) -> Iterator[str]:
+    """Every imported name that may be a module, also inside functions."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (spec.parent or not node.level):
+            base = resolve_name("." * node.level + (node.module or ""), spec.parent)
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))

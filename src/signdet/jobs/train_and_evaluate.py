@@ -1,39 +1,53 @@
-"""Prepare what is missing, split, train, and score the best checkpoint."""
+"""The two jobs that run a model on a split. Both count what earlier runs taught it as training."""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pytorch_lightning.loggers import Logger
 
-from signdet.config.identity import training_identity
-from signdet.config.schema import TrainConfig
+from signdet.config.schema import (
+    EvaluateConfig,
+    TrainConfig,
+    evaluation_identity,
+    training_identity,
+)
 from signdet.core.errors import SigndetError
 from signdet.core.text import marked
+from signdet.inference.detector import Detector
 from signdet.report.dashboard import run_media
 from signdet.runs.data import RunData
 from signdet.runs.history import Learnt, trainings_of, trials_in, tuning_of
 from signdet.runs.result import Identity
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.runs.writing import RunWriter, earlier_runs, writing_run
+from signdet.splits.base import Excerpt
 from signdet.system.files import write_json
 from signdet.system.process import restoring_torch
 from signdet.training.checks import check_training
+from signdet.training.fit import checked_device
 from signdet.training.loggers import log_result, logging_to
+from signdet.training.scoring import score_detector
 from signdet.training.training import Training
 
 log = logging.getLogger(__name__)
 
 
 @restoring_torch()
-def train(config: TrainConfig, command: str = "", job: str | None = None) -> Run:
-    """`command` is recorded. `job` names a sweep's job, which resumes by itself if requeued."""
+def train(config: TrainConfig, command: str, job: str | None) -> Run:
+    """Prepare what is missing, split, train, and score the best checkpoint.
+
+    `command` is recorded. `job` names a sweep's job, which resumes by itself if requeued.
+    """
     identity = training_identity(config, command, job)
     try:
         config.refuse_unset()
         if config.search and config.test:
             raise SigndetError("A search must not see the test set. Leave test=true out.")
-        start = _start_of(config)
+        start = Run.open_finished(Path(config.init_from)) if config.init_from else None
+        if start and not (start.folder / BEST).is_file():
+            raise SigndetError(f"{start.folder}: has no model. Name a run of `signdet train`.")
         check_training(config, start)
 
         preparation = config.preparation(config.features)
@@ -42,7 +56,7 @@ def train(config: TrainConfig, command: str = "", job: str | None = None) -> Run
 
         trials = _trials_before(config, identity)
         earlier = [*(trainings_of(start, corpus) if start else ()), *tuning_of(trials)]
-        learnt = Learnt.of(earlier, corpus.recordings, config.same_signers) if earlier else None
+        learnt = Learnt(earlier, corpus.recordings, config.same_signers) if earlier else None
         remedy, synthetic = _remedy(config, trials), bool(start and start.result.synthetic)
         data = RunData.of(corpus, split, config.split.name, learnt, remedy, synthetic)
         training = Training.of(config, corpus, data.split, preparation.extractor, start)
@@ -55,20 +69,13 @@ def train(config: TrainConfig, command: str = "", job: str | None = None) -> Run
             log.info("This run is finished already.")
             return writer.run
         writer.inherit(earlier)
-        _log_overlap(data)
+        unit = data.provenance.unit
+        title = marked(f"Overlap of {unit}s", data.provenance.synthetic, "synthetic data")
+        log.info("%s:\n%s", title, "\n".join([data.audit.describe(unit), *data.unchecked]))
         with logging_to(config.logger.values(), writer.run, config.values) as loggers:
-            _fit_and_score(config, training, data, writer, loggers)
+            _fit_and_score(training, data, writer, loggers)
             log_result(loggers, writer.run, run_media)
     return writer.run
-
-
-def _start_of(config: TrainConfig) -> Run | None:
-    if not config.init_from:
-        return None
-    start = Run.open_finished(Path(config.init_from))
-    if not (start.folder / BEST).is_file():
-        raise SigndetError(f"{start.folder}: has no model. Name a run that `signdet train` made.")
-    return start
 
 
 def _trials_before(config: TrainConfig, identity: Identity) -> list[Run]:
@@ -100,25 +107,13 @@ def _remedy(config: TrainConfig, trials: Sequence[Run]) -> str:
             f"{trials[0].folder.name}. Test on the split that you searched on; or, if the search "
             "chose none of these settings, use another output_dir."
         )
-    if config.same_signers:
-        sentences.append("If the same ids name other people there, add same_signers=false.")
     return " ".join(sentences)
 
 
-def _log_overlap(data: RunData) -> None:
-    unit = data.provenance.unit
-    title = marked(f"Overlap of {unit}s", data.provenance.synthetic, "synthetic data")
-    log.info("%s:\n%s", title, "\n".join([data.audit.describe(unit), *data.unchecked]))
-
-
 def _fit_and_score(
-    config: TrainConfig,
-    training: Training,
-    data: RunData,
-    writer: RunWriter,
-    loggers: Sequence[Logger],
+    training: Training, data: RunData, writer: RunWriter, loggers: Sequence[Logger]
 ) -> None:
-    folder = writer.run.folder
+    config, folder = training.config, writer.run.folder
     if config.split.target == "Original" and (twin := writer.copy_twin()):
         log.info("%s has the same train and dev, so its model is used.", twin.folder.name)
         progress = training.replay(folder, loggers)
@@ -130,3 +125,34 @@ def _fit_and_score(
     scored = training.score(folder, progress, data.provenance.synthetic)
     write_json(folder / RECIPE, scored.recipe.to_json())
     writer.finish(data, scored.scores, config.scored, **scored.fields)
+
+
+@restoring_torch()
+def evaluate(config: EvaluateConfig, detector: Detector, command: str) -> Run:
+    """Score a finished run on another corpus or split."""
+    config.refuse_unset()
+    device, device_name = checked_device(config.trainer)
+    corpus = config.preparation(detector.features, detector.extractor).run()
+    split, run = config.split.build().split(corpus.recordings), detector.run
+    if not split.partitions["test"]:
+        raise SigndetError(f"The split {config.split.name} has no test set. Choose another.")
+
+    # What the run was really trained on replaces the split's train partition.
+    learnt = Learnt(trainings_of(run, corpus), corpus.recordings, config.same_signers)
+    trained = (Excerpt(name, *one) for name, own in learnt.time["train"].items() for one in own)
+    partitions = {**split.partitions, "train": tuple(trained)}
+    split = replace(split, partitions=partitions, by_overlap=learnt.is_related, overlap=None)
+    remedy = (
+        f"Train and dev include what {run.folder} was trained and tuned on. Choose another corpus "
+        "or split; split=all scores all that is new to it."
+    )
+    data = RunData.of(corpus, split, config.split.name, learnt, remedy, run.result.synthetic)
+
+    identity = evaluation_identity(config, run.result, detector.code, command)
+    scored = [name for name in ("dev", "test") if data.split.partitions[name]]
+    scores = score_detector(
+        detector.model, detector.recipe, corpus, data.split, scored, device, identity.seed
+    )
+    with writing_run(config.output_dir, identity, data, config.values) as writer:
+        writer.finish(data, scores, device=device_name)
+    return writer.run
