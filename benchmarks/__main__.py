@@ -9,6 +9,7 @@ from pathlib import Path
 
 NAMES = (
     "video",
+    "video_loops",
     "defaults",
     "score",
     "training",
