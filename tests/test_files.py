@@ -13,8 +13,7 @@ import pytest
 from signdet.core.errors import SigndetError
 from signdet.system.cache import FileCache
 from signdet.system.files import atomic, file_stems, locked, remove_abandoned_partials
-from signdet.system.output_record import RECORD, Origin, entry_of, real_place
-from signdet.system.outputs import Outputs
+from signdet.system.outputs import RECORD, Origin, Outputs, entry_of, real_place
 from tests.support.files import plain, write, write_video
 from tests.support.outputs import contents, full_disk
 

@@ -8,7 +8,7 @@ import signdet as package
 from signdet.formats.video import Video
 from signdet.inference.job import VideoFiles
 from signdet.inference.prediction import Prediction, Span
-from signdet.system.output_record import Origin
+from signdet.system.outputs import Origin
 from tests.support import files
 from tests.support.outputs import contents, full_disk
 from tests.support.running import json_of, needs_mediapipe, rows_of, start, wait_for

@@ -15,8 +15,7 @@ from pose_format import Pose
 
 import signdet as package
 from signdet.core.errors import SigndetError
-from signdet.core.evidence import require_frame_rate
-from signdet.core.timeline import intersect, total
+from signdet.core.timeline import intersect, require_frame_rate, total
 from signdet.formats.video import Video
 from signdet.poses.pose_file import PoseFile
 from signdet.poses.skeleton import COMMON

@@ -69,7 +69,7 @@ def download(
 
 
 def _detector(folder: Path, file: Path | None, base_url: str | None) -> "Run":
-    from signdet.inference.exported import cache_export
+    from signdet.inference.network import cache_export
     from signdet.jobs.published_detector import download_detector
 
     options = option_words(file=file, base_url=base_url)

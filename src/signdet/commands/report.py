@@ -9,8 +9,7 @@ from signdet.core.errors import SigndetError
 from signdet.core.validation import check_arguments
 from signdet.evaluation.counts import Metric
 from signdet.system.files import File, optional_path
-from signdet.system.output_record import Origin, real_place
-from signdet.system.outputs import Outputs
+from signdet.system.outputs import Origin, Outputs, real_place
 
 if TYPE_CHECKING:
     import pandas as pd

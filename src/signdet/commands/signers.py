@@ -12,8 +12,7 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.text import columns, percent
 from signdet.core.validation import Count, check_arguments
 from signdet.system.files import File, optional_path
-from signdet.system.output_record import Origin, real_place
-from signdet.system.outputs import Outputs
+from signdet.system.outputs import Origin, Outputs, real_place
 
 if TYPE_CHECKING:
     from signdet.signers.clustering import Signers, SweepRow

@@ -84,7 +84,7 @@ def _direction(monitor: str) -> str:
 def _train_and_print(composition: "Composition") -> float | None:
     """Returns the number by which a search ranks its trials."""
     from signdet.commands.hydra_app import note_run
-    from signdet.inference.exported import cache_export
+    from signdet.inference.network import cache_export
     from signdet.report.contents import describe_run
 
     reuse_freed_memory()

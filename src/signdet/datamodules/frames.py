@@ -11,9 +11,14 @@ import torch
 from annotated_types import Len
 
 from signdet.core.errors import SigndetError
-from signdet.core.evidence import require_frame_rate
 from signdet.core.recordings import SIGNING, UNLABELLED
-from signdet.core.timeline import frames_in, intersect, repeats, slowest_usual_rate
+from signdet.core.timeline import (
+    frames_in,
+    intersect,
+    repeats,
+    require_frame_rate,
+    slowest_usual_rate,
+)
 from signdet.core.validation import Count, FrameRate, Natural, Share
 from signdet.datamodules.base import (
     Augmentation,

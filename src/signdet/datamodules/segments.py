@@ -9,9 +9,8 @@ import torch
 from annotated_types import Ge
 
 from signdet.core.errors import SigndetError
-from signdet.core.evidence import LONGEST_DROPOUT
 from signdet.core.recordings import CLASSES
-from signdet.core.timeline import frames_in
+from signdet.core.timeline import LONGEST_DROPOUT, frames_in
 from signdet.core.validation import Count, Natural
 from signdet.datamodules.base import Batch, DataModule, Piece, balanced_weights, shuffled_batches
 from signdet.preparation.prepared import PreparedCorpus

@@ -6,8 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from signdet.core.evidence import time_with_somebody
-from signdet.core.timeline import Stretch, frames_in
+from signdet.core.timeline import Stretch, frames_in, time_with_somebody
 from signdet.evaluation.counts import ratio
 from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import THRESHOLD

@@ -22,8 +22,7 @@ from signdet.formats.video import stretch
 from signdet.system.cache import cached_file
 from signdet.system.devices import check_device
 from signdet.system.logs import output_to
-from signdet.system.onnx_runtime import open_session, without_telemetry
-from signdet.system.process import restoring_torch
+from signdet.system.process import open_session, restoring_torch, without_telemetry
 
 log = logging.getLogger(__name__)
 

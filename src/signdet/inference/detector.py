@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from signdet.core.errors import SigndetError
-from signdet.core.evidence import require_frame_rate
-from signdet.core.timeline import Stretch, frames_in, intersect, repeats
+from signdet.core.timeline import Stretch, frames_in, intersect, repeats, require_frame_rate
 from signdet.corpora.base import Media
 from signdet.features.backbone import Backbone
 from signdet.features.base import Extractor, features_part, ranges_of
 from signdet.features.flow import Flow
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
-from signdet.inference.exported import Network
 from signdet.inference.inputs import media_of
+from signdet.inference.network import Network
 from signdet.inference.prediction import Prediction
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY

@@ -15,8 +15,7 @@ from signdet.inference.inputs import find_inputs, inputs_for_fps, origin_of
 from signdet.inference.job import Job, Request, Row
 from signdet.inference.prediction import describe_shares
 from signdet.system.files import fingerprint, locked, printable, remove_abandoned_partials
-from signdet.system.output_record import Origin, entries_in, open_record, real_place
-from signdet.system.outputs import Outputs
+from signdet.system.outputs import Origin, Outputs, entries_in, open_record, real_place
 from signdet.system.workers import with_progress
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from signdet.poses.pose_file import PoseFile
 from signdet.runs.run import RECIPE, RESULT, SPLIT
 from signdet.system.cache import FileCache, user_cache
 from signdet.system.files import printable
-from signdet.system.output_record import Origin, entries_in, real_place
+from signdet.system.outputs import Origin, entries_in, real_place
 
 log = logging.getLogger(__name__)
 

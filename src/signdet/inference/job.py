@@ -21,8 +21,16 @@ from signdet.inference.prediction import Prediction, Span, with_person
 from signdet.poses.estimation import EstimatedPoses
 from signdet.poses.pose_file import write_pose
 from signdet.system.files import fingerprint, printable
-from signdet.system.output_record import Entry, Origin, entries_in, entry_of, open_record
-from signdet.system.outputs import Outputs, Writer, refuse_unwritable
+from signdet.system.outputs import (
+    Entry,
+    Origin,
+    Outputs,
+    Writer,
+    entries_in,
+    entry_of,
+    open_record,
+    refuse_unwritable,
+)
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from signdet.core.evidence import time_with_somebody
 from signdet.core.text import percent
-from signdet.core.timeline import Stretch, frames_in, intersect, total, union
+from signdet.core.timeline import Stretch, frames_in, intersect, time_with_somebody, total, union
 from signdet.formats.elan_writing import TIER
 from signdet.formats.tables import write_table
 from signdet.poses.base import Poses

@@ -10,9 +10,8 @@ import numpy as np
 import torch
 
 from signdet.core.errors import SigndetError
-from signdet.core.evidence import require_frame_rate
 from signdet.core.limits import MAX_CAMERA_FPS
-from signdet.core.timeline import repeats
+from signdet.core.timeline import repeats, require_frame_rate
 from signdet.features.backbone import Backbone, is_blank
 from signdet.features.base import LONGEST_STEP, LiveFeatures
 from signdet.formats.video import fit, stretch

@@ -16,8 +16,7 @@ from signdet.evaluation.counts import ratio
 from signdet.formats.tables import write_table
 from signdet.signers.faces import Gallery, spread
 from signdet.system.files import File, write_text
-from signdet.system.output_record import Origin
-from signdet.system.outputs import Outputs
+from signdet.system.outputs import Origin, Outputs
 
 # dlib's embeddings of one person lie about 0.35 apart, and of two people over 0.6.
 _SAME, _DIFFERENT = 0.35, 0.7

@@ -10,7 +10,9 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from types import FrameType
+from typing import Any
 
 import numpy as np
 
@@ -108,3 +110,21 @@ def ending_on_preemption() -> Iterator[None]:
         raise
     finally:
         signal.signal(signal.SIGTERM, launcher_handler)
+
+
+@contextmanager
+def without_telemetry() -> Iterator[None]:
+    """Unless it starts with this variable set, onnxruntime reports its use to Microsoft."""
+    with restoring_environment():
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        yield
+
+
+@without_telemetry()
+def open_session(path: Path, threads: int) -> Any:
+    from onnxruntime import InferenceSession, SessionOptions
+
+    options = SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other work is next
+    return InferenceSession(path, options, ["CPUExecutionProvider"])

@@ -30,8 +30,7 @@ from signdet.formats.signer_ids import plain_number
 from signdet.formats.tables import Row, Table, column_key
 from signdet.splits.audit import Item
 from signdet.system.files import File, optional_path
-from signdet.system.output_record import Origin, real_place
-from signdet.system.outputs import Outputs
+from signdet.system.outputs import Origin, Outputs, real_place
 from signdet.tables.published import JsonTable, Needed, missing_columns, open_table
 
 log = logging.getLogger(__name__)

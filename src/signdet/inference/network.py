@@ -22,8 +22,7 @@ from signdet.runs.recipe import Recipe
 from signdet.runs.run import BEST, RECIPE, Run
 from signdet.system.cache import cached_file
 from signdet.system.files import content_digest
-from signdet.system.onnx_runtime import open_session
-from signdet.system.process import restoring_torch
+from signdet.system.process import open_session, restoring_torch
 
 Blocks = Iterable[np.ndarray]  # each is frames x values
 
