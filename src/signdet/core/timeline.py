@@ -1,4 +1,4 @@
-"""Sets of time as lists of (start, end), and how time maps to frames."""
+"""Sets of time as lists of (start, end), their frames, and the rates that a model can follow."""
 
 import math
 from collections.abc import Iterable, Sequence

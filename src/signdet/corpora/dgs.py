@@ -22,8 +22,7 @@ from signdet.formats.elan import in_media_time, read_eaf
 from signdet.formats.labels import Labels, spans_of
 from signdet.formats.video import Video
 from signdet.poses.base import Poses
-from signdet.poses.openpose import OpenPoseFrames
-from signdet.poses.openpose_archive import read_cameras
+from signdet.poses.openpose import OpenPoseFrames, read_cameras
 from signdet.system.cache import FileCache
 from signdet.system.files import Stamp, read_json, stamp_of
 

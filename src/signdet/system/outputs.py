@@ -43,7 +43,12 @@ def real_place(path: Path) -> Path:
 
 
 class Record:
-    """One folder's record, open and locked. Get it from `open_record`."""
+    """The files that signdet has written into one folder. `open_record` opens and locks it.
+
+    It is a hidden SQLite file, which names files and inputs relative to the folder, so the folder
+    can be moved. A file's entry is stored before the file is put in place, together with the entry
+    that it replaces. After a kill, the file's content says which of the two holds.
+    """
 
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self._folder, self._place, self._database = folder, folder.resolve(), database
