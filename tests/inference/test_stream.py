@@ -12,7 +12,7 @@ from signdet.inference.stream import PictureStream, PoseStream
 from signdet.models.pose_lstm import PoseLSTM
 from signdet.models.vgg_rnn import VggRNN
 from signdet.poses.skeleton import COMMON
-from signdet.runs.recipe import Recipe
+from signdet.runs.run import Recipe
 from tests.support.defaults import with_defaults
 from tests.support.files import plain, skeleton
 from tests.support.running import needs_mediapipe

@@ -8,8 +8,7 @@ import av
 import numpy as np
 import pytest
 
-from signdet.core.footage import Footage, same_footage
-from signdet.core.recordings import Recording
+from signdet.core.recordings import Footage, Recording, same_footage
 from signdet.runs.history import EarlierTraining, Learnt
 from signdet.splits.base import Excerpt, Split, gather, whole
 from signdet.splits.file import AllForTest

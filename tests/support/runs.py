@@ -7,9 +7,8 @@ import numpy as np
 from signdet.core.recordings import Recording, Span
 from signdet.corpora.base import Provenance
 from signdet.evaluation.scores import Scores
-from signdet.runs.data import RunData
 from signdet.runs.result import Identity
-from signdet.runs.writing import writing_run
+from signdet.runs.writing import RunData, writing_run
 from signdet.splits.base import Split, gather, whole
 
 SIX = (60, 70, 80, 90, 75, 85)

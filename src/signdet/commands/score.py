@@ -95,9 +95,9 @@ def score(
     from signdet.formats.labels import rest_of
     from signdet.formats.tables import column_key
     from signdet.jobs import score as steps
-    from signdet.runs.data import RunData
     from signdet.runs.result import Identity
     from signdet.runs.run import RESULT
+    from signdet.runs.writing import RunData
     from signdet.splits.base import Split
     from signdet.splits.leak_check import check_split
     from signdet.tables.recording_table import TableOptions

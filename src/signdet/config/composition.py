@@ -40,8 +40,7 @@ from signdet.config.schema import (
 )
 from signdet.core.errors import SigndetError, some
 from signdet.features.base import features_part
-from signdet.runs.recipe import Recipe
-from signdet.runs.run import CONFIG, RECIPE, SPLIT, Run
+from signdet.runs.run import CONFIG, RECIPE, SPLIT, Recipe, Run
 from signdet.runs.upgrade import former_defaults, upgrade_dataset, upgrade_features
 from signdet.runs.writing import earlier_runs, namesakes
 from signdet.system.files import File, slug

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from signdet.core.errors import NotRecorded, SetupError, SigndetError, some
-from signdet.core.footage import Footage, same_footage
-from signdet.core.recordings import LABELS, LeftOut, Span
+from signdet.core.recordings import LABELS, Footage, LeftOut, Span, same_footage
 from signdet.formats.arrays import ArrayFile, file_and_key, is_array_file
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.crop import Crop

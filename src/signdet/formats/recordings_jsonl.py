@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.footage import Footage
 from signdet.core.limits import MAX_SECONDS
-from signdet.core.recordings import LABELS, ROUNDING, Recording, Span, fit_spans
+from signdet.core.recordings import LABELS, ROUNDING, Footage, Recording, Span, fit_spans
 from signdet.system.files import fingerprint, write_text
 
 

@@ -22,8 +22,7 @@ from signdet.inference.prediction import Prediction
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY
 from signdet.poses.people import Person, Source, people_in
-from signdet.runs.recipe import Recipe
-from signdet.runs.run import BEST, RECIPE, Run
+from signdet.runs.run import BEST, RECIPE, Recipe, Run
 from signdet.runs.upgrade import upgrade_features
 from signdet.system.files import File, content_digest, fingerprint
 from signdet.system.parts import Part, require_trust

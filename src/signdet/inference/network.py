@@ -18,8 +18,7 @@ import numpy as np
 
 from signdet import __version__
 from signdet.core.errors import SigndetError
-from signdet.runs.recipe import Recipe
-from signdet.runs.run import BEST, RECIPE, Run
+from signdet.runs.run import BEST, RECIPE, Recipe, Run
 from signdet.system.cache import cached_file
 from signdet.system.files import content_digest
 from signdet.system.process import open_session, restoring_torch

@@ -22,7 +22,7 @@ from signdet.poses.detection import SAMPLES_A_SECOND, Detection, PersonDetector,
 from signdet.poses.holistic import BODY, Estimator, layout_for
 from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, Rows, select
 from signdet.poses.tracking import Persistence
-from signdet.runs.recipe import Recipe
+from signdet.runs.run import Recipe
 
 _ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
 _USUAL_STEPS = 15  # the rate is the median of so many steps, so that a few late frames do no harm

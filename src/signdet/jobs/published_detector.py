@@ -13,9 +13,8 @@ from signdet.models.base import Model
 from signdet.models.weights import PUBLISHED_MODEL, from_keras, write_checkpoint
 from signdet.poses.skeleton import BODY_25
 from signdet.runs.history import PUBLISHED
-from signdet.runs.recipe import Recipe
 from signdet.runs.result import Identity
-from signdet.runs.run import BEST, RECIPE, RESULT, SCORES, Run
+from signdet.runs.run import BEST, RECIPE, RESULT, SCORES, Recipe, Run
 from signdet.runs.writing import writing_run
 from signdet.system.files import content_digest, write_json
 

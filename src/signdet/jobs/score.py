@@ -29,10 +29,9 @@ from signdet.formats.labels import (
 )
 from signdet.formats.recordings_jsonl import read_recordings
 from signdet.formats.tables import MissingColumns, Table
-from signdet.runs.data import RunData
 from signdet.runs.result import Identity
 from signdet.runs.run import Run
-from signdet.runs.writing import writing_run
+from signdet.runs.writing import RunData, writing_run
 from signdet.splits.base import Excerpt, Split, gather
 from signdet.splits.file import SAME_TIME
 from signdet.system.files import content_digest, digest_of

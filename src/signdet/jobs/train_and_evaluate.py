@@ -17,11 +17,10 @@ from signdet.core.errors import SigndetError
 from signdet.core.text import marked
 from signdet.inference.detector import Detector
 from signdet.report.dashboard import run_media
-from signdet.runs.data import RunData
 from signdet.runs.history import Learnt, trainings_of, trials_in, tuning_of
 from signdet.runs.result import Identity
 from signdet.runs.run import BEST, RECIPE, Run
-from signdet.runs.writing import RunWriter, earlier_runs, writing_run
+from signdet.runs.writing import RunData, RunWriter, earlier_runs, writing_run
 from signdet.splits.base import Excerpt
 from signdet.system.files import write_json
 from signdet.system.process import restoring_torch

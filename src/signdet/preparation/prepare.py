@@ -16,13 +16,14 @@ from pathlib import Path
 from typing import Any
 
 from signdet.core.errors import NotRecorded, SigndetError, some
-from signdet.core.footage import Footage, same_footage
 from signdet.core.recordings import (
+    Footage,
     LeftOut,
     Recording,
     announce_left_out,
     announce_nobody,
     labelled_stretches,
+    same_footage,
 )
 from signdet.core.timeline import Stretch, frames_in
 from signdet.corpora.base import Catalogue, Corpus, Entry, Fault, footage_in, source_settings

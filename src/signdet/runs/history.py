@@ -13,8 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.footage import Footage, same_footage, same_place
-from signdet.core.recordings import LeftOut, Recording
+from signdet.core.recordings import Footage, LeftOut, Recording, same_footage, same_place
 from signdet.core.timeline import Stretch, intersect, subtract, total
 from signdet.formats.recordings_jsonl import read_recordings, write_recordings
 from signdet.formats.signer_ids import signer_key

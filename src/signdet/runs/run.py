@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,16 +14,20 @@ from signdet.core.recordings import CLASSES, Recording
 from signdet.core.validation import read_record
 from signdet.evaluation.metrics import Decisions, decisions_in
 from signdet.evaluation.scores import Scores, read_scores
+from signdet.evaluation.segments import Segmenter
 from signdet.formats.recordings_jsonl import read_recordings
+from signdet.poses.skeleton import SHOULDERS
 from signdet.runs.result import FORMAT, Result
-from signdet.runs.upgrade import upgrade_result
+from signdet.runs.upgrade import upgrade_result, upgrade_target
 from signdet.splits.base import Split
 from signdet.splits.file import FromFile
 from signdet.splits.leak_check import SignersLearnt, check_split, claims_independence
 from signdet.system.files import read_json
+from signdet.system.parts import Part
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 RESULT = "result.json"
 CONFIG = "config.yaml"
@@ -128,3 +132,37 @@ def runs_in(parent: Path, pattern: str) -> list[Run]:
         with suppress(SigndetError):
             found.append(Run.open(folder))
     return found
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`detector.json`: everything except the weights that is needed to use a trained model."""
+
+    model: Part
+    input_size: int
+    features: Mapping[str, Any]  # an extractor's description
+    points: tuple[str, ...]  # the skeleton points behind the columns, in order
+    segment_frames: int | None  # None for a model that decides about each frame
+    training_fps: float | None  # the frame rate that a frame model was trained at; stored as `pace`
+    segmenter: Segmenter
+    synthetic: bool
+
+    @property
+    def stream_points(self) -> tuple[str, ...]:
+        """The points that a stream needs: the features' own, and the shoulders for the scale."""
+        return tuple(dict.fromkeys([*self.points, *SHOULDERS])) if self.points else ()
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {"format": FORMAT, **asdict(self)}
+        stored["model"] = {key: getattr(self.model, key) for key in ("target", "arguments", "code")}
+        return {"pace" if key == "training_fps" else key: value for key, value in stored.items()}
+
+    @classmethod
+    def read(cls, path: Path) -> "Recipe":
+        if not path.is_file():
+            raise SigndetError(f"{path}: is missing. Name a whole run that `signdet train` made.")
+        stored = read_json(path)
+        require_format(path, stored.get("format"), FORMAT)
+        recipe = read_record(cls, {**stored, "training_fps": stored.get("pace")}, path)
+        model = replace(recipe.model, target=upgrade_target(recipe.model.target))
+        return replace(recipe, model=model)

@@ -9,8 +9,7 @@ from math import fsum, inf
 from typing import Any, NamedTuple
 
 from signdet.core.errors import some
-from signdet.core.footage import Footage, same_footage
-from signdet.core.recordings import Recording
+from signdet.core.recordings import Footage, Recording, same_footage
 from signdet.core.text import columns, hours_text
 from signdet.core.timeline import Stretch, intersect, total
 from signdet.formats.columns import PARTITIONS

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.footage import Footage
+from signdet.core.recordings import Footage
 from signdet.core.timeline import Stretch
 from signdet.formats.columns import (
     PARTITION_NAMES,

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.footage import first_of_group, same_footage
+from signdet.core.recordings import first_of_group, same_footage
 from signdet.core.text import columns, percent
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.tables import Table, column_key, write_table

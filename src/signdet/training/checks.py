@@ -15,8 +15,7 @@ from signdet.features.own import VideoExtractor
 from signdet.models.pose_tcn import at_frame_rate
 from signdet.models.weights import build_model, check_model, read_checkpoint
 from signdet.poses.skeleton import select
-from signdet.runs.recipe import Recipe
-from signdet.runs.run import BEST, RECIPE, Run
+from signdet.runs.run import BEST, RECIPE, Recipe, Run
 from signdet.system.parts import Part
 from signdet.training.fit import checked_device
 from signdet.training.loggers import supplied_to

@@ -21,7 +21,7 @@ from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.models.base import Model
 from signdet.models.weights import seed_generators
 from signdet.preparation.prepared import PreparedCorpus
-from signdet.runs.recipe import Recipe
+from signdet.runs.run import Recipe
 from signdet.splits.base import Split
 from signdet.training.losses import CrossEntropy
 

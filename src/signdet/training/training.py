@@ -21,8 +21,7 @@ from signdet.features.base import Extractor
 from signdet.models.pose_tcn import at_frame_rate
 from signdet.models.weights import load_weights, read_checkpoint, serialised
 from signdet.preparation.prepared import PreparedCorpus
-from signdet.runs.recipe import Recipe
-from signdet.runs.run import BEST, LAST, RECIPE, Run
+from signdet.runs.run import BEST, LAST, RECIPE, Recipe, Run
 from signdet.splits.base import Split
 from signdet.training.checks import other_features
 from signdet.training.fit import checked_device, fit
