@@ -18,7 +18,7 @@ def main() -> None:
     options = parser.parse_args()
 
     detector, video = signdet.load(options.run, weights=options.weights), Video(options.video)
-    stream, thresholds, timing = detector.stream(), detector.recipe.segmenter, video.timing()
+    stream, thresholds, timing = detector.stream(), detector.spec.segmenter, video.timing()
     # A camera or a call would hand over pictures and their times in the same way.
     pictures = video.frames(timing.fps, [(0, round(timing.duration * timing.fps))])
     signing, since = False, 0.0  # the state, and the last time that a frame agreed with it

@@ -31,7 +31,7 @@ def test_the_options_shape_the_spans_and_padding_is_not_in_their_confidence(
     published, options, spans
 ):
     detector = package.load(published).with_segments(**options)
-    segments = detector.recipe.segmenter(PROBABILITIES, 10)
+    segments = detector.spec.segmenter(PROBABILITIES, 10)
 
     found = Prediction(10, PROBABILITIES, segments, padding=detector.padding)
 

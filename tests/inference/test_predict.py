@@ -255,9 +255,9 @@ def test_loading_a_run_executes_nothing_from_it_and_needs_it_finished(signdet, d
     assert "holds more than weights" in signdet.fails(*command)
 
     files.write(run / "inside.py", "open('ran', 'w')")
-    recipe = json_of(run / "detector.json")
-    recipe["model"]["target"] = "inside.Model"
-    files.write(run / "detector.json", json.dumps(recipe))
+    spec = json_of(run / "detector.json")
+    spec["model"]["target"] = "inside.Model"
+    files.write(run / "detector.json", json.dumps(spec))
     assert "--trust inside.Model" in signdet.fails(*command)
     assert "cannot be imported" in signdet.fails(*command, "--trust", "inside.Model")
     assert not Path("ran").exists()
@@ -308,9 +308,7 @@ def test_onnxruntime_matches_torch_in_one_piece_and_frame_by_frame(signdet, requ
     signdet("export", run, "--out", "m.onnx")
     session, detector = onnxruntime.InferenceSession("m.onnx"), package.load(run)
     metadata = session.get_modelmeta().custom_metadata_map
-    features = np.random.default_rng(0).random(
-        (3, 40, detector.recipe.input_size), dtype=np.float32
-    )
+    features = np.random.default_rng(0).random((3, 40, detector.spec.input_size), dtype=np.float32)
     state = np.zeros(json.loads(metadata["initial_state"])["shape"], np.float32).repeat(3, axis=1)
 
     at_once, _ = session.run(None, {"features": features, "state": state})
@@ -325,7 +323,7 @@ def test_onnxruntime_matches_torch_in_one_piece_and_frame_by_frame(signdet, requ
         )
     np.testing.assert_allclose(at_once[:, -expected.shape[1] :], expected, atol=1e-4)
     np.testing.assert_allclose(np.hstack(stepwise), at_once, atol=1e-4)
-    assert json.loads(metadata["recipe"])["features"] == detector.recipe.features
+    assert json.loads(metadata["recipe"])["features"] == detector.spec.features
 
 
 def test_predicting_again_needs_no_torch_and_onnxruntime_keeps_no_telemetry(demo_run, monkeypatch):

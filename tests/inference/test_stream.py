@@ -12,7 +12,7 @@ from signdet.inference.stream import PictureStream, PoseStream
 from signdet.models.pose_lstm import PoseLSTM
 from signdet.models.vgg_rnn import VggRNN
 from signdet.poses.skeleton import COMMON
-from signdet.runs.run import Recipe
+from signdet.runs.run import DetectorSpec
 from tests.support.defaults import with_defaults
 from tests.support.files import plain, skeleton
 from tests.support.running import needs_mediapipe
@@ -31,8 +31,10 @@ class Listening(PoseLSTM):
 def pose_stream(training_fps=None, **settings):
     model = with_defaults(Listening, "model=pose_lstm")(len(COMMON))
     model.rows, features = [], with_defaults(Flow, "features=flow")(**settings)
-    recipe = Recipe(None, len(COMMON), features.settings(), COMMON, None, training_fps, None, False)
-    return PoseStream(recipe, model, features.live(COMMON), None), model
+    spec = DetectorSpec(
+        None, len(COMMON), features.settings(), COMMON, None, training_fps, None, False
+    )
+    return PoseStream(spec, model, features.live(COMMON), None), model
 
 
 def streamed(frames, fps=25, **settings):
@@ -92,8 +94,8 @@ def test_nobody_does_not_sign_in_any_form():
 
 def test_a_blank_picture_shows_nobody_to_a_picture_model():
     model = with_defaults(VggRNN, "model=vgg_rnn")(512).eval()
-    recipe = Recipe(None, 512, {}, (), 20, None, None, False)
-    stream = PictureStream(recipe, model, Backbone("resnet18.a1_in1k", size=32))
+    spec = DetectorSpec(None, 512, {}, (), 20, None, None, False)
+    stream = PictureStream(spec, model, Backbone("resnet18.a1_in1k", size=32))
     scene = np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8)
     pictures = [scene, plain(0), scene, plain((0, 0, 255)), scene, None, scene]
 

@@ -42,8 +42,8 @@ def test_a_class_at_any_depth_needs_trust_and_is_not_imported_without(signdet):
 
     assert trust[2].replace("=", " ") in signdet.fails(*predict, *trust[:2])
     assert "lab" not in sys.modules
-    recipe = json_of(only_run() / "detector.json")
-    honest = json.dumps(recipe)
+    spec = json_of(only_run() / "detector.json")
+    honest = json.dumps(spec)
     trap = json.dumps([{"_target_": "os.mkdir", "_args_": ["ran"]}])
     write(only_run() / "detector.json", honest.replace('"layers": 1', f'"layers": {trap}'))
     assert "--trust os.mkdir" in signdet.fails(*predict, *trust) and not Path("ran").exists()

@@ -116,7 +116,7 @@ def predict(
 
     with importing_from(config_dir):
         detector = load(run, trust=trust, weights=weights)
-        if detector.recipe.synthetic:
+        if detector.spec.synthetic:
             log.warning(
                 "This run was trained on synthetic data, and knows nothing of real signing."
             )

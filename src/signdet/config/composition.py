@@ -40,7 +40,7 @@ from signdet.config.schema import (
 )
 from signdet.core.errors import SigndetError, some
 from signdet.features.base import features_part
-from signdet.runs.run import CONFIG, RECIPE, SPLIT, Recipe, Run
+from signdet.runs.run import CONFIG, DETECTOR, SPLIT, DetectorSpec, Run
 from signdet.runs.upgrade import former_defaults, upgrade_dataset, upgrade_features
 from signdet.runs.writing import earlier_runs, namesakes
 from signdet.system.files import File, slug
@@ -253,7 +253,7 @@ def _from_start(config: PrepareConfig | TrainConfig, composition: Composition) -
     if not (start := config.values.get("init_from")):
         return {}
     own = config.preparation(config.features).features
-    differences = _differences(own, Recipe.read(Path(start, RECIPE)).features)
+    differences = _differences(own, DetectorSpec.read(Path(start, DETECTOR)).features)
     return {} if "kind" in differences else _takeable(differences, composition)
 
 

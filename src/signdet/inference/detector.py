@@ -22,7 +22,7 @@ from signdet.inference.prediction import Prediction
 from signdet.poses.estimation import Detail, EstimatedPoses
 from signdet.poses.holistic import BODY
 from signdet.poses.people import Person, Source, people_in
-from signdet.runs.run import BEST, RECIPE, Recipe, Run
+from signdet.runs.run import BEST, DETECTOR, DetectorSpec, Run
 from signdet.runs.upgrade import upgrade_features
 from signdet.system.files import File, content_digest, fingerprint
 from signdet.system.parts import Part, require_trust
@@ -37,30 +37,30 @@ _BOX_FPS = 5  # poses a second, where they only serve to find people for a pictu
 @dataclass(frozen=True)
 class Detector:
     run: Run
-    recipe: Recipe
+    spec: DetectorSpec
     network: Network
     extractor: Extractor
     features: Part
     code: list[str | None]  # hashes of the user's model and extractor, as they are now
-    fingerprint: str  # of the weights, the recipe and that code
+    fingerprint: str  # of the weights, detector.json and that code
     padding: float = 0.0  # seconds that outputs add before and after each segment
 
     @classmethod
     def of(cls, run: Run, trust: Collection[str], weights: File | None) -> "Detector":
-        recipe = Recipe.read(run.folder / RECIPE)
-        features = upgrade_features(features_part(recipe.features))
-        if weights is not None and "weights_digest" not in recipe.features:
+        spec = DetectorSpec.read(run.folder / DETECTOR)
+        features = upgrade_features(features_part(spec.features))
+        if weights is not None and "weights_digest" not in spec.features:
             raise SigndetError(f"{run.folder}: has no picture backbone. Leave the weights out.")
-        require_trust([recipe.model, features], trust, run.folder)
+        require_trust([spec.model, features], trust, run.folder)
         if not (run.folder / BEST).is_file():
             raise SigndetError(f"{run.folder / BEST}: is missing. Copy the whole run again.")
 
-        extractor = _extractor(features, weights, recipe.features.get("weights_digest"))
-        files = [content_digest(run.folder / name) for name in (BEST, RECIPE)]
-        code = [part.current_code() for part in (recipe.model, features) if part.foreign_targets]
+        extractor = _extractor(features, weights, spec.features.get("weights_digest"))
+        files = [content_digest(run.folder / name) for name in (BEST, DETECTOR)]
+        code = [part.current_code() for part in (spec.model, features) if part.foreign_targets]
         features = features if features.is_ours else replace(features, code=code[-1])
-        network = Network(recipe, run.folder)
-        return cls(run, recipe, network, extractor, features, code, fingerprint([*files, *code]))
+        network = Network(spec, run.folder)
+        return cls(run, spec, network, extractor, features, code, fingerprint([*files, *code]))
 
     @property
     def model(self) -> "Model":
@@ -70,7 +70,7 @@ class Detector:
     @property
     def points(self) -> tuple[str, ...]:
         """The skeleton points that a stream needs; none for a model of pictures."""
-        return self.recipe.stream_points
+        return self.spec.stream_points
 
     def with_segments(
         self,
@@ -83,8 +83,8 @@ class Detector:
         given = {"onset": threshold, "offset": threshold}
         given |= {"min_pause": min_pause, "min_signing": min_signing}
         changes = {name: float(value) for name, value in given.items() if value is not None}
-        recipe = replace(self.recipe, segmenter=replace(self.recipe.segmenter, **changes))
-        return replace(self, recipe=recipe, padding=float(padding))
+        spec = replace(self.spec, segmenter=replace(self.spec.segmenter, **changes))
+        return replace(self, spec=spec, padding=float(padding))
 
     def predict(self, path: File, fps: float | None = None, crop: str = "") -> Prediction:
         """For a `.pose` file or a video; or, with `fps`, an OpenPose folder or an array."""
@@ -129,10 +129,10 @@ class Detector:
 
         # An inherited `live` would miss what the subclass does to the features.
         if live := vars(type(self.extractor)).get("live"):
-            features = live(self.extractor, self.recipe.points)
-            return PoseStream(self.recipe, self.model, features, points)
+            features = live(self.extractor, self.spec.points)
+            return PoseStream(self.spec, self.model, features, points)
         if type(self.extractor) is Backbone:
-            return PictureStream(self.recipe, self.model, self.extractor)
+            return PictureStream(self.spec, self.model, self.extractor)
         raise SigndetError(f"{self.features.target} computes features for whole files only.")
 
     def _source(self, media: Media, path: Path) -> object:
@@ -145,19 +145,19 @@ class Detector:
         self, media: Media, path: Path, person: Person | None = None, absent: Sequence[Stretch] = ()
     ) -> Prediction:
         """`absent` is time with nobody in the picture, where the features cannot know that."""
-        recipe, extractor, poses = self.recipe, self.extractor, None
+        spec, extractor, poses = self.spec, self.extractor, None
         if person is not None:
             media, poses = replace(media, pose=person), person.open()
         if isinstance(extractor, Flow):  # take the run's points, in its order, from any skeleton
-            extractor = replace(extractor, points=recipe.points, keep_points=False)
+            extractor = replace(extractor, points=spec.points, keep_points=False)
         features = extractor.extract(media, [(0.0, inf)])
         fps = features.fps
-        require_frame_rate(path, features.source_fps or fps, recipe.training_fps)
-        if features.points != recipe.points:
+        require_frame_rate(path, features.source_fps or fps, spec.training_fps)
+        if features.points != spec.points:
             raise SigndetError(f"{path}: has another skeleton than the run was trained on.")
 
         blocks = (self._checked(block.values, path) for block in features.blocks)
-        times_fed = repeats(recipe.training_fps, 1 / fps)
+        times_fed = repeats(spec.training_fps, 1 / fps)
         probabilities = self.network.probabilities(blocks, features.length, times_fed)
         if not np.isfinite(probabilities).all():
             raise SigndetError(f"{path}: gives features that are not finite. Check the file.")
@@ -167,22 +167,22 @@ class Detector:
             probabilities[first:stop] = 0
 
         nobody = [(first / fps, stop / fps) for first, stop in unseen]
-        segments = recipe.segmenter(probabilities, fps, nobody)
+        segments = spec.segmenter(probabilities, fps, nobody)
         return Prediction(
-            fps, probabilities, segments, nobody, self.padding, recipe.synthetic, poses=poses
+            fps, probabilities, segments, nobody, self.padding, spec.synthetic, poses=poses
         )
 
     def _empty_room(self, nobody: Person) -> Prediction:
         poses = nobody.open()
         zeros, all_time = np.zeros(poses.length, np.float32), [(0.0, poses.length / poses.fps)]
-        synthetic = self.recipe.synthetic
+        synthetic = self.spec.synthetic
         return Prediction(poses.fps, zeros, [], all_time, synthetic=synthetic, people=[])
 
     def _checked(self, values: np.ndarray, path: Path) -> np.ndarray:
-        if values.shape[1] != self.recipe.input_size:
+        if values.shape[1] != self.spec.input_size:
             raise SigndetError(
                 f"{path}: has {values.shape[1]} values a frame, but the run was trained on "
-                f"{self.recipe.input_size}. Give the same kind of features, as frames x values."
+                f"{self.spec.input_size}. Give the same kind of features, as frames x values."
             )
         return values.astype(np.float32, copy=False)
 

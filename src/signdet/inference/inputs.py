@@ -12,7 +12,7 @@ from signdet.formats.crop import Crop
 from signdet.formats.video import Video, is_video
 from signdet.poses.openpose import is_openpose_folder
 from signdet.poses.pose_file import PoseFile
-from signdet.runs.run import RECIPE, RESULT, SPLIT
+from signdet.runs.run import DETECTOR, RESULT, SPLIT
 from signdet.system.cache import FileCache, user_cache
 from signdet.system.files import printable
 from signdet.system.outputs import Origin, entries_in, real_place
@@ -53,7 +53,7 @@ def origin_of(path: Path) -> Origin:
 
 def run_files(run: Path) -> list[Path]:
     """The files of a run that an output could overwrite."""
-    return [run / name for name in (RESULT, RECIPE, SPLIT)]
+    return [run / name for name in (RESULT, DETECTOR, SPLIT)]
 
 
 def is_read_as_video(path: Path) -> bool:

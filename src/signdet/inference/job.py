@@ -100,7 +100,7 @@ class Job:
         self.out, self.picture, self.video, self.named = out, picture, video, named
         self.origin, self.is_eaf = origin_of(path), out.suffix.lower() == ".eaf"
         detector, self.crop = request.detector, Crop.parse(request.crop, "--crop")
-        segments = asdict(detector.recipe.segmenter), detector.padding
+        segments = asdict(detector.spec.segmenter), detector.padding
         self.settings = fingerprint([detector.fingerprint, segments, fps, self.crop])
 
         inputs = [existing_file(path), *run_files(detector.run.folder)]

@@ -18,7 +18,7 @@ import numpy as np
 
 from signdet import __version__
 from signdet.core.errors import SigndetError
-from signdet.runs.run import BEST, RECIPE, Recipe, Run
+from signdet.runs.run import BEST, DETECTOR, DetectorSpec, Run
 from signdet.system.cache import cached_file
 from signdet.system.files import content_digest
 from signdet.system.process import open_session, restoring_torch
@@ -52,10 +52,10 @@ _FEATURE_DESCRIPTIONS = {
 
 
 class Network:
-    def __init__(self, recipe: Recipe, run: Path) -> None:
-        self._recipe, self._run = recipe, run
+    def __init__(self, spec: DetectorSpec, run: Path) -> None:
+        self._spec, self._run = spec, run
         self._initial_state: Any  # None for a model without a state
-        self._session = self._open_export() if _runs_as_onnx(recipe) else None
+        self._session = self._open_export() if _runs_as_onnx(spec) else None
         if self._session:
             metadata = self._session.get_modelmeta().custom_metadata_map
             state = json.loads(metadata["initial_state"])
@@ -74,14 +74,14 @@ class Network:
         from signdet.models.weights import build_model, load_weights
 
         with restoring_torch():
-            model = build_model(self._recipe.model, self._recipe.input_size)
+            model = build_model(self._spec.model, self._spec.input_size)
             return load_weights(model, self._run / BEST)
 
     def probabilities(self, blocks: Blocks, length: int, repeats: int) -> np.ndarray:
         """Each row is fed `repeats` times, and gets the probability from its last repeat."""
         blocks = (block.repeat(repeats, axis=0) for block in blocks)
-        if self._recipe.segment_frames is not None:
-            pieces = self._segment_by_segment(blocks, self._recipe.segment_frames)
+        if self._spec.segment_frames is not None:
+            pieces = self._segment_by_segment(blocks, self._spec.segment_frames)
         elif self._initial_state is None:  # without a state, it may look ahead
             pieces = iter([self._whole(np.concatenate(list(blocks)))])
         else:
@@ -97,7 +97,7 @@ class Network:
     def _block_by_block(self, blocks: Blocks) -> Iterator[np.ndarray]:
         """A model that answers late gets zeros at the end. Its first answers are dropped."""
         state, to_drop = self._initial_state, self._delay
-        zeros = [np.zeros((to_drop, self._recipe.input_size), np.float32)] if to_drop else []
+        zeros = [np.zeros((to_drop, self._spec.input_size), np.float32)] if to_drop else []
         for block in chain(blocks, zeros):
             probabilities, state = self._advance(block, state)
             yield probabilities[to_drop:]
@@ -132,7 +132,7 @@ class Network:
             return self.model.signing(logits)[0].numpy(), state
 
     def _open_export(self) -> Any:
-        sources = self._run / BEST, self._run / RECIPE, Path(str(files("signdet")), "models")
+        sources = self._run / BEST, self._run / DETECTOR, Path(str(files("signdet")), "models")
         with cached_file([content_digest(one) for one in sources], ".onnx", self.export) as path:
             return open_session(path, threads=1)
 
@@ -144,7 +144,7 @@ class Network:
         from signdet.inference.stream import look_ahead
         from signdet.models.base import Recurrent
 
-        recipe, model = self._recipe, self.model
+        spec, model = self._spec, self.model
         if not isinstance(self.model, Recurrent):
             raise SigndetError(
                 f"{type(model).__name__} has no state to export. Give it the methods initial_state "
@@ -167,7 +167,7 @@ class Network:
             # of frames for the pose-LSTM's output, and fails on the second LSTM of a process.
             torch.onnx.export(
                 step,
-                (torch.zeros(1, 2, recipe.input_size), state),
+                (torch.zeros(1, 2, spec.input_size), state),
                 graph,  # type: ignore[arg-type]
                 input_names=["features", "state"],
                 output_names=["probabilities", "next_state"],
@@ -181,11 +181,11 @@ class Network:
         exported = onnx.load_from_string(graph.getvalue())
         metadata = {
             "signdet_version": __version__,
-            "recipe": json.dumps(recipe.to_json()),
+            "recipe": json.dumps(spec.to_json()),
             "features": _FEATURE_DESCRIPTIONS.get(
-                recipe.features["kind"], "As the extractor in the recipe computes them."
+                spec.features["kind"], "As the extractor in the recipe computes them."
             ),
-            "look_ahead": json.dumps({"frames": model.delay, "seconds": look_ahead(recipe, model)}),
+            "look_ahead": json.dumps({"frames": model.delay, "seconds": look_ahead(spec, model)}),
             "initial_state": json.dumps(
                 {"shape": list(state.shape), "values": state.flatten().tolist()}
             ),
@@ -196,10 +196,10 @@ class Network:
 
 def cache_export(run: Run) -> None:
     """Export while torch is loaded anyway, so that the first prediction starts quickly too."""
-    if _runs_as_onnx(recipe := Recipe.read(run.folder / RECIPE)):
+    if _runs_as_onnx(spec := DetectorSpec.read(run.folder / DETECTOR)):
         with suppress(OSError):  # a full cache must not spoil a finished run
-            Network(recipe, run.folder)
+            Network(spec, run.folder)
 
 
-def _runs_as_onnx(recipe: Recipe) -> bool:
-    return recipe.segment_frames is None and not recipe.model.foreign_targets
+def _runs_as_onnx(spec: DetectorSpec) -> bool:
+    return spec.segment_frames is None and not spec.model.foreign_targets

@@ -22,16 +22,16 @@ from signdet.poses.detection import SAMPLES_A_SECOND, Detection, PersonDetector,
 from signdet.poses.holistic import BODY, Estimator, layout_for
 from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, Rows, select
 from signdet.poses.tracking import Persistence
-from signdet.runs.run import Recipe
+from signdet.runs.run import DetectorSpec
 
 _ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
 _USUAL_STEPS = 15  # the rate is the median of so many steps, so that a few late frames do no harm
 _MEDIAPIPE_ONLY = frozenset(HOLISTIC) - frozenset(OPENPOSE)
 
 
-def look_ahead(recipe: Recipe, model: Model) -> float:
+def look_ahead(spec: DetectorSpec, model: Model) -> float:
     """The seconds by which a decision comes after the frame that it is about."""
-    return model.delay / recipe.training_fps if recipe.training_fps else 0.0
+    return model.delay / spec.training_fps if spec.training_fps else 0.0
 
 
 class _Clock:
@@ -128,27 +128,27 @@ class PoseStream:
     """
 
     def __init__(
-        self, recipe: Recipe, model: Model, features: LiveFeatures, names: Sequence[str] | None
+        self, spec: DetectorSpec, model: Model, features: LiveFeatures, names: Sequence[str] | None
     ) -> None:
-        if not isinstance(model, Recurrent) or recipe.segment_frames is not None:
+        if not isinstance(model, Recurrent) or spec.segment_frames is not None:
             raise SigndetError(
                 f"{type(model).__name__} cannot run frame by frame. That takes a FrameModel with "
                 "the methods initial_state and advance."
             )
         self._model, self._signing, self._state = model, model.signing, model.initial_state(1)
-        self._names, self._count = recipe.stream_points, len(recipe.points)
-        self._features, self._training_fps = features, recipe.training_fps
-        self.look_ahead = look_ahead(recipe, model)
+        self._names, self._count = spec.stream_points, len(spec.points)
+        self._features, self._training_fps = features, spec.training_fps
+        self.look_ahead = look_ahead(spec, model)
         # For each row from the one that is being decided to the newest: whether nobody was there.
         self._empty = deque([True] * (model.delay + 1), maxlen=model.delay + 1)
-        self._min_visibility = recipe.features.get("min_visibility", 0)
+        self._min_visibility = spec.features.get("min_visibility", 0)
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
         self._body_and_hands = np.array([not name.startswith("face") for name in self._names])
         given = [self._names, *LAYOUTS] if names is None else [names]
         self._layouts = {len(layout): tuple(layout) for layout in reversed(given)}
         self._rows: dict[Sequence[str], tuple[Rows, np.ndarray]] = {}  # with their thresholds
         self._nobody = np.full((len(self._names), 2), np.nan, dtype=np.float32)
-        self._clock, self._probability = _Clock(LONGEST_STEP, recipe.training_fps), 0.0
+        self._clock, self._probability = _Clock(LONGEST_STEP, spec.training_fps), 0.0
         self._live_poses: _LivePoses | None = None
 
     def __call__(self, frame: Any, time: float) -> float:
@@ -214,12 +214,12 @@ class PictureStream:
 
     look_ahead = 0.0
 
-    def __init__(self, recipe: Recipe, model: Model, backbone: Backbone) -> None:
-        if recipe.segment_frames is None:
+    def __init__(self, spec: DetectorSpec, model: Model, backbone: Backbone) -> None:
+        if spec.segment_frames is None:
             raise SigndetError("A stream of pictures needs a model that decides about segments.")
-        self._model, self._backbone, self._length = model, backbone, recipe.segment_frames
+        self._model, self._backbone, self._length = model, backbone, spec.segment_frames
         self._window: deque[np.ndarray] = deque(maxlen=self._length)
-        self._clock = _Clock(max(LONGEST_STEP, 2 / backbone.fps), recipe.training_fps)
+        self._clock = _Clock(max(LONGEST_STEP, 2 / backbone.fps), spec.training_fps)
         self._slot, self._probability = -math.inf, 0.0
 
     def __call__(self, picture: np.ndarray | None, time: float) -> float:

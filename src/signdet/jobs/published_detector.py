@@ -14,7 +14,7 @@ from signdet.models.weights import PUBLISHED_MODEL, from_keras, write_checkpoint
 from signdet.poses.skeleton import BODY_25
 from signdet.runs.history import PUBLISHED
 from signdet.runs.result import Identity
-from signdet.runs.run import BEST, RECIPE, RESULT, SCORES, Recipe, Run
+from signdet.runs.run import BEST, DETECTOR, RESULT, SCORES, DetectorSpec, Run
 from signdet.runs.writing import writing_run
 from signdet.system.files import content_digest, write_json
 
@@ -73,7 +73,7 @@ def _fetch(site: str, path: Path) -> Path:
 
 def _write(model: Model, folder: Path) -> None:
     write_checkpoint(folder / BEST, {"state_dict": model.state_dict()})
-    recipe = Recipe(
+    spec = DetectorSpec(
         model=PUBLISHED_MODEL,
         input_size=len(BODY_25),
         features=Flow(points="body_25", estimation_fps=_SLOWEST_FPS).settings(),
@@ -83,6 +83,6 @@ def _write(model: Model, folder: Path) -> None:
         segmenter=Segmenter(),
         synthetic=False,
     )
-    write_json(folder / RECIPE, recipe.to_json())
+    write_json(folder / DETECTOR, spec.to_json())
     PUBLISHED.write(folder)
     write_scores(folder / SCORES, {})

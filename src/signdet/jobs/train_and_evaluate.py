@@ -19,16 +19,15 @@ from signdet.inference.detector import Detector
 from signdet.report.dashboard import run_media
 from signdet.runs.history import Learnt, trainings_of, trials_in, tuning_of
 from signdet.runs.result import Identity
-from signdet.runs.run import BEST, RECIPE, Run
+from signdet.runs.run import BEST, DETECTOR, Run
 from signdet.runs.writing import RunData, RunWriter, earlier_runs, writing_run
 from signdet.splits.base import Excerpt
 from signdet.system.files import write_json
 from signdet.system.process import restoring_torch
-from signdet.training.checks import check_training
 from signdet.training.fit import checked_device
 from signdet.training.loggers import log_result, logging_to
 from signdet.training.scoring import score_detector
-from signdet.training.training import Training
+from signdet.training.training import Training, check_training
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +121,7 @@ def _fit_and_score(
         writer.update(status="debug")
         return
     scored = training.score(folder, progress, data.provenance.synthetic)
-    write_json(folder / RECIPE, scored.recipe.to_json())
+    write_json(folder / DETECTOR, scored.spec.to_json())
     writer.finish(data, scored.scores, config.scored, **scored.fields)
 
 
@@ -150,7 +149,7 @@ def evaluate(config: EvaluateConfig, detector: Detector, command: str) -> Run:
     identity = evaluation_identity(config, run.result, detector.code, command)
     scored = [name for name in ("dev", "test") if data.split.partitions[name]]
     scores = score_detector(
-        detector.model, detector.recipe, corpus, data.split, scored, device, identity.seed
+        detector.model, detector.spec, corpus, data.split, scored, device, identity.seed
     )
     with writing_run(config.output_dir, identity, data, config.values) as writer:
         writer.finish(data, scores, device=device_name)

@@ -34,7 +34,7 @@ CONFIG = "config.yaml"
 SPLIT = "split.csv"
 RECORDINGS = "recordings.jsonl"
 SCORES = "scores.h5"
-RECIPE = "detector.json"
+DETECTOR = "detector.json"
 LOGS = "logs"
 INHERITED = "inherited"  # holds a numbered folder with the data of each earlier training
 BEST, LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
@@ -135,7 +135,7 @@ def runs_in(parent: Path, pattern: str) -> list[Run]:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class DetectorSpec:
     """`detector.json`: everything except the weights that is needed to use a trained model."""
 
     model: Part
@@ -158,11 +158,11 @@ class Recipe:
         return {"pace" if key == "training_fps" else key: value for key, value in stored.items()}
 
     @classmethod
-    def read(cls, path: Path) -> "Recipe":
+    def read(cls, path: Path) -> "DetectorSpec":
         if not path.is_file():
             raise SigndetError(f"{path}: is missing. Name a whole run that `signdet train` made.")
         stored = read_json(path)
         require_format(path, stored.get("format"), FORMAT)
-        recipe = read_record(cls, {**stored, "training_fps": stored.get("pace")}, path)
-        model = replace(recipe.model, target=upgrade_target(recipe.model.target))
-        return replace(recipe, model=model)
+        spec = read_record(cls, {**stored, "training_fps": stored.get("pace")}, path)
+        model = replace(spec.model, target=upgrade_target(spec.model.target))
+        return replace(spec, model=model)

@@ -21,7 +21,7 @@ from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.models.base import Model
 from signdet.models.weights import seed_generators
 from signdet.preparation.prepared import PreparedCorpus
-from signdet.runs.run import Recipe
+from signdet.runs.run import DetectorSpec
 from signdet.splits.base import Split
 from signdet.training.losses import CrossEntropy
 
@@ -123,7 +123,7 @@ def score_partitions(
 
 def score_detector(
     model: Model,
-    recipe: Recipe,
+    spec: DetectorSpec,
     corpus: PreparedCorpus,
     split: Split,
     partitions: Iterable[str],
@@ -132,28 +132,28 @@ def score_detector(
 ) -> dict[str, Scores]:
     """Score a finished run's model on any corpus, in the way that its own corpus was scored."""
     header = corpus.store.any_header
-    if header.points != recipe.points:
-        lacking = some((name for name in recipe.points if name not in header.points), 4)
+    if header.points != spec.points:
+        lacking = some((name for name in spec.points if name not in header.points), 4)
         raise SigndetError(
-            f"The run knows a skeleton of {len(recipe.points)} points, and this corpus has "
+            f"The run knows a skeleton of {len(spec.points)} points, and this corpus has "
             f"another of {len(header.points)}{lacking and ', without ' + lacking}. Train with "
             "features.points=common to cross skeletons."
         )
-    if header.width != recipe.input_size:
+    if header.width != spec.input_size:
         raise SigndetError(
-            f"The run takes {recipe.input_size} values a frame, and this corpus has "
+            f"The run takes {spec.input_size} values a frame, and this corpus has "
             f"{header.width}. Give the features that it was trained on."
         )
     # Only training would read these.
     unused: dict[str, Any] = {"seed": 0, "batch_size": 2, "min_steps": 1, "num_workers": 0}
     data: DataModule
-    if recipe.segment_frames is None:
+    if spec.segment_frames is None:
         data = FrameDataModule(
-            corpus, split, window=None, frame_dropout=0, training_fps=recipe.training_fps, **unused
+            corpus, split, window=None, frame_dropout=0, training_fps=spec.training_fps, **unused
         )
     else:
         data = SegmentDataModule(
-            corpus, split, segment_frames=recipe.segment_frames, balance_classes=False, **unused
+            corpus, split, segment_frames=spec.segment_frames, balance_classes=False, **unused
         )
     seed_generators(seed)
     return score_partitions(model, data, partitions, device)
