@@ -285,7 +285,7 @@ def write_predictions(
     def rows() -> Iterator[tuple[object, ...]]:
         for name, own in scores.items():
             count = round(recordings[name].duration * own.fps)
-            values = np.append(own.probabilities, nan)[: max(count, len(own.probabilities))]
+            values = np.append(own.probabilities, [nan])[: max(count, len(own.probabilities))]
             for frame, value in enumerate(values.tolist()):
                 yield name, frame, "" if np.isnan(value) else f"{value:.9g}", own.fps
 

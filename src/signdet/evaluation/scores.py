@@ -28,7 +28,7 @@ class Scores:
     def at(self, times: np.ndarray) -> np.ndarray:
         """The probability at each time; NaN after the last decision."""
         index = np.minimum((times * self.fps + 1e-6).astype(int), len(self.probabilities))
-        return np.append(self.probabilities, np.nan)[index]
+        return np.append(self.probabilities, [np.nan])[index]
 
 
 class OnDemand(Mapping[str, Scores]):
