@@ -56,6 +56,7 @@ def mark_signing():
         signdet("predict detector", poses, "--video talk.mp4 --out talk.eaf --plot --clips clips")
     assert any(start < 900 < end for start, end in signing_in("talk.eaf"))
     assert list(Path("clips").glob("*.mp4"))
+    assert "no labels" in signdet("import-eaf . --tiers signing --out unchecked", code=1)
 
 
 def study_overlap():
