@@ -109,7 +109,7 @@ def test_the_papers_study_runs_to_a_report(signdet):
         assert file["features"].dtype == np.float16
         assert (len(file["features"]), file["computed"][()].tolist()) == (120, [[0, 80]])
     assert "whole segment(s) of 99 frames" in signdet.fails(
-        "train", *preset, "datamodule.segment_frames=99"
+        "train", *preset, "split=signer_independent", "datamodule.segment_frames=99"
     )
 
 
