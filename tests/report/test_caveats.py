@@ -1,6 +1,8 @@
 """A caveat stands at its number in every medium, and at no other number."""
 
 import json
+import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -133,3 +135,12 @@ def test_the_venn_diagram_shows_no_zero_that_unknown_signers_could_hide(signer, 
 
     assert figure.axes[0].texts[-1].get_text() == shared
     assert (b"could hide an overlap" in render(figure, "svg")) == (signer is None)
+
+
+def test_a_report_goes_to_wandb_after_the_caller_has_changed_folders(signdet, demo_run):
+    for name in ("first", "second"):
+        shutil.copytree(demo_run, f"{name}/runs/one")
+        with chdir(name):
+            signdet("report", "runs", "--figures", "svg", "--wandb")
+
+    assert [run["exit"] for run in wandb_runs("second")] == [0]

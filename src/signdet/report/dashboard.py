@@ -40,7 +40,7 @@ def log_comparison(comparison: Comparison, project: str | None, group: str | Non
             name=f"report-{folder.resolve().name}",
             job_type="report",
             tags=["synthetic"] if synthetic else [],
-            dir=folder,
+            dir=folder.absolute(),  # wandb's service may have started in another folder
             config={"studies": [study.name for study in comparison.tested]},
         ) as run:
             run.log({**media, "answer": " ".join(summary["answers"]), "gaps": summary["gaps"]})
