@@ -78,7 +78,7 @@ def _around(value, margin):
 
 
 def accuracy_intervals(test):
-    """Ours, the jackknife of 0.2.0, and one that takes frames to be independent."""
+    """Ours, a plain jackknife, and one that takes frames to be independent."""
     accuracy = test.accuracy
     margin = _jackknife_margin(test.left_out, len(test.left_out)) / (accuracy * (1 - accuracy))
     return (
