@@ -110,6 +110,7 @@ class Recording:
     reading: dict[str, Any] = field(default_factory=dict, hash=False)  # the values in that hash
     footage: tuple[Footage, ...] = ()
     nobody: tuple[Stretch, ...] = ()  # the time in which nobody is in the picture
+    columns: dict[str, str] = field(default_factory=dict, hash=False)  # the user's own, as `kind`
 
     @property
     def shows(self) -> tuple[Footage, ...]:

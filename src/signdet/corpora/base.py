@@ -108,6 +108,7 @@ class Entry:
     partition: str | None = None
     transcript_end: float | None = None  # if given, the duration must fit it
     known_bad: bool = False  # if it cannot be read, it is left out without stopping the job
+    columns: dict[str, str] = field(default_factory=dict, hash=False)  # the user's own, as `kind`
 
     def left_out(self, error: SigndetError, seconds: float | None = None) -> LeftOut:
         """What becomes of it after this error. An error that would hit all others is raised."""

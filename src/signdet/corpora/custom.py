@@ -28,6 +28,11 @@ from signdet.formats.video import Video
 from signdet.system.cache import FileCache
 
 _WITHOUT_LABELS = "dataset.without_labels="
+# The columns that say what a recording is and how to read it. All others are kept as they are.
+_READ = {
+    *("recording", "signer", "pose", "video", "features", "fps", "features_fps", "crop"),
+    *("eaf", "tier", "tier_values"),
+}
 
 
 def read_rows(path: Path) -> dict[str, Row]:
@@ -119,7 +124,8 @@ class CustomCorpus(OwnCorpus):
                 catalogue.left_out.append(LeftOut(name, "no labels"))
                 continue
             labels = labels or Labels((), row.origin, rest="other")
-            entry = Entry(name, signers[name], labels, media, row.origin, partition)
+            own = {key: row[key] for key in row.table.columns if row[key] and key not in _READ}
+            entry = Entry(name, signers[name], labels, media, row.origin, partition, columns=own)
             catalogue.entries.append(entry)
         unlabelled = {item.recording for item in catalogue.left_out if not isinstance(item, Fault)}
         undecided = unlabelled.difference(self.excluded)

@@ -126,7 +126,7 @@ class Preparation:
             corpus = self._assemble(catalogue, targets)
             prepared.save(corpus)
         corpus = select(corpus, self.corpus, self.folder.parent)
-        _refuse_mixed_rows(corpus.store.headers)
+        refuse_mixed_rows(corpus.store.headers)
         for note in corpus.provenance.notes:
             log.info(note)
         announce_left_out(corpus.left_out)
@@ -396,10 +396,11 @@ def _recording(target: Target, header: Header) -> Recording:
         reading=target.reading,
         footage=target.footage,
         nobody=header.nobody_stretches,
+        columns=entry.columns,
     )
 
 
-def _refuse_mixed_rows(headers: Mapping[str, Header]) -> None:
+def refuse_mixed_rows(headers: Mapping[str, Header]) -> None:
     skeletons = {header.points: name for name, header in headers.items()}
     if len(skeletons) > 1:
         kinds = some(f"{name} has {len(points)} points" for points, name in skeletons.items())

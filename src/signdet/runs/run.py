@@ -38,6 +38,8 @@ DETECTOR = "detector.json"
 LOGS = "logs"
 INHERITED = "inherited"  # holds a numbered folder with the data of each earlier training
 BEST, LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
+BUILTIN = Path(__file__).parents[1] / "builtin"  # the run that comes in the package
+EXPORT = "model.onnx"  # only BUILTIN has it, so that it runs without torch
 
 
 @dataclass(frozen=True)
