@@ -114,7 +114,7 @@ class Detector:
             return self._empty_room(people[0])
         predictions = []
         for person in people:
-            box = _box_of(person, media)
+            box = box_of(person, media)
             if sees_pictures:
                 own_part = Media(video=Video(path, Crop(*box)))
                 prediction = self._predict(own_part, path, absent=_time_without(person))
@@ -200,7 +200,7 @@ def _extractor(features: Part, weights: File | None, digest: str | None) -> Extr
     return extractor
 
 
-def _box_of(person: Person, media: Media) -> tuple[int, int, int, int]:
+def box_of(person: Person, media: Media) -> tuple[int, int, int, int]:
     """x, y, width and height in the whole picture."""
     region = media.video.region() if media.video else None
     x, y = region[:2] if region else (0, 0)  # estimated poses count from the corner of the crop
