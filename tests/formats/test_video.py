@@ -89,7 +89,7 @@ def test_a_gallery_is_spread_over_a_long_video():
     assert [number // 10 for number in seen] == [0, 1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("content", [b"", b"not a video" * 99])
+@pytest.mark.parametrize("content", [b"", bytes(999)])
 def test_what_is_no_video_is_named(content):
     with pytest.raises(SigndetError, match=r"a\.mp4: is not a whole video"):
         Video(write("a.mp4", content)).timing()

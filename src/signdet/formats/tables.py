@@ -15,6 +15,7 @@ from typing import NamedTuple, TextIO
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_LINE_BYTES, MAX_TABLE_BYTES, MAX_TABLE_ROWS
+from signdet.formats.kinds import refuse_other_kind
 from signdet.system.files import atomic
 
 _TITLE_LINES = 50  # the header must be among a file's first so many lines
@@ -39,6 +40,7 @@ def open_text(path: Path, max_lines: int | None = MAX_TABLE_ROWS) -> Iterator[Te
     """
     if not path.is_file():
         raise SigndetError(f"{path}: no such file. Check the path.")
+    refuse_other_kind(path, "table")
     if max_lines is not None:
         _check_size(path, max_lines)
     with path.open("rb") as binary:

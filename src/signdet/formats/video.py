@@ -20,6 +20,7 @@ from PIL import Image, ImageOps
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS, check_length
 from signdet.formats.crop import Box, Crop
+from signdet.formats.kinds import BINARY, SOUND, VIDEO, kind_of, refuse_other_kind, wrong_kind
 from signdet.system.files import Stamp, digest_of, reading, stamp_of
 
 SUFFIXES = frozenset(
@@ -134,14 +135,18 @@ class Video:
     @contextmanager
     def open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
         """The container, and the stream that holds the film."""
+        if self.path.suffix.lower() not in SUFFIXES:  # FFmpeg makes a film even of a text or a PDF
+            refuse_other_kind(self.path, "video")
         try:
             with av.open(str(self.path.absolute()), **_OPEN_OPTIONS) as container:
                 for stream in container.streams.video:
                     if not stream.disposition & Disposition.attached_pic:  # cover art
                         yield container, stream
                         return
-                raise self._unreadable("it has no picture")
+                raise wrong_kind(self.path, "video", SOUND if container.streams.audio else None)
         except av.FFmpegError as error:
+            if kind_of(self.path) not in (None, VIDEO, BINARY):
+                raise wrong_kind(self.path, "video") from error
             raise self._unreadable(error.strerror or "") from error
 
     def _unreadable(self, cause: str) -> SigndetError:
