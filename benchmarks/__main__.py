@@ -27,6 +27,7 @@ NAMES = (
     "faces",
     "faces_speed",
     "coverage",
+    "power",
     "scale_poses",
     "scale_pictures",
     "leak",

@@ -40,8 +40,8 @@ class World:
     def truth(self):
         """The accuracy without overlap, and the gap."""
         mean, spread = self.skill
-        without = (1 - self.failing) * _mean_accuracy(mean, spread) + self.failing * np.mean(FAILED)
-        return without, _mean_accuracy(mean + GAIN[0], np.hypot(spread, GAIN[1])) - without
+        without = (1 - self.failing) * mean_accuracy(mean, spread) + self.failing * np.mean(FAILED)
+        return without, mean_accuracy(mean + GAIN[0], np.hypot(spread, GAIN[1])) - without
 
 
 WORLDS = {
@@ -52,9 +52,9 @@ WORLDS = {
 }
 
 
-def _mean_accuracy(mean, spread):
+def mean_accuracy(mean, spread, power=1):
     nodes, weights = np.polynomial.hermite_e.hermegauss(60)
-    return expit(mean + spread * nodes) @ weights / weights.sum()
+    return expit(mean + spread * nodes) ** power @ weights / weights.sum()
 
 
 class Scored:

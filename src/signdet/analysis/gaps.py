@@ -12,6 +12,7 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import stretches_of
 from signdet.core.timeline import Stretch, intersect, total
 from signdet.evaluation.counts import METRIC_NAMES, Counts, Metric, ratio
+from signdet.evaluation.difference import Difference, difference_of, gains_of
 from signdet.evaluation.intervals import BySigner, Interval, gap_interval
 from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import THRESHOLD
@@ -72,6 +73,25 @@ class Gap:
         interval = gap_interval(self.first.sample, self.second.sample, self.metric)
         return (100 * interval[0], 100 * interval[1]) if interval else None
 
+    @cached_property
+    def difference(self) -> Difference | None:
+        return difference_of(self.first.sample, self.second.sample, self.metric)
+
+    @property
+    def p_value(self) -> float | None:
+        return self.difference.p_value if self.difference else None
+
+    @property
+    def detectable(self) -> float | None:
+        """The smallest gap, in points, that this design would find four times in five."""
+        return 100 * self.difference.detectable if self.difference else None
+
+    @cached_property
+    def gains(self) -> dict[str, float]:
+        """The own gap, in points, of each person who is on both sides."""
+        gains = gains_of(self.first.sample, self.second.sample, self.metric)
+        return {who: 100 * gain for who, gain in gains.items()}
+
     @property
     def points_by_draw(self) -> dict[int, float]:
         """Empty unless there are several draws."""
@@ -117,7 +137,7 @@ def _protocol_pairs(conditions: Sequence[Condition]) -> Iterator[tuple[Condition
     """Each signer-independent condition, after each original one of the same ratios and folds."""
 
     def sizes(condition: Condition) -> list[object]:
-        return [condition.split_settings.get(key) for key in ("ratios", "folds")]
+        return [condition.split_settings.get(key) for key in ("ratios", "folds", "train_signers")]
 
     for independent in (c for c in conditions if c.result.split == "signer_independent"):
         alike = [c for c in conditions if sizes(c) == sizes(independent)]

@@ -10,6 +10,7 @@ Sums use `fsum`, whose result does not depend on the order of signers or seeds.
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import fsum, hypot, sqrt
 from statistics import fmean, stdev
 
@@ -32,10 +33,15 @@ class Sample:
 
     seeds: Mapping[object, BySigner]
 
+    @cached_property
+    def people(self) -> set[str]:
+        """The known signers who have scored time."""
+        scored = (who for own in self.seeds.values() for who, c in own.items() if c.seconds > 0)
+        return {who for who in scored if who is not None}
+
     @property
     def signers(self) -> int:
-        scored = {who for own in self.seeds.values() for who, c in own.items() if c.seconds > 0}
-        return len(scored - {None})
+        return len(self.people)
 
     @property
     def totals(self) -> list[Counts]:
