@@ -88,9 +88,9 @@ def kind_of(path: Path) -> str | None:
 def _by_magic(head: bytes) -> str:
     import puremagic
 
-    with suppress(puremagic.PureError, IndexError):
-        best = puremagic.magic_string(head)[0]
-        media = {"video": VIDEO, "audio": SOUND, "image": PICTURE}
-        if best.confidence >= 0.3:  # two bytes may match by chance
-            return media.get(best.mime_type.partition("/")[0], f"{BINARY} ({best.name})")
+    media = {"video": VIDEO, "audio": SOUND, "image": PICTURE}
+    with suppress(puremagic.PureError):
+        for match in puremagic.magic_string(head):
+            if len(match.byte_match.strip(b"\0")) > 2:  # fewer bytes may match by chance
+                return media.get(match.mime_type.partition("/")[0], f"{BINARY} ({match.name})")
     return BINARY
