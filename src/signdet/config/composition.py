@@ -326,7 +326,8 @@ def settle_evaluation(
             "come from the run. Leave that out."
         )
     if "dataset" not in typed:
-        implied.append(f"dataset={slug(run.result.dataset)}")
+        choice = run.result.settings.get("dataset.name", run.result.dataset)
+        implied.append(f"dataset={slug(choice)}")
     choices = typed - {f"dataset.{name}" for name in _UNANNOTATED}
     if not any(key.startswith(("dataset", "split")) for key in choices):
         implied += ["split=file", f"split.path={run.folder / SPLIT}"]

@@ -118,9 +118,12 @@ def adapt(argument: str, multirun: bool) -> str:
     key, equals, value = argument.partition("=")
     if not equals:
         return argument
-    if key.startswith("trainer."):
+    if key.startswith("trainer.") or key == "split.train_signers":
         return f"++{argument}"
-    if key.lstrip("+") == "dataset.exclude":  # unquoted, Hydra would read the id 1_2 as 12
+    # Unquoted, Hydra would read the id 1_2 as 12.
+    if key.lstrip("+") in ("dataset.exclude", "dataset.corpora") and not re.search(
+        r"[\[,] *\{", value
+    ):
         return f"{key}={_LIST_ITEM.sub(lambda m: m[0] if m[1] else quote(m[0]), value)}"
     if key.lstrip("+") not in PATH_KEYS or value == "null" or value[:1] in ("'", '"', ""):
         return argument

@@ -5,6 +5,7 @@ The YAML files under `conf/` hold the defaults.
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -15,8 +16,10 @@ from signdet.core.text import marked
 from signdet.core.validation import Count, Natural, check_arguments
 from signdet.features.base import Extractor, describe_features
 from signdet.preparation.prepare import Preparation
+from signdet.preparation.several import JointPreparation, SeveralCorpora
 from signdet.runs.result import Identity, Result
 from signdet.runs.run import BEST
+from signdet.runs.upgrade import corpus_name
 from signdet.system.files import content_digest, fingerprint
 from signdet.system.parts import Part
 
@@ -51,9 +54,8 @@ class Config:
         """Of this corpus with these features. A stored detector brings its own extractor."""
         extractor = features.build() if extractor is None else extractor
         description, corpus = describe_features(features, extractor), self.dataset.build()
-        return Preparation(
-            self.dataset.name, corpus, extractor, description, self.data_dir, self.workers
-        )
+        kind = JointPreparation if isinstance(corpus, SeveralCorpora) else Preparation
+        return kind(self.dataset.name, corpus, extractor, description, self.data_dir, self.workers)
 
     def refuse_unset(self) -> None:
         for key, value in flatten(self.values):
@@ -135,7 +137,7 @@ def flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 _INCIDENTAL = {
     *("data_dir", "output_dir", "workers", "sweep", "resume", "logger", "paths", "search"),
     *("dataset.root", "dataset.signers", "dataset.skip_bad", "dataset.exclude", "dataset.protocol"),
-    *("dataset.complete", "dataset.partial", "dataset.without_labels"),
+    *("dataset.complete", "dataset.partial", "dataset.without_labels", "dataset.corpora"),
     *("features.weights", "features.batch_size", "features.device", "features.keep_points"),
     *("datamodule.num_workers", "trainer.accelerator", "trainer.log_every_n_steps"),
     *("trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.profiler"),
@@ -173,7 +175,15 @@ def _identity(config: TrainConfig | EvaluateConfig, settings: Settings, **about:
     both = {"settings": settings, "split_settings": {**scheme.arguments, **code}}
     stored = json.loads(json.dumps(both), parse_constant=str)  # JSON has no inf or nan
     corpus = ", ".join(filter(None, places)) or dataset.name
-    return Identity(**about, **stored, dataset=dataset.name, split=scheme.name, corpus=corpus)
+    name = dataset.name
+    if name == "custom" and places[0]:
+        name = corpus_name(places[0])
+    elif name == "several":
+        with suppress(SigndetError):  # the job meets the same error, and records it
+            members = dataset.build().members()
+            name = corpus_name("+".join(member.name for member in members))
+            corpus = ", ".join(member.corpus.arguments["root"] for member in members)
+    return Identity(**about, **stored, dataset=name, split=scheme.name, corpus=corpus)
 
 
 def _settings(config: Config, without: tuple[str, ...]) -> Settings:

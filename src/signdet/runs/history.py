@@ -18,6 +18,7 @@ from signdet.core.timeline import Stretch, intersect, subtract, total
 from signdet.formats.recordings_jsonl import read_recordings, write_recordings
 from signdet.formats.signer_ids import signer_key
 from signdet.preparation.prepared import PreparedCorpus
+from signdet.preparation.several import plain
 from signdet.runs.result import FOOTAGE_NOT_RECOGNISED, PART_OF_DGS
 from signdet.runs.run import INHERITED, RECORDINGS, SPLIT, Run, runs_in
 from signdet.runs.upgrade import with_footage
@@ -157,6 +158,11 @@ class Learnt:
             if ids_count:
                 earlier = [recording for recording in not_named_here if recording.id in used]
                 self.signers[partition] |= {recording.signer for recording in earlier}
+                # A mix of corpora puts a corpus's name before an id that two of them have.
+                keys = set(map(_plain_signer, earlier)) - {None}
+                self.signers[partition] |= {
+                    r.signer for r in self.corpus if _plain_signer(r) in keys
+                }
                 if partition == "train":
                     unknown = {recording.id for recording in earlier if recording.signer is None}
                     self.unknown_elsewhere += len(unknown - {theirs.id for _, theirs in copies})
@@ -198,7 +204,7 @@ def _suspected_copies(
     ours: Sequence[Recording], theirs: Sequence[Recording], copies: Pairs, ids_count: bool
 ) -> Pairs:
     """Those that may show the same, although no hash proves it. They count as copies too."""
-    by_id = {other.id: other for other in theirs} if ids_count else {}
+    by_id = {plain(other.id, other): other for other in theirs} if ids_count else {}
     by_content: dict[str, list[tuple[Recording, Footage]]] = defaultdict(list)
     for other in theirs:
         for footage in other.footage:
@@ -216,7 +222,7 @@ def _suspected_copies(
         named = [other for other in people if ids_count and _same_signer(one, other)]
         pairs += [(one, other) for other in named or people]
         # Converting or resizing a file changes its hash, but seldom its id.
-        namesake = None if people else by_id.get(one.id)
+        namesake = None if people else by_id.get(plain(one.id, one))
         if namesake and (_same_signer(one, namesake) or _same_length(one, namesake)):
             namesakes.append((one, namesake))
     if namesakes:
@@ -230,7 +236,11 @@ def _suspected_copies(
 
 
 def _same_signer(one: Recording, other: Recording) -> bool:
-    return one.signer is not None and signer_key(one.signer) == signer_key(other.signer)
+    return one.signer is not None and _plain_signer(one) == _plain_signer(other)
+
+
+def _plain_signer(recording: Recording) -> str | None:
+    return signer_key(plain(recording.signer or "", recording))
 
 
 def _same_length(one: Recording, other: Recording) -> bool:

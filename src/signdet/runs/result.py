@@ -14,7 +14,8 @@ from signdet.splits.audit import Audit
 from signdet.system.files import fingerprint, slug
 
 FORMAT = 2
-_COMPARED = ("kind", "dataset", "model", "split", "seed", "settings", "split_settings")
+# Not `dataset`, since a corpus's folder may be renamed. Its kind is among the settings.
+_COMPARED = ("kind", "model", "split", "seed", "settings", "split_settings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,13 @@ class Identity:
     def title(self) -> str:
         """The readable start of its folder's name."""
         extras = [f"{k}{v}" for k in ("overlap", "fold") if (v := self.split_settings.get(k))]
-        parts = [self.dataset, self.model, self.split, *extras, f"seed{self.seed}"]
+        parts = [
+            slug(self.dataset) or "corpus",
+            self.model,
+            self.split,
+            *extras,
+            f"seed{self.seed}",
+        ]
         return "-".join(map(slug, parts))
 
     @property

@@ -6,7 +6,7 @@ Releases 0.1.0 and 0.2.0 wrote format 1. Release 0.3.0 wrote format 2, without c
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from signdet.core.recordings import Recording
@@ -64,7 +64,15 @@ def upgrade_result(result: Result, stored: Mapping[str, Any], folder: Path) -> R
             settings[key] = True
     if "caveats" not in stored:
         result = replace(result, caveats=_caveats(result, folder))
+    if result.dataset == "custom" and result.kind != "score":
+        result = replace(result, dataset=corpus_name(result.corpus.partition(", ")[0]))
     return replace(result, settings=settings)
+
+
+def corpus_name(folder: str | Path) -> str:
+    """A user's corpus goes by its folder's name, but must not pass for one of the paper's."""
+    name = PureWindowsPath(folder).name or "custom"  # a run may come from another system
+    return f"{name}-custom" if name in ("demo", "dgs", "siw") else name
 
 
 def _from_format_1(result: Result, stored: Mapping[str, Any], folder: Path) -> Result:

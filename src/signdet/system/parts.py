@@ -44,6 +44,7 @@ OUR_CLASSES = {
     "PoseLSTM": "signdet.models.pose_lstm",
     "PoseTCN": "signdet.models.pose_tcn",
     "VggRNN": "signdet.models.vgg_rnn",
+    "SeveralCorpora": "signdet.preparation.several",
     "ByTime": "signdet.splits.by_time",
     "AllForTest": "signdet.splits.file",
     "FromFile": "signdet.splits.file",
