@@ -48,7 +48,7 @@ def test_in_the_report_and_in_all_that_rests_on_the_number(signdet, runs, open_p
     attributed = f"matched, overlap 0: {UNCHECKED}"
     report = json_of("runs/report.json")
     (answer,), (gap,) = report["answers"], report["gaps"]
-    assert "+30.0 points* (95 %" in answer and answer.endswith(f". * {attributed}")
+    assert "+30.0 points* (p <" in answer and answer.endswith(f".\n* {attributed}")
     assert gap["caveats"] == [attributed]
     assert [one.get("caveats") for one in report["conditions"]] == [[UNCHECKED], None]
     by_run = [run["partitions"]["test"].get("caveats") for run in report["runs"]]

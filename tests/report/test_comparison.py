@@ -41,8 +41,8 @@ def test_the_effect_of_overlap_is_between_the_ends_and_paired(report):
     low, high = paired_interval(BETTER, WORSE)
     assert gap["points_ci"] == pytest.approx([low, high])
     assert (
-        "effect of signer overlap on accuracy is +30.0 points "
-        f"(95 % interval +{low:.1f} to +{high:.1f})" in found["answers"][0]
+        "signer overlap inflates accuracy: the gap is +30.0 points "
+        f"(p < 0.001; 95 % interval +{low:.1f} to +{high:.1f})" in found["answers"][0]
     )
 
 
@@ -54,7 +54,7 @@ def test_a_difference_between_protocols_is_not_called_the_effect(report):
 
 
 @pytest.mark.parametrize(
-    ("names", "why"), [("ghijkl", "the gap is +5.0 points (95 %"), ("ghij", "too few")]
+    ("names", "why"), [("ghijkl", "the gap is +5.0 points (p = "), ("ghij", "too few")]
 )
 def test_the_answer_says_when_the_data_cannot_tell(report, names, why):
     make_run(BETTER)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -39,13 +40,15 @@ def test_different_studies_have_different_names(signdet, settings, names):
     assert [row["study"] for row in json_of("runs/report.json")["conditions"]] == names
 
 
-def test_the_answer_names_the_time_that_was_not_scored(signdet):
+def test_time_that_was_not_scored_is_named_at_the_tables_and_not_in_the_opening(signdet):
     for overlap in (0, 1):
         make_run(split="matched", overlap=overlap, undecided=20)
 
     signdet("report", "runs")
 
-    assert "20.0 % of the time is not scored" in json_of("runs/report.json")["answers"][0]
+    assert "not scored" not in json_of("runs/report.json")["answers"][0]
+    for table in ("paper", "gaps"):
+        assert "of the time is not scored" in Path(f"runs/report-files/{table}.tex").read_text()
 
 
 def test_a_matched_run_from_before_its_folds_pairs_with_a_new_one(signdet):

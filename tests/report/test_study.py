@@ -40,7 +40,6 @@ def test_draws_are_pooled_with_their_spread_and_a_person_counts_once(report):
     assert [one["accuracy"] for one in shared["draws"]] == pytest.approx([0.7, 0.8, 0.9])
     assert (shared["accuracy"], gap["points"]) == pytest.approx((0.8, 20))
     assert gap["points_ci"][0] < stats.t.interval(0.95, 2, 20, 10 / 3**0.5)[0]
-    assert "mean of 3 draws of the split, which gave +10.0 to +30.0" in found["answers"][0]
     *_, row = rows_of("runs/report-files/draws.csv")
     assert (row["mean"], row["lowest"], row["highest"], row["SD"]) == (
         "+20.0",
@@ -119,7 +118,7 @@ def test_gaps_are_taken_in_the_chosen_metric(report, metric, name, values):
     assert (gap["metric"], gap["values"]) == (metric, pytest.approx(values))
     assert np.mean(gap["points_ci"]) == pytest.approx(points, abs=2)
     assert found["baseline"][1]["points"] == pytest.approx(points)
-    assert f"overlap on {name} is +{points:.1f} points" in found["text"]
+    assert f"overlap inflates {name}: the gap is +{points:.1f} points" in found["text"]
     low, high = found["conditions"][1][f"{metric}_ci"]
     cell = rows_of("runs/report-files/paper.csv")[0]["Matched, 100 % overlap"]
     assert cell == f"{100 * values[0]:.1f} [{100 * low:.1f}, {100 * high:.1f}]"

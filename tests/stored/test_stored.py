@@ -28,8 +28,10 @@ def test_runs_give_the_report_that_they_gave(signdet, settings):
 
     then, now = (json_of(path) for path in ("report.json", "runs/report.json"))
     assert len(now["runs"]) == 4 and now["unused"] == []
-    for key in ("runs", "answers", "gaps", "no_gaps"):
+    for key in ("runs", "no_gaps"):
         assert now[key] == then[key]
+    for old, new in zip(then["gaps"], now["gaps"], strict=True):  # a gap has gained a p-value
+        assert old == {key: new[key] for key in old}
     assert [c["accuracy"] for c in now["conditions"]] == [c["accuracy"] for c in then["conditions"]]
     assert "No timelines" not in signdet.err
 

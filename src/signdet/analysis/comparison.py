@@ -6,15 +6,17 @@ Studies are compared by their gaps, models with a baseline, and the trials of a 
 import logging
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from signdet.analysis.baseline import baseline_gaps
 from signdet.analysis.conditions import Condition, Pool
-from signdet.analysis.gaps import Gap, baseline_gaps
+from signdet.analysis.gaps import Gap
+from signdet.analysis.groups import Group, groups_of
 from signdet.analysis.studies import Study, Unused, named_by_class, studies_of
 from signdet.core.errors import SetupError, SigndetError
 from signdet.evaluation.counts import Metric, sign_of
@@ -64,6 +66,7 @@ class Comparison:
     unused: list[Unused]
     metric: Metric
     baseline: Sequence[Gap] = ()
+    groups: Mapping[str, list[Group]] = field(default_factory=dict)  # by column
 
     @classmethod
     def of(cls, folder: Path, runs: Sequence[Run], metric: Metric = "accuracy") -> "Comparison":
@@ -96,8 +99,13 @@ class Comparison:
         return folder.relative_to(self.folder).as_posix() if folder != self.folder else folder.name
 
 
-def compare(folder: Path, metric: Metric = "accuracy", baseline: Sequence[str] = ()) -> Comparison:
-    """`baseline` selects the runs that all others are compared with, each as `key=value`."""
+def compare(
+    folder: Path, metric: Metric = "accuracy", baseline: Sequence[str] = (), by: Sequence[str] = ()
+) -> Comparison:
+    """`baseline` selects the runs that all others are compared with, each as `key=value`.
+
+    `by` has the columns whose groups get results of their own.
+    """
     runs, unreadable = [], []
     for path in sorted(folder.rglob(RESULT)):
         try:
@@ -111,7 +119,8 @@ def compare(folder: Path, metric: Metric = "accuracy", baseline: Sequence[str] =
     found = Comparison.of(folder, runs, metric)
     conditions = [condition for study in found.tested for condition in study.conditions]
     gaps = baseline_gaps(conditions, baseline, metric) if baseline else []
-    return replace(found, unused=sorted(found.unused + unreadable), baseline=gaps)
+    groups = {column: groups_of(column, found.tested, gaps) for column in by}
+    return replace(found, unused=sorted(found.unused + unreadable), baseline=gaps, groups=groups)
 
 
 def study_of(run: Run) -> Study:
@@ -153,9 +162,15 @@ def to_json(found: Comparison) -> dict[str, Any]:
         "metric": found.metric,
         "gaps": [_gap_json(gap) for gap in gaps if not gap.reason],
         "no_gaps": [_gap_json(gap) for gap in gaps if gap.reason],
+        "dev_gaps": [_gap_json(gap) for study in found.tested for gap in study.dev_gaps],
         "baseline": [_baseline_json(gap) for gap in found.baseline],
+        "groups": [
+            _group_json(column, group, found)
+            for column, groups in found.groups.items()
+            for group in groups
+        ],
         "searches": [_search_json(search) for search in found.searches],
-        "conditions": [_pool_json(pool, found) for study in found.studies for pool in study.pools],
+        "conditions": [_whole_json(p, found) for study in found.studies for p in study.pools],
         "runs": [
             {"folder": found.relative(run.folder), **_result_json(run.result)} for run in found.runs
         ],
@@ -182,7 +197,8 @@ def _baseline_json(gap: Gap) -> dict[str, Any]:
     about = {"study": condition.study, "model": condition.result.model, "condition": condition.name}
     if gap.reason:
         return about | {"reason": gap.reason}
-    shared = {"baseline": gap.second.condition.study, "hours": pool.hours}
+    baseline = gap.second.condition
+    shared = {"baseline": baseline.study, "baseline_condition": baseline.name, "hours": pool.hours}
     return {**about, **shared, **_points_json(gap), "one_class": pool.one_class or None}
 
 
@@ -193,9 +209,24 @@ def _points_json(gap: Gap) -> dict[str, Any]:
         "points": gap.points,
         "points_ci": gap.points_ci,
         "points_ci_note": None if gap.points_ci else too_few(gap.signers, gap.unit),
+        "p_value": gap.p_value,
+        "detectable": gap.detectable,
+        "mean_gain": 100 * gap.difference.value if gap.difference else None,
+        "gains": gap.gains,
+        "signers": [pool.sample.signers for pool in (gap.first, gap.second)],
         "relative": gap.relative,
         "accuracies": gap.scores("accuracy"),
         **_caveats_json(gap.caveats),
+    }
+
+
+def _group_json(column: str, group: Group, found: Comparison) -> dict[str, Any]:
+    return {
+        "column": column,
+        "value": group.value,
+        "conditions": [_pool_json(pool, found.metric) for pool in group.pools],
+        "gaps": [_gap_json(gap) for gap in group.gaps if gap.kind != "baseline"],
+        "baseline": [_baseline_json(gap) for gap in group.gaps if gap.kind == "baseline"],
     }
 
 
@@ -213,31 +244,40 @@ def _search_json(search: Search) -> dict[str, Any]:
     return {"monitor": search.monitor, "trials": trials, "command": search.command}
 
 
-def _pool_json(pool: Pool, found: Comparison) -> dict[str, Any]:
-    condition = pool.condition
+def _pool_json(pool: Pool, metric: Metric) -> dict[str, Any]:
     return {
-        "study": condition.study,
-        "condition": condition.name,
+        "study": pool.condition.study,
+        "condition": pool.condition.name,
         "partition": pool.partition,
-        "notes": condition.result.split_notes,
-        "runs": [found.relative(run.folder) for run in condition.runs.values()],
-        "empty": pool.empty,
         "one_class": pool.one_class or None,
         "signers": pool.sample.signers,
         "hours": pool.hours,
-        "unscored_share": pool.time_shares.get("unscored"),
-        "nobody_share": pool.time_shares.get("nobody"),
         "accuracy": pool.rates.get("accuracy"),
         "accuracy_ci": pool.interval("accuracy"),
-        f"{found.metric}_ci": pool.interval(found.metric),
+        f"{metric}_ci": pool.interval(metric),
         **pool.rates,
         **_caveats_json(pool.caveats),
+    }
+
+
+def _whole_json(pool: Pool, found: Comparison) -> dict[str, Any]:
+    """With what is known only of a whole partition."""
+    condition = pool.condition
+    return {
+        **_pool_json(pool, found.metric),
+        "notes": condition.split_notes,
+        "runs": [found.relative(run.folder) for run in condition.runs.values()],
+        "empty": pool.empty,
+        "train_signers": condition.train_signers,
+        "unscored_share": pool.time_shares.get("unscored"),
+        "nobody_share": pool.time_shares.get("nobody"),
         "draws": [
             {"seed": seed, "one_class": draw.one_class or None, **draw.rates}
             | _caveats_json(draw.caveats)
             for seed, draw in pool.by_draw().items()
         ],
         "segments": asdict(pool.segment_scores) if pool.segment_scores else None,
+        "errors": asdict(pool.errors) if pool.errors else None,
     }
 
 

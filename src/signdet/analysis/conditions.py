@@ -7,18 +7,21 @@ Such runs form a `Condition`, and one of its partitions over all of them is a `P
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from signdet.analysis.outcomes import Errors, Outcome
 from signdet.core.errors import SigndetError
 from signdet.core.text import percent
-from signdet.evaluation.counts import Counts, Metric
+from signdet.core.timeline import total
+from signdet.evaluation.counts import Counts, Metric, ratio
 from signdet.evaluation.intervals import BySigner, Interval, Sample, accuracy_interval
 from signdet.evaluation.segments import SegmentCounts, SegmentScores
 from signdet.runs.result import Result
 from signdet.runs.run import Run
+from signdet.splits.base import by_recording
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,10 @@ class Replicate(NamedTuple):
     def repeat(self) -> tuple[int, int]:
         """The same for all folds of one cross-validation."""
         return self.draw, self.seed
+
+
+Outcomes = Mapping[Replicate, Sequence[Outcome]]
+Weights = Mapping[tuple[tuple[int, int], str | None], float]  # by repeat and signer
 
 
 @dataclass(eq=False)
@@ -101,10 +108,42 @@ class Condition:
         """The mean dev score by which a search ranks it."""
         return fmean(run.result.objective or 0 for run in self.runs.values())
 
+    @property
+    def train_signers(self) -> float:
+        """How many people its models were trained on, as a mean."""
+        sizes = (run.result.statistics.partitions.get("train") for run in self.runs.values())
+        return fmean(size.signers if size else 0 for size in sizes)
+
+    @property
+    def split_notes(self) -> list[str]:
+        """Those of any of its runs, since one fold may need a note that another does not."""
+        notes = (note for _, run in sorted(self.runs.items()) for note in run.result.split_notes)
+        return list(dict.fromkeys(notes))
+
+    @cached_property
+    def outcomes(self) -> dict[Replicate, list[Outcome]]:
+        """Of each test recording. This is the one pass over all runs' probabilities."""
+        try:
+            return {
+                key: list(map(Outcome.of, run.decisions("test")))
+                for key, run in sorted(self.runs.items())
+            }
+        except (SigndetError, OSError) as error:
+            log.warning("No scores by recording or segment for %s: %s", self.name, error)
+            return {}
+
     def pool(self, partition: str = "test") -> "Pool":
         found = {key: self.runs[key].result.partitions.get(partition) for key in sorted(self.runs)}
         counts = {key: part.counts for key, part in found.items() if part and not part.empty}
-        return Pool(self, partition, counts)
+        pool = Pool(self, partition, counts)
+        if self.result.kind != "evaluate" or len(self.folds) == 1:
+            return pool
+        weights = _weights(pool)
+        weighted = {
+            key: {who: own * weights[key.repeat, who] for who, own in by_signer.items()}
+            for key, by_signer in counts.items()
+        }
+        return Pool(self, partition, weighted, weights)
 
 
 @dataclass(frozen=True)
@@ -114,6 +153,16 @@ class Pool:
     condition: Condition
     partition: str
     counts: Mapping[Replicate, BySigner]  # of the runs that scored anything in this partition
+    weights: Weights = field(default_factory=dict)  # which those counts have already
+    chosen: Outcomes | None = None  # if it has only a part of the partition's time
+
+    def part(self, chosen: Outcomes) -> "Pool":
+        """The pool of these outcomes, such as those of one group of recordings."""
+        counts = {
+            key: _summed({one.recording.signer: one.counts} for one in own)
+            for key, own in chosen.items()
+        }
+        return replace(self, counts=counts, chosen=chosen)
 
     @property
     def name(self) -> str:
@@ -137,14 +186,17 @@ class Pool:
 
     @property
     def hours(self) -> float:
-        return 0 if self.empty else fmean(total.seconds for total in self.sample.totals) / 3600
+        return 0 if self.empty else fmean(own.seconds for own in self.sample.totals) / 3600
 
     @cached_property
     def rates(self) -> dict[str, float | None]:
         if self.empty:
             return {}
-        by_seed = [total.rates() for total in self.sample.totals]
+        by_seed = [counts.rates() for counts in self.sample.totals]
         rates = {name: _mean([own[name] for own in by_seed]) for name in by_seed[0]}
+        if self.chosen is not None:
+            found = [ratio(t.hit + t.false_alarm, t.seconds) for t in self.sample.totals]
+            return rates | {"found_as_signing": _mean(found)}
         parts = [self.condition.runs[key].result.partitions[self.partition] for key in self.counts]
         for name in ("auroc", "accuracy_three_class"):  # these do not follow from the counts
             rates[name] = _mean([getattr(p, name) for p in parts], [p.hours for p in parts])
@@ -156,9 +208,9 @@ class Pool:
     def constant_score(self, metric: Metric) -> float | None:
         """The score of always giving the same answer, whichever of the two is better."""
         best = []
-        for total in self.sample.totals:
-            always = Counts(hit=total.signing, false_alarm=total.not_signing)
-            never = Counts(miss=total.signing, rejection=total.not_signing)
+        for own in self.sample.totals:
+            always = Counts(hit=own.signing, false_alarm=own.not_signing)
+            never = Counts(miss=own.signing, rejection=own.not_signing)
             scores = (counts.rates()[metric] for counts in (always, never))
             best.append(max((score for score in scores if score is not None), default=None))
         return _mean(best)
@@ -206,19 +258,42 @@ class Pool:
         ]
 
     @cached_property
+    def outcomes(self) -> Outcomes:
+        """Only test sets have them."""
+        if self.chosen is not None:
+            return {key: self.chosen[key] for key in self.counts}
+        everyone = {} if self.empty or self.partition == "dev" else self.condition.outcomes
+        return self.weighted(
+            {
+                key: [one for one in everyone[key] if one.recording.signer in by_signer]
+                for key, by_signer in self.counts.items()
+                if key in everyone
+            }
+        )
+
+    def weighted(self, outcomes: Outcomes) -> Outcomes:
+        if not self.weights:
+            return outcomes
+        return {
+            key: [one * self.weights.get((key.repeat, one.recording.signer), 1) for one in own]
+            for key, own in outcomes.items()
+        }
+
+    @cached_property
+    def _by_repeat(self) -> list[list[Outcome]]:
+        repeats = defaultdict(list)
+        for key, outcomes in self.outcomes.items():
+            repeats[key.repeat] += outcomes
+        return list(repeats.values())
+
+    @cached_property
     def segment_scores(self) -> SegmentScores | None:
-        """Only test sets have them. This reads every run's probabilities."""
-        if self.empty or self.partition == "dev":
-            return None
-        repeats: dict[tuple[int, int], SegmentCounts] = defaultdict(SegmentCounts)
-        try:
-            for key in self.counts:
-                for decisions in self.condition.runs[key].decisions(self.partition):
-                    repeats[key.repeat] += SegmentCounts.of(decisions)
-        except (SigndetError, OSError) as error:
-            log.warning("No scores by segment for %s: %s", self.name, error)
-            return None
-        return SegmentScores.mean_of(list(repeats.values())) if repeats else None
+        repeats = [sum((one.segments for one in own), SegmentCounts()) for own in self._by_repeat]
+        return SegmentScores.mean_of(repeats) if repeats else None
+
+    @cached_property
+    def errors(self) -> Errors | None:
+        return Errors.mean_of(self._by_repeat) if self._by_repeat else None
 
     def signer_accuracies(self) -> list[tuple[str, float, float]]:
         """Name, hours and accuracy of each signer, the worst first."""
@@ -229,6 +304,20 @@ class Pool:
             hours, accuracy = counts.seconds / len(tests) / 3600, counts.rates()["accuracy"] or 0
             found.append(("(unknown)" if signer is None else signer, hours, accuracy))
         return sorted(found, key=lambda entry: (entry[2], entry[0]))
+
+
+def _weights(pool: Pool) -> Weights:
+    """`evaluate` may test the same time with the model of each fold. That time counts once."""
+    tested = defaultdict(list)
+    for key, by_signer in pool.counts.items():
+        run = pool.condition.runs[key]
+        for excerpt in run.split.partitions[pool.partition.partition("_")[0]]:
+            if (signer := run.recordings[excerpt.recording].signer) in by_signer:
+                tested[key.repeat, signer].append(excerpt)
+    return {
+        who: sum(map(total, by_recording(own).values())) / sum(e.end - e.start for e in own)
+        for who, own in tested.items()
+    }
 
 
 def sample_of(runs: Mapping[Replicate, BySigner]) -> Sample:

@@ -1,25 +1,14 @@
 """One score minus another: with overlap against without, or a model against the baseline."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from signdet.analysis.conditions import Condition, Pool
-from signdet.core.errors import SigndetError, some
-from signdet.core.recordings import stretches_of
-from signdet.core.timeline import Stretch, intersect, total
-from signdet.evaluation.counts import METRIC_NAMES, Counts, Metric, ratio
+from signdet.evaluation.counts import Metric, ratio
 from signdet.evaluation.difference import Difference, difference_of, gains_of
-from signdet.evaluation.intervals import BySigner, Interval, gap_interval
-from signdet.evaluation.metrics import Decisions
-from signdet.evaluation.scores import THRESHOLD
-from signdet.runs.result import Result
-from signdet.runs.run import Run
-from signdet.splits.base import by_recording
-from signdet.splits.file import SAME_TIME
+from signdet.evaluation.intervals import Interval, gap_interval
 from signdet.system.files import fingerprint
 
 _MEANINGS = {
@@ -27,7 +16,6 @@ _MEANINGS = {
     "protocols": "a difference between two protocols",
     "groups": "a difference between two groups of people",
 }
-_ROUNDING = 0.002  # the seconds by which a labelled stretch may differ between two runs
 
 
 @dataclass(frozen=True)
@@ -49,6 +37,19 @@ class Gap:
         return _MEANINGS[self.kind].replace(
             "people", "videos" if self.unit == "video" else "people"
         )
+
+    @property
+    def name(self) -> str:
+        """What is taken from what, for a place that names the first one's study."""
+        other = self.second.condition.study
+        if other != self.first.condition.study:
+            return f"{self.first.name}, minus {other}"
+        ours, theirs = (pool.name.split(", ") for pool in (self.first, self.second))
+        own = [[part for part in a if part not in b] for a, b in ((ours, theirs), (theirs, ours))]
+        shared = [part for part in ours if part in theirs]
+        if not all(own):
+            return f"{self.first.name} minus {self.second.name}"
+        return ", ".join([*shared, " minus ".join(map(", ".join, own))])
 
     @property
     def signers(self) -> int:
@@ -91,6 +92,22 @@ class Gap:
         """The own gap, in points, of each person who is on both sides."""
         gains = gains_of(self.first.sample, self.second.sample, self.metric)
         return {who: 100 * gain for who, gain in gains.items()}
+
+    @property
+    def same_video(self) -> str:
+        """A sentence, if people are tested on a recording that is partly in training."""
+        by_repeat: Counter[object] = Counter()
+        for key in self.first.counts:
+            result = self.first.condition.runs[key].result
+            by_repeat[key.repeat] += getattr(result, "signers_in_same_video", None) or 0
+        tested = self.first.sample.signers
+        count = min(max(by_repeat.values(), default=0), tested)
+        if not count or self.kind == "baseline":
+            return ""
+        if self.unit == "video":
+            return "Overlap here means another part of the same video."
+        who = f"{count} of the {tested}" if count < tested else f"all {tested}"
+        return f"For {who} people, overlap means the same video, and not only the same person."
 
     @property
     def points_by_draw(self) -> dict[int, float]:
@@ -175,126 +192,15 @@ def _obstacle(pool: Pool) -> str:
     return ""
 
 
-def baseline_gaps(
-    conditions: Sequence[Condition], selectors: Sequence[str], metric: Metric
-) -> list[Gap]:
-    """Every condition against the baseline's on the same split. Selectors are `key=value`."""
-    baselines = [c for c in conditions if all(_selects(text, c.result) for text in selectors)]
-    candidates = [c for c in conditions if c not in baselines]
-    if not baselines or not candidates:
-        models = some(sorted({condition.result.model for condition in conditions}))
-        remedy = f"The models here are {models}; write it as model=NAME."
-        raise SigndetError(
-            f"--baseline {' '.join(selectors)} matches {'every' if baselines else 'no'} finished "
-            f"run. {remedy if models else 'No run here has a test score.'}"
-        )
-    gaps = [gap for c in candidates for gap in _against_baselines(c, baselines, metric)]
-    if all(gap.reason for gap in gaps):
-        raise SigndetError(
-            f"{candidates[0].first.folder}: cannot be compared with the baseline: "
-            f"{gaps[0].reason}. Give both the same labels and one split, as with split=file "
-            "split.path=RUN/split.csv."
-        )
-    return gaps
+def comparable(gap: Gap, first: Pool, second: Pool) -> list[Gap]:
+    """The gap on other time, such as dev or one group's, over the repeats that both sides have.
 
-
-def _selects(selector: str, result: Result) -> bool:
-    key, _, wanted = selector.partition("=")
-    found = result.settings.get(key, getattr(result, key, None))
-    return found is not None and str(found).casefold() == wanted.casefold()
-
-
-def _against_baselines(
-    candidate: Condition, baselines: Sequence[Condition], metric: Metric
-) -> list[Gap]:
-    """One for each study among the baselines, whose condition of the same name is tried first."""
-    by_study, failed = {}, []
-    for baseline in sorted(baselines, key=lambda baseline: baseline.name != candidate.name):
-        if baseline.study not in by_study:
-            gap = _on_shared_time(candidate, baseline, metric)
-            if gap.reason:
-                failed.append(gap)
-            else:
-                by_study[baseline.study] = gap
-    return list(by_study.values()) or failed[:1]
-
-
-def _on_shared_time(candidate: Condition, baseline: Condition, metric: Metric) -> Gap:
-    first, mismatch = _paired_pool(candidate, baseline)
-    gap = Gap("baseline", first, _paired_pool(baseline, candidate)[0], metric)
-    if first.empty:
-        return replace(gap, reason=mismatch)
-    if first.hours == 0:
-        return replace(gap, reason="they scored no time in common")
-    if np.isnan(gap.points):
-        why = f"their test set has {first.one_class}, so {METRIC_NAMES[metric]} is undefined"
-        return replace(gap, reason=why)
-    return gap
-
-
-def _paired_pool(condition: Condition, other: Condition) -> tuple[Pool, str]:
-    """The test counts of the runs whose split the other has too; and why a run has no partner."""
-    ours, theirs = (
-        {(k.draw, k.fold): run for k, run in c.runs.items()} for c in (condition, other)
-    )
-    partners, reasons = {}, []
-    for (draw, fold), run in sorted(ours.items()):
-        # A split that is read from a file has no seed, so the other draws are tried too.
-        for place in sorted((p for p in theirs if p[1] == fold), key=lambda p: p[0] != draw):
-            reasons.append(_mismatch(run, theirs[place]))
-            if not reasons[-1]:
-                partners[draw, fold] = theirs[place]
-                break
-    counts = {
-        key: _counts_on_shared_time(run, partners[key.draw, key.fold])
-        for key, run in sorted(condition.runs.items())
-        if (key.draw, key.fold) in partners
-    }
-    reason = next(filter(None, reasons), "they have no fold in common")
-    return Pool(condition, "test", counts), reason
-
-
-def _mismatch(one: Run, other: Run) -> str:
-    """How the splits or the labels of two runs differ; empty if they agree."""
-    for partition in ("test", "train", "dev"):
-        ours, theirs = (by_recording(run.split.partitions[partition]) for run in (one, other))
-        if partition != "test" and not (ours and theirs):  # other software may list only test
-            continue
-        for name in sorted(ours.keys() | theirs.keys()):
-            if (
-                name not in ours
-                or name not in theirs
-                or _unshared_seconds(ours[name], theirs[name]) > SAME_TIME
-            ):
-                return f"their splits differ, first in {partition} at recording {name}"
-            both = intersect(ours[name], theirs[name])
-            for label in ("signing", "unlabelled"):
-                spans = [stretches_of(run.recordings[name].spans, label) for run in (one, other)]
-                unshared = _unshared_seconds(intersect(spans[0], both), intersect(spans[1], both))
-                if unshared > _ROUNDING * (len(spans[0]) + 1):
-                    return f"their labels differ, first at recording {name}"
-    return ""
-
-
-def _unshared_seconds(first: Sequence[Stretch], second: Sequence[Stretch]) -> float:
-    """The time that is in one and not in the other."""
-    return total(first) + total(second) - 2 * total(intersect(first, second))
-
-
-def _counts_on_shared_time(run: Run, partner: Run) -> BySigner:
-    """A run's test counts on the time that its partner scored too."""
-    test, partners_test = (by_recording(one.split.partitions["test"]) for one in (run, partner))
-    ours, theirs = run.scores(test), partner.scores(test)
-    by_signer: dict[str | None, Counts] = defaultdict(Counts)
-    for name in sorted(ours.keys() & theirs.keys()):
-        # Read both at the higher of their rates, so that they meet the same labels.
-        pair = ours[name], theirs[name]
-        finer = max(pair, key=lambda scores: scores.fps)
-        stretches = intersect(test[name], partners_test[name])
-        decided = Decisions.of(run.recordings[name], finer, stretches)
-        own, other = (scores.at((decided.index + 0.5) / finer.fps) for scores in pair)
-        both = ~np.isnan(own + other)
-        counts = Counts.of(decided.signing[both], own[both] >= THRESHOLD, 1 / finer.fps)
-        signers = {one.recordings[name].signer for one in (run, partner)} - {None}
-        by_signer[min(signers, key=str, default=None)] += counts
-    return by_signer
+    Empty if it would measure the class mix. Accuracy on one class does not, if both sides have it.
+    """
+    shared = {key.repeat for key in first.counts} & {key.repeat for key in second.counts}
+    first, second = (p.only([k for k in p.counts if k.repeat in shared]) for p in (first, second))
+    if not shared or first.one_class != second.one_class:
+        return []
+    if first.one_class and gap.metric != "accuracy":
+        return []
+    return [replace(gap, first=first, second=second)]

@@ -1,5 +1,6 @@
 """Grouping runs into conditions and studies, naming those, and what each study answers."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from signdet.analysis.conditions import Condition, Pool, Replicate, split_settings_of
-from signdet.analysis.gaps import Gap, overlap_gaps
+from signdet.analysis.gaps import Gap, comparable, overlap_gaps
+from signdet.analysis.verdict import verdict
 from signdet.core.errors import SigndetError
 from signdet.core.text import marked
-from signdet.evaluation.counts import METRIC_NAMES, Metric
+from signdet.evaluation.counts import Metric
 from signdet.runs.result import Result
 from signdet.runs.run import Run
 from signdet.system.files import fingerprint
@@ -56,6 +58,26 @@ class Study:
     def gaps(self) -> list[Gap]:
         return overlap_gaps(self.conditions, self.metric)
 
+    @cached_property
+    def dev_gaps(self) -> list[Gap]:
+        """The gaps between two conditions once more, on their dev sets."""
+
+        def dev(pool: Pool) -> Pool:
+            return pool.condition.pool("dev").only(pool.counts)
+
+        taken = (gap for gap in self.gaps if not gap.reason and gap.kind != "groups")
+        return [one for gap in taken for one in comparable(gap, dev(gap.first), dev(gap.second))]
+
+    @property
+    def learning_curves(self) -> list[list[Condition]]:
+        """Conditions that differ in nothing but `split.train_signers`, from the fewest up."""
+        curves = defaultdict(list)
+        for condition in self.conditions:
+            others = {**condition.split_settings, "train_signers": None}
+            curves[condition.result.split, fingerprint(others)].append(condition)
+        several = (curve for curve in curves.values() if len(curve) > 1)
+        return [sorted(curve, key=lambda one: one.train_signers) for curve in several]
+
     @property
     def time_notes(self) -> list[str]:
         """A sentence for each test set with much time that is unscored or shows nobody."""
@@ -66,46 +88,26 @@ class Study:
         ]
 
     @property
+    def main_gap(self) -> Gap | None:
+        """The one that says most about leakage, among those that could be taken."""
+        return next((gap for gap in self.gaps if not gap.reason), None)
+
+    @property
     def answer(self) -> str:
-        """The report's opening: how much of the score is leakage, by the first gap."""
-        opening, gaps = f"On {self.name}", [gap for gap in self.gaps if not gap.reason]
-        if not gaps:
+        """The report's opening: how much of the score is leakage, by the main gap."""
+        name, gap = self.name, self.main_gap
+        if gap is None:
             why = self.gaps[0].reason if self.gaps else "no two conditions differ in overlap alone"
-            return f"{opening}, the data cannot tell how much of the score is leakage: {why}."
-        gap = gaps[0]
-        if (rivals := sum(other.kind == gap.kind for other in gaps)) > 1:
-            opening += f" ({gap.first.name}, the first of {rivals} such comparisons)"
-        sentences = [f"{opening}, {_verdict(gap)}."]
-        if points := gap.points_by_draw.values():
-            sentences.append(
-                f"That is the mean of {len(points)} draws of the split, which gave "
-                f"{min(points):+.1f} to {max(points):+.1f}."
-            )
-        return " ".join([*sentences, *self.time_notes, *(f"* {text}" for text in gap.caveats)])
+            return f"On {name}, the data cannot tell how much of the score is leakage: {why}."
+        if (rivals := sum(not one.reason and one.kind == gap.kind for one in self.gaps)) > 1:
+            name += f" ({gap.first.name}, the first of {rivals} such comparisons)"
+        return answer_on(name, gap)
 
 
-def _verdict(gap: Gap) -> str:
-    """What the gap shows. A star at its size points to its caveats."""
-    unit, metric = gap.unit, METRIC_NAMES[gap.metric]
-    in_metric = "" if gap.metric == "accuracy" else f" in {metric}"
-    claim = {
-        "effect": f"{unit} overlap changes {metric}",
-        "protocols": f"the original and the {unit}-independent protocol differ{in_metric}",
-        "groups": f"seen and unseen {unit}s score differently{in_metric}",
-    }[gap.kind]
-    size = f"{gap.points:+.1f} points{'*' if gap.caveats else ''}"
-    if gap.points_ci is None:
-        return (
-            f"the data cannot tell whether {claim}: the gap is {size}, but "
-            f"{gap.signers} {unit}(s) are too few for an interval"
-        )
-    low, high = gap.points_ci
-    size += f" (95 % interval {low:+.1f} to {high:+.1f})"
-    if low <= 0 <= high:
-        return f"the data cannot tell whether {claim}: the gap is {size}"
-    if gap.kind == "effect":
-        return f"the effect of {unit} overlap on {metric} is {size}"
-    return f"{claim}, by {size}; this is {gap.meaning}, not the effect of overlap"
+def answer_on(name: str, gap: Gap) -> str:
+    """The verdict, and then a line for each caveat to which its star points."""
+    sentences = filter(None, [f"On {name}, {verdict(gap)}", gap.same_video])
+    return "\n".join([" ".join(sentences), *(f"* {text}" for text in gap.caveats)])
 
 
 class Unused(NamedTuple):
@@ -120,7 +122,7 @@ def studies_of(runs: Iterable[Run], metric: Metric) -> tuple[list[Study], list[U
     """The studies that the runs form, and the runs that are in none."""
     unused = []
     by_study: dict[str, dict[str, dict[Replicate, Run]]] = defaultdict(lambda: defaultdict(dict))
-    for run in sorted(runs, key=lambda run: run.result.started, reverse=True):
+    for run in sorted(map(_as_fold, runs), key=lambda run: run.result.started, reverse=True):
         if unusable := _unusable(run):
             unused.append(unusable)
             continue
@@ -141,6 +143,17 @@ def studies_of(runs: Iterable[Run], metric: Metric) -> tuple[list[Study], list[U
         study.name = _study_name(study.result, [other.result for other in studies])
         _name_conditions(study)
     return sorted(studies, key=lambda study: study.name), unused
+
+
+def _as_fold(run: Run) -> Run:
+    """The evaluation of one fold's model, as that fold of the evaluation of them all."""
+    settings, split = dict(run.result.settings), run.result.split_settings
+    trained = {key: settings.get(f"trained.split.{key}") for key in ("folds", "fold")}
+    if not trained["folds"] or (split.get("folds") and split["fold"] != trained["fold"]):
+        return run
+    del settings["trained.split.fold"], settings["trained.fingerprint"]
+    split = split if split.get("folds") else {**split, **trained}
+    return replace(run, result=replace(run.result, settings=settings, split_settings=split))
 
 
 def _unusable(run: Run) -> Unused | None:
@@ -273,4 +286,10 @@ def _name_conditions(study: Study) -> None:
                 parts.append(f"split.{key}={value}")
         condition.name, condition.study = ", ".join(parts), study.name
     rank = {split: rank for rank, split in enumerate(_SPLIT_ORDER)}
-    study.conditions.sort(key=lambda c: (rank.get(c.result.split, len(rank)), c.name))
+    study.conditions.sort(key=lambda c: (rank.get(c.result.split, len(rank)), natural_key(c.name)))
+
+
+def natural_key(name: str) -> list[str | float]:
+    """For sorting, so that 20 comes before 100."""
+    parts = re.split(r"(\d+(?:\.\d+)?)", name)
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -25,6 +25,7 @@ def write_report(
     out: File | None = None,
     *,
     baseline: Sequence[str] | str = (),
+    by: Sequence[str] | str = (),
     metric: Metric = "accuracy",
     figures: Literal["pdf", "svg"] = "pdf",
     wandb: bool = False,
@@ -42,6 +43,8 @@ def write_report(
         --out (FILE.html): the page; default: DIR/report.html
         baseline (KEY=VALUE): compare every other run with these, as in model=pose_lstm; may be
             repeated
+        by (COLUMN): also give results for each value of this column of recordings.csv, such as
+            kind; may be repeated
         metric: what the gaps, intervals and the table for a paper are taken in; default: accuracy
         figures: the format of the figures' files; default: pdf
         wandb: also log one summary run to wandb
@@ -67,8 +70,8 @@ def write_report(
     )
     outputs.check(page, page.with_suffix(".json"))
 
-    selectors = [baseline] if isinstance(baseline, str) else baseline
-    comparison = compare(Path(folder), metric, selectors)
+    selectors, columns = ([one] if isinstance(one, str) else one for one in (baseline, by))
+    comparison = compare(Path(folder), metric, selectors, columns)
     write_files(comparison, page, figures, outputs)
     if wandb:
         log_comparison(comparison, project, group)

@@ -67,6 +67,9 @@ class Counts:
             self.rejection + other.rejection,
         )
 
+    def __mul__(self, weight: float) -> "Counts":
+        return Counts(*(seconds * weight for seconds in vars(self).values()))
+
     @property
     def signing(self) -> float:
         return self.hit + self.miss
@@ -83,20 +86,23 @@ class Counts:
     def correct(self) -> float:
         return self.hit + self.rejection
 
+    @property
+    def wrong(self) -> float:
+        return self.miss + self.false_alarm
+
     def rates(self) -> dict[str, float | None]:
         """None where a rate is undefined."""
         recall, specificity = ratio(self.hit, self.signing), ratio(self.rejection, self.not_signing)
         balanced = None if recall is None or specificity is None else (recall + specificity) / 2
-        errors = self.miss + self.false_alarm
         return {
             "accuracy": ratio(self.correct, self.seconds),
             "balanced_accuracy": balanced,
             "precision": ratio(self.hit, self.hit + self.false_alarm),
             "recall": recall,
-            "f1": ratio(2 * self.hit, 2 * self.hit + errors),
+            "f1": ratio(2 * self.hit, 2 * self.hit + self.wrong),
             "miss_rate": ratio(self.miss, self.signing),
             "false_alarm_rate": ratio(self.false_alarm, self.not_signing),
-            "iou": ratio(self.hit, self.hit + errors),
+            "iou": ratio(self.hit, self.hit + self.wrong),
             "signing_share": ratio(self.signing, self.seconds),
             "majority_baseline": ratio(max(self.signing, self.not_signing), self.seconds),
         }
@@ -104,16 +110,15 @@ class Counts:
 
 def ratios_of(counts: Counts, metric: Metric) -> list[tuple[float, float]]:
     """The ratios whose mean is the metric, each as numerator and denominator."""
-    errors = counts.miss + counts.false_alarm
     match metric:
         case "accuracy":
             return [(counts.correct, counts.seconds)]
         case "balanced_accuracy":
             return [(counts.hit, counts.signing), (counts.rejection, counts.not_signing)]
         case "f1":
-            return [(2 * counts.hit, 2 * counts.hit + errors)]
+            return [(2 * counts.hit, 2 * counts.hit + counts.wrong)]
         case "iou":
-            return [(counts.hit, counts.hit + errors)]
+            return [(counts.hit, counts.hit + counts.wrong)]
 
 
 class Ranking:

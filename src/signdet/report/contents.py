@@ -2,20 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, stdev
 
 from signdet.analysis.comparison import Comparison, Search, study_of
 from signdet.analysis.conditions import SHARE_WORTH_SHOWING, Condition, Pool
 from signdet.analysis.gaps import Gap
+from signdet.analysis.groups import Group
 from signdet.analysis.studies import Study
 from signdet.core.text import UNDEFINED, hours_text, marked, percent
 from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS, Interval
 from signdet.evaluation.segments import TOLERANCE
-from signdet.report.paper import published_table
+from signdet.report.paper import p_cell, published_table
 from signdet.report.table import ONE_CLASS, Cell, Row, Score, Table, to_text
 from signdet.runs.run import Run
+from signdet.system.files import file_stems
 
 _TIME_SHARES = {
     "unscored": "Unscored is the share of the labelled time that has no decision.",
@@ -25,6 +28,10 @@ _SEGMENTS_NOTE = (
     "A segment is an unbroken stretch of signing, with no smoothing. It is found if its IoU with a "
     f"detected one is above 0.5, and a boundary is found within {TOLERANCE} s. The F1 scores are "
     "in %, and the last columns count the segments."
+)
+_GROUPS_NOTE = (
+    "Signing is the share of a group's time that is labelled so, and found as signing the share "
+    "that the model takes for it. Recall is the share of the labelled signing that it finds."
 )
 
 
@@ -45,9 +52,15 @@ def study_tables(study: Study) -> dict[str, Table]:
 
 def shared_tables(comparison: Comparison) -> list[Table]:
     """The tables that are about no single study."""
+    stems = file_stems(comparison.groups)
     return [
         *(_trials_table(search, n) for n, search in enumerate(comparison.searches, start=1)),
         _baseline_table(comparison.baseline, comparison.metric),
+        *(
+            table(f"by-{stems[column]}", column, groups, comparison)
+            for column, groups in comparison.groups.items()
+            for table in (_groups_table, _group_gaps_table)
+        ),
         _unused_table(comparison),
     ]
 
@@ -96,7 +109,7 @@ def _accuracy_rows(study: Study) -> Iterator[Row]:
 def _accuracy_notes(study: Study) -> list[str]:
     notes = _too_few_notes(study.result.unit, [pool.sample.signers for pool in study.scored])
     notes += [_TIME_SHARES[name] for name in _time_shares(study)]
-    return notes + [f"{c.name}: {note}" for c in study.conditions for note in c.result.split_notes]
+    return notes + [f"{c.name}: {note}" for c in study.conditions for note in c.split_notes]
 
 
 def _time_shares(study: Study) -> list[str]:
@@ -285,6 +298,48 @@ def _baseline_table(gaps: Sequence[Gap], metric: Metric) -> Table:
     return Table.of("baseline", title, rows, 3, notes)
 
 
+def _groups_table(name: str, column: str, groups: Sequence[Group], found: Comparison) -> Table:
+    rows = [
+        {
+            "group": group.value,
+            "study": pool.condition.study,
+            "condition": pool.name,
+            ONE_CLASS: pool.one_class,
+            "signers": str(pool.sample.signers),
+            "hours": hours_text(pool.hours),
+            "signing": percent(pool.rates["signing_share"]),
+            "found as signing": _rate(pool, "found_as_signing"),
+            "recall": _rate(pool, "recall"),
+            "accuracy": _rate(pool, "accuracy"),
+            METRIC_NAMES[found.metric]: _rate(pool, found.metric),
+            **_bounds(pool.interval(found.metric), 100),
+        }
+        for group in groups
+        for pool in group.pools
+    ]
+    notes = [_GROUPS_NOTE]
+    notes += _too_few_notes("signer", (p.sample.signers for g in groups for p in g.pools))
+    table = Table.of(name, f"Test results by {column}, %", rows, 3, notes)
+    return replace(table, headings={"group": column})
+
+
+def _group_gaps_table(name: str, column: str, groups: Sequence[Group], found: Comparison) -> Table:
+    rows = [
+        {
+            "group": group.value,
+            "study": gap.first.condition.study,
+            "gap": gap.name,
+            "signers": str(gap.signers),
+            **_points(gap, "points"),
+        }
+        for group in groups
+        for gap in group.gaps
+    ]
+    notes = ["The p-values are not corrected for the number of groups."] if rows else []
+    title = f"Gaps in {METRIC_NAMES[found.metric]} by {column}"
+    return replace(Table.of(f"{name}-gaps", title, rows, 3, notes), headings={"group": column})
+
+
 def _trials_table(search: Search, number: int) -> Table:
     def setting(condition: Condition, key: str) -> str:
         value = condition.result.settings.get(key)
@@ -333,7 +388,8 @@ def _bounds(interval: Interval | None, scale: float, sign: str = "") -> dict[str
 
 
 def _points(gap: Gap, heading: str) -> dict[str, Cell]:
-    return {heading: Score(f"{gap.points:+.1f}", gap.caveats), **_bounds(gap.points_ci, 1, "+")}
+    points = Score(f"{gap.points:+.1f}", gap.caveats)
+    return {heading: points, **_bounds(gap.points_ci, 1, "+"), "p": p_cell(gap)}
 
 
 def _too_few_notes(unit: str, signers: Iterable[int]) -> list[str]:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from signdet.analysis.comparison import Comparison
 from signdet.analysis.conditions import Condition, Pool
+from signdet.analysis.gaps import Gap
 from signdet.analysis.studies import Study, is_users_class
+from signdet.analysis.verdict import p_text
 from signdet.core.text import UNDEFINED, hours_text, marked, percent
 from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS
@@ -133,6 +135,10 @@ def _cell(pool: Pool | None, metric: Metric) -> Cell:
     return Score(f"{text}*" if pool.one_class else text, pool.caveats)
 
 
+def p_cell(gap: Gap) -> str:
+    return UNDEFINED if gap.p_value is None else p_text(gap.p_value)
+
+
 def _notes(studies: Sequence[Study], pools: Sequence[Pool]) -> list[str]:
     conditions = [condition for study in studies for condition in study.conditions]
     counts = sorted({len({key.seed for key in condition.runs}) for condition in conditions})
@@ -146,7 +152,7 @@ def _notes(studies: Sequence[Study], pools: Sequence[Pool]) -> list[str]:
         notes.append(f"Overlap is the share of test {unit}s who are also in training.")
     if any(pool.one_class for pool in pools):
         notes.append("* A test set has one class only, so this value cannot be compared.")
-    return notes + [note for condition in conditions for note in condition.result.split_notes]
+    return notes + [note for condition in conditions for note in condition.split_notes]
 
 
 class _Published(NamedTuple):

@@ -1,0 +1,83 @@
+"""Results for each value of a column of `recordings.csv`, such as `kind`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from signdet.analysis.conditions import Pool, Replicate
+from signdet.analysis.gaps import Gap, comparable
+from signdet.analysis.outcomes import Outcome
+from signdet.analysis.studies import Study, natural_key
+from signdet.core.errors import SigndetError, some
+from signdet.formats.tables import MissingColumns, Table, column_key
+from signdet.runs.run import Run
+
+NO_VALUE = "(empty)"
+
+
+@dataclass(frozen=True)
+class Group:
+    """The test recordings that share a value, in the pools and gaps of all studies."""
+
+    value: str
+    pools: list[Pool]
+    gaps: list[Gap]
+
+
+def groups_of(column: str, studies: Sequence[Study], baseline: Sequence[Gap]) -> list[Group]:
+    """In the order of their values."""
+    pools, gaps = defaultdict(list), defaultdict(list)
+    columns = {study.name: _columns(study.conditions[0].first) for study in studies}
+    values = {name: own.get(column_key(column), {}) for name, own in columns.items()}
+    if not any(values.values()):
+        known = some(sorted({key for own in columns.values() for key in own}), 20)
+        raise SigndetError(
+            f"--by {column}: no test recording has such a column. Name one of {known or 'none'}; "
+            "or add the column to recordings.csv in the corpus's folder."
+        )
+
+    for pool in (pool for study in studies for pool in study.scored if pool.partition != "dev"):
+        for value, part in _divided(pool, values[pool.condition.study]).items():
+            pools[value].append(part)
+    for gap in (*(gap for study in studies for gap in study.gaps), *baseline):
+        if not gap.reason:
+            # Both sides have one corpus, or else the same recordings.
+            own = values[gap.first.condition.study]
+            firsts, seconds = _divided(gap.first, own), _divided(gap.second, own)
+            for value in firsts.keys() & seconds.keys():
+                gaps[value] += comparable(gap, firsts[value], seconds[value])
+    return [Group(value, pools[value], gaps[value]) for value in sorted(pools, key=natural_key)]
+
+
+def _divided(pool: Pool, values: Mapping[str, str]) -> dict[str, Pool]:
+    parts: dict[str, dict[Replicate, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
+    for key, outcomes in pool.outcomes.items():
+        for one in outcomes:
+            parts[values.get(one.recording.id) or NO_VALUE][key].append(one)
+    return {value: pool.part(own) for value, own in parts.items()}
+
+
+def _columns(run: Run) -> dict[str, dict[str, str]]:
+    """By column and recording. The corpus's table comes first, since it may have been added to."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, recording in run.recordings.items():
+        for key, value in recording.columns.items():
+            found[key][name] = value
+    for table in _tables(run):
+        for row in table:
+            for key in table.columns:
+                found[key][row["recording"]] = row[key]
+    found["signer"] = {name: one.signer or "" for name, one in run.recordings.items()}
+    found["recording"] = {name: name for name in run.recordings}
+    return found
+
+
+def _tables(run: Run) -> Iterator[Table]:
+    path = Path(run.result.corpus.partition(", ")[0]).expanduser() / "recordings.csv"
+    if run.result.kind == "score":  # its one table has the split too
+        path = Path(run.result.split_settings["path"])
+    with suppress(MissingColumns):
+        if path.is_file():
+            yield Table(path, ["recording"])
