@@ -144,8 +144,7 @@ def test_matched_varies_the_overlap_and_nothing_else(seed):
         assert own["dev"].isdisjoint(own["train"] | own["test"]) and None not in own["train"]
         hours = seconds(split, recordings, "train").sum()
         assert hours == pytest.approx(seconds(splits[0], recordings, "train").sum(), abs=1e-3)
-        names = [e.recording for part in split.partitions.values() for e in part]
-        assert len(names) == len(set(names))
+        check_split(split, "matched", recordings)
     assert Matched(seed=seed, overlap=1).split(recordings[::-1]) == splits[2]
 
 
@@ -157,7 +156,7 @@ def test_matched_folds_test_everybody_with_recordings_to_spare_once(people, fold
     tested = []
 
     for fold in range(folds):
-        settings = {"seed": seed, "folds": folds, "fold": fold}
+        settings = {"seed": seed, "folds": folds, "fold": fold, "pause": None}
         apart, shared = (Matched(**settings, overlap=level).split(recordings) for level in (0, 1))
 
         without, both = signers(apart, recordings), signers(shared, recordings)
@@ -183,7 +182,7 @@ def test_four_signers_make_four_matched_folds_but_not_five():
     for fold in range(4):
         people = signers(Matched(folds=4, fold=fold, overlap=0).split(recordings), recordings)
         assert [len(people[name]) for name in ("train", "dev", "test")] == [2, 1, 1]
-    with pytest.raises(SigndetError, match="only 4 of the 4 signers have that"):
+    with pytest.raises(SigndetError, match=r"only 4 of the 4 known .* Set split.folds=4"):
         Matched(folds=5).split(recordings)
 
 
@@ -207,7 +206,8 @@ def test_a_matched_fold_is_refused_if_nobody_can_make_room_for_the_spare_recordi
 
 
 @pytest.mark.parametrize(
-    ("owners", "message"), [("abcdef", "no known signer has two"), ("aabb", "too little time")]
+    ("owners", "message"),
+    [("abcdef", "one of at least 4 s, and only 0 of"), ("aabb", "too little time")],
 )
 def test_matched_is_refused_with_the_reason(owners, message):
     recordings = [Recording(str(index), who, 1, ()) for index, who in enumerate(owners)]

@@ -4,7 +4,8 @@ signdet train dataset=custom dataset.root=DIR split=signer_independent
 signdet train -m split=matched split.overlap=0,0.5,1 seed=0,1,2
 
 dataset     demo, custom, dgs, siw; with dataset.root=DIR and dataset.signers=FILE.csv
-split       signer_independent, original, overlap_subset, matched, file; with split.seed
+split       signer_independent, original, overlap_subset, matched, by_time, file;
+            with split.seed, split.folds, split.fold and split.train_signers
 model       pose_lstm, pose_tcn, vgg_rnn
 features    flow, kinematics, vgg, precomputed
 optimizer   adam, adamw, sgd; with optimizer.lr
@@ -19,11 +20,12 @@ also        seed, output_dir, data_dir, resume=true, init_from=RUN, test=false, 
             +callbacks.NAME._target_=CLASS, hydra/launcher
 """
 
+import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from signdet.commands.options import hydra_help
-from signdet.config.overrides import Overrides, as_words, command_line, option_words
+from signdet.config.overrides import Overrides, as_words, command_line, keys_of, option_words
 from signdet.core.errors import SigndetError, require_extra
 from signdet.system.files import File
 from signdet.system.process import importing_from, restoring_environment, reuse_freed_memory
@@ -31,6 +33,8 @@ from signdet.system.process import importing_from, restoring_environment, reuse_
 if TYPE_CHECKING:
     from signdet.config.composition import Composition
     from signdet.runs.run import Run
+
+log = logging.getLogger(__name__)
 
 
 @restoring_environment()
@@ -52,10 +56,34 @@ def _train(composition: "Composition") -> "Run":
     from signdet.config.schema import TrainConfig
     from signdet.jobs import train_and_evaluate as jobs
 
+    if _began_without_cuts(composition):
+        log.info("As in the runs that are resumed: split.pause=null")
+        composition.config.split.pause = None
     config = settle(composition, TrainConfig)
     options = option_words(config_dir=composition.config_dir)
     job = f"{config.sweep}/{composition.hydra.job.num}" if composition.in_sweep else None
     return jobs.train(config, command_line("train", *options, *composition.overrides), job)
+
+
+def _began_without_cuts(composition: "Composition") -> bool:
+    """Whether it resumes a matched sweep of a release that did not cut recordings.
+
+    Its remaining jobs must have the same test set as those that are finished.
+    """
+    from signdet.config.schema import TrainConfig, training_identity
+    from signdet.runs.run import runs_in
+
+    given, is_matched = (
+        composition.overrides,
+        composition.hydra.runtime.choices["split"] == "matched",
+    )
+    if not (is_matched and composition.config.resume) or "split.pause" in keys_of(given):
+        return False
+    config = TrainConfig.of(composition.values())
+    results = (run.result for run in runs_in(config.output_dir, "*-matched-*"))
+    uncut = (result for result in results if result.split_settings.get("pause") is None)
+    corpus = training_identity(config).corpus
+    return any(result.corpus == corpus and "split.pause" not in result.command for result in uncut)
 
 
 def main(arguments: Sequence[str]) -> int:

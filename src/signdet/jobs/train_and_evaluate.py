@@ -16,12 +16,13 @@ from signdet.config.schema import (
 from signdet.core.errors import SigndetError
 from signdet.core.text import marked
 from signdet.inference.detector import Detector
+from signdet.preparation.prepared import PreparedCorpus
 from signdet.report.dashboard import run_media
 from signdet.runs.history import Learnt, trainings_of, trials_in, tuning_of
 from signdet.runs.result import Identity
 from signdet.runs.run import BEST, DETECTOR, Run
 from signdet.runs.writing import RunData, RunWriter, earlier_runs, writing_run
-from signdet.splits.base import Excerpt
+from signdet.splits.base import Excerpt, Split
 from signdet.system.files import write_json
 from signdet.system.process import restoring_torch
 from signdet.training.fit import checked_device
@@ -33,24 +34,20 @@ log = logging.getLogger(__name__)
 
 
 @restoring_torch()
-def train(config: TrainConfig, command: str, job: str | None) -> Run:
+def train(
+    config: TrainConfig, command: str, job: str | None, corpus: PreparedCorpus | None = None
+) -> Run:
     """Prepare what is missing, split, train, and score the best checkpoint.
 
-    `command` is recorded. `job` names a sweep's job, which resumes by itself if requeued.
+    `command` is recorded. `job` names a sweep's job, which resumes by itself if requeued. A study
+    prepares the `corpus` once for all of its jobs.
     """
     identity = training_identity(config, command, job)
     try:
-        config.refuse_unset()
-        if config.search and config.test:
-            raise SigndetError("A search must not see the test set. Leave test=true out.")
-        start = Run.open_finished(Path(config.init_from)) if config.init_from else None
-        if start and not (start.folder / BEST).is_file():
-            raise SigndetError(f"{start.folder}: has no model. Name a run of `signdet train`.")
-        check_training(config, start)
-
+        start = check(config)
         preparation = config.preparation(config.features)
-        corpus = preparation.run()
-        split = config.split.build().split(corpus.recordings)
+        corpus = corpus or preparation.run()
+        split = _split(config, corpus)
 
         trials = _trials_before(config, identity)
         earlier = [*(trainings_of(start, corpus) if start else ()), *tuning_of(trials)]
@@ -74,6 +71,37 @@ def train(config: TrainConfig, command: str, job: str | None) -> Run:
             _fit_and_score(training, data, writer, loggers)
             log_result(loggers, writer.run, run_media)
     return writer.run
+
+
+def check(config: TrainConfig) -> Run | None:
+    """All checks that need no corpus. Returns the run that `init_from` names."""
+    config.refuse_unset()
+    if config.search and config.test:
+        raise SigndetError("A search must not see the test set. Leave test=true out.")
+    if "train_signers" in config.split.arguments and not config.split.takes("train_signers"):
+        raise SigndetError(
+            f"split={config.split.name} does not choose who is in train, so it has no "
+            "split.train_signers. Use split=signer_independent."
+        )
+    start = Run.open_finished(Path(config.init_from)) if config.init_from else None
+    if start and not (start.folder / BEST).is_file():
+        raise SigndetError(f"{start.folder}: has no model. Name a run of `signdet train`.")
+    check_training(config, start)
+    return start
+
+
+def _split(config: TrainConfig, corpus: PreparedCorpus) -> Split:
+    scheme = config.split.build()
+    try:
+        split: Split = scheme.split(corpus.recordings)
+    except SigndetError as error:
+        if not config.init_from:
+            raise
+        raise SigndetError(
+            f"{error} To teach a detector with a few checked minutes, run "
+            "`signdet teach RUN CORPUS --out FOLDER`."
+        ) from error
+    return split
 
 
 def _trials_before(config: TrainConfig, identity: Identity) -> list[Run]:

@@ -36,14 +36,10 @@ class Identity:
     @property
     def title(self) -> str:
         """The readable start of its folder's name."""
-        extras = [f"{k}{v}" for k in ("overlap", "fold") if (v := self.split_settings.get(k))]
-        parts = [
-            slug(self.dataset) or "corpus",
-            self.model,
-            self.split,
-            *extras,
-            f"seed{self.seed}",
-        ]
+        shown = ("overlap", "fold", "train_signers")
+        extras = [f"{key}{value}" for key in shown if (value := self.split_settings.get(key))]
+        corpus = slug(self.dataset) or "corpus"
+        parts = [corpus, self.model, self.split, *extras, f"seed{self.seed}"]
         return "-".join(map(slug, parts))
 
     @property
@@ -76,6 +72,7 @@ class Result(Identity):
     notes: tuple[str, ...] = ()
     split_notes: tuple[str, ...] = ()
     overlap: float | None = None
+    signers_in_same_video: int | None = None  # test signers who have one recording in train too
     fingerprint: str = ""  # of the split and its labels
     corpus_fingerprint: str = ""
     weights_digest: str | None = None  # of a backbone's weights, if the user named a file

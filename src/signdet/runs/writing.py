@@ -127,13 +127,14 @@ class RunData:
         left_out = (*self.left_out, *self.split.left_out)
         # These notes stand under every table of the scores, whichever scheme made the split.
         train, test = ({e.recording for e in self.split.partitions[p]} for p in ("train", "test"))
-        notes = [_CUT_IN_TIME] if test and test <= train else []
+        notes = [_CUT_IN_TIME] if test and test <= train and self.split.overlap is None else []
         notes += [note for note in self.provenance.notes if note == WEAK_LABELS]
         return replace(
             result,
             **vars(self.provenance),
             split_notes=(*self.split.notes, *notes),
             overlap=self.split.overlap,
+            signers_in_same_video=len({self.signer_of[name] for name in train & test} - {None}),
             fingerprint=self.fingerprint,
             corpus_fingerprint=recordings_fingerprint(self.recordings),
             weights_digest=self.weights_digest,

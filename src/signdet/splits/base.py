@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Protocol
 
 import numpy as np
 from annotated_types import Ge, Interval, Len
@@ -11,7 +11,7 @@ from annotated_types import Ge, Interval, Len
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import LeftOut, Recording
 from signdet.core.timeline import Stretch, union
-from signdet.core.validation import Natural
+from signdet.core.validation import Count, Natural
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.signer_ids import signer_key
 from signdet.splits.balance import balance
@@ -26,9 +26,12 @@ class Excerpt:
     end: float
 
 
+Partitions = Mapping[str, tuple[Excerpt, ...]]
+
+
 @dataclass(frozen=True)
 class Split:
-    partitions: Mapping[str, tuple[Excerpt, ...]]
+    partitions: Partitions
     left_out: tuple[LeftOut, ...] = ()
     apart: tuple[tuple[str, str], ...] = ()  # pairs of partitions that claim to share no signer
     by_overlap: bool = False  # whether test is also scored as seen and unseen signers
@@ -36,7 +39,7 @@ class Split:
     notes: tuple[str, ...] = ()  # sentences on how it was made, which every output shows
 
 
-Ratios = Annotated[Sequence[Annotated[float, Interval(gt=0, lt=1e9)]], Len(3, 3)]
+Ratio = Annotated[float, Interval(gt=0, lt=1e9)]
 ALL_APART = (("train", "dev"), ("train", "test"), ("dev", "test"))
 
 
@@ -77,6 +80,40 @@ def known_signers(
     return dict(sorted(people.items())), tuple(unknown)
 
 
+class Labelled(Protocol):
+    """A recording, or a part of one."""
+
+    def class_seconds(self) -> np.ndarray: ...
+
+
+def labelled_seconds(own: Sequence[Labelled]) -> float:
+    return float(sum(one.class_seconds().sum() for one in own))
+
+
+def signing_share(own: Sequence[Labelled]) -> float:
+    return sum(one.class_seconds()[0] for one in own) / max(labelled_seconds(own), 1e-9)
+
+
+def halves(own: Sequence[Recording], random: np.random.RandomState) -> list[list[Recording]]:
+    """A signer's recordings in two random parts of similar length. The second may be empty."""
+    parts: list[list[Recording]] = [[], []]
+    seconds = [0.0, 0.0]
+    for index in random.permutation(len(own)):
+        lighter = int(seconds[1] < seconds[0])
+        parts[lighter].append(own[index])
+        seconds[lighter] += labelled_seconds([own[index]])
+    return parts
+
+
+def time_at_share(stretches: Sequence[Stretch], share: float) -> float:
+    """The time by which this share of the stretches has passed."""
+    starts, ends = np.array(stretches).T
+    reached = np.cumsum(ends - starts)
+    wanted = min(share, 1) * reached[-1]
+    inside = np.searchsorted(reached, wanted)
+    return float((ends[inside] - (reached[inside] - wanted)).round(6))
+
+
 def seen_and_unseen(
     test: Iterable[Excerpt], signer_of: Mapping[str, str | None], seen: Collection[str | None]
 ) -> dict[str, tuple[Excerpt, ...]]:
@@ -98,9 +135,10 @@ class RandomScheme:
     """Deals a corpus into bins: the three partitions, or the folds of a cross-validation."""
 
     seed: Natural
-    ratios: Ratios
+    ratios: Annotated[Sequence[Ratio], Len(3, 3)]
     folds: Annotated[int, Ge(3)] | None = None
     fold: Natural = 0
+    train_signers: Count | None = None
 
     def __post_init__(self) -> None:
         if self.fold >= (self.folds or 1):
@@ -119,6 +157,29 @@ class RandomScheme:
         if self.folds is None:
             return PARTITIONS[bin_number]
         return partition_of_fold((bin_number - self.fold) % self.folds)
+
+    def with_train_signers(
+        self, partitions: Partitions, recordings: Sequence[Recording]
+    ) -> Partitions:
+        """Keep only `train_signers` people in train. A larger number adds to a smaller one."""
+        if self.train_signers is None:
+            return partitions
+        trained = {excerpt.recording for excerpt in partitions["train"]}
+        people = list(known_signers([r for r in recordings if r.id in trained])[0].values())
+        if self.train_signers > len(people):
+            raise SigndetError(
+                f"split.train_signers is {self.train_signers}, but this split has {len(people)} "
+                "known signer(s) in train. Give at most so many, or null for all of train."
+            )
+        shuffled = [people[i] for i in np.random.RandomState(self.seed).permutation(len(people))]
+        # Those who mostly sign and the others take turns, so that a few people have both classes.
+        places = []
+        for signs in (True, False):
+            alike = [own for own in shuffled if (signing_share(own) >= 0.5) == signs]
+            places += [(rank / len(alike), own) for rank, own in enumerate(alike)]
+        chosen = sorted(places, key=lambda place: place[0])[: self.train_signers]
+        kept = {recording.id for _, own in chosen for recording in own}
+        return {**partitions, "train": tuple(e for e in partitions["train"] if e.recording in kept)}
 
 
 def partition_of_fold(after_test: int) -> str:

@@ -2,30 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
+from annotated_types import Len
 
+from signdet.core.errors import SigndetError
 from signdet.core.recordings import Recording
 from signdet.formats.columns import PARTITIONS
-from signdet.splits.base import Excerpt, Ratios, Split, gather, shares_of
+from signdet.splits.base import Excerpt, Ratio, Split, gather, shares_of, time_at_share
 
 
 @dataclass(frozen=True, kw_only=True)
 class ByTime:
     """Train has the start of each recording's labelled time, dev the middle and test the end."""
 
-    ratios: Ratios
+    ratios: Annotated[Sequence[Ratio | Literal[0]], Len(3, 3)]
+
+    def __post_init__(self) -> None:
+        if not all(self.ratios[:2]):
+            raise SigndetError(f"split.ratios is {self.ratios}. Only the last, of test, may be 0.")
 
     def split(self, recordings: Sequence[Recording]) -> Split:
         assigned = (pair for recording in recordings for pair in self._cut(recording))
         return Split(gather(assigned))
 
     def _cut(self, recording: Recording) -> Iterator[tuple[Excerpt, str]]:
-        starts, ends = np.array(recording.labelled()).T
-        reached = np.cumsum(ends - starts)  # the labelled seconds up to each end
-        wanted = np.cumsum(shares_of(self.ratios))[:-1] * reached[-1]
-        inside = np.searchsorted(reached, wanted)
-        cuts = (ends[inside] - (reached[inside] - wanted)).round(6).tolist()
+        shares = np.cumsum(shares_of(self.ratios))[: 2 if self.ratios[2] else 1]
+        cuts = [time_at_share(recording.labelled(), share) for share in shares]
         edges = [0.0, *cuts, recording.duration]
-        for number, partition in enumerate(PARTITIONS):
+        for number, partition in enumerate(PARTITIONS[: len(edges) - 1]):
             yield Excerpt(recording.id, edges[number], edges[number + 1]), partition

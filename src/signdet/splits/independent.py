@@ -24,4 +24,4 @@ class SignerIndependent(RandomScheme):
             for own, number in zip(people.values(), self.deal(people.values()), strict=True)
             for recording in own
         )
-        return Split(gather(assigned), unknown, apart=ALL_APART)
+        return Split(self.with_train_signers(gather(assigned), recordings), unknown, ALL_APART)

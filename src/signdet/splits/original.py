@@ -50,7 +50,7 @@ class Original(RandomScheme):
             excerpts, bins = excerpts + mixed, bins + self._deal(np.zeros(len(mixed)))
         names = map(self.partition_of, bins)
         note = f"The corpus names no partitions, so its {self.shuffle} were shuffled."
-        partitions = gather(zip(excerpts, names, strict=True))
+        partitions = self.with_train_signers(gather(zip(excerpts, names, strict=True)), recordings)
         return Split(partitions, by_overlap=self.by_overlap, notes=(note,))
 
     def _published(self, recordings: Sequence[Recording]) -> Split:
@@ -64,7 +64,8 @@ class Original(RandomScheme):
             )
         unlisted = [r for r in recordings if not r.partition]
         left_out = tuple(LeftOut(r.id, "not in the corpus's split", r.duration) for r in unlisted)
-        return Split(partitions, left_out, by_overlap=self.by_overlap)
+        kept = self.with_train_signers(partitions, recordings)
+        return Split(kept, left_out, by_overlap=self.by_overlap)
 
     def _segments(self, recordings: Sequence[Recording]) -> tuple[list[Excerpt], np.ndarray]:
         """The segments that have one class throughout, and those classes."""
