@@ -3,7 +3,7 @@
 signdet train dataset=custom dataset.root=DIR split=signer_independent
 signdet train -m split=matched split.overlap=0,0.5,1 seed=0,1,2
 
-dataset     demo, custom, dgs, siw; with dataset.root=DIR and dataset.signers=FILE.csv
+dataset     demo, custom, dgs, siw, several; with dataset.root=DIR and dataset.signers=FILE.csv
 split       signer_independent, original, overlap_subset, matched, by_time, file;
             with split.seed, split.folds, split.fold and split.train_signers
 model       pose_lstm, pose_tcn, vgg_rnn
@@ -16,8 +16,8 @@ logger      csv, wandb, tensorboard
 experiment  paper_dgs, paper_siw
 search      optuna; with hydra.sweeper.n_trials
 debug       fast, overfit, profile
-also        seed, output_dir, data_dir, resume=true, init_from=RUN, test=false, trainer.*,
-            +callbacks.NAME._target_=CLASS, hydra/launcher
+also        seed, output_dir, data_dir, resume=true, init_from=RUN|builtin, test=false,
+            trainer.*, +callbacks.NAME._target_=CLASS, hydra/launcher
 """
 
 import logging

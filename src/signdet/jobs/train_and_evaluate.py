@@ -23,6 +23,7 @@ from signdet.runs.result import Identity
 from signdet.runs.run import BEST, DETECTOR, Run
 from signdet.runs.writing import RunData, RunWriter, earlier_runs, writing_run
 from signdet.splits.base import Excerpt, Split
+from signdet.splits.train_only import split_of
 from signdet.system.files import write_json
 from signdet.system.process import restoring_torch
 from signdet.training.fit import checked_device
@@ -93,7 +94,7 @@ def check(config: TrainConfig) -> Run | None:
 def _split(config: TrainConfig, corpus: PreparedCorpus) -> Split:
     scheme = config.split.build()
     try:
-        split: Split = scheme.split(corpus.recordings)
+        return split_of(scheme, corpus.recordings)
     except SigndetError as error:
         if not config.init_from:
             raise
@@ -101,7 +102,6 @@ def _split(config: TrainConfig, corpus: PreparedCorpus) -> Split:
             f"{error} To teach a detector with a few checked minutes, run "
             "`signdet teach RUN CORPUS --out FOLDER`."
         ) from error
-    return split
 
 
 def _trials_before(config: TrainConfig, identity: Identity) -> list[Run]:
