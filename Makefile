@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 DEMO := $(BIN)/signdet train -m hydra/launcher=joblib trainer.max_epochs=10 output_dir=runs/demo resume=true
 
-.PHONY: demo test test-install test-installs lint bench
+.PHONY: demo test test-install test-installs lint bench builtin
 
 # Synthetic data: seen against unseen signers, then the same test set without and with overlap.
 demo: .venv/installed
@@ -32,6 +32,13 @@ lint: .venv/installed-dev
 NEEDS_KERAS := $(if $(ONLY),$(filter training vgg inference published,$(ONLY)),all)
 bench: .venv/installed-dev $(if $(NEEDS_KERAS),.venv-keras/installed)
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# Train the built-in detector again, and replace its files in the package. DATA holds its corpora.
+DATA ?= $(or $(SIGNDET_TEST_DATA),../shared/data)
+builtin: .venv/installed
+	rm -rf build/builtin
+	$(BIN)/signdet train experiment=builtin "dataset.root=$(DATA)" output_dir=build/builtin
+	$(BIN)/python -m signdet.jobs.builtin build/builtin/*/
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

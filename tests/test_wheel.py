@@ -27,7 +27,7 @@ def installed(tmp_path_factory):
     for name in ("src", "conf"):
         litter = shutil.ignore_patterns("__pycache__", "*.egg-info")
         shutil.copytree(REPOSITORY / name, copy / name, ignore=litter)
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", "LICENSE-WEIGHTS"):
         shutil.copy(REPOSITORY / name, copy)
     call(*python, "build", "--wheel", "--no-isolation", "--outdir", folder, copy)
     modules = {path.relative_to(copy / "src") for path in (copy / "src/signdet").rglob("*.*")}

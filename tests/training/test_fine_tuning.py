@@ -102,10 +102,15 @@ def test_under_a_split_that_shares_signers_the_earlier_runs_count_as_seen(train)
     assert partitions["test_seen"]["signers"] == partitions["test_unseen"]["signers"] == 1
 
 
-def test_weights_that_do_not_fit_name_the_setting(train):
+def test_the_earlier_run_brings_the_settings_that_the_user_left_alone(train):
     base = train("first", "base", "model.hidden_size=8")
 
-    assert "model.hidden_size=8" in train("first", "tuned", f"init_from={base}", fails=True)
+    tuned = train("first", "tuned", f"init_from={base}", "model.dropout=0.1")
+    message = train("first", "wider", f"init_from={base}", "model.hidden_size=64", fails=True)
+
+    settings = result_of(tuned)["settings"]
+    assert (settings["model.hidden_size"], settings["model.dropout"]) == (8, 0.1)
+    assert "model.hidden_size=8" in message
 
 
 def test_a_converted_copy_is_known_by_its_recording_ids(signdet, train):

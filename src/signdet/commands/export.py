@@ -1,5 +1,7 @@
 """`signdet export`."""
 
+import logging
+import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -9,6 +11,8 @@ from signdet.core.errors import SigndetError
 from signdet.system.files import File
 from signdet.system.outputs import Outputs
 from signdet.system.process import importing_from
+
+log = logging.getLogger(__name__)
 
 
 def export(
@@ -23,7 +27,7 @@ def export(
     """Write a run's model as ONNX, or its dev and test scores as a CSV that `signdet score` reads.
 
     Args:
-        run (RUN): the folder of a finished run
+        run (RUN): the folder of a finished run, or builtin
         out (FILE.onnx|FILE.csv): its suffix says what is exported
         force: replace the file if it exists
         trust (MODULE.CLASS): allow importing this model or extractor
@@ -38,9 +42,9 @@ def export(
         raise SigndetError("A CSV needs no model. Leave --trust, --config-dir and --weights out.")
 
     from signdet.inference.inputs import run_files
-    from signdet.runs.run import Run
+    from signdet.runs.run import BUILTIN, EXPORT, Run
 
-    finished = Run.open_finished(Path(run))
+    finished = Run.open_finished(run)
     outputs = Outputs("export", force, named=[out], inputs=run_files(finished.folder), renew=False)
     outputs.check(out)
     if scores_wanted:
@@ -48,6 +52,9 @@ def export(
 
         scores, recordings = finished.scores(), finished.recordings
         outputs.write({out: lambda path: write_predictions(path, scores, recordings)})
+    elif finished.folder == BUILTIN:  # it comes exported, so this needs no torch
+        outputs.write({out: lambda path: shutil.copyfile(BUILTIN / EXPORT, path)})
+        log.info("These weights are for research only, and are not under signdet's MIT licence.")
     else:
         with importing_from(config_dir):
             detector = load(finished, trust=trust, weights=weights)

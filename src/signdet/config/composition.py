@@ -11,13 +11,13 @@ import shlex
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import cached_property
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import hydra
 import yaml
@@ -40,7 +40,7 @@ from signdet.config.schema import (
 )
 from signdet.core.errors import SigndetError, some
 from signdet.features.base import features_part
-from signdet.runs.run import CONFIG, DETECTOR, SPLIT, DetectorSpec, Run
+from signdet.runs.run import BUILTIN, CONFIG, DETECTOR, SPLIT, DetectorSpec, Run, folder_of
 from signdet.runs.upgrade import former_defaults, upgrade_dataset, upgrade_features
 from signdet.runs.writing import earlier_runs, namesakes
 from signdet.system.files import File, slug
@@ -74,7 +74,8 @@ class Composition:
     @classmethod
     def of(cls, job: str, overrides: Sequence[str], config_dir: File | None = None) -> Self:
         """For a single job. The caller may be a Hydra application itself, and stays one."""
-        overrides = with_sweep_name([adapt(override, multirun=False) for override in overrides])
+        overrides = [adapt(override, multirun=False) for override in overrides]
+        overrides = with_sweep_name(with_start(overrides, config_dir))
         if config_dir is not None:
             refuse_shadowed(Path(config_dir))
             overrides.append(f"hydra.searchpath=[{quote(f'file://{Path(config_dir).absolute()}')}]")
@@ -117,19 +118,22 @@ class Composition:
 
     @cached_property
     def default_features(self) -> set[str]:
-        """The feature settings that neither an override nor the user's YAML sets."""
-        ours = files("signdet.conf") / "features" / f"{self.hydra.runtime.choices['features']}.yaml"
-        if not ours.is_file() or "features" not in self.config:
+        return self.left_alone("features")
+
+    def left_alone(self, group: str) -> set[str]:
+        """The group's settings that neither an override nor the user's YAML sets."""
+        defaults = _preset(group, self.hydra.runtime.choices[group])
+        if not defaults or group not in self.config:
             return set()
-        defaults: Any = OmegaConf.to_container(OmegaConf.create(ours.read_text(encoding="utf-8")))
-        composed: Any = OmegaConf.to_container(self.config.features)
+        defaults = defaults.get(group, defaults)  # a file may set other groups too
+        composed: Any = OmegaConf.to_container(self.config[group])
         given = {*keys_of(self.overrides), *self._set_in_user_yaml()}
         return {
             name
             for name, value in composed.items()
             if (name, value) in defaults.items()
             # A default may refer to another key, as `points` does to dataset.protocol.points.
-            and given.isdisjoint([f"features.{name}", *_referred_keys(str(value))])
+            and given.isdisjoint([f"{group}.{name}", *_referred_keys(str(value))])
         }
 
     def _set_in_user_yaml(self) -> Iterator[str]:
@@ -141,6 +145,11 @@ class Composition:
                 preset: Any = OmegaConf.to_container(OmegaConf.load(path))
                 if isinstance(preset, dict):
                     yield from dict(flatten(preset))
+
+    def with_model(self, settings: Settings) -> Self:
+        return replace(
+            self, config=cast(DictConfig, OmegaConf.merge(self.config, {"model": settings}))
+        )
 
     def values(self, features: Settings | None = None) -> Settings:
         """Plain values, with the choice made in each group as its `name`.
@@ -162,7 +171,9 @@ class Composition:
             group, _, name = key.rpartition(".")
             node = (values.get(group) or {}) if group else values
             if node.get(name) not in (None, MISSING):
-                node[name] = os.path.abspath(os.path.expanduser(str(node[name])))
+                path = os.path.expanduser(str(node[name]))
+                is_builtin = key == "init_from" and path == BUILTIN.name
+                node[name] = path if is_builtin else os.path.abspath(path)
         return dict(values)
 
     def _refuse_unread(self, values: Settings) -> None:
@@ -203,6 +214,40 @@ def with_sweep_name(overrides: list[str]) -> list[str]:
     return [*overrides, f"sweep=sweep-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"]
 
 
+def with_start(overrides: list[str], config_dir: File | None) -> list[str]:
+    """Choose the model and the features of the run in `init_from`, where the user chose none."""
+    with suppress(SigndetError, OSError, HydraException):  # the job meets the same error
+        preset = _preset("experiment", _first_value(overrides, "experiment"), config_dir)
+        if start := _first_value(overrides, "init_from") or preset.get("init_from"):
+            run = Run.open_finished(start)
+            kind = DetectorSpec.read(run.folder / DETECTOR).features["kind"]
+            features = run.result.settings.get("features.name", kind)
+            named = {*keys_of(overrides), *re.findall(r"/(\w+)", str(preset.get("defaults")))}
+            return overrides + [
+                f"{group}={slug(name)}"
+                for group, name in (("model", run.result.model), ("features", features))
+                if group not in named and _preset(group, slug(name), config_dir)
+            ]
+    return overrides
+
+
+def _first_value(overrides: Sequence[str], key: str) -> str | None:
+    for one in OverridesParser.create().parse_overrides(list(overrides)):
+        if one.key_or_group == key:
+            value = next(one.sweep_iterator()) if one.is_sweep_override() else one.value()
+            return None if value is None else str(getattr(value, "text", value))
+    return None
+
+
+def _preset(group: str, name: object, config_dir: File | None = None) -> Settings:
+    """The content of a group's YAML file, ours or the user's. It is empty if there is none."""
+    for folder in filter(None, (files("signdet.conf"), config_dir)):
+        if (path := Path(str(folder), group, f"{name}.yaml")).is_file():
+            with plain_config_errors():
+                return cast(Settings, OmegaConf.to_container(OmegaConf.load(path)))
+    return {}
+
+
 def refuse_shadowed(config_dir: Path) -> None:
     """Hydra would take our file of the same name, and say nothing."""
     if not config_dir.is_dir():
@@ -230,6 +275,7 @@ def settle(composition: Composition, schema: type[WithFeatures]) -> WithFeatures
     Those that the user left alone come from the run in `init_from`, from a prepared corpus whose
     raw files are gone, and from the run that is resumed. The later of these wins.
     """
+    composition = _with_model_of_start(composition)
     config, taken = schema.of(composition.values()), Settings()
     if not composition.default_features:  # as with the user's own features
         return config
@@ -248,12 +294,34 @@ def settle(composition: Composition, schema: type[WithFeatures]) -> WithFeatures
     return config
 
 
+def _with_model_of_start(composition: Composition) -> Composition:
+    """The model's settings that the user left alone come from the run in `init_from`."""
+    if composition.job != "train" or not composition.config.get("init_from"):
+        return composition
+    with suppress(SigndetError, OSError):  # the job meets the same error, and records it
+        config = TrainConfig.of(composition.values())
+        stored = upgrade_features(
+            DetectorSpec.read(folder_of(str(config.init_from)) / DETECTOR).model
+        )
+        resumed = config.resume and earlier_runs(config.output_dir, training_identity(config))
+        if stored.target == config.model.target and not resumed:
+            model = composition.config.model
+            # Those that refer to the features go on following them.
+            free = {
+                k
+                for k in composition.left_alone("model")
+                if not OmegaConf.is_interpolation(model, k)
+            }
+            return composition.with_model(_plain(stored.arguments, free))
+    return composition
+
+
 def _from_start(config: PrepareConfig | TrainConfig, composition: Composition) -> Settings:
     """The features that its weights were trained on."""
     if not (start := config.values.get("init_from")):
         return {}
     own = config.preparation(config.features).features
-    differences = _differences(own, DetectorSpec.read(Path(start, DETECTOR)).features)
+    differences = _differences(own, DetectorSpec.read(folder_of(start) / DETECTOR).features)
     return {} if "kind" in differences else _takeable(differences, composition)
 
 
@@ -304,9 +372,12 @@ def _differences(own: Mapping[str, Any], stored: Mapping[str, Any]) -> Settings:
 
 
 def _takeable(settings: Settings, composition: Composition) -> Settings:
-    """Those that the user left alone, and that name neither a class nor an interpolation."""
-    # The augmentation decides `keep_points`.
-    free = composition.default_features - {"_target_", "keep_points"}
+    """The feature settings that the user left alone. The augmentation decides `keep_points`."""
+    return _plain(settings, composition.default_features - {"_target_", "keep_points"})
+
+
+def _plain(settings: Mapping[str, Any], free: Collection[str]) -> Settings:
+    """The free settings that name neither a class nor an interpolation."""
     return {
         key: value
         for key, value in settings.items()
@@ -326,6 +397,10 @@ def settle_evaluation(
             "come from the run. Leave that out."
         )
     if "dataset" not in typed:
+        if run.folder == BUILTIN:
+            raise SigndetError(
+                "builtin comes without a corpus. Add dataset=custom dataset.root=DIR."
+            )
         choice = run.result.settings.get("dataset.name", run.result.dataset)
         implied.append(f"dataset={slug(choice)}")
     choices = typed - {f"dataset.{name}" for name in _UNANNOTATED}

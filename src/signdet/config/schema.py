@@ -18,7 +18,7 @@ from signdet.features.base import Extractor, describe_features
 from signdet.preparation.prepare import Preparation
 from signdet.preparation.several import JointPreparation, SeveralCorpora
 from signdet.runs.result import Identity, Result
-from signdet.runs.run import BEST
+from signdet.runs.run import BEST, folder_of
 from signdet.runs.upgrade import corpus_name
 from signdet.system.files import content_digest, fingerprint
 from signdet.system.parts import Part
@@ -146,7 +146,7 @@ _INCIDENTAL = {
 
 def training_identity(config: TrainConfig, command: str = "", job: str | None = None) -> Identity:
     settings = _settings(config, without=("seed", "split"))
-    if config.init_from and (weights := Path(config.init_from, BEST)).is_file():
+    if config.init_from and (weights := folder_of(config.init_from) / BEST).is_file():
         settings["init_from"] = content_digest(weights)[:8]  # so that run may move
     about = {"kind": "train", "model": config.model.name, "seed": config.seed}
     return _identity(config, settings, **about, command=command, job=job)

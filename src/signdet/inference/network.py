@@ -18,7 +18,7 @@ import numpy as np
 
 from signdet import __version__
 from signdet.core.errors import SigndetError
-from signdet.runs.run import BEST, DETECTOR, DetectorSpec, Run
+from signdet.runs.run import BEST, BUILTIN, DETECTOR, EXPORT, DetectorSpec, Run
 from signdet.system.cache import cached_file
 from signdet.system.files import content_digest
 from signdet.system.process import open_session, restoring_torch
@@ -132,6 +132,8 @@ class Network:
             return self.model.signing(logits)[0].numpy(), state
 
     def _open_export(self) -> Any:
+        if self._run == BUILTIN:
+            return open_session(BUILTIN / EXPORT, threads=1)
         sources = self._run / BEST, self._run / DETECTOR, Path(str(files("signdet")), "models")
         with cached_file([content_digest(one) for one in sources], ".onnx", self.export) as path:
             return open_session(path, threads=1)

@@ -29,6 +29,8 @@ from signdet.system.files import slug
 log = logging.getLogger(__name__)
 
 _USED = ("train", "dev")
+# A column of the built-in detector's recordings whose signer id, such as p001, anybody might use.
+LOCAL_IDS = "local_ids"
 _ROUNDING = 1e-3  # seconds; stored times are rounded
 
 
@@ -148,7 +150,14 @@ class Learnt:
         ids_count = same_ids or any(_same_signer(*pair) for pair in copies)
         # Where this corpus has the very footage, it also says who that is.
         named_here = {theirs.id for ours, theirs in copies if ours.signer is not None}
-        not_named_here = [one for one in training.recordings if one.id not in named_here]
+        # Local ids count only if this corpus has recordings of theirs under the same ids.
+        related = {b.columns.get("corpus") for a, b in (*copies, *suspects) if _same_signer(a, b)}
+        not_named_here = [
+            one
+            for one in training.recordings
+            if one.id not in named_here
+            and (LOCAL_IDS not in one.columns or one.columns["corpus"] in related)
+        ]
         for partition in _USED:
             used = by_recording(training.split.partitions[partition])
             for ours, theirs in (*copies, *suspects):

@@ -1,5 +1,7 @@
 """A run folder: the names of its files, and reading them."""
 
+import logging
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -22,12 +24,13 @@ from signdet.runs.upgrade import upgrade_result, upgrade_target
 from signdet.splits.base import Split
 from signdet.splits.file import FromFile
 from signdet.splits.leak_check import SignersLearnt, check_split, claims_independence
-from signdet.system.files import read_json
+from signdet.system.files import File, read_json
 from signdet.system.parts import Part
 
 if TYPE_CHECKING:
     import pandas as pd
 
+log = logging.getLogger(__name__)
 
 RESULT = "result.json"
 CONFIG = "config.yaml"
@@ -38,7 +41,7 @@ DETECTOR = "detector.json"
 LOGS = "logs"
 INHERITED = "inherited"  # holds a numbered folder with the data of each earlier training
 BEST, LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
-BUILTIN = Path(__file__).parents[1] / "builtin"  # the run that comes in the package
+BUILTIN = Path(__file__).resolve().parents[1] / "builtin"  # the run that comes in the package
 EXPORT = "model.onnx"  # only BUILTIN has it, so that it runs without torch
 
 
@@ -66,14 +69,20 @@ class Run:
         return cls(folder, upgrade_result(result, stored, folder))
 
     @classmethod
-    def open_finished(cls, folder: Path) -> "Run":
-        run = cls.open(folder)
+    def open_finished(cls, name: File) -> "Run":
+        """The run that a user names: a folder, or `builtin`."""
+        run = cls.open(folder := folder_of(name))
         if not run.finished:
             raise SigndetError(
                 f"{folder}: this run never finished (its status is {run.result.status}). "
                 "Repeat its command with resume=true, or use another run."
             )
         return run
+
+    @property
+    def name(self) -> str:
+        """What a command takes for it."""
+        return BUILTIN.name if self.folder == BUILTIN else str(self.folder)
 
     @property
     def finished(self) -> bool:
@@ -100,6 +109,8 @@ class Run:
             check_split(self.split, self.result.split, recordings, self.result.unit, learnt)
 
     def scores(self, only: Collection[str] | None = None) -> Mapping[str, Scores]:
+        if self.folder == BUILTIN:
+            raise SigndetError("builtin has no scores. Evaluate it, and name the new run.")
         return read_scores(self.folder / SCORES, only)
 
     def decisions(self, partition: str) -> Iterator[Decisions]:
@@ -125,6 +136,21 @@ class Run:
             values = recording.id, recording.signer, times, classes[one.labels], one.probabilities
             tables.append(pd.DataFrame(dict(zip(columns, values, strict=True))))
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+
+
+def folder_of(run: File) -> Path:
+    """`builtin` is the package's detector, and `./builtin` a folder of that name."""
+    folder = Path(run)
+    if os.fspath(run) != BUILTIN.name:
+        return folder
+    if folder.is_dir() and not folder.samefile(BUILTIN):
+        if any(folder.rglob(RESULT)):
+            raise SigndetError(
+                "builtin is the detector that comes with signdet, but also a folder of runs here. "
+                f"Write {folder.absolute()} for yours, or {BUILTIN} for signdet's."
+            )
+        log.info("Using the detector that comes with signdet; the folder builtin holds no run.")
+    return BUILTIN
 
 
 def runs_in(parent: Path, pattern: str) -> list[Run]:

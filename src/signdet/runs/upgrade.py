@@ -144,7 +144,7 @@ def former_defaults(result: Result, typed: Collection[str]) -> dict[str, Any]:
 
 def upgrade_features(features: Part) -> Part:
     """Stored features lack the settings that came later, as long as these change nothing."""
-    added = _ADDED_SETTINGS.get(features.target, {})
+    added = _ADDED_SETTINGS.get(features.target.lower(), {})
     return replace(features, arguments={**added, **features.arguments})
 
 
