@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from signdet.commands.report import plot_recording as plot_recording
     from signdet.commands.report import plot_results as plot_results
     from signdet.commands.report import write_report as write_report
+    from signdet.commands.review import review as review
     from signdet.commands.score import score as score
     from signdet.commands.signers import find_signers as find_signers
     from signdet.commands.split import split_table as split_table
@@ -42,6 +43,7 @@ _HOMES = {
     "score": "commands.score",
     "predict": "commands.predict",
     "load": "commands.predict",
+    "review": "commands.review",
     "export": "commands.export",
     "download": "commands.download",
     "import_eaf": "commands.import_eaf",

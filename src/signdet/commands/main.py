@@ -19,6 +19,7 @@ COMMANDS = {
     "split": "make a signer-independent split of a table",
     "report": "compare the runs in a folder",
     "predict": "find the signing in poses or videos",
+    "review": "check in your browser what predict found",
     "export": "write a run's model as ONNX, or its scores as CSV",
     "evaluate": "score a finished run on another corpus or split",
     "score": "score other software's predictions into a run folder",

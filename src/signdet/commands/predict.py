@@ -110,6 +110,7 @@ def predict(
     if to_folder and (video or not isinstance(plot, bool)):
         raise SigndetError("A folder as --out takes neither --video nor a file name after --plot.")
 
+    from signdet.inference.decisions import Decisions
     from signdet.inference.folder import predict_folder
     from signdet.inference.inputs import existing_file, inputs_for_fps, name_of
     from signdet.inference.job import Job, Request
@@ -122,7 +123,8 @@ def predict(
             )
         detector = detector.with_segments(threshold, min_pause, min_signing, padding)
         folders = optional_path(clips), optional_path(save_poses)
-        request = Request(detector, crop, people == "all", force, *folders)
+        decisions = Decisions(out if to_folder else out.parent)
+        request = Request(detector, crop, people == "all", force, *folders, decisions)
         if to_folder:
             return predict_folder(request, paths, out, format or "json", bool(plot), fps)
 

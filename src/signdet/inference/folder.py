@@ -3,25 +3,23 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from signdet.core.errors import SetupError, SigndetError, explain
-from signdet.formats.tables import write_table
+from signdet.inference import tables
+from signdet.inference.decisions import DECISIONS, Decisions, Lane, lanes_of, video_key
 from signdet.inference.inputs import find_inputs, inputs_for_fps, origin_of
-from signdet.inference.job import Job, Request, Row
-from signdet.inference.prediction import describe_shares
+from signdet.inference.job import Job, Request
+from signdet.inference.prediction import Row, describe_shares
 from signdet.system.files import fingerprint, locked, printable, remove_abandoned_partials
-from signdet.system.outputs import Origin, Outputs, entries_in, open_record, real_place
+from signdet.system.outputs import Origin, entries_in, open_record, real_place
 from signdet.system.workers import with_progress
 
 log = logging.getLogger(__name__)
 
-SUMMARY, SPANS = "summary.csv", "spans.csv"
-_SUMMARY_LOCK = ".signdet-summary.lock"
 Finished = Mapping[str, tuple[Origin, Row]]  # the inputs that have an output, by recording
 
 
@@ -53,8 +51,8 @@ def predict_folder(
     request: Request, given: Sequence[Path], folder: Path, kind: str, plot: bool, fps: float | None
 ) -> Summary:
     """`kind` is the suffix of the outputs, without its dot."""
-    tables = Outputs("predict", request.force)
-    tables.check(folder / SUMMARY, folder / SPANS)
+    tables.refuse_users_tables(folder)
+    request.decisions.version()  # if they are damaged, stop now and not at each input
     made = [one for one in (request.clips, request.poses) if one]
     wanted = find_inputs(given, request.detector.extractor, made)
     request.check(wanted)
@@ -66,7 +64,7 @@ def predict_folder(
         for top in (folder, *made):
             remove_abandoned_partials(top / subfolder)
 
-    finished, rows = _finished_in(folder, kind), []
+    finished, rows = finished_in(folder, kind), []
     for path, name in with_progress(_with_names(wanted, finished), "Predicting", len(wanted)):
         try:
             if printable(path) != str(path):
@@ -87,18 +85,47 @@ def predict_folder(
             "without" if request.everybody else "with",
         )
     # Another command may have added rows meanwhile, and may be writing the tables too.
-    with locked(folder / _SUMMARY_LOCK):
-        finished = _finished_in(folder, kind)
+    with locked(folder / tables.LOCK):
+        finished = finished_in(folder, kind)
         rows = [_with_numbers(row, finished) for row in rows]
         ours = {row.recording for row in rows if row.status != "failed"}
         others = [row for name, (_, row) in finished.items() if name not in ours]
         everything = sorted([*others, *rows], key=lambda row: Path(row.input)) if others else rows
-        writers = {SUMMARY: _write_summary, SPANS: _write_spans}
-        tables.write({folder / name: partial(write, everything) for name, write in writers.items()})
-    return Summary(rows, folder / SUMMARY)
+        tables.write_summary(folder, everything)
+        lanes = lanes_in(folder, finished)
+        tables.write_spans(folder, lanes)
+        tables.write_corpus(folder, lanes, changed_inputs(lanes))
+    return Summary(rows, folder / tables.SUMMARY)
 
 
-def _finished_in(folder: Path, kind: str) -> Finished:
+def lanes_in(folder: Path, finished: Finished) -> list[Lane]:
+    """Each person in each input, with their decisions."""
+    decisions, lanes = Decisions(folder).by_video(), []
+    for origin, row in sorted(finished.values(), key=lambda one: Path(one[1].input)):
+        lanes += lanes_of(row, origin, decisions[video_key(row, origin)])
+    used = {decision.number for lane in lanes for decision in lane.decisions}
+    if unused := sum(map(len, decisions.values())) - len(used):
+        log.warning(
+            "%d decision(s) are about videos or people that have no prediction here now. They stay "
+            "in %s, and count again once those have one.",
+            unused,
+            folder / DECISIONS,
+        )
+    return lanes
+
+
+def changed_inputs(lanes: Sequence[Lane]) -> set[Origin]:
+    """The checked inputs whose path now leads to other footage. Their labels would be wrong."""
+    changed = set()
+    for origin in {lane.origin for lane in lanes if lane.decisions}:
+        with suppress(SigndetError, OSError):  # training names a file that is missing
+            if origin_of(origin.path).digest != origin.digest:
+                log.warning("%s: has changed, and is left out of the corpus.", origin.path)
+                changed.add(origin)
+    return changed
+
+
+def finished_in(folder: Path, kind: str = "") -> Finished:
     """Of an input's outputs in several formats, this kind counts, or else the newest."""
     with open_record(folder) as record:
         folders = [folder, *record.subfolders()]
@@ -140,9 +167,9 @@ def _with_names(wanted: Mapping[Path, str], finished: Finished) -> Iterator[tupl
 
 def _without_clashes(wanted: Mapping[Path, str]) -> dict[Path, str]:
     """Names that clash gain their file's suffix, and if they still clash, a hash of its path."""
-    names, tables = dict(wanted), [Path(table).stem for table in (SUMMARY, SPANS)]
+    names, ours = dict(wanted), [table.removesuffix(".csv") for table in tables.NAMES]
     for ending in (lambda path: path.suffix, _hash_of):
-        uses = Counter(name.casefold() for name in [*names.values(), *tables])
+        uses = Counter(name.casefold() for name in [*names.values(), *ours])
         names |= {p: name + ending(p) for p, name in names.items() if uses[name.casefold()] > 1}
     return names
 
@@ -156,28 +183,3 @@ def _with_numbers(row: Row, finished: Finished) -> Row:
     if row.status == "failed" or row.recording not in finished:
         return row
     return replace(finished[row.recording][1], input=row.input, status=row.status, error=row.error)
-
-
-def _write_summary(rows: Collection[Row], path: Path) -> None:
-    def numbers(row: Row) -> list[float | None]:
-        if not row.seconds:
-            return [None] * 4
-        shares = (round(one / row.seconds, 4) for one in (row.signing_seconds, row.nobody_seconds))
-        return [round(row.seconds, 3), round(row.signing_seconds, 3), *shares]
-
-    header = "recording", "input", "status", "seconds", "signing_seconds", "signing_share"
-    cells = ([*_names(row), row.status, *numbers(row), row.error] for row in rows)
-    write_table(path, (*header, "nobody_share", "error"), cells)
-
-
-def _write_spans(rows: Collection[Row], path: Path) -> None:
-    cells = (
-        [*_names(row), span.person, span.start, span.end, span.confidence, printable(span.clip)]
-        for row in rows
-        for span in row.spans
-    )
-    write_table(path, ("recording", "input", "person", "start", "end", "confidence", "clip"), cells)
-
-
-def _names(row: Row) -> tuple[str, str]:
-    return printable(row.recording), printable(row.input)

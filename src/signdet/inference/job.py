@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby, islice
 from pathlib import Path
@@ -15,14 +15,22 @@ from signdet.formats.crop import Crop
 from signdet.formats.elan import read_eaf
 from signdet.formats.elan_writing import has_tiers, link_to, with_tiers
 from signdet.formats.video import Video, is_video, write_mp4
-from signdet.inference.detector import Detector
-from signdet.inference.inputs import existing_file, is_read_as_video, name_of, origin_of, run_files
-from signdet.inference.prediction import Prediction, Span, with_person
+from signdet.inference.decisions import REJECTED, Decisions, lanes_of, video_key
+from signdet.inference.detector import Detector, box_of
+from signdet.inference.inputs import (
+    existing_file,
+    is_read_as_video,
+    media_of,
+    name_of,
+    origin_of,
+    run_files,
+)
+from signdet.inference.prediction import Prediction, Row, Span, with_person
 from signdet.poses.estimation import EstimatedPoses
+from signdet.poses.people import Person
 from signdet.poses.pose_file import write_pose
 from signdet.system.files import fingerprint, printable
 from signdet.system.outputs import (
-    Entry,
     Origin,
     Outputs,
     Writer,
@@ -47,6 +55,7 @@ class Request:
     force: bool
     clips: Path | None  # the folder for them
     poses: Path | None  # likewise
+    decisions: Decisions
 
     def check(self, paths: Iterable[Path]) -> None:
         Crop.parse(self.crop, "--crop")
@@ -56,30 +65,6 @@ class Request:
         sources = map(self.detector.extractor.source, videos)
         if self.poses and not any(isinstance(one, EstimatedPoses) for one in sources):
             raise SigndetError("--save-poses is for a pose model on video. Leave it out.")
-
-
-@dataclass(frozen=True)
-class Row:
-    """An input's row in a folder's summary. The record of outputs keeps it with the output."""
-
-    recording: str
-    input: str  # its path, as the user gave it
-    status: str = "done"  # or skipped, kept or failed
-    error: str = ""
-    seconds: float = 0.0
-    signing_seconds: float = 0.0
-    nobody_seconds: float = 0.0
-    spans: Sequence[Span] = ()
-    settings: str = ""  # a hash of all that decides the result, except for `everybody`
-    everybody: bool = False
-    tiers: Mapping[str, str] = field(default_factory=dict)  # in an ELAN file, with their signatures
-
-    @classmethod
-    def of(cls, entry: Entry | None) -> "Row | None":
-        if entry is None or not isinstance(entry.details, dict):
-            return None
-        row = cls(**entry.details)
-        return replace(row, spans=[Span(*one) for one in row.spans])
 
 
 class Job:
@@ -120,10 +105,8 @@ class Job:
         prediction = self._predict(self.request.everybody)
         if self.poses:
             self.poses.save_poses(prediction)
-        spans = self.clips.cut(prediction.spans) if self.clips else prediction.spans
-        row = self._write(prediction, spans)
-        if self.clips and self.request.force:
-            self.clips.remove_other_clips(spans)
+        row = self._write(prediction, self._with_spans(self._row_of(prediction)))
+        self._remove_old_clips(row)
         return replace(prediction, tiers=list(row.tiers)), row
 
     def skip(self) -> Row | None:
@@ -149,8 +132,8 @@ class Job:
         if self.picture and not (drawn and drawn.details == self.settings):
             plots = self._plots(self._predict(row.everybody))
             self.outputs.write(plots, dict.fromkeys(plots, self.settings))
-        spans = self.clips.cut(row.spans) if self.clips else row.spans
-        completed = replace(row, input=str(self.path), spans=spans)
+        completed = replace(self._with_spans(row) if self.clips else row, input=str(self.path))
+        self._remove_old_clips(completed, row.spans)
         if completed != row or entry.origin != self.origin:
             with open_record(self.out.parent) as record:
                 record.store(self.out, entry._replace(origin=self.origin, details=vars(completed)))
@@ -180,6 +163,35 @@ class Job:
         predict = detector.predict_people if everybody else detector.predict
         return predict(self.path, self.fps, self.request.crop)
 
+    def _row_of(self, prediction: Prediction) -> Row:
+        media = media_of(self.path, self.fps, self.request.crop)
+        options = {"crop": self.request.crop, "fps": self.fps}
+        return Row(
+            self.name,
+            str(self.path),
+            seconds=prediction.seconds,
+            signing_seconds=prediction.signing_seconds,
+            nobody_seconds=prediction.nobody_seconds,
+            found=prediction.spans,
+            settings=self.settings,
+            everybody=self.request.everybody,
+            padding=prediction.padding,
+            boxes={name: one.box or _box(one, media) for name, one in prediction.by_person.items()},
+            kind="video" if media.video else "pose" if media.pose else "features",
+            options={name: value for name, value in options.items() if value},
+        )
+
+    def _with_spans(self, row: Row) -> Row:
+        """Apply the decisions, and cut the clips that are asked for."""
+        video = video_key(row, self.origin)
+        lanes = lanes_of(row, self.origin, self.request.decisions.by_video(video)[video])
+        spans = [span for lane in lanes for span in lane.spans]
+        return replace(row, spans=self.clips.cut(spans) if self.clips else spans)
+
+    def _remove_old_clips(self, row: Row, earlier: Sequence[Span] = ()) -> None:
+        if self.clips:
+            self.clips.remove_clips([*row.found, *earlier, *row.spans], but=row.spans)
+
     def _plots(self, prediction: Prediction) -> dict[Path, Writer]:
         """The timeline, and beside it one for each person."""
         if self.picture is None:
@@ -193,7 +205,7 @@ class Job:
             writers[path] = partial(Path.write_bytes, data=render(figure, kind_of(path)))
         return writers
 
-    def _write(self, prediction: Prediction, spans: Sequence[Span]) -> Row:
+    def _write(self, prediction: Prediction, row: Row) -> Row:
         plots = self._plots(prediction)
         write: Writer = prediction.write_json
         signatures: dict[str, str] = {}
@@ -207,9 +219,7 @@ class Job:
                 log.warning("%s links to no video. Name one with --video.", self.out)
         elif self.out.suffix.lower() == ".csv":
             write = partial(prediction.write_csv, recording=printable(name_of(self.path)))
-        numbers = prediction.seconds, prediction.signing_seconds, prediction.nobody_seconds
-        made_with = self.settings, self.request.everybody
-        row = Row(self.name, str(self.path), "done", "", *numbers, spans, *made_with, signatures)
+        row = replace(row, tiers=signatures)
         details = dict.fromkeys(plots, self.settings) | {self.out: vars(row)}
         self.outputs.write(plots | {self.out: write}, details)
         return row
@@ -241,6 +251,15 @@ class Job:
         return VideoFiles(folder / self.name, Video(video, self.crop), origin, self.request.force)
 
 
+def _box(alone: Prediction, media: Media) -> Sequence[int] | None:
+    """Around the only person. For a picture model it is the crop, if there is one."""
+    if alone.poses and (person := Person(alone.poses)).is_there:
+        return box_of(person, media)
+    if media.video and (region := media.video.region()):
+        return *region[:2], *media.video.size()
+    return None
+
+
 class VideoFiles:
     """One video's clips and saved poses, in a folder that other videos may use too.
 
@@ -270,19 +289,25 @@ class VideoFiles:
 
     def cut(self, spans: Sequence[Span]) -> list[Span]:
         """The spans with their clips. Without `force`, a clip that is there is not cut again."""
-        spans = [span._replace(clip=str(self._clip_of(span))) for span in spans]
+        spans = [
+            span if span.decision == REJECTED else span._replace(clip=str(self._clip_of(span)))
+            for span in spans
+        ]
         done = set() if self._force else self.own(".mp4")
-        wanted = [span for span in spans if Path(span.clip) not in done]
+        wanted = [span for span in spans if span.clip and Path(span.clip) not in done]
         self._outputs.check(*(Path(span.clip) for span in wanted))
         writers: dict[Path, Writer] = {}
         for (_, box), group in groupby(wanted, lambda span: (span.person, span.box)):
-            writers |= _clip_writers(list(group), self._cropped(box) if box else self._video)
+            video = self._cropped(box) if box else self._video
+            for one_pass in _without_overlaps(group):
+                writers |= _clip_writers(one_pass, video)
         self._outputs.write(writers)
         return spans
 
-    def remove_other_clips(self, spans: Sequence[Span]) -> None:
-        """Remove the video's earlier clips, unless they were edited."""
-        self._outputs.remove(self.own(".mp4") - {Path(span.clip) for span in spans})
+    def remove_clips(self, spans: Iterable[Span], but: Collection[Span]) -> None:
+        """Remove these spans' clips, or with `force` all of the video's. Edited ones stay."""
+        clips = self.own(".mp4") if self._force else set(map(self._clip_of, spans))
+        self._outputs.remove(clips - {Path(span.clip) for span in but})
 
     def _files(self, stem: Path) -> dict[Path, bool]:
         """The clips and poses with this stem, and whether each is this video's."""
@@ -305,6 +330,17 @@ class VideoFiles:
         x, y, width, height = box
         right, bottom = Video(self._video.path).size()
         return Video(self._video.path, Crop(x, y, min(width, right - x), min(height, bottom - y)))
+
+
+def _without_overlaps(spans: Iterable[Span]) -> list[list[Span]]:
+    """A pass over a video cannot go back, and padding can make a reviewer's spans overlap."""
+    passes: list[list[Span]] = []
+    for span in spans:
+        if fitting := next((one for one in passes if one[-1].end <= span.start), None):
+            fitting.append(span)
+        else:
+            passes.append([span])
+    return passes
 
 
 def _clip_writers(spans: Sequence[Span], video: Video) -> dict[Path, Writer]:

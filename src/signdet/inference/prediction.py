@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -15,6 +15,7 @@ from signdet.core.timeline import Stretch, frames_in, intersect, time_with_someb
 from signdet.formats.elan_writing import TIER
 from signdet.formats.tables import write_table
 from signdet.poses.base import Poses
+from signdet.system.outputs import Entry
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,9 +29,46 @@ class Span(NamedTuple):
     person: str  # such as person-2; '' unless everybody was asked for
     start: float
     end: float
-    confidence: float  # the mean probability, without the padding
+    confidence: float | None  # the mean probability without the padding; None if added by hand
     box: Sequence[int] | None
     clip: str = ""  # its path, once it is cut
+    core: Stretch = (0.0, 0.0)  # its start and end without the padding
+    decision: str = ""  # a reviewer's
+
+
+@dataclass(frozen=True)
+class Row:
+    """An input's row in a folder's summary. The record of outputs keeps it with the output."""
+
+    recording: str
+    input: str  # its path, as the user gave it
+    status: str = "done"  # or skipped, kept or failed
+    error: str = ""
+    seconds: float = 0.0
+    signing_seconds: float = 0.0
+    nobody_seconds: float = 0.0
+    found: Sequence[Span] = ()  # by the detector
+    spans: Sequence[Span] = ()  # the same after a reviewer's decisions, and with their clips
+    settings: str = ""  # a hash of all that decides the result, except for `everybody`
+    everybody: bool = False
+    padding: float = 0.0
+    tiers: Mapping[str, str] = field(default_factory=dict)  # in an ELAN file, with their signatures
+    boxes: Mapping[str, Sequence[int] | None] = field(default_factory=dict)  # of each person
+    # How the input was read, in the columns of a corpus: video, pose or features, and crop or fps.
+    kind: str = "video"
+    options: Mapping[str, object] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, entry: Entry | None) -> "Row | None":
+        if entry is None or not isinstance(entry.details, dict):
+            return None
+        row = cls(**entry.details)
+        return replace(row, found=_spans_of(row.found), spans=_spans_of(row.spans))
+
+
+def _spans_of(stored: Sequence[Sequence[Any]]) -> list[Span]:
+    spans = (Span(*values) for values in stored)
+    return [span._replace(core=(span.core[0], span.core[1])) for span in spans]  # JSON has lists
 
 
 @dataclass(frozen=True)
@@ -88,9 +126,12 @@ class Prediction:
             signing[slice(*frames_in(*segment, self.fps))] = True
         spans = []
         for start, end in self._padded_segments():
-            frames = slice(*frames_in(start, end, self.fps))
-            confidence = round(float(self.probabilities[frames][signing[frames]].mean()), 4)
-            spans.append(Span("", start, end, confidence, self.box))
+            first, stop = frames_in(start, end, self.fps)
+            frames = first + np.flatnonzero(signing[first:stop])
+            confidence = round(float(self.probabilities[frames].mean()), 4)
+            opens, closes = (round(int(edge) / self.fps, 3) for edge in (frames[0], frames[-1] + 1))
+            core = max(opens, start), min(closes, end)
+            spans.append(Span("", start, end, confidence, self.box, core=core))
         return spans
 
     def _padded_segments(self) -> list[Stretch]:

@@ -106,8 +106,20 @@ class Record:
 
 @contextmanager
 def open_record(folder: Path, create: bool = False) -> Iterator[Record]:
-    """Other commands wait meanwhile, so be brief. Without `create`, a missing record is empty."""
-    path, lock = folder / RECORD, folder / f"{RECORD}.lock"
+    remedy = (
+        "Delete it. signdet then takes the outputs in this folder for your own files, and leaves "
+        "them alone."
+    )
+    with open_database(folder / RECORD, _TABLES, create, remedy) as database:
+        yield Record(folder, database)
+
+
+@contextmanager
+def open_database(
+    path: Path, tables: str, create: bool, if_damaged: str
+) -> Iterator[sqlite3.Connection]:
+    """Other commands wait meanwhile, so be brief. Without `create`, a missing file is empty."""
+    folder, lock = path.parent, path.with_name(f".{path.name.lstrip('.')}.lock")
     if create:
         folder.mkdir(parents=True, exist_ok=True)
         for file in (lock, path):
@@ -123,18 +135,15 @@ def open_record(folder: Path, create: bool = False) -> Iterator[Record]:
             locked(lock) if exists else nullcontext(),
             closing(sqlite3.connect(address, uri=True, isolation_level=None)) as database,
         ):
-            database.executescript(_TABLES)
-            yield Record(folder, database)
+            database.executescript(tables)
+            yield database
     except sqlite3.OperationalError as error:
         raise SigndetError(
             f"{path}: cannot be used ({error}). Check its permissions, the free disk space, and "
             "that its path is shorter than 500 bytes."
         ) from error
     except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
-        raise SigndetError(
-            f"{path}: is damaged ({error}). Delete it. signdet then takes the outputs in this "
-            "folder for your own files, and leaves them alone."
-        ) from error
+        raise SigndetError(f"{path}: is damaged ({error}). {if_damaged}") from error
 
 
 def entry_of(path: Path) -> Entry | None:

@@ -1,0 +1,1 @@
+"""The page on which people check what a detector found, and its server."""

@@ -1,0 +1,179 @@
+"""A folder under review: what the page shows, and what each of its keys does."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import RLock
+from typing import Any, Literal
+
+from signdet.core.errors import SigndetError, explain
+from signdet.core.timeline import Stretch, subtract
+from signdet.formats.tables import Table
+from signdet.formats.video import Video
+from signdet.inference import tables
+from signdet.inference.decisions import ADDED, KEPT, MOVED, PAUSE, REJECTED, Decisions, Lane, Mark
+from signdet.inference.folder import changed_inputs, finished_in, lanes_in
+from signdet.inference.inputs import origin_of
+from signdet.system.files import fingerprint, locked, printable, stamp_of
+
+_UNDO_STEPS = 1000  # that a page gets when it opens
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a page asks for. Times are without padding."""
+
+    lane: str
+    name: Literal["keep", "reject", "move", "add", "check", "undo"]
+    span: Stretch | None = None  # to keep, reject or move
+    to: Stretch | None = None  # where to move it, or what to add
+    number: int = 0  # of the decision to undo
+
+
+class ReviewedFolder:
+    """Other pages, servers and `predict` may change the folder at any time."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder.is_dir() and finished_in(folder)):
+            raise SigndetError(
+                f"{folder}: holds no predictions. Name the folder that `signdet predict` wrote, as "
+                "in: signdet predict builtin VIDEOS --out DIR"
+            )
+        tables.refuse_users_tables(folder, tables.NAMES)
+        self._folder, self._decisions = folder, Decisions(folder)
+        self._lock, self._version = RLock(), ""
+        with locked(folder / tables.LOCK):
+            self._refresh()
+            self._write_tables()  # the last server may have been killed before it did
+
+    def state(self, known_version: str) -> dict[str, Any]:
+        """All that a page shows, unless it has that already."""
+        with self._lock:
+            self._refresh()
+            if known_version == self._version:
+                return {"version": self._version}
+            steps = {one.number: key for key, lane in self._lanes.items() for one in lane.decisions}
+            return {
+                "version": self._version,
+                "folder": printable(self._folder.resolve().name),
+                "lanes": self._for_page(self._lanes),
+                "failed": self._failed(),
+                "history": sorted(steps.items())[-_UNDO_STEPS:],
+            }
+
+    def act(self, action: Action) -> dict[str, Any]:
+        """The decision and the tables are on disk before the page hears of it."""
+        with self._lock, locked(self._folder / tables.LOCK):
+            self._refresh()
+            lane, before, number, warning = self._lane(action.lane), self._version, None, ""
+            if action.name == "undo":
+                self._decisions.remove(lane, action.number)
+            else:
+                number = self._decisions.add(lane, action.name, _marks_for(action, lane))
+            changed = self._reload_video(lane.video)
+            try:
+                self._write_tables()
+            except (SigndetError, OSError) as error:  # Windows locks a table that Excel has open
+                warning = printable(f"The decision is saved, but a table is not. {explain(error)}")
+            versions = {"before": before, "version": self._version}
+            return versions | {
+                "number": number,
+                "lanes": self._for_page(changed),
+                "warning": warning,
+            }
+
+    def video(self, key: str) -> Video:
+        """Only the very footage that was predicted is ever served."""
+        origin = self._lane(key).origin
+        if trouble := _missing(origin.path):
+            raise SigndetError(trouble)
+        if origin_of(origin.path).digest != origin.digest:
+            raise SigndetError(
+                f"{origin.path}: is damaged, or has changed since it was predicted. Put the "
+                "original back, or predict again with --force."
+            )
+        return Video(origin.path)
+
+    def _lane(self, key: str) -> Lane:
+        if (lane := self._lanes.get(key)) is None:
+            raise SigndetError("This video was predicted again meanwhile. Look at it once more.")
+        return lane
+
+    def _version_on_disk(self) -> str:
+        summary = self._folder / tables.SUMMARY  # `predict` writes it at its end
+        predicted = summary.exists() and stamp_of(summary.stat())
+        return fingerprint([predicted, self._decisions.version()])
+
+    def _refresh(self) -> None:
+        if (version := self._version_on_disk()) != self._version:
+            lanes = lanes_in(self._folder, finished_in(self._folder))
+            self._lanes = {_key_of(lane): lane for lane in lanes}
+            self._changed_inputs, self._version = changed_inputs(lanes), version
+
+    def _reload_video(self, video: str) -> list[str]:
+        """The keys of its lanes, which now have their latest decisions."""
+        keys = [key for key, lane in self._lanes.items() if lane.video == video]
+        decisions = self._decisions.by_video(video)[video]
+        self._lanes |= {key: replace(self._lanes[key], of_video=decisions) for key in keys}
+        self._version = self._version_on_disk()
+        return keys
+
+    def _write_tables(self) -> None:
+        tables.write_corpus(self._folder, self._lanes.values(), self._changed_inputs)
+        tables.write_spans(self._folder, self._lanes.values())
+
+    def _for_page(self, keys: Iterable[str]) -> list[dict[str, Any]]:
+        return [{"key": key, **_describe(self._lanes[key])} for key in keys]
+
+    def _failed(self) -> list[str]:
+        summary = self._folder / tables.SUMMARY
+        try:
+            rows = Table(summary, ["status", "error"])
+            return [row["error"] for row in rows if row["status"] == "failed"]
+        except SigndetError as error:
+            return [printable(error)] if summary.exists() else []
+
+
+def _marks_for(action: Action, lane: Lane) -> list[Mark]:
+    if action.name == "check":
+        still_open = [span.core for span in lane.spans if not span.decision]
+        rest = [Mark(*stretch, PAUSE) for stretch in subtract(lane.unchecked(), still_open)]
+        return rest + [Mark(*core, KEPT) for core in still_open]
+    marks = []
+    if action.name != "add":
+        span = next((span for span in lane.spans if span.core == action.span), None)
+        if span is None:
+            raise SigndetError("This span was changed elsewhere meanwhile. Look at it once more.")
+        by_hand = span.decision if span.decision in (MOVED, ADDED) else ""
+        if action.name != "move":
+            return [Mark(*span.core, REJECTED if action.name == "reject" else by_hand or KEPT)]
+        marks.append(Mark(*span.core, PAUSE))
+    start, end = (round(time, 3) for time in action.to or (0, 0))
+    if not 0 <= start < end <= lane.last_time:
+        raise SigndetError("A span must start before it ends, and lie within its video.")
+    return [*marks, Mark(start, end, MOVED if marks and by_hand != ADDED else ADDED)]
+
+
+def _key_of(lane: Lane) -> str:
+    return fingerprint([lane.row.recording, lane.video, lane.person, lane.box])
+
+
+def _describe(lane: Lane) -> dict[str, Any]:
+    checks = [decision.number for decision in lane.decisions if decision.action == "check"]
+    return {
+        "name": printable(lane.row.recording),
+        "person": lane.person.replace("-", " "),
+        "kind": lane.row.kind,
+        "seconds": lane.last_time,
+        "box": lane.box,
+        "spans": [(*span.core, span.confidence, span.decision) for span in lane.spans],
+        "pauses": [(a, min(b, lane.last_time)) for a, b, verdict in lane.marks if verdict == PAUSE],
+        "checkedBy": max(checks, default=None),
+        "trouble": printable(_missing(lane.origin.path)) if lane.row.kind == "video" else "",
+    }
+
+
+def _missing(video: Path) -> str:
+    remedy = "Put it back, or run `signdet predict` again on its new place. Its decisions stay."
+    return "" if os.path.exists(video) else f"{video}: has moved, or was deleted. {remedy}"
