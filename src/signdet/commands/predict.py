@@ -34,7 +34,7 @@ def load(
     config_dir: File | None = None,
     weights: File | None = None,
 ) -> "Detector":
-    """The detector in a run folder.
+    """The detector in a run folder, or `builtin`.
 
     No code comes from the folder. A model or extractor that is not signdet's own is imported only
     if `trust` names it, from `config_dir` if it is not installed. `weights` is a folder with a
@@ -42,7 +42,7 @@ def load(
     """
     from signdet.runs.run import Run
 
-    finished = Run.open_finished(Path(run))  # a wrong folder is refused before the slow imports
+    finished = Run.open_finished(run)  # a wrong folder is refused before the slow imports
     from signdet.inference.detector import Detector
 
     with importing_from(config_dir):
@@ -79,7 +79,7 @@ def predict(
     skipped, and a bad file does not stop the others.
 
     Args:
-        run (RUN): the folder of a trained detector
+        run (RUN): builtin, or the folder of a trained detector
         inputs (INPUT): files or folders
         out (PATH): the file or the folder for the output
         format: of the outputs in a folder; default json
