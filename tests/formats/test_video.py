@@ -9,7 +9,7 @@ from PIL import Image
 
 from signdet.core.errors import SigndetError
 from signdet.formats.crop import Crop
-from signdet.formats.video import Video, is_video
+from signdet.formats.video import Video, is_video, write_mp4
 from signdet.preparation.upgrade import misread_by_0_2_0
 from tests.support.files import plain, write, write_video
 
@@ -281,3 +281,15 @@ def test_a_video_that_was_trimmed_without_encoding_starts_at_the_cut():
 
     assert video.timing().duration == pytest.approx(0.4)
     assert numbers(video.frames(25, [(0, 10)])) == list(range(40, 50))
+
+
+@pytest.mark.parametrize("shape", [(720, 1280), (48, 64)])
+def test_a_clip_has_its_colour_in_the_numbers_of_bt_709_and_says_so(shape):
+    write_mp4(Path("a.mp4"), [np.full((*shape, 3), (0, 177, 64), np.uint8)] * 2, 25)
+
+    with av.open("a.mp4") as container:
+        frame = next(container.decode(video=0))
+    # Y = 16 + 219 (0.7152 * 177 + 0.0722 * 64) / 255 = 128.7. BT.601 would give 111.5.
+    assert frame.to_ndarray()[0, 0] == pytest.approx(128.7, abs=1.5) and frame.colorspace == 1
+    (shown,) = Video(Path("a.mp4")).frames(25, [(0, 1)])
+    assert shown[9, 9].tolist() == pytest.approx([0, 177, 64], abs=3)

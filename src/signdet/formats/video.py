@@ -8,12 +8,13 @@ from fractions import Fraction
 from functools import cache, lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
+from av.video.reformatter import Colorspace
 from av.video.stream import VideoStream
 from PIL import Image, ImageOps
 
@@ -37,6 +38,7 @@ SUFFIXES = frozenset(
 _OPEN_OPTIONS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
+_BT709 = 1  # FFmpeg's number for the colours of HD video
 _SQUARE = 0.01  # pixels this close to square count as square; encoders write shapes like 1280:1281
 _MISSING_TAIL = 0.5  # seconds; decoders commonly hold back a frame or three
 _AUDIO_LEAD = 0.025  # seconds by which sound encoders start early
@@ -346,16 +348,30 @@ def _decode(
         yield time, frame
 
 
-def write_mp4(path: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
+def write_mp4(
+    path: Path | BinaryIO,
+    pictures: Iterable[np.ndarray],
+    fps: float,
+    *,
+    for_streaming: bool = False,
+) -> None:
+    """With `for_streaming` it is quick, and in the fragments that a browser can join."""
     pictures = iter(pictures)
     first = next(pictures)
     height, width = (side - side % 2 for side in first.shape[:2])  # H.264 needs even sides
-    with av.open(str(path.absolute()), "w", format="mp4") as container:
-        options = {"crf": "18", "preset": "veryfast"}
+    target = str(path.absolute()) if isinstance(path, Path) else path
+    layout = {"movflags": "empty_moov+default_base_moof+frag_keyframe"} if for_streaming else {}
+    with av.open(target, "w", format="mp4", options=layout) as container:
+        options = {"crf": "18", "preset": "ultrafast" if for_streaming else "veryfast"}
         stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), options)
         encoder = stream.codec_context
         encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
+        # Without these tags, a player guesses the colours from the picture's size.
+        encoder.colorspace = encoder.color_primaries = encoder.color_trc = _BT709
         for picture in chain([first], pictures):
             even = np.ascontiguousarray(picture[:height, :width])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+            frame = av.VideoFrame.from_ndarray(even, format="rgb24").reformat(
+                format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range="MPEG"
+            )
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
