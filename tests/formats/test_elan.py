@@ -28,7 +28,7 @@ def test_slots_without_values_and_chains_of_references_get_their_times(encoding)
     [
         (AWKWARD[:200], "not a whole ELAN file"),
         (AWKWARD.replace('"child"', '"words"'), "two tiers are named 'words'"),
-        ("<html/>", "its root is html"),
+        ("<html/>", "seems to be a web page"),
         (AWKWARD.replace('"3000"', '"500"'), "ends before it starts"),
         (AWKWARD.replace('"3000"', '"9000000000"'), "limit of 24 hours"),
         ('<!DOCTYPE d [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><d>&b;</d>', "XML entities"),

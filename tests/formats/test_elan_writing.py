@@ -65,6 +65,11 @@ def canonical(text):
 def what_was_there(original):
     """The file without our tier, its type and slots, and the count of annotations."""
     text = canonical(PATH.read_text(encoding="utf-8"))
+    (child,) = re.findall(r'<TIER ANNOTATOR="signdet[^>]*PARENT_REF.*?</TIER>', text)
+    text = text.replace(child, "")
+    if "Symbolic_Association" not in original:
+        text = re.sub(r'<CONSTRAINT [^>]*"Symbolic_Association"></CONSTRAINT>', "", text)
+    text = re.sub(r'<LINGUISTIC_TYPE [^>]*"signdet-confidence".*?</LINGUISTIC_TYPE>', "", text)
     (tier,) = re.findall(r'<TIER ANNOTATOR="signdet.*?</TIER>', text)
     kind = re.search(r'LINGUISTIC_TYPE_REF="(.*?)"', tier)[1]
     slots = set(re.findall(r'TIME_SLOT_REF\d="(.*?)"', tier))
@@ -79,7 +84,8 @@ def what_was_there(original):
 
 def assert_fit_for_elan():
     root = ElementTree.parse(PATH).getroot()
-    order = ["LICENSE", "HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE"]
+    order = ["LICENSE", "HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE"]
+    order.append("CONSTRAINT")
     ranks = [order.index(child.tag) if child.tag in order else len(order) for child in root]
     assert ranks == sorted(ranks)
     notes = [note.get("ANNOTATION_ID") for note in root.iterfind("TIER/ANNOTATION/*")]
@@ -90,7 +96,7 @@ def assert_fit_for_elan():
     assert int(last) >= max(int(name[1:]) for name in notes if name[1:].isdigit())
     values = [int(slot.get("TIME_VALUE")) for slot in root.iterfind(".//TIME_SLOT[@TIME_VALUE]")]
     assert values == sorted(values)
-    name = root.findall("TIER")[-1].get("LINGUISTIC_TYPE_REF")
+    name = root.findall("TIER")[-2].get("LINGUISTIC_TYPE_REF")
     (kind,) = root.findall(f"LINGUISTIC_TYPE[@LINGUISTIC_TYPE_ID='{name}']")
     assert (kind.get("TIME_ALIGNABLE"), kind.get("CONSTRAINTS")) == ("true", None)
 
@@ -98,14 +104,49 @@ def assert_fit_for_elan():
 def test_a_new_file_has_what_elan_needs():
     video = files.write("videos/ü 1.mp4", "")
 
-    found = [(0.0004, 1.0004), (0.9, 2.0), (2.5, 2.5002), (3.0, 4.0)]
+    found = [(0.0004, 2.0004), (2.5, 2.5002), (3.0, 4.0)]
     write_tiers(PATH, {"signing": found}, video, [], False)
 
     assert_fit_for_elan()
     assert times("signing") == [(0, 2000), (3000, 4000)]
     (link,) = pympi.Eaf(PATH).media_descriptors
-    assert link["MEDIA_URL"] == video.resolve().as_uri()
+    assert link["MEDIA_URL"] == f"file://{video.resolve()}"
     assert link["RELATIVE_MEDIA_URL"] == "./videos/ü 1.mp4"
+
+
+@pytest.mark.parametrize("name", ["Grüße an alle.mp4", "talk [abc123].mp4", "a%20b #1?.mp4"])
+def test_both_links_are_plain_paths_since_elan_unescapes_nothing(name):
+    video = files.write(f"my videos/{name}", "")
+
+    write_tiers(PATH, {"signing": [(0, 1)]}, video, [], False)
+
+    (link,) = read_eaf(PATH).videos
+    assert Path(link.url.removeprefix("file://")).samefile(video)
+    assert Path(link.relative_url).samefile(video)
+    assert link.find(PATH).samefile(video) and link.find(Path("far/a.eaf")).samefile(video)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "kind"), [("3gp", "video/*"), ("MTS", "video/*"), ("MOV", "video/quicktime")]
+)
+def test_a_video_gets_a_type_that_elan_knows(suffix, kind):
+    write_tiers(PATH, {"signing": [(0, 1)]}, files.write(f"a.{suffix}", ""), [], False)
+
+    assert pympi.Eaf(PATH).media_descriptors[0]["MIME_TYPE"] == kind
+
+
+def test_confidences_hang_on_a_tier_that_is_read_as_it_was_without_them():
+    files.write(PATH, THEIRS)
+    predict((1, 2, 0.5))
+
+    predict((0, 0.5, 0.1), (2, 3, 0.9312), (4, 6, 0.567), force=True, stem="near")
+
+    assert_fit_for_elan()
+    shown = pympi.Eaf(PATH).get_ref_annotation_data_for_tier("confidence-signing")
+    assert sorted(shown) == [(1000, 2000, "0.93", "signing"), (3000, 5000, "0.57", "signing")]
+    assert PATH.read_text().count("PARENT_REF") == 1
+    tiers = read_eaf(PATH).tiers
+    assert list(tiers) == ["Gloss", "signing"] and tiers["signing"].is_untouched
 
 
 def test_a_video_on_another_drive_is_linked_by_its_whole_path(monkeypatch):
@@ -131,7 +172,7 @@ def test_all_else_in_the_file_stays_and_force_replaces_our_tier_alone(encoding):
     assert what_was_there(THEIRS)
     assert_fit_for_elan()
     assert times("signing") == [(1500, 5000)]
-    assert 'ANNOTATION_ID="a43"' in PATH.read_text()  # 40 were used, then two of ours
+    assert 'ANNOTATION_ID="a45"' in PATH.read_text()  # 40 were used, then 2 and their confidences
     assert read_eaf(PATH).tiers["Gloss"] == before
 
 
@@ -182,8 +223,11 @@ def test_a_reference_to_a_deleted_annotation_does_not_come_to_point_at_ours():
         (">signing<", ">fingerspelling<"),
         ('TIER_ID="Gloss"', 'TIER_ID="Gloss" PARENT_REF="signing"'),
         ("<EXT", '<REF_LINK_SET><GROUP_REF_LINK REFS="a1 a41"/></REF_LINK_SET><EXT'),
+        (">0.90<", ">doubtful<"),
+        ('TIER_ID="Gloss"', 'TIER_ID="Gloss" PARENT_REF="confidence-signing"'),
+        ("<EXT", '<REF_LINK_SET><GROUP_REF_LINK REFS="a1 a42"/></REF_LINK_SET><EXT'),
     ],
-    ids=["moved", "renamed", "child tier", "linked"],
+    ids=["moved", "renamed", "child tier", "linked", "note", "grandchild", "confidence linked"],
 )
 def test_our_tier_stays_once_somebody_has_worked_on_it(old, new):
     files.write(PATH, THEIRS)
@@ -260,7 +304,7 @@ def test_a_link_stays_a_link_and_the_file_keeps_its_mode():
 def test_what_is_no_elan_file_stays_even_with_force(text):
     files.write(PATH, text)
 
-    with pytest.raises(SigndetError, match="not a whole ELAN file"):
+    with pytest.raises(SigndetError, match=r"not a whole ELAN file|takes ELAN's \.eaf"):
         predict((4, 5), force=True)
     assert contents(".") == {"a.eaf": text.encode()}
 

@@ -11,7 +11,11 @@ from signdet.system.outputs import Outputs
 
 
 def write_tiers(path, tiers, video, stems, force):
-    """Adds predicted tiers as `signdet predict` does, and returns their names."""
+    """Adds predicted tiers as `signdet predict` does, and returns their names.
+
+    A stretch without a confidence gets 0.9.
+    """
+    tiers = {name: [(*one, 0.9)[:3] for one in found] for name, found in tiers.items()}
     content, signatures = with_tiers(path, tiers, video, stems[0] if stems else "", force)
     Outputs("predict", extended=path).write({path: lambda partial: partial.write_bytes(content)})
     return list(signatures)

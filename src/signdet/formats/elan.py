@@ -5,13 +5,14 @@ value and on chains of reference tiers.
 """
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from defusedxml import DefusedXmlException, ElementTree
@@ -20,10 +21,13 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_EAF_BYTES, MAX_SECONDS
 from signdet.core.recordings import Span
 from signdet.core.timeline import Stretch, union
+from signdet.formats.kinds import refuse_other_kind
 from signdet.formats.video import SUFFIXES
 from signdet.system.files import fingerprint
 
 ANNOTATOR = "signdet"  # how the ANNOTATOR of a predicted tier begins
+CONFIDENCE = "signdet-confidence"  # the type of its child tier, which is only there to be looked at
+_FILE_URL = re.compile(r"^file:(//(localhost)?(?=/))?(/(?=[A-Za-z]:))?")  # all but the path
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,9 @@ class MediaLink:
 
     def find(self, eaf: Path) -> Path | None:
         """The linked file: where the link says, or else beside the ELAN file."""
-        parts = urlsplit(self.url)
-        places = [
-            unquote(self.relative_url).removeprefix("file:").replace("\\", "/"),
-            unquote(parts.path) if parts.scheme in ("file", "") else self.name,
-            self.name,
-        ]
+        written = [self.relative_url.removeprefix("file:"), _FILE_URL.sub("", self.url), self.name]
+        # ELAN writes paths as they are, and other programs escape them.
+        places = [form.replace("\\", "/") for one in written for form in (one, unquote(one))]
         return next((eaf.parent / one for one in places if os.path.isfile(eaf.parent / one)), None)
 
 
@@ -98,11 +99,10 @@ class Transcript:
     def videos(self) -> list[MediaLink]:
         """The linked videos. If there are none, the other links but audio, such as pose files."""
         silent = [link for link in self.media if not link.mime_type.startswith("audio")]
-        return [
-            link
-            for link in silent
-            if link.mime_type.startswith("video") or Path(link.name).suffix.lower() in SUFFIXES
-        ] or silent
+        # ELAN types a video as audio if it was linked for its sound, and so does Python a .3gp.
+        named = [link for link in self.media if Path(link.name).suffix.lower() in SUFFIXES]
+        typed = [link for link in silent if link.mime_type.startswith("video") or link in named]
+        return typed or named or silent
 
     def matching(self, pattern: str) -> list[Tier]:
         """The tier of that name, or those that match it as a shell pattern, in any letter case."""
@@ -133,8 +133,10 @@ def in_media_time(spans: Iterable[Span], offset: float) -> tuple[Span, ...]:
     return (*before, *shifted)
 
 
-def eaf_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() == ".eaf")
+def eaf_files(given: Path) -> list[Path]:
+    """Those below a folder, or the file itself."""
+    paths = [given] if given.is_file() else given.rglob("[!.]*")
+    return sorted(path for path in paths if path.suffix.lower() == ".eaf")
 
 
 def read_eaf(path: Path) -> Transcript:
@@ -153,12 +155,19 @@ def read_eaf(path: Path) -> Transcript:
             "Save it from ELAN again."
         ) from error
     except (ElementTree.ParseError, ValueError, LookupError) as error:
+        refuse_other_kind(path, "elan")
         raise SigndetError(
             f"{path}: is not a whole ELAN file ({error}). Save it from ELAN, or fetch it again."
         ) from error
     if transcript.end > MAX_SECONDS:
         raise SigndetError(f"{path}: runs past the limit of {MAX_SECONDS // 3600} hours. Cut it.")
     return transcript
+
+
+def is_confidence(tier: Element) -> bool:
+    """A linguist may give our type to a tier of their own, so the annotator counts too."""
+    is_ours = tier.get("ANNOTATOR", "").startswith(f"{ANNOTATOR} ")
+    return is_ours and tier.get("LINGUISTIC_TYPE_REF") == CONFIDENCE
 
 
 def _media(root: Element) -> tuple[MediaLink, ...]:
@@ -210,6 +219,8 @@ def _tiers(root: Element) -> dict[str, Tier]:
 
     found = {}
     for tier in tiers:
+        if is_confidence(tier):
+            continue
         name = unicodedata.normalize("NFC", tier.attrib["TIER_ID"])
         if name in found:
             raise ValueError(f"two tiers are named {name!r}")

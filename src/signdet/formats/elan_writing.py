@@ -1,11 +1,11 @@
 """The tiers of predicted signing, in a new ELAN file or among a linguist's own tiers.
 
 A predicted tier's ANNOTATOR is its *signature*: a hash of its annotations. It survives saving in
-ELAN, and tells our tier from one that somebody has corrected, or has given the same name.
+ELAN, and tells our tier from one that somebody has corrected, or has given the same name. Its
+confidences are in a child tier, so that its own values stay plain labels.
 """
 
 import filecmp
-import mimetypes
 import re
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -13,14 +13,22 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from urllib.parse import unquote
 
 from lxml import etree
 from lxml.etree import Element
 
 from signdet.core.errors import SigndetError, some
-from signdet.core.timeline import Stretch, union
-from signdet.formats.elan import ANNOTATOR, Annotation, Tier, Transcript, read_eaf, signature
-from signdet.system.files import path_from
+from signdet.formats.elan import (
+    ANNOTATOR,
+    CONFIDENCE,
+    Annotation,
+    Transcript,
+    is_confidence,
+    read_eaf,
+    signature,
+)
+from signdet.system.files import fingerprint, path_from
 
 TIER = VALUE = "signing"
 _OUR_NAME = re.compile(rf"{TIER}(-person-\d+)?(-\d+)?")
@@ -32,12 +40,23 @@ _EMPTY = """<ANNOTATION_DOCUMENT AUTHOR="" DATE="{date}" FORMAT="3.0" VERSION="3
 # The schema's order, as far as we add elements: within the header, then within the document.
 _ORDER = (
     *("MEDIA_DESCRIPTOR", "LINKED_FILE_DESCRIPTOR", "PROPERTY"),
-    *("LICENSE", "HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE"),
+    *("LICENSE", "HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE"),
+    "CONSTRAINT",
 )
+_ASSOCIATION = "Symbolic_Association"  # one annotation for each of the parent's, at its time
+# ELAN knows no other types of video than these and video/*.
+_MIME_TYPES = {
+    **dict.fromkeys((".mp4", ".m4v"), "video/mp4"),
+    **dict.fromkeys((".mpg", ".mpeg"), "video/mpeg"),
+    **dict.fromkeys((".mov", ".qt"), "video/quicktime"),
+}
+Found = tuple[
+    float, float, float
+]  # start, end and confidence; those of a tier are sorted and apart
 
 
 def with_tiers(
-    path: Path, tiers: Mapping[str, Iterable[Stretch]], video: Path | None, stem: str, force: bool
+    path: Path, tiers: Mapping[str, Sequence[Found]], video: Path | None, stem: str, force: bool
 ) -> tuple[bytes, dict[str, str]]:
     """The file's content with the tiers added, and the name and signature of each.
 
@@ -55,22 +74,21 @@ def with_tiers(
         )
     if video is not None and not transcript.videos:
         _link(root, video, path)
-    reusable = {
-        tier.name: _child(root, "TIER", TIER_ID=tier.name)
-        for tier in ours
-        if tier.is_untouched and not _has_dependents(root, tier)
-    }
+    untouched = {t.name: _child(root, "TIER", TIER_ID=t.name) for t in ours if t.is_untouched}
+    reusable = {name: tier for name, tier in untouched.items() if not _has_dependents(root, tier)}
     for tier in reusable.values():
         _clear(root, tier)
     signatures = {}
-    for name, stretches in tiers.items():
+    for name, found in tiers.items():
         same = next((old for old in reusable if re.fullmatch(rf"{name}(-\d+)?", old)), None)
-        tier = reusable.pop(same) if same else _new_tier(root, name, transcript.tiers)
-        times = union(
-            (max(round((start - offset) * 1000), 0), round((end - offset) * 1000))
-            for start, end in stretches
-        )
-        _annotate(root, tier, times)
+        tier = reusable.pop(same) if same else _new_tier(root, name)
+        times, confidences = [], []
+        for start, end, confidence in found:
+            first, last = (max(round((time - offset) * 1000), 0) for time in (start, end))
+            if last > first:  # ELAN has no time before the transcript's 0
+                times.append((first, last))
+                confidences.append(confidence)
+        _annotate(root, tier, times, confidences)
         tier.set("ANNOTATOR", signature(Annotation(a / 1000, b / 1000, VALUE) for a, b in times))
         signatures[tier.get("TIER_ID")] = tier.get("ANNOTATOR")
     for tier in reusable.values():
@@ -118,13 +136,25 @@ def link_to(path: Path, source: Path, stem: str, is_video: bool) -> str:
     )
 
 
-def _has_dependents(root: Element, tier: Tier) -> bool:
-    """Whether the tier has a child, or anything refers to one of its annotations."""
-    if any(one.get("PARENT_REF") == tier.name for one in root.iter("TIER")):
-        return True
-    notes = set(_child(root, "TIER", TIER_ID=tier.name).iter("ALIGNABLE_ANNOTATION"))
+def _children(root: Element, tier: Element) -> list[Element]:
+    return [one for one in root.iter("TIER") if one.get("PARENT_REF") == tier.get("TIER_ID")]
+
+
+def _has_dependents(root: Element, tier: Element) -> bool:
+    """Whether anything but its untouched confidences hangs on the tier or on its annotations."""
+    children = _children(root, tier)
+    for child in children:
+        is_untouched = is_confidence(child) and child.get("ANNOTATOR") == _signature_of(child)
+        if not is_untouched or _children(root, child):
+            return True
+    notes = {note for one in (tier, *children) for note in one.iterfind("ANNOTATION/*")}
     elsewhere = _attribute_words(one for one in root.iter("*") if one not in notes)
     return any(note.get("ANNOTATION_ID") in elsewhere for note in notes)
+
+
+def _signature_of(confidences: Element) -> str:
+    values = sorted(value.text or "" for value in confidences.iter("ANNOTATION_VALUE"))
+    return f"{ANNOTATOR} {fingerprint(values, 8)}"
 
 
 def _free_name(name: str, taken: Collection[str]) -> str:
@@ -133,7 +163,11 @@ def _free_name(name: str, taken: Collection[str]) -> str:
     return next(candidate for candidate in names if candidate not in folded)
 
 
-def _new_tier(root: Element, name: str, taken: Collection[str]) -> Element:
+def _tier_names(root: Element) -> list[str]:
+    return [tier.get("TIER_ID", "") for tier in root.iter("TIER")]
+
+
+def _new_tier(root: Element, name: str) -> Element:
     unfit = [
         one.get("LINGUISTIC_TYPE_ID", "")
         for one in root.iter("LINGUISTIC_TYPE")
@@ -142,11 +176,13 @@ def _new_tier(root: Element, name: str, taken: Collection[str]) -> Element:
     ]
     kind = _free_name(ANNOTATOR, unfit)
     _child(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true")
-    return _add(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=_free_name(name, taken))
+    return _add(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=_free_name(name, _tier_names(root)))
 
 
 def _clear(root: Element, tier: Element) -> None:
-    """Remove the tier's annotations, and the time slots that only they use."""
+    """Remove the tier's annotations, their confidences, and the time slots that only they use."""
+    for child in _children(root, tier):
+        root.remove(child)
     slots = _attribute_words(tier.iter("ALIGNABLE_ANNOTATION"))
     etree.strip_elements(tier, "ANNOTATION")
     slots -= _attribute_words(root.iter("ALIGNABLE_ANNOTATION"))
@@ -155,18 +191,37 @@ def _clear(root: Element, tier: Element) -> None:
             slot.getparent().remove(slot)
 
 
-def _annotate(root: Element, tier: Element, times: Sequence[tuple[int, int]]) -> None:
+def _annotate(
+    root: Element, tier: Element, times: Sequence[tuple[int, int]], confidences: Sequence[float]
+) -> None:
+    """Fill the tier, and give it a child tier with the confidences."""
     last = _child(_child(root, "HEADER"), "PROPERTY", NAME="lastUsedAnnotationId")
     # References count too: one to a deleted annotation must not come to point at ours.
     used = _attribute_words(root.iter("*")) | {f"a{(last.text or '').strip()}"}
     slots = _add_slots(root, [time for pair in times for time in pair], _highest("ts", used))
-    number = _highest("a", used)
-    for start, end in zip(slots[::2], slots[1::2], strict=True):
+    number, child = _highest("a", used), _confidence_tier(root, tier)
+    for start, end, confidence in zip(slots[::2], slots[1::2], confidences, strict=True):
         number += 1
         ids = {"ANNOTATION_ID": f"a{number}", "TIME_SLOT_REF1": start, "TIME_SLOT_REF2": end}
         note = _add(_add(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", **ids)
         _add(note, "ANNOTATION_VALUE").text = VALUE
-    last.text = str(number)
+        ids = {"ANNOTATION_ID": f"a{number + len(times)}", "ANNOTATION_REF": f"a{number}"}
+        note = _add(_add(child, "ANNOTATION"), "REF_ANNOTATION", **ids)
+        _add(note, "ANNOTATION_VALUE").text = f"{confidence:.2f}"
+    child.set("ANNOTATOR", _signature_of(child))
+    last.text = str(number + len(times))
+
+
+def _confidence_tier(root: Element, parent: Element) -> Element:
+    """Its name begins unlike its parent's, so that a pattern such as signing* does not match it."""
+    kind = {"LINGUISTIC_TYPE_ID": CONFIDENCE, "TIME_ALIGNABLE": "false"}
+    _child(root, "LINGUISTIC_TYPE", **kind, CONSTRAINTS=_ASSOCIATION)
+    constraint = _child(root, "CONSTRAINT", STEREOTYPE=_ASSOCIATION)
+    if "DESCRIPTION" not in constraint.attrib:  # pympi cannot open a file without it
+        constraint.set("DESCRIPTION", "1-1 association with a parent annotation")
+    own = parent.get("TIER_ID", "")
+    name = _free_name(f"confidence-{own}", _tier_names(root))
+    return _add(root, "TIER", LINGUISTIC_TYPE_REF=CONFIDENCE, PARENT_REF=own, TIER_ID=name)
 
 
 def _highest(prefix: str, ids: Iterable[str]) -> int:
@@ -189,12 +244,15 @@ def _add_slots(root: Element, times: Sequence[int], highest: int) -> list[str]:
 
 
 def _link(root: Element, video: Path, eaf: Path) -> None:
-    url, kind = video.resolve().as_uri(), mimetypes.guess_type(video)[0] or "video/*"
+    """ELAN takes a link for a plain path: it would look for a file with %20 in its name."""
+    url, kind = video.resolve().as_uri(), _MIME_TYPES.get(video.suffix.lower(), "video/*")
     link = _add(_child(root, "HEADER"), "MEDIA_DESCRIPTOR", MEDIA_URL=url, MIME_TYPE=kind)
     relative = path_from(eaf.resolve().parent, video)
+    with suppress(ValueError):  # XML cannot hold every path, and then it stays escaped
+        link.set("MEDIA_URL", unquote(url, errors="surrogateescape"))
     if not relative.is_absolute():
         start = "" if relative.parts[0] == ".." else "./"
-        with suppress(ValueError):  # XML cannot hold every file name; the URL above is escaped
+        with suppress(ValueError):
             link.set("RELATIVE_MEDIA_URL", start + relative.as_posix())
 
 

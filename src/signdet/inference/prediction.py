@@ -12,7 +12,7 @@ import numpy as np
 
 from signdet.core.text import percent
 from signdet.core.timeline import Stretch, frames_in, intersect, time_with_somebody, total, union
-from signdet.formats.elan_writing import TIER
+from signdet.formats.elan_writing import TIER, Found
 from signdet.formats.tables import write_table
 from signdet.poses.base import Poses
 from signdet.system.outputs import Entry
@@ -187,8 +187,11 @@ class Prediction:
         ]
         write_table(path, ("recording", "start", "end"), rows)
 
-    def to_tiers(self) -> dict[str, list[Stretch]]:
-        return {with_person(TIER, name, "-"): one._times for name, one in self.by_person.items()}
+    def to_tiers(self) -> dict[str, list[Found]]:
+        return {
+            with_person(TIER, name, "-"): [(s.start, s.end, s.confidence) for s in one.spans]
+            for name, one in self.by_person.items()
+        }
 
     @property
     def _times(self) -> list[Stretch]:
