@@ -201,3 +201,43 @@ def test_a_video_on_another_drive_gets_its_whole_path(signdet, monkeypatch):
     signdet(*IMPORT)
 
     assert rows_of("corpus/recordings.csv")[0]["video"] == video.resolve().as_posix()
+
+
+@pytest.mark.parametrize(
+    ("links", "kind", "start"),
+    [
+        ([("file:///elsewhere/talk.mp4", 1)], "audio/x-wav", 2),
+        ([("https://example.org/1413485_1a1.mp4", 1)], "video/mp4", 2),
+        ([("https://example.org/1_1a1.mp4", 1), ("https://example.org/1_1c.mp4", 1)], "video/*", 2),
+        ([("talk.wav", 1)], "audio/x-wav", 1),
+        ([], "", 1),
+    ],
+)
+@pytest.mark.parametrize("given", ["elan", "elan/talk.eaf"])
+def test_the_video_beside_a_file_is_found_however_it_is_linked(links, kind, start, given):
+    video = files.write_video("elan/talk.mp4", [files.plain(9)] * 5, 1)
+    eaf = files.write_eaf("elan/talk.eaf", {"Gloss": ("Anna", [(1, 2)])}, links)
+    eaf.write_text(eaf.read_text().replace("video/mp4", kind))
+
+    (recording,) = import_eaf(given, tiers="Gloss", out="corpus").recordings
+
+    assert recording.video.samefile(video)
+    assert labels()[-1] == ("talk_Anna", f"{start}.0", f"{start + 1}.0", "signing")
+
+
+def test_one_video_stands_in_for_a_camera_each_only_if_the_user_crops_it(signdet):
+    files.write_video("elan/talk.mp4", [files.plain(9)] * 5, 1)
+    tiers = {"Gloss_A": ("Anna", [(1, 2)]), "Gloss_B": ("Ben", [(2, 3)])}
+    files.write_eaf("elan/talk.eaf", tiers, [(f"https://example.org/1{x}1.mp4", 0) for x in "ab"])
+
+    signdet(*IMPORT)
+    assert "No video found for talk_Anna, talk_Ben" in signdet.err and "--crop" in signdet.err
+
+    signdet(*IMPORT, "--force", "--crop", "Anna=left", "--crop", "Ben=right")
+    assert [row["video"] for row in rows_of("corpus/recordings.csv")] == ["../elan/talk.mp4"] * 2
+
+
+def test_a_folder_of_textgrids_is_told_what_it_holds(signdet):
+    files.write("elan/talk.TextGrid", 'File type = "ooTextFile"\n')
+
+    assert "talk.TextGrid: seems to be a Praat TextGrid" in signdet.fails(*IMPORT)

@@ -1,9 +1,14 @@
+import os
+import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from signdet import import_subtitles
+from signdet.core.errors import SigndetError
 from signdet.core.recordings import stretches_of
+from signdet.formats.subtitles import read_cues
 from tests.support import files
 from tests.support.corpora import custom_corpus
 from tests.support.running import BRIEF, needs_mediapipe, rows_of
@@ -39,6 +44,23 @@ def spans():
         ("talk.v2.srt", SRT.encode("utf-16")),
         ("talk.v2.srt", SRT.replace("zwei", "from 0:00:12.50 to 0:00:11.90")),
         ("talk.v2.srt", SRT.replace("zwei", "42")),
+        ("talk.v2.srt", SRT.replace("zwei", "10:30 --> 11:00")),
+        ("talk.v2.srt", SRT.replace("zwei", "\nzwei\n\ndrei")),
+        ("talk.v2.srt", SRT.replace(",000", "")),
+        ("talk.v2.srt", SRT.replace("00:00:01,200", "0:01.2").replace(" --> ", "->")),
+        ("talk.v2.srt", SRT.replace("\n\n", "\n")),
+        ("talk.v2.srt", SRT.replace("\n\n", "\n \n")),
+        ("talk.v2.srt", SRT.replace("\n", "\r\r\n")),
+        ("talk.v2.srt", re.sub(r"(?m)^\d\n", "", SRT)),
+        ("talk.v2.srt", VTT),
+        ("talk.v2.vtt", SRT),
+        ("talk.v2.en.sdh.srt", SRT),
+        ("talk.v2.mp4.en.srt", SRT),
+        ("talk.v2.vtt", VTT.encode("utf-16")),
+        ("talk.v2.vtt", VTT.replace("\n\n00:", "\n00:")),
+        ("talk.v2.vtt", VTT.replace("three</c>\n", "three</c>\n\nstray\n")),
+        ("talk.v2.vtt", VTT.replace("NOTE by hand", "STYLE\n::cue { color: red }")),
+        ("talk.v2.vtt", VTT.replace("by hand", "\ncut at\n00:00:20.000 and later")),
         ("talk.v2.mp4.vtt", VTT),
         ("talk.v2.vtt", VTT.replace("by hand", "cut from 00:00:20.000 to 00:00:25.000")),
         ("talk.v2.vtt", VTT.replace("\n", "\r\n").encode("utf-8-sig")),
@@ -70,11 +92,10 @@ def test_an_offset_a_language_and_closed_gaps(signdet):
     ("content", "message"),
     [
         ("", "has no cue"),
-        ("no subtitles", "has no cue"),
-        (SRT.replace("00:00:01,200", "00:01,200"), "line 6: the cue '00:01,200 --> "),
-        (SRT.replace("00:00:01,200", "00:00:01,2"), "line 6: "),  # FFmpeg would read 1.002 s
-        (SRT.replace("00:00:00,500", "-00:00:00,500"), "line 2: "),
-        (SRT.replace("00:00:02,000", "00:00:00,100"), "ends before it starts"),
+        ("WEBVTT\n", "has no cue"),
+        ("no subtitles", "seems to be text without a cue"),
+        ("version https://git-lfs.github.com/spec/v1\n", "seems to be a Git LFS pointer"),
+        (SRT.replace("00:00:0", "00:00:00:0"), "line 2: the cue '00:00:00:00,500 --> "),
         (SRT.replace("00:00:0", "10:00:0"), "--offset"),
     ],
 )
@@ -85,12 +106,89 @@ def test_subtitles_that_cannot_be_trusted_are_refused(signdet, content, message)
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("00:00:01.200", "00::00:01.200"), ("three</c>\n", "three</c>\n\nstray\n")]
+    "times",
+    [
+        "00:00:02,000 --> 00:00:01,200",
+        "00::00:01,200 --> 00:00:02,000",
+        "00:00:01,200 --> 00:00:02,0O0",
+        "00:00:01,200 00:00:02,000",
+        "00:00:01,200 --> 00:00:75,000",
+        "00:00:01:05 --> 00:00:02:00",
+        "00:00:01,200 -->",
+    ],
 )
-def test_a_webvtt_file_is_never_read_in_part(signdet, old, new):
-    files.write("in/talk.v2.vtt", VTT.replace(old, new))
+@pytest.mark.parametrize("start", ["", "WEBVTT\n\n"])
+def test_a_bad_cue_is_named_by_its_line_and_its_time_is_unlabelled(signdet, times, start):
+    path = files.write(
+        "in/talk.v2.srt", start + SRT.replace("00:00:01,200 --> 00:00:02,000", times)
+    )
+    where = f"talk.v2.srt, line {8 if start else 6}: the cue '{times}'"
 
-    assert "01.200 --> 00:00:02.000' cannot be read" in signdet.fails(*IMPORT)
+    signdet(*IMPORT)
+
+    assert where in signdet.err and spans() == [(0.5, 1), (1, 2.5), (3.5, 4)]
+    assert rows_of("corpus/labels.csv")[1]["label"] == "unlabelled"
+    with pytest.raises(SigndetError, match=re.escape(where)):  # as predictions
+        read_cues(path)
+
+
+def test_a_cue_that_starts_before_0_is_clipped(signdet):
+    files.write("in/talk.v2.srt", SRT.replace("00:00:00,500", "-00:00:00,500"))
+
+    signdet(*IMPORT)
+
+    assert "line 2: " in signdet.err and spans() == [(0, 1), (1.2, 2), (3.5, 4)]
+
+
+def test_a_bad_file_is_named_and_the_others_are_imported(signdet, video):
+    shutil.copy(video, "in/bad.mp4")
+    files.write("in/bad.srt", "<!DOCTYPE html>")
+    files.write("in/talk.v2.srt", SRT)
+
+    signdet(*IMPORT)
+
+    assert "bad.srt: seems to be a web page" in signdet.err
+    assert [row["recording"] for row in rows_of("corpus/recordings.csv")] == ["talk.v2"]
+
+
+def test_a_folder_with_subtitles_of_another_format_says_so(signdet):
+    files.write("in/talk.v2.ass", "[Script Info]\n")
+
+    assert "talk.v2.ass: seems to be subtitles in another format" in signdet.fails(*IMPORT)
+
+
+def test_an_oversize_file_is_refused_by_its_size(signdet):
+    os.truncate(files.write("in/talk.v2.srt", SRT * 200), 2**30)
+
+    assert "past the limit of 32 MiB" in signdet.fails(*IMPORT)
+
+
+def test_a_language_takes_its_variants_where_it_is_not_there_itself(video):
+    for name in ("a.en", "a.en-US", "a.de", "b.en-GB", "c.EN_us", "d.enm"):
+        shutil.copy(video, f"in/{name[0]}.mp4")
+        files.write(f"in/{name}.srt", SRT)
+
+    corpus = import_subtitles("in", out="corpus", language="en")
+
+    taken = [Path(one.labels.origin).name for one in corpus.recordings]
+    assert taken == ["a.en.srt", "b.en-GB.srt", "c.EN_us.srt"]
+
+
+def test_automatic_captions_that_were_converted_to_srt_end_with_their_words_too():
+    files.write_video("in/talk.v2.mp4", [files.plain(9)] * 30, 1)
+    cues = [
+        "1\n00:00:01,000 --> 00:00:02,000\n\nwell",
+        "2\n00:00:02,000 --> 00:00:02,010\nwell",
+        "3\n00:00:02,010 --> 00:00:19,990\nwell\nsit down",
+        "4\n00:00:19,990 --> 00:00:20,000\nsit down",
+        "5\n00:00:20,000 --> 00:00:29,000\nsit down\n[Music]",
+    ]
+    files.write("in/talk.v2.srt", "\n\n".join(cues))
+
+    (recording,) = import_subtitles("in", out="corpus").recordings
+
+    # Eight characters get a quarter of a second each.
+    assert stretches_of(recording.spans, "signing") == [(1, 4.01)]
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def import_eaf(
     values are signing, not signing or speaking, they are the labels.
 
     Args:
-        folder (DIR): the folder with the .eaf files
+        folder (DIR): the folder with the .eaf files, or one such file
         tiers (PATTERN): a name, or a pattern such as 'Gloss*'; may be repeated
         out (CORPUS): the folder for recordings.csv and labels.csv
         complete: time without annotations is not signing, however long it lasts

@@ -13,6 +13,7 @@ MAX_SCORED_HOURS = 2000  # of other software's predictions
 MAX_TABLE_BYTES = 4 * 2**30
 MAX_LINE_BYTES = 2**20
 MAX_EAF_BYTES = 100 * 2**20
+MAX_SUBTITLE_BYTES = 32 * 2**20
 MAX_FRAME_BYTES = 2**20
 MAX_UNPACKED_BYTES = 8 * 2**30
 # Real pose archives unpack to about 4 times their size; this stops a zip bomb early.

@@ -16,6 +16,7 @@ from signdet.core.timeline import Stretch, close_gaps, intersect, subtract
 from signdet.corpora.elan_labels import HANDS, ChosenTiers, TierOptions, words_of
 from signdet.formats.crop import Crop
 from signdet.formats.elan import MediaLink, Tier, Transcript, eaf_files, read_eaf
+from signdet.formats.kinds import TEXT, kind_of, refuse_other_kind, wrong_kind
 from signdet.formats.labels import (
     COLUMNS,
     SUBTITLES,
@@ -26,13 +27,15 @@ from signdet.formats.labels import (
     unannotated_question,
 )
 from signdet.formats.signer_ids import signer_key
-from signdet.formats.subtitles import FORMATS, read_cues, speech_in
+from signdet.formats.subtitles import FORMATS, read_subtitles, speech_in
 from signdet.formats.tables import clean, write_table
 from signdet.formats.video import Video, is_video
 from signdet.system.files import path_from
 from signdet.system.outputs import Outputs
 
 log = logging.getLogger(__name__)
+
+_SUBTITLE_FLAG = re.compile(r"(?<=.)\.(sdh|cc|default)$", re.IGNORECASE)  # as in talk.en.sdh.srt
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,14 @@ def _duration(video: Path) -> float:
     return round(Video(video).timing().duration, 3)
 
 
+def _instead(given: Path, role: str) -> str:
+    """For a path that lacks the files that we look for: what it has in their place, if anything."""
+    for path in [given, *sorted(given.rglob("[!.]*"))]:
+        if not is_video(path) and kind_of(path) not in (None, TEXT):
+            return f" {wrong_kind(path, role)}"
+    return ""
+
+
 def _by_id(paths: Collection[Path], folder: Path, separator: str) -> dict[str, Path]:
     """A file's id is its stem. If two are called alike, it has their folders too."""
     uses = Counter(path.stem.casefold() for path in paths)
@@ -126,10 +137,15 @@ class ElanFolder:
     videos: ByParticipant  # a pattern for the name of their video
     media: Path | None  # where else to look for the videos
 
+    @property
+    def _folder(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent
+
     def recordings(self) -> list[ImportedRecording]:
-        paths = _by_id(eaf_files(self.path), self.path, "_")
+        paths = _by_id(eaf_files(self.path), self._folder, "_")
         if not paths:
-            raise SigndetError(f"{self.path}: holds no .eaf file. Check the path.")
+            remedy = _instead(self.path, "elan") or " Check the path."
+            raise SigndetError(f"{self.path}: holds no .eaf file.{remedy}")
         files = {name: self.options.choose(read_eaf(path)) for name, path in paths.items()}
         self._refuse_unmatched(list(files.values()))
         self.options.refuse_unchecked({f.transcript.path: f.unchecked for f in files.values()})
@@ -142,7 +158,11 @@ class ElanFolder:
         ]
         self._check(recordings)
         if lacking := some(one.id for one in recordings if one.video is None):
-            log.warning("No video found for %s. Try --media DIR, or fill in the table.", lacking)
+            log.warning(
+                "No video found for %s. Try --media DIR, or fill in the table. If one video is "
+                "named like the ELAN file and shows everybody, give each a --crop.",
+                lacking,
+            )
         if nameless := some(one.id for one in recordings if not one.signer):
             log.warning("No PARTICIPANT for %s. Fill in the column 'signer'.", nameless)
         return recordings
@@ -184,14 +204,32 @@ class ElanFolder:
 
     def _recording(self, name: str, chosen: ChosenTiers, own: list[Tier]) -> ImportedRecording:
         eaf, signer = chosen.transcript.path, own[0].participant
-        link = self._link(chosen.transcript, own)
-        video = self._locate(eaf, link) if link else None
+        video, offset = self._footage(chosen, own)
         duration = _duration(video) if video else inf
         labels = Labels((Span(0.0, inf, "unlabelled"),), str(eaf))
         if chosen.has_labels(own) or self.options.without_labels == "not_signing":
-            labels = chosen.labels(own, link.offset if link else 0.0)
+            labels = chosen.labels(own, offset)
         crop = _value_for(signer, self.crops, "--crop")
         return ImportedRecording(_id(name, signer), signer, video, crop, duration, labels)
+
+    def _footage(self, chosen: ChosenTiers, own: list[Tier]) -> tuple[Path | None, float]:
+        """The participant's video, and where in it the transcript's time 0 lies."""
+        transcript, eaf = chosen.transcript, chosen.transcript.path
+        links, beside = transcript.videos, self._beside(eaf)
+        # As in `predict`, talk.mp4 beside talk.eaf stands in for links that all lead nowhere. Where
+        # several people had a camera each, only the user knows whom it shows.
+        is_clear = len(links) <= 1 or len(chosen.people) == 1 or bool(self.crops)
+        if beside and is_clear and not any(self._locate(eaf, link) for link in links):
+            named = self._link(transcript, own) if self.videos else None
+            return beside, named.offset if named else transcript.offset_of(eaf.stem)
+        link = self._link(transcript, own)
+        return (self._locate(eaf, link), link.offset) if link else (None, 0.0)
+
+    def _beside(self, eaf: Path) -> Path | None:
+        """The only video that is named like the file, in its folder or else under --media."""
+        named = self._videos_by_stem.get(eaf.stem.casefold(), [])
+        own = [video for video in named if video.parent == eaf.parent or self.media]
+        return own[0] if len(own) == 1 else None
 
     def _link(self, transcript: Transcript, tiers: list[Tier]) -> MediaLink | None:
         """The participant's video: the only one, the one asked for, or the one named like them."""
@@ -218,14 +256,16 @@ class ElanFolder:
 
     def _locate(self, eaf: Path, link: MediaLink) -> Path | None:
         """The file that the link leads to, or else the only video of that name."""
-        namesakes = self._videos_by_name.get(link.name.casefold(), [])
+        name = Path(link.name.casefold())
+        same_stem = self._videos_by_stem.get(name.stem, [])
+        namesakes = [video for video in same_stem if video.suffix.casefold() == name.suffix]
         return link.find(eaf) or (namesakes[0] if len(namesakes) == 1 else None)
 
     @cached_property
-    def _videos_by_name(self) -> dict[str, list[Path]]:
+    def _videos_by_stem(self) -> dict[str, list[Path]]:
         found = defaultdict(list)
-        for path in filter(is_video, (self.media or self.path).rglob("*")):
-            found[path.name.casefold()].append(path)
+        for path in filter(is_video, (self.media or self._folder).rglob("*")):
+            found[path.stem.casefold()].append(path)
         return found
 
     def _check(self, recordings: Sequence[ImportedRecording]) -> None:
@@ -281,11 +321,18 @@ class SubtitledFolder:
     rest: Rest
 
     def recordings(self) -> list[ImportedRecording]:
-        pairs, recordings = self._pairs(), []
+        pairs, recordings, refusals = self._pairs(), [], []
         for name, video in _by_id(pairs, self.path, "/").items():
-            duration = _duration(video)
-            labels = self._labels(pairs[video], video, duration)
-            recordings.append(ImportedRecording(name, "", video, "", duration, labels))
+            try:
+                duration = _duration(video)
+                labels = self._labels(pairs[video], video, duration)
+                recordings.append(ImportedRecording(name, "", video, "", duration, labels))
+            except SigndetError as error:
+                refusals.append(error)
+        if not recordings:
+            raise refusals[0]
+        for refusal in refusals:
+            log.warning("Left out: %s", refusal)
         in_doubt = {one.id: one.labels.in_doubt(one.duration) for one in recordings}
         if question := unannotated_question(in_doubt):
             log.warning("%s Until you say which, training and scoring will stop and ask.", question)
@@ -293,24 +340,31 @@ class SubtitledFolder:
 
     def _pairs(self) -> dict[Path, Path]:
         """Each video's subtitles: talk.mp4 has talk.srt, talk.en.vtt or talk.mp4.srt beside it."""
+        if self.path.is_file():
+            refuse_other_kind(self.path, "subtitles")
+            raise SigndetError(f"{self.path}: is a file. Give the folder with the videos.")
         paths = sorted(self.path.rglob("[!.]*"))
         videos: dict[Path, Path] = {}
         for video in filter(is_video, paths):
             if (other := videos.setdefault(video.with_suffix(""), video)) != video:
                 raise SigndetError(f"{other} and {video} would share subtitles. Move one away.")
-        found, alone = defaultdict(list), []
+        tagged: dict[Path, list[tuple[str, Path]]] = defaultdict(list)
+        alone = []
         for path in (path for path in paths if path.suffix.lower() in FORMATS):
-            name = path.with_suffix("")
-            if name in videos or name.with_suffix("") in videos:
-                if not self.language or name.suffix.casefold() == f".{self.language}".casefold():
-                    found[videos.get(name) or videos[name.with_suffix("")]].append(path)
+            name = path.with_name(_SUBTITLE_FLAG.sub("", path.stem))
+            if name in videos:
+                tagged[videos[name]].append(("", path))
+            elif (stem := name.with_suffix("")) in videos or stem in videos.values():
+                tagged[videos.get(stem, stem)].append((name.suffix[1:], path))
             else:
                 alone.append(path.name)
+        found = {video: own for video in tagged if (own := self._in_language(tagged[video]))}
         if not found:
+            others = "" if tagged or alone else _instead(self.path, "subtitles")
             example = ".".join(filter(None, ["talk", self.language, "srt"]))
             raise SigndetError(
                 f"{self.path}: holds no video with subtitles. Name them alike, as in talk.mp4 "
-                f"and {example}."
+                f"and {example}.{others}"
             )
         for video, own in found.items():
             if len(own) > 1:
@@ -319,13 +373,28 @@ class SubtitledFolder:
                     "Choose with --language, or keep one."
                 )
         if lacking := [video.name for video in videos.values() if video not in found]:
-            log.warning("Left out, as they have no subtitles: %s", some(lacking, 50))
+            log.warning("Left out, as they have no .srt or .vtt subtitles: %s", some(lacking, 50))
         if alone:
             log.warning("Left out, as no video has their name: %s", some(alone, 50))
         return {video: own[0] for video, own in found.items()}
 
+    def _in_language(self, files: Sequence[tuple[str, Path]]) -> list[Path]:
+        """`en` takes talk.en.srt, or else its variants, such as talk.en-GB.srt."""
+        wanted = self.language.casefold().replace("_", "-")
+        tags = {path: tag.casefold().replace("_", "-") for tag, path in files}
+        exact = [path for path, tag in tags.items() if tag == wanted or not wanted]
+        return exact or [path for path, tag in tags.items() if tag.startswith(f"{wanted}-")]
+
     def _labels(self, subtitles: Path, video: Path, duration: float) -> Labels:
-        cues = read_cues(subtitles)
+        cues, bad = read_subtitles(subtitles)
+        if len(bad) > len(cues):
+            raise SigndetError(bad[0].message)
+        if not cues:
+            raise SigndetError(f"{subtitles}: has no cue. Fetch it again, or move it away.")
+        for fault in bad:
+            log.warning(
+                "%s Until then, the time between its neighbours is unlabelled.", fault.message
+            )
         shown = [(cue.start + self.offset, cue.end + self.offset) for cue in cues]
         inside = sum(start < duration and end > 0 for start, end in shown)
         if inside < len(cues) / 2:
@@ -340,9 +409,12 @@ class SubtitledFolder:
             log.info("%s: %d cue(s) hold no words, and are not signing.", subtitles, wordless)
 
         speech = [(start + self.offset, end + self.offset) for start, end in speech_in(cues)]
-        signing = spans_of(_within(close_gaps(speech, self.longest_gap), duration), "signing")
+        unknown = [(start + self.offset, end + self.offset) for _, (start, end) in bad]
+        signing = _within(close_gaps(speech, self.longest_gap), duration)
+        unlabelled = subtract(_within(unknown, duration), signing)
+        spans = (*spans_of(signing, "signing"), *spans_of(unlabelled, "unlabelled"))
         pauses = tuple(_within(shown, duration))
-        return Labels(tuple(signing), str(subtitles), self.rest, pauses, weak=True)
+        return Labels(spans, str(subtitles), self.rest, pauses, weak=True)
 
 
 def _within(stretches: list[Stretch], duration: float) -> list[Stretch]:

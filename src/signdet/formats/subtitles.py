@@ -1,30 +1,44 @@
-"""When words are said, by the subtitles in an `.srt` or `.vtt` file. FFmpeg reads the cues."""
+"""When words are said, by the subtitles in an `.srt` or `.vtt` file.
+
+webvtt-py reads the blocks. Like every such parser, it drops a cue whose times it cannot read and
+says nothing. So each line of times is first checked, and spelt as WebVTT wants it.
+"""
 
 import html
+import json
+import logging
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from itertools import pairwise
+from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
-import av
+import webvtt
+from webvtt.models import Timestamp
 
 from signdet.core.errors import SigndetError
+from signdet.core.limits import MAX_SUBTITLE_BYTES
 from signdet.core.timeline import Stretch, subtract
+from signdet.formats.kinds import refuse_other_kind, wrong_kind
 
-FORMATS = {".srt": "srt", ".vtt": "webvtt"}
-_TIME = r"(?:\d+:)?\d+:\d+[.,]\d+"
-_TIMES = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})")
-_MEANT_AS_TIMES = re.compile(r"\s*-?\d\S*:\S+\s*-+>")
+log = logging.getLogger(__name__)
+
+FORMATS = (".srt", ".vtt")
+_TIME = r"(?:\d{1,3}:)?\d{1,3}:[0-5]?\d(?:[.,]\d+)?"
+_TIMES = re.compile(rf"\s*(-?)({_TIME})\s*[-\u2013\u2014]+ ?>\s*({_TIME})(?!\S)")
+# Within a cue's text, only an unmistakable line of times begins the next cue.
+_TIMES_IN_TEXT = re.compile(r"\s*[-\d]+:[\d:]+[:.,]\d+\s*-->")
+_MEANT_AS_TIMES = re.compile(r"(?!NOTE).*?\d\s*--+>|\W*\d+:\d+[:.,]\d")
 _WORD_TIME = re.compile(rf"<({_TIME})>")
-_MARKUP = re.compile(r"<[^>]*>|\{\\[^}]*\}")
+_MARKUP = re.compile(r"<[^<>]*>|\{\\[^{}]*\}")
 # Sounds are described in brackets or between asterisks.
-_SOUND = re.compile(r"\[[^\]]*\]|\([^)]*\)|\*[^*]*\*|\uff08[^\uff09]*\uff09|\u3010[^\u3011]*\u3011")
+_SOUND = re.compile(r"\[[^][]*]|\([^()]*\)|\*[^*]*\*|\uff08[^\uff09]*\uff09|\u3010[^\u3011]*\u3011")
 _LETTER = re.compile(r"[^\W_]|\ufffd")  # the second stands for a letter in another encoding
 _SECONDS_A_LETTER = 0.25  # slow even for Chinese, so that no word is cut short
 _SHORTEST_WORD = _SHORTEST_SILENCE = 1.0  # seconds
+_ROLLING = 0.05  # seconds; a cue this short only moves the line before it up
 
 
 @dataclass(frozen=True)
@@ -34,44 +48,82 @@ class Cue:
     text: str  # with its markup
 
     @property
+    def plain(self) -> str:
+        return _plain(self.text)
+
+    @property
     def has_words(self) -> bool:
         return _has_words(self.text)
 
 
+class BadCue(NamedTuple):
+    message: str  # names its file and line
+    within: Stretch  # the time between the cues before and after it
+
+
 def read_cues(path: Path) -> list[Cue]:
-    """The cues in the order of their starts. An empty one may be missing."""
-    cues, content, kind = [], path.read_bytes(), FORMATS[path.suffix.lower()]
-    with suppress(av.FFmpegError), av.open(BytesIO(content), "r", kind) as reader:
-        for packet in reader.demux():
-            if packet.pts is not None and packet.duration is not None:  # both in milliseconds
-                times = packet.pts / 1000, (packet.pts + packet.duration) / 1000
-                cues.append(Cue(*times, bytes(packet).decode(errors="replace")))
-    _refuse_misread(path, content, cues)
-    if not cues:
-        raise SigndetError(
-            f"{path}: has no cue that can be read. Save it as {path.suffix} in a subtitle editor, "
-            "or move it away."
-        )
+    """The cues in the order of their starts. A bad cue is refused."""
+    cues, bad = read_subtitles(path)
+    if bad:
+        raise SigndetError(bad[0].message)
     return cues
 
 
-def _refuse_misread(path: Path, content: bytes, cues: Sequence[Cue]) -> None:
-    """FFmpeg passes over a cue that it cannot read, and moves an end that precedes its start."""
-    read = {(cue.start, cue.end) for cue in cues}
-    # Times are ASCII. Without its zero bytes, UTF-16 shows them like any other encoding.
-    lines = [line.decode("latin-1") for line in content.replace(b"\0", b"").splitlines()]
-    for number, (line, text) in enumerate(pairwise([*lines, ""]), start=1):
-        if not _MEANT_AS_TIMES.match(line):
+def read_subtitles(path: Path) -> tuple[list[Cue], list[BadCue]]:
+    """The cues in the order of their starts, and those whose times cannot be read."""
+    refuse_other_kind(path, "subtitles")
+    if path.stat().st_size > MAX_SUBTITLE_BYTES:
+        raise SigndetError(f"{path}: is past the limit of {MAX_SUBTITLE_BYTES >> 20} MiB. Cut it.")
+    content = path.read_bytes()
+    text = content.decode(json.detect_encoding(content), errors="replace").strip("\ufeff")
+    lines, faults, count = ["WEBVTT", ""], [], 0
+    for number, line, is_times in _lines(text):
+        if not is_times:
+            lines.append(line.replace("-->", "->"))
             continue
+        lines.append("")
         where = f"{path}, line {number}: the cue {line.strip()[:60]!r}"
-        times = tuple(map(_seconds, found.groups())) if (found := _TIMES.match(line)) else None
-        if times and times[1] < times[0]:
-            raise SigndetError(f"{where} ends before it starts. Mend its times.")
-        if times not in read and text.strip():
-            raise SigndetError(
-                f"{where} cannot be read. Its times may be misspelt, or an empty line above it "
-                "may be missing or misplaced. Mend it, or save the file from a subtitle editor."
-            )
+        try:
+            lines.append(_as_webvtt(line, where))
+            count += 1
+        except SigndetError as error:
+            faults.append((str(error), count))
+    if not (count or faults) and text.strip() and not text.lstrip().startswith("WEBVTT"):
+        raise wrong_kind(path, "subtitles", "text without a cue")
+    cues = [
+        Cue(_seconds(caption.start), _seconds(caption.end), caption.raw_text)
+        for caption in webvtt.from_string("\n".join(lines))
+    ]
+    ends, starts = [0.0, *(cue.end for cue in cues)], [*(cue.start for cue in cues), inf]
+    bad = [BadCue(message, (ends[before], starts[before])) for message, before in faults]
+    return sorted(cues, key=lambda cue: cue.start), bad
+
+
+def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Each line with its number, and whether it is meant as a cue's times.
+
+    The numbers of cues are left out, and so are empty lines in SRT, where they may lie in a text.
+    """
+    is_webvtt, in_text = text.lstrip().startswith("WEBVTT"), False
+    lines = [line.lstrip("\ufeff") for line in re.split(r"\r*\n|\r", text)]
+    for number, (line, following) in enumerate(pairwise([*lines, ""]), start=1):
+        is_times = bool((_TIMES_IN_TEXT if in_text else _MEANT_AS_TIMES).match(line))
+        in_text = bool(line.strip()) and (in_text or is_times or line.startswith("NOTE"))
+        if line.strip().isdecimal() and _MEANT_AS_TIMES.match(following):
+            in_text = False
+        elif line or is_webvtt:
+            yield number, line, is_times
+
+
+def _as_webvtt(line: str, where: str) -> str:
+    if not (found := _TIMES.match(line)):
+        raise SigndetError(f"{where} cannot be read. Write times as 00:01:02.500 --> 00:01:04.000.")
+    start, end = 0 if found[1] else _seconds(found[2]), _seconds(found[3])
+    if end < start:
+        raise SigndetError(f"{where} ends before it starts. Mend its times.")
+    if found[1]:
+        log.warning("%s starts before 0, and was clipped.", where)
+    return f"{Timestamp.from_seconds(start)} --> {Timestamp.from_seconds(end)}"
 
 
 def _seconds(time: str) -> float:
@@ -87,13 +139,16 @@ def speech_in(cues: Sequence[Cue]) -> list[Stretch]:
     """
     ordinary, captions, words = [], [], []
     for before, cue in pairwise([Cue(-1, -1, ""), *cues]):
+        if not cue.has_words:
+            continue
         top, _, below = cue.text.partition("\n")
         last = [line for line in map(_plain, before.text.splitlines()) if line][-1:]
-        rolled_up = bool(below) and cue.start == before.end and [_plain(top)] == last
+        follows = cue.start == before.end and [_plain(top)] == last
+        rolled_up = follows and (bool(below) or cue.end - cue.start < _ROLLING)
         if rolled_up or top.isspace() or _WORD_TIME.search(cue.text):
             captions.append((cue.start, cue.end))
             words += _words(below if rolled_up else cue.text, cue.start)
-        elif cue.has_words:
+        else:
             ordinary.append((cue.start, cue.end))
     silences = [(a, b) for a, b in subtract(captions, words) if b - a > _SHORTEST_SILENCE]
     return ordinary + subtract(captions, silences)
