@@ -62,7 +62,7 @@ def audit_table(
     end. With --train, --dev and --test, each partition comes from a table or a list of ids instead.
 
     Args:
-        table (TABLE): CSV or JSON
+        table (TABLE): CSV, JSON or .stm
         label_column (COLUMN): name the labels of dev and test that train lacks
         prediction_column (COLUMN): with --label-column, the accuracy on seen and unseen signers
         plot (FILE): draw a Venn diagram of the signers, as .pdf, .svg or .png

@@ -12,7 +12,7 @@ from signdet.core.errors import SigndetError
 from signdet.core.validation import Natural, check_arguments
 from signdet.system.files import File
 from signdet.tables.recording_table import RecordingTable, TableOptions
-from signdet.tables.splitting import Splitter, TableSplit, refuse_json
+from signdet.tables.splitting import Splitter, TableSplit, refuse_other_than_csv
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def split_table(
     The output has the same rows and columns, with `split` set to train, dev or test.
 
     Args:
-        table (TABLE): CSV or JSON
+        table (TABLE): CSV, JSON or .stm
         out (FILE.csv): where the split goes; the command needs it
         ratios (SHARE): for train, dev and test, or for train and test; default 60 20 20
         folds (K): add a column `fold` with K values; fold 0 is test and fold 1 dev
@@ -58,7 +58,7 @@ def split_table(
         )
     if out is not None:
         out = Path(out)
-        refuse_json(out)
+        refuse_other_than_csv(out)
 
     source = RecordingTable(
         table, options, needs_split=repair, label_column=label_column, stratify_column=stratify

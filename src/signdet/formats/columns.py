@@ -2,7 +2,9 @@
 
 import logging
 import math
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from signdet.core.errors import SigndetError, some
@@ -19,18 +21,66 @@ PARTITION_NAMES = {
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"), False),
+}
+_PARTITION_WORD = "|".join(sorted(PARTITION_NAMES, key=len, reverse=True))
+# The name of a column that says whether a row is in one partition, such as is_train or test_1.
+FLAG = re.compile(
+    rf"((?:is|in|for|use|used|split|set|fold|\d|[\W_])*)({_PARTITION_WORD})"
+    r"((?:set|split|data|fold|image|video|sample|\d|[\W_])*)"
+)
+_PLAIN_FLAG = re.compile(r"(is|in)?[ _]?(train|test)")
 
 
 def partition_of(row: Row, column: str = "split") -> str | None:
-    if not row[column]:
-        return None
-    if row[column].casefold() not in PARTITION_NAMES:
+    """By the partition's name in the column, or by True and False in a column named after one."""
+    cell = row[column].casefold()
+    if cell in PARTITION_NAMES:
+        return PARTITION_NAMES[cell]
+    if column in row.table and FLAG.fullmatch(column):
+        return _flagged(row, *flags_of(row.table, column))
+    if cell in _TRUTHS:
+        raise row.error(
+            f"'{column}' is {row[column]!r}, which does not say whether the row is for test. Name "
+            "the column after the partition that it marks, such as is_train or is_test. In `audit` "
+            "and `split`, you can give --test-value instead."
+        )
+    if cell:
         raise row.error(f"'{column}' is {row[column]!r}. Write train, dev or test.")
-    return PARTITION_NAMES[row[column].casefold()]
+    return None
+
+
+@lru_cache(maxsize=4)  # so that it is worked out and said once
+def flags_of(table: Table, column: str) -> tuple[dict[str, str], str | None]:
+    """The partition that this column and each like it marks, and that of a row that none marks."""
+    named = {name: found for name in table.columns if (found := FLAG.fullmatch(name))}
+    flags = {
+        name: PARTITION_NAMES[found[2]]
+        for name, found in named.items()
+        if found.group(1, 3) == named[column].group(1, 3)
+    }
+    rest = next((name for name in ("train", "test") if name not in flags.values()), None)
+    meanings = some(f"True in '{name}' is {partition}" for name, partition in flags.items())
+    log.info("%s: %s, and other rows are %s.", table.path, meanings, rest or "in no partition")
+    return flags, rest
+
+
+def _flagged(row: Row, flags: Mapping[str, str], rest: str | None) -> str | None:
+    truths = {name: _TRUTHS.get(row[name].casefold()) for name in flags if row[name]}
+    if odd := [name for name, truth in truths.items() if truth is None]:
+        raise row.error(f"'{odd[0]}' is {row[odd[0]]!r}. Write True or False.")
+    marked = [name for name, truth in truths.items() if truth]
+    if len(marked) > 1:
+        raise row.error(f"is marked as {' and '.join(marked)}. Keep one partition for a row.")
+    if marked:
+        return flags[marked[0]]
+    return rest if len(truths) == len(flags) else None
 
 
 def split_column(rows: Collection[Row]) -> str:
-    """`split`, or else the column that holds partitions under another name."""
+    """`split`, or else the column that holds partitions under another name or as True and False."""
     table = next(iter(rows)).table
     if "split" in table:
         return "split"
@@ -44,7 +94,12 @@ def split_column(rows: Collection[Row]) -> str:
         raise SigndetError(
             f"{table.path}: the columns {some(found)} all hold partitions. Name one 'split'."
         )
-    return found[0] if found else "split"
+    flags = (
+        column
+        for column in filter(_PLAIN_FLAG.fullmatch, table.columns)
+        if all(row[column].casefold() in _TRUTHS for row in rows if row[column])
+    )
+    return found[0] if found else next(flags, "split")
 
 
 def seconds_of(row: Row, column: str) -> float:

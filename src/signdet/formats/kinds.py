@@ -37,7 +37,7 @@ _TEXT_KINDS = {
     JSON: r'[\[{]\s*["\[{]',
 }
 _TEXTS = {TEXT, SUBTITLES, ELAN}
-_POSES = ".pose files, OpenPose folders, or keypoints as .npy, .npz, parquet or CSV"
+_POSES = ".pose files, OpenPose folders, or keypoints as .npy, .npz, HDF5, .mat, parquet or CSV"
 _FEATURES = ".npy, .npz, HDF5, .mat or safetensors"
 _SPANS = "CSV, ELAN's .eaf or its tab-delimited text"
 # For each role: the kinds that its reader may get, and what to tell the user to bring.

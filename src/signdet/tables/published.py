@@ -1,4 +1,4 @@
-"""Opening a table in any form in which corpora publish one: as text or as JSON.
+"""Opening a table in any form in which corpora publish one: as text, as JSON or as `.stm`.
 
 Text may lack a header, or be a plain list of ids. JSON may nest its rows in many ways, and is
 flattened into records. If a column is missing, the error names the option that the user needs.
@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from signdet.core.errors import SigndetError, some
-from signdet.formats.columns import PARTITION_NAMES
+from signdet.formats import stm
+from signdet.formats.columns import FLAG, PARTITION_NAMES
 from signdet.formats.tables import Header, Row, Table, clean, column_key, find_header, open_text
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ _NOT_SPACE = re.compile(r"\S")
 _USUAL_NAMES = {
     "recording": r"(video|clip|sample|sentence|file|recording)?[ _]?(id|name|file)|video|key",
     "signer": r"(signer|speaker|participant|user|subject|person|performer)([ _.]?(id|name|code))?",
-    "split": r"partition|subset|set|phase",
+    "split": rf"partition|subset|set|phase|{FLAG.pattern}",
     "label": r"gloss|label|class|sign|word",
     "prediction": r"pred.*",
 }
@@ -43,6 +44,8 @@ def open_table(path: Path, wanted: Sequence[str], id_column: str, no_header: boo
     table: Table
     if path.suffix.lower() in JSON_SUFFIXES:
         table = JsonTable(path, _read_records(path, set(wanted), id_column))
+    elif path.suffix.lower() == stm.SUFFIX:
+        table = stm.StmTable(path)
     else:
         header = find_header(path, wanted, id_column=id_column, no_header=no_header)
         if not header.cells:

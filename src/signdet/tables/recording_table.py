@@ -16,8 +16,10 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import Footage
 from signdet.core.timeline import Stretch
 from signdet.formats.columns import (
+    FLAG,
     PARTITION_NAMES,
     PARTITIONS,
+    flags_of,
     match_signers,
     one_signer_each,
     partition_of,
@@ -49,6 +51,7 @@ class TableOptions(TypedDict, total=False):
         together (COLUMN): rows with one value here belong in one partition; may be repeated
         signers (FILE.csv): take the signer ids from this table
         signer_pattern (REGEX): take the signer from the recording's id: it is the first group
+        test_value (VALUE): in a split column with two values, the one that means test
         no_header: the first row is data, though it looks like names
         recording_column (COLUMN): the name or the number of your column for `recording`
         signer_column (COLUMN): the same for `signer`
@@ -64,6 +67,7 @@ class TableOptions(TypedDict, total=False):
     together: Sequence[str]
     signers: File | None
     signer_pattern: str | None
+    test_value: str | None
     no_header: bool
     recording_column: str | None
     signer_column: str | None
@@ -132,7 +136,7 @@ class RecordingTable:
         self.together = [column_key(column) for column in options.get("together", ())]
         self._pattern = _signer_pattern(options, self._named)
         self._no_header, self._needs_split = options.get("no_header", False), needs_split
-        self._needs_ids = needs_ids
+        self._needs_ids, self._test_value = needs_ids, options.get("test_value")
         self.signers_from_elsewhere = bool(signers or self._pattern)  # and not from a column
 
         self.rows: list[Row] = []
@@ -263,7 +267,10 @@ class RecordingTable:
         """Each row's partition, or None if its cell is empty or is not needed."""
         if self._listed_in or not self._needs_split:
             return self._listed_in or [None] * len(self.rows)
-        found = [partition_of(row, self.names.split) for row in self.rows]
+        if self._test_value is None:
+            found = [partition_of(row, self.names.split) for row in self.rows]
+        else:
+            found = _by_test_value(self.rows, self.names.split, str(self._test_value))
         if empty := found.count(None):
             log.warning("%d row(s) are in no partition.", empty)
         return found
@@ -275,6 +282,16 @@ class RecordingTable:
         if 0 < (untimed := found.count(None)) < len(found):
             log.warning("%d row(s) have no times, so rows are counted, not hours.", untimed)
         return found
+
+    @cached_property
+    def flag_columns(self) -> list[str]:
+        """The columns that give the partitions by other values than their names."""
+        column, table = self.names.split, self.tables[0]
+        if column == "split" or any(r[column].casefold() in PARTITION_NAMES for r in self.rows):
+            return []
+        if column in table and FLAG.fullmatch(column):
+            return list(flags_of(table, column)[0])
+        return [column] if self._test_value else []
 
     def seconds(self, row: Row) -> float | None:
         """How long the row's whole recording lasts, if the table says so."""
@@ -374,6 +391,17 @@ def _rows_of(table: Table) -> list[Row]:
     if not rows:
         raise SigndetError(f"{table.path}: has no rows. Add one for each recording.")
     return rows
+
+
+def _by_test_value(rows: Sequence[Row], column: str, test: str) -> list[str | None]:
+    """The column's other value is train."""
+    cells = [row[column] for row in rows]
+    if len(values := values_outside(cells, [])) != 2 or values_outside([test], values):
+        raise SigndetError(
+            f"{rows[0].table.path}: '{column}' has {some(values)}. --test-value needs a column "
+            f"with two values, of which {test!r} is one."
+        )
+    return [("test" if value_key(c) == value_key(test) else "train") if c else None for c in cells]
 
 
 def _is_minus_one(cell: str) -> bool:

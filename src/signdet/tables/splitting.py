@@ -18,6 +18,7 @@ import numpy as np
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import first_of_group, same_footage
 from signdet.core.text import columns, percent
+from signdet.formats import stm
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.tables import Table, column_key, write_table
 from signdet.splits.audit import Item
@@ -59,7 +60,7 @@ class TableSplit:
     kept_shares: bool = False  # whether `wanted` is the share before a repair
 
     def write(self, path: File) -> None:
-        refuse_json(Path(path))
+        refuse_other_than_csv(Path(path))
         write_table(Path(path), self.header, self.rows)
 
     def describe(self) -> str:
@@ -76,8 +77,8 @@ class TableSplit:
         return f"{text}\n\nMoved {self.moved} of {total} rows."
 
 
-def refuse_json(out: Path) -> None:
-    if out.suffix.lower() in JSON_SUFFIXES:
+def refuse_other_than_csv(out: Path) -> None:
+    if out.suffix.lower() in (*JSON_SUFFIXES, stm.SUFFIX):
         raise SigndetError(f"{out}: a split is written as CSV. End the name in .csv.")
 
 
@@ -250,7 +251,8 @@ class Splitter:
         partitions, folds = [""] * len(source.rows), [""] * len(source.rows)
         for number, b in zip(self.items, of_row.tolist(), strict=True):
             partitions[number], folds[number] = self.bins[b].partition, str(b)
-        new_cells = {source.names.split: partitions} | ({"fold": folds} if self.folds else {})
+        column = "split" if source.flag_columns else source.names.split
+        new_cells = {column: partitions} | ({"fold": folds} if self.folds else {})
         header, cells = _filled_in(source, new_cells)
         return TableSplit(header, cells, sizes, self.unknown, source.timed, moved, self.keep_shares)
 
@@ -318,6 +320,9 @@ def _filled_in(
     if source.signers_from_elsewhere:
         _replace_signers(titles, cells, source)
     main = source.tables[0]
+    for column in source.flag_columns:  # a program that still reads them must not get the old split
+        key = keys[main][main.columns[column]]
+        titles[key] = f"original_{titles[key]}"
     for column, own in new_cells.items():  # the main table may have the column by its number
         cells[keys[main][main.columns[column]] if column in main else column] = own
     rows = [list(row) for row in zip(*cells.values(), strict=True)]
