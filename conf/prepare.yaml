@@ -9,6 +9,7 @@ defaults:
   - datamodule: frames
   - model: pose_lstm
   - dataset: demo
+  - split: null  # not used, but a preset may choose one
   - experiment: null
 
 shards: 1

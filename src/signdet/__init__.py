@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from signdet.commands.score import score as score
     from signdet.commands.signers import find_signers as find_signers
     from signdet.commands.split import split_table as split_table
+    from signdet.commands.train import run_study as run_study
     from signdet.commands.train import train as train
     from signdet.core.errors import SigndetError as SigndetError
     from signdet.core.recordings import Recording as Recording
@@ -38,6 +39,7 @@ __version__ = "0.4.0"
 
 _HOMES = {
     "train": "commands.train",
+    "run_study": "commands.train",
     "prepare": "commands.prepare",
     "evaluate": "commands.evaluate",
     "score": "commands.score",

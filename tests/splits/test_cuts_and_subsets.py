@@ -6,7 +6,6 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
-from signdet import prepare
 from signdet.config.composition import Composition, settle
 from signdet.config.schema import TrainConfig
 from signdet.core.errors import SigndetError
@@ -17,7 +16,7 @@ from signdet.splits.leak_check import check_split
 from signdet.training.training import Training
 from tests.splits.test_schemes import Matched, Original, SignerIndependent, seconds, signers
 from tests.support.corpora import random_recordings
-from tests.support.running import BRIEF, TINY, only_run, result_of, runs_in
+from tests.support.running import BRIEF, TINY, only_run, result_of, rows_of, runs_in
 
 SINGLES = ("dataset.regulars=0", "dataset.visitors=9", "dataset.seconds=8", "split=matched")
 
@@ -116,7 +115,9 @@ def test_a_run_counts_the_test_signers_whose_video_it_trained_on(signdet):
 
 
 def test_most_people_of_the_wild_corpus_are_tested(data):
-    recordings = prepare("dataset=custom", f"dataset.root={data}/wild", "workers=1").recordings
+    ends = {row["recording"]: float(row["end"]) for row in rows_of(data / "wild/labels.csv")}
+    people = {row["recording"]: row["signer"] for row in rows_of(data / "wild/recordings.csv")}
+    recordings = [Recording(name, people[name], end, ()) for name, end in ends.items()]
 
     splits = [Matched(folds=5, fold=fold).split(recordings) for fold in range(5)]
 

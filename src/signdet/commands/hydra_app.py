@@ -35,24 +35,30 @@ _OVERRIDE = re.compile(r"~|[^-].*=")
 Job = Callable[[Composition], float | None]  # it returns the objective of a search
 
 
-def run_hydra(name: str, job: Job, arguments: Sequence[str]) -> int:
+def sort_arguments(name: str, arguments: Sequence[str]) -> tuple[str | None, list[str], list[str]]:
+    """The folder of --config-dir, the overrides, and Hydra's own options."""
     parser = ArgumentParser(prog=f"signdet {name}", add_help=False, allow_abbrev=False)
     parser.add_argument("--config-dir", type=os.path.abspath)
     # If the parser knew Hydra's short form -cd, it would take Hydra's -c for it too.
     words = [re.sub(r"^-cd\b", "--config-dir", argument) for argument in arguments]
     options, rest = parser.parse_known_args(words)
-    if options.config_dir:
-        refuse_shadowed(Path(options.config_dir))
-    # Hydra's parser wants the overrides in one stretch, and before --info, which takes a value.
-    multirun = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(rest)
-    overrides = [adapt(word, multirun) for word in rest if _OVERRIDE.match(word)]
-    flags = [*option_words(**vars(options)), *(word for word in rest if not _OVERRIDE.match(word))]
+    overrides = [word for word in rest if _OVERRIDE.match(word)]
+    return options.config_dir, overrides, [word for word in rest if word not in overrides]
+
+
+def run_hydra(name: str, job: Job, arguments: Sequence[str]) -> int:
+    config_dir, overrides, flags = sort_arguments(name, arguments)
+    if config_dir:
+        refuse_shadowed(Path(config_dir))
+    multirun = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(arguments)
+    overrides = [adapt(word, multirun) for word in overrides]
+    flags = [*option_words(config_dir=config_dir), *flags]
     mistakes: list[SigndetError | OSError] = []
 
     def task(config: DictConfig) -> float | None:
         log_to_stderr()
-        composition = Composition(name, config, HydraConfig.get(), options.config_dir)
-        with importing_from(options.config_dir):
+        composition = Composition(name, config, HydraConfig.get(), config_dir)
+        with importing_from(config_dir):
             if composition.in_sweep:
                 return _run_in_sweep(job, composition)
             try:
@@ -62,6 +68,7 @@ def run_hydra(name: str, job: Job, arguments: Sequence[str]) -> int:
                 mistakes.append(error)  # raised below, since Hydra would add a line of its own
                 return None
 
+    # Hydra's parser wants the overrides in one stretch, and before --info, which takes a value.
     argv, sys.argv = sys.argv, ["signdet", *with_sweep_name(overrides), *flags]
     try:
         with restoring_environment(), plain_config_errors():

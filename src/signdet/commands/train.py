@@ -1,7 +1,7 @@
 """Prepare what is missing, train, and score the best checkpoint on dev and test.
 
 signdet train dataset=custom dataset.root=DIR split=signer_independent
-signdet train -m split=matched split.overlap=0,0.5,1 seed=0,1,2
+signdet train -m experiment=overlap dataset=custom dataset.root=DIR output_dir=OUT
 
 dataset     demo, custom, dgs, siw, several; with dataset.root=DIR and dataset.signers=FILE.csv
 split       signer_independent, original, overlap_subset, matched, by_time, file;
@@ -13,7 +13,7 @@ scheduler   none, cosine, one_cycle, plateau
 loss        cross_entropy, focal, dice
 augment     none, pose
 logger      csv, wandb, tensorboard
-experiment  paper_dgs, paper_siw
+experiment  overlap (the whole study, with its report), paper_dgs, paper_siw
 search      optuna; with hydra.sweeper.n_trials
 debug       fast, overfit, profile
 also        seed, output_dir, data_dir, resume=true, init_from=RUN|builtin, test=false,
@@ -21,7 +21,9 @@ also        seed, output_dir, data_dir, resume=true, init_from=RUN|builtin, test
 """
 
 import logging
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signdet.commands.options import hydra_help
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_STUDY = "experiment=overlap"
+
 
 @restoring_environment()
 def train(*overrides: Overrides, config_dir: File | None = None) -> "Run":
@@ -46,8 +50,44 @@ def train(*overrides: Overrides, config_dir: File | None = None) -> "Run":
     """
     from signdet.config.composition import Composition
 
+    words = as_words(overrides)
+    if _STUDY in words and "split.fold" not in keys_of(words):
+        raise SigndetError(f"{_STUDY} has many jobs. Call signdet.run_study in place of train.")
     with importing_from(config_dir):
-        return _train(Composition.of("train", as_words(overrides), config_dir))
+        return _train(Composition.of("train", words, config_dir))
+
+
+@restoring_environment()
+def run_study(*overrides: Overrides, config_dir: File | None = None) -> Path:
+    """Run `experiment=overlap`, print its verdict, and return the path of its report.
+
+    The arguments are those of `train`. Text may also sweep, as in "model=pose_lstm,pose_tcn".
+    """
+    from signdet.commands.hydra_app import run_hydra
+    from signdet.commands.report import write_report
+    from signdet.commands.study import plan, run_here
+
+    words = list(dict.fromkeys([_STUDY, *as_words(overrides)]))
+    settings = [word for word in words if not word.lstrip("+~").startswith("hydra")]
+    has_launcher = settings != words
+    with importing_from(config_dir):
+        jobs = plan(settings, config_dir, runs_here=not has_launcher)
+    if has_launcher:
+        folds = [] if "split.folds" in keys_of(words) else [f"split.folds={jobs[0].folds}"]
+        options = option_words(config_dir=config_dir)
+        run_hydra("train", _train_and_print, ["-m", *options, *words, *folds])
+    failures = [] if has_launcher else run_here(jobs)
+
+    folder = os.path.commonpath([job.config.output_dir for job in jobs])
+    if len(failures) < len(jobs):
+        page = write_report(folder, verbose=True)
+        print(f"\nReport: {page}")
+    if failures:
+        raise SigndetError(
+            f"{len(failures)} of {len(jobs)} jobs failed. The same command repeats only those. "
+            f"The first cause: {failures[0]}"
+        )
+    return page
 
 
 def _train(composition: "Composition") -> "Run":
@@ -73,11 +113,9 @@ def _began_without_cuts(composition: "Composition") -> bool:
     from signdet.config.schema import TrainConfig, training_identity
     from signdet.runs.run import runs_in
 
-    given, is_matched = (
-        composition.overrides,
-        composition.hydra.runtime.choices["split"] == "matched",
-    )
-    if not (is_matched and composition.config.resume) or "split.pause" in keys_of(given):
+    if composition.hydra.runtime.choices["split"] != "matched" or not composition.config.resume:
+        return False
+    if "split.pause" in keys_of(composition.overrides) or _STUDY in composition.overrides:
         return False
     config = TrainConfig.of(composition.values())
     results = (run.result for run in runs_in(config.output_dir, "*-matched-*"))
@@ -90,8 +128,13 @@ def main(arguments: Sequence[str]) -> int:
     hydra_help("train", __doc__, arguments)
     from omegaconf import OmegaConf
 
-    from signdet.commands.hydra_app import run_hydra
+    from signdet.commands.hydra_app import run_hydra, sort_arguments
 
+    config_dir, overrides, flags = sort_arguments("train", arguments)
+    if _STUDY in overrides and flags in (["-m"], ["--multirun"]):
+        reuse_freed_memory()
+        run_study(*overrides, config_dir=config_dir)
+        return 0
     if "search=optuna" in arguments:
         require_extra("search", "A search", "optuna")
     OmegaConf.register_new_resolver("better", _direction, replace=True)

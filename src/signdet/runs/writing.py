@@ -239,7 +239,7 @@ class RunWriter:
         partitions, caveats = data.measure(scores, scored)
         write_scores(self.run.folder / SCORES, scores)
         self.update(
-            status="finished", partitions=partitions, caveats=caveats, ended=_now(), **fields
+            status="finished", partitions=partitions, caveats=caveats, ended=now(), **fields
         )
 
 
@@ -256,7 +256,7 @@ def writing_run(
 
     An exception is recorded as the run's failure. `data` is None for a job that failed early.
     """
-    start: dict[str, Any] = {"id": uuid.uuid4().hex[:12], "started": _now()}
+    start: dict[str, Any] = {"id": uuid.uuid4().hex[:12], "started": now()}
     result = Result(**vars(identity), **start, status="running", version=__version__)
     result = data.described(result) if data else result
     with _claim(parent, name, identity, result, resume) as run:
@@ -336,5 +336,5 @@ def _claim(
                 return
 
 
-def _now() -> str:
+def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -10,7 +10,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from multiprocessing import parent_process
 from time import monotonic
 from typing import TypeVar
@@ -62,17 +62,18 @@ def each(
     if not jobs:
         return
     workers = min(available_cores() if workers is None else workers, len(jobs))
-    with (
-        nullcontext(map(work, jobs)) if workers <= 1 else _in_pool(work, jobs, workers) as outcomes
-    ):
+    with outcomes_of(work, jobs, workers) as outcomes:
         yield from with_progress(outcomes, title, len(jobs), unit)
 
 
 @contextmanager
-def _in_pool(
+def outcomes_of(
     work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: int
 ) -> Iterator[Iterator[Outcome]]:
     """Start the jobs in worker processes. Leaving the block cancels those that are not done."""
+    if workers <= 1:
+        yield map(work, jobs)
+        return
     # joblib warns when it replaces a worker, about which a user can do nothing.
     warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
     with parallel_config(
