@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from signdet.commands.predict import load as load
     from signdet.commands.predict import predict as predict
     from signdet.commands.prepare import prepare as prepare
+    from signdet.commands.probe import probe as probe
     from signdet.commands.report import load_results as load_results
     from signdet.commands.report import open_run as open_run
     from signdet.commands.report import plot_recording as plot_recording
@@ -42,6 +43,7 @@ _HOMES = {
     "run_study": "commands.train",
     "prepare": "commands.prepare",
     "evaluate": "commands.evaluate",
+    "probe": "commands.probe",
     "score": "commands.score",
     "predict": "commands.predict",
     "load": "commands.predict",

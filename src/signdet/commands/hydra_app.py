@@ -20,6 +20,7 @@ from signdet.config.composition import (
     Composition,
     plain_config_errors,
     refuse_shadowed,
+    with_start,
     with_sweep_name,
 )
 from signdet.config.overrides import adapt, option_words
@@ -51,7 +52,7 @@ def run_hydra(name: str, job: Job, arguments: Sequence[str]) -> int:
     if config_dir:
         refuse_shadowed(Path(config_dir))
     multirun = not {"-m", "--multirun", "hydra.mode=MULTIRUN"}.isdisjoint(arguments)
-    overrides = [adapt(word, multirun) for word in overrides]
+    overrides = with_start([adapt(word, multirun) for word in overrides], config_dir)
     flags = [*option_words(config_dir=config_dir), *flags]
     mistakes: list[SigndetError | OSError] = []
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "review": "check in your browser what predict found",
     "export": "write a run's model as ONNX, or its scores as CSV",
     "evaluate": "score a finished run on another corpus or split",
+    "probe": "say how well a run's features and network tell signers apart",
     "score": "score other software's predictions into a run folder",
     "import-eaf": "make a custom corpus from a folder of ELAN files",
     "import-subtitles": "make a custom corpus from videos with subtitles",

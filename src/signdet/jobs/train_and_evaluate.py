@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from pytorch_lightning.loggers import Logger
 
@@ -84,7 +83,7 @@ def check(config: TrainConfig) -> Run | None:
             f"split={config.split.name} does not choose who is in train, so it has no "
             "split.train_signers. Use split=signer_independent."
         )
-    start = Run.open_finished(Path(config.init_from)) if config.init_from else None
+    start = Run.open_finished(config.init_from) if config.init_from else None
     if start and not (start.folder / BEST).is_file():
         raise SigndetError(f"{start.folder}: has no model. Name a run of `signdet train`.")
     check_training(config, start)
@@ -169,7 +168,7 @@ def evaluate(config: EvaluateConfig, detector: Detector, command: str) -> Run:
     partitions = {**split.partitions, "train": tuple(trained)}
     split = replace(split, partitions=partitions, by_overlap=learnt.is_related, overlap=None)
     remedy = (
-        f"Train and dev include what {run.folder} was trained and tuned on. Choose another corpus "
+        f"Train and dev include what {run.name} was trained and tuned on. Choose another corpus "
         "or split; split=all scores all that is new to it."
     )
     data = RunData.of(corpus, split, config.split.name, learnt, remedy, run.result.synthetic)
