@@ -29,7 +29,7 @@ def video(data):
 
 
 def forbid_estimating(monkeypatch):
-    monkeypatch.setattr(estimation, "Estimator", lambda _: pytest.fail("estimated again"))
+    monkeypatch.setattr(estimation, "Estimator", lambda *_: pytest.fail("estimated again"))
     monkeypatch.setattr(detection, "PersonDetector", lambda: pytest.fail("searched again"))
 
 
@@ -72,7 +72,7 @@ def test_a_raised_hand_becomes_visible_as_soon_as_if_every_frame_were_estimated(
     def smoothed(frames):  # by MediaPipe, of a point that is hidden in the first frame only
         return (1 - 0.9**frames)[:, None, None] * np.ones((len(BODY), 3)) + (1, 1, 0)
 
-    mended = estimation.with_visibility_of_every_frame(smoothed(np.arange(6)), step=4)
+    mended = estimation.with_visibility_of_every_frame(smoothed(np.arange(6)), steps=4)
 
     np.testing.assert_allclose(
         mended, smoothed(np.arange(0, 24, 4)) * (0, 0, 1) + mended * (1, 1, 0)

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 
@@ -6,9 +8,11 @@ from signdet.corpora.base import Media
 from signdet.features.flow import Flow
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video, fit
-from signdet.poses.estimation import EstimatedPoses
+from signdet.poses.estimation import Detail, EstimatedPoses
+from signdet.poses.holistic import BODY, HANDS, Estimator, solutions
 from tests.support import files
 from tests.support.running import needs_mediapipe
+from tests.support.videos import SIGNER, SPEAKER, clip
 
 pytestmark = needs_mediapipe
 
@@ -46,3 +50,53 @@ def test_wrists_below_the_picture_do_not_move(data):
     )
 
     assert not seen.any() and guessed[1:].all()
+
+
+def estimated(frames, **options):
+    with closing(Estimator(BODY + HANDS, **options)) as estimator:
+        return np.array([estimator(picture) for picture in frames])
+
+
+def test_body_and_hands_are_holistics_own_whatever_video_came_before(data):
+    frames = clip(data, SIGNER, (480, 360), 40)[::4]
+    with solutions().holistic.Holistic() as holistic:
+        found = [holistic.process(np.ascontiguousarray(picture)) for picture in frames]
+    expected = np.zeros((len(frames), 75, 3))
+    for points, one in zip(expected, found, strict=True):
+        points[:33] = [(480 * p.x, 360 * p.y, p.visibility) for p in one.pose_landmarks.landmark]
+        for first, hand in ((33, one.left_hand_landmarks), (54, one.right_hand_landmarks)):
+            points[first : first + 21] = (
+                [(480 * p.x, 360 * p.y, 1) for p in hand.landmark] if hand else 0
+            )
+
+    estimated(clip(data, SPEAKER, (480, 360), 3))
+    estimated(frames[::-1])
+
+    assert expected[:, 33:].any()
+    np.testing.assert_allclose(estimated(frames), expected, atol=1e-3)
+
+
+def test_skipping_rest_keeps_raised_hands(data):
+    frames = clip(data, SIGNER, (480, 360), 60)[::3]
+
+    every, skipping = estimated(frames), estimated(frames, skip_rest=True)
+
+    shoulders = every[:, 11:13, 1].mean(axis=1)
+    width = np.abs(every[:, 11, 0] - every[:, 12, 0])
+    for wrist in (33, 54):
+        raised = (every[:, wrist, 2] > 0) & (every[:, wrist, 1] < shoulders + 0.8 * width)
+        assert (skipping[raised, wrist, 2] > 0).all()
+    assert skipping[:, 33:].any()
+    np.testing.assert_array_equal(skipping[:, :33], every[:, :33])
+
+
+def test_a_speaker_whose_hands_are_out_of_the_picture_is_estimated_half_as_often(data, monkeypatch):
+    path = files.write_video("a.mp4", clip(data, SPEAKER, None, 21), 25)
+    EstimatedPoses(path, None, Detail(BODY, 10)).open()  # finds the people
+    calls, estimate = [], Estimator.__call__
+    monkeypatch.setattr(Estimator, "__call__", lambda *both: calls.append(1) or estimate(*both))
+
+    poses = EstimatedPoses(path, None, Detail(BODY + HANDS, 10, skip_rest=True)).open()
+
+    assert len(calls) == len(range(0, 21, 4))
+    assert np.isfinite(poses.points(["body/nose"])).all()

@@ -1,5 +1,7 @@
 """What a gap shows, in words. The test decides, and the interval gives the size."""
 
+from math import ceil
+
 from signdet.analysis.gaps import Gap
 from signdet.evaluation.counts import METRIC_NAMES
 from signdet.evaluation.difference import LEVEL, Difference
@@ -30,6 +32,11 @@ def verdict(gap: Gap) -> str:
         sentences += _limits_of_finding(gap, difference, reaches_zero=low <= 0 <= high)
     else:
         sentences = [f"the data cannot tell whether {_claim(gap)}: {numbers}.", _who_gained(gap)]
+        if not low <= 0 <= high:
+            sentences.append(
+                f"The interval is by time and leaves out zero, but the test weighs all "
+                f"{_people(gap)} equally."
+            )
         sentences.append(_what_it_would_take(gap, difference))
     return " ".join(filter(None, [*sentences, _missing_seeds(gap)]))
 
@@ -102,11 +109,12 @@ def _what_it_would_take(gap: Gap, difference: Difference) -> str:
     # No number of people finds a gap of zero, so a quarter of the detectable one stands in for it.
     wanted = max(abs(difference.value), difference.detectable / 4, 0.001)
     people, seeds = difference.needed(wanted)
+    step = 10 ** max(0, len(str(people)) - 2)  # two digits are all that can be known
+    who = f"about {ceil(people / step) * step:,}" if people > difference.people else "the same"
     more_seeds = f" and {seeds} {_repeats(gap)}" if seeds > len(gap.first.sample.seeds) else ""
     return (
         f"The smallest gap that this design would find four times in five is {detectable:.1f} "
-        f"points; to find one of {100 * wanted:.1f} would take about "
-        f"{round(people, 2 - len(str(people))):,} {_people(gap)}{more_seeds}."
+        f"points; to find one of {100 * wanted:.1f} would take {who} {_people(gap)}{more_seeds}."
     )
 
 

@@ -7,7 +7,7 @@ the picture. The poses are kept in the user's cache, so a video is estimated onl
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -31,6 +31,7 @@ class Detail:
 
     layout: tuple[str, ...] = HOLISTIC
     fps: float | None = None  # at least so many frames a second are estimated; None takes all
+    skip_rest: bool = False  # leave out resting hands, and every other frame while both rest
 
     def step(self, fps: float) -> int:
         return max(1, math.floor(1.01 * fps / self.fps)) if self.fps else 1  # 29.97 counts as 30
@@ -188,10 +189,11 @@ def estimate(
     """
     step = detail.step(frames.fps)
     # An estimate of more points serves as well.
-    keys = {own: frames.key(len(own), step, framing and framing.number) for own in LAYOUTS}
+    how = step, framing and framing.number, detail.skip_rest
+    keys = {own: frames.key(len(own), *how) for own in LAYOUTS}
     richer = (own for own in LAYOUTS if len(own) >= len(detail.layout))
     layout = next((own for own in richer if is_cached(keys[own], ".h5")), detail.layout)
-    work = partial(_estimate_part, frames, layout, step, framing, search)
+    work = partial(_estimate_part, frames, replace(detail, layout=layout), framing, search)
 
     def write(path: Path) -> None:
         searched = []
@@ -220,45 +222,47 @@ def estimate(
 
 
 def _estimate_part(
-    frames: Frames,
-    layout: tuple[str, ...],
-    step: int,
-    framing: _Framing | None,
-    searching: bool,
-    part: range,
+    frames: Frames, detail: Detail, framing: _Framing | None, searching: bool, part: range
 ) -> tuple[int, np.ndarray, list[Row]]:
+    step = detail.step(frames.fps)
     first = max(0, part.start - math.ceil(_LEAD_IN * frames.fps)) // step * step
     numbers = {min(n, frames.length - 1) for n in range(first, part.stop - 1 + step, step)}
     if framing and not any(map(framing.shows, numbers)):
-        return part.start, np.zeros((len(part), len(layout), 3), np.float32), []
-    points = []
+        return part.start, np.zeros((len(part), len(detail.layout), 3), np.float32), []
+    found: dict[int, np.ndarray] = {}
+    dispensable = set(sorted(numbers)[1:-1:2])
     with ExitStack() as stack:
-        estimator = stack.enter_context(closing(Estimator(layout)))
+        estimator = stack.enter_context(closing(Estimator(detail.layout, False, detail.skip_rest)))
         search = stack.enter_context(closing(Search(frames, part))) if searching else None
         samples = search.numbers if search else []
         for number, picture in frames.pictures(sorted({*numbers, *samples})):
             if search and number in samples:
                 search.see(number, picture)
-            if number in numbers and framing:
-                points.append(framing.estimate(estimator, number, picture()))
-            elif number in numbers:
-                points.append(estimator(picture()))
-    estimated = with_visibility_of_every_frame(np.array(points), step)
-    return part.start, interpolated(estimated, sorted(numbers), part), search.rows if search else []
+            if number not in numbers or (estimator.is_resting and number in dispensable):
+                continue
+            if framing:
+                found[number] = framing.estimate(estimator, number, picture())
+            else:
+                found[number] = estimator(picture())
+    steps = np.maximum(np.diff(list(found), prepend=first), step)
+    estimated = with_visibility_of_every_frame(np.array(list(found.values())), steps)
+    return part.start, interpolated(estimated, list(found), part), search.rows if search else []
 
 
-def with_visibility_of_every_frame(points: np.ndarray, step: int) -> np.ndarray:
+def with_visibility_of_every_frame(points: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
     """The visibility that MediaPipe would report if it were shown every frame.
 
     It averages a point's visibility over the last pictures that it saw. Shown only one frame in
-    `step`, it takes `step` times as long to notice a raised hand.
+    three, it takes three times as long to notice a raised hand. `steps` are the frames from each
+    picture's predecessor.
     """
     mended, seen = points.copy(), points.any(axis=(1, 2))
-    for now in np.flatnonzero(seen[1:] & seen[:-1]) + 1 if step > 1 else ():
+    steps = np.broadcast_to(steps, len(points))
+    for now in np.flatnonzero(seen[1:] & seen[:-1]) + 1 if steps.max() > 1 else ():
         before, after = points[now - 1 : now + 1, : len(BODY), 2]
         measured = (after - _KEPT * before) / (1 - _KEPT)
         lag = mended[now - 1, : len(BODY), 2] - measured
-        mended[now, : len(BODY), 2] = np.clip(measured + _KEPT**step * lag, 0, 1)
+        mended[now, : len(BODY), 2] = np.clip(measured + _KEPT ** int(steps[now]) * lag, 0, 1)
     return mended
 
 
