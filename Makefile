@@ -1,21 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-DEMO := $(BIN)/signdet train -m hydra/launcher=joblib trainer.max_epochs=10 output_dir=runs/demo resume=true
 
 .PHONY: demo test test-install test-installs lint bench builtin
 
-# Synthetic data: seen against unseen signers, then the same test set without and with overlap.
+# Synthetic data: the same test sets without and with overlap. It ends with runs/demo/report.html.
 demo: .venv/installed
-	$(DEMO) split=overlap_subset,signer_independent
-	$(DEMO) split=matched split.overlap=0,1
-	$(BIN)/signdet report runs/demo
+	$(BIN)/signdet train -m experiment=overlap output_dir=runs/demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# The wheel as users get it, without our constraints. Each takes a few minutes and 7 GB.
+# signdet as users get it, without our constraints. A whole install takes a few minutes and 7 GB.
 test-install: .venv/installed-dev
+	.ci/check-small-install
 	.ci/check-install 3.12
 
 test-installs: test-install

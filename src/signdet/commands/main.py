@@ -5,9 +5,10 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 
 from signdet import __version__
-from signdet.core.errors import SigndetError, explain
+from signdet.core.errors import SigndetError, explain, how_to_install
 from signdet.system.logs import log_to_stderr
 
 COMMANDS = {
@@ -27,6 +28,8 @@ COMMANDS = {
     "import-eaf": "make a custom corpus from a folder of ELAN files",
     "import-subtitles": "make a custom corpus from videos with subtitles",
 }
+# The modules that lite/setup.py leaves out.
+FOR_TRAINING = ("onnx", "pytorch_lightning", "timm", "torch", "torchvision", "wandb")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = parser.parse_args(arguments[:1] or ["--help"]).command
     log_to_stderr()
     try:
+        if command == "train" and "--help" not in arguments and find_spec("torch") is None:
+            raise ModuleNotFoundError(name="torch")  # or each job of a sweep would fail by itself
         return int(
             import_module(f"signdet.commands.{command.replace('-', '_')}").main(arguments[1:])
         )
@@ -51,6 +56,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (SigndetError, OSError) as error:
         print(f"error: {explain(error)}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        if error.name not in FOR_TRAINING:
+            raise
+        cause = f"This needs {error.name}, which the small install of signdet leaves out."
+        print(f"error: {cause} {how_to_install('pose')}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted. What was finished is kept.", file=sys.stderr)

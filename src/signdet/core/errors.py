@@ -1,7 +1,10 @@
 """The error that users see, and helpers to word it."""
 
+import json
+import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
+from pathlib import Path
 
 
 class SigndetError(Exception):
@@ -37,8 +40,26 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
     if missing:
         raise SetupError(
             f"{purpose} needs the '{extra}' extra ({some(missing)} not found). "
-            f'In a clone of signdet, run: pip install ".[{extra}]"'
+            f"{how_to_install(extra)}"
         )
+
+
+def how_to_install(extra: str) -> str:
+    """The command that installs all of signdet with this extra, from where it came before."""
+    from importlib.metadata import distribution  # it is slow to import
+
+    if not Path(sys.prefix, "uv-receipt.toml").is_file():  # `uv tool install` writes this file
+        return f'In a clone of signdet, run: pip install ".[{extra}]"'
+    origin = json.loads(distribution("signdet").read_text("direct_url.json") or "{}")
+    url = origin.get("url", "URL")
+    if "vcs_info" in origin:
+        url = f"git+{url}@{origin['vcs_info']['commit_id']}"
+    elif "dir_info" in origin:
+        url = url.removesuffix("/lite")
+    # Only on Linux does torch bring CUDA unless it is told otherwise.
+    options = "--python 3.12" + " --torch-backend cpu" * (sys.platform == "linux")
+    extras = ",".join(dict.fromkeys(["pose", extra]))
+    return f'Run: uv tool install {options} "signdet[{extras}] @ {url}"'
 
 
 def require_format(origin: object, found: object, known: int) -> None:
