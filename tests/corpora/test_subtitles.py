@@ -57,6 +57,7 @@ def spans():
         ("talk.v2.en.sdh.srt", SRT),
         ("talk.v2.mp4.en.srt", SRT),
         ("talk.v2.vtt", VTT.encode("utf-16")),
+        ("talk.v2.vtt", VTT.replace("<v Anna>", "\n<v Anna>")),
         ("talk.v2.vtt", VTT.replace("\n\n00:", "\n00:")),
         ("talk.v2.vtt", VTT.replace("three</c>\n", "three</c>\n\nstray\n")),
         ("talk.v2.vtt", VTT.replace("NOTE by hand", "STYLE\n::cue { color: red }")),
@@ -218,7 +219,7 @@ def test_an_automatic_caption_ends_with_its_words_and_an_ordinary_cue_keeps_its_
     files.write_video("in/talk.v2.mp4", [files.plain(9)] * 50, 1)
     cues = [
         "00:01.000 --> 00:03.000\n \ngood<00:00:01.500><c> day</c><00:00:02.000><c> all</c>",
-        "00:03.000 --> 00:03.010\ngood day all\n ",
+        "00:03.000 --> 00:03.010\ngood\xa0day all\n ",
         "00:03.010 --> 00:19.990\ngood day all\nsit<00:00:03.400><c> down</c>",
         "00:19.990 --> 00:20.000\nsit down\n ",
         "00:20.000 --> 00:29.990\nsit down\nyes",

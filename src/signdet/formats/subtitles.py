@@ -31,6 +31,7 @@ _TIMES = re.compile(rf"\s*(-?)({_TIME})\s*[-\u2013\u2014]+ ?>\s*({_TIME})(?!\S)"
 # Within a cue's text, only an unmistakable line of times begins the next cue.
 _TIMES_IN_TEXT = re.compile(r"\s*[-\d]+:[\d:]+[:.,]\d+\s*-->")
 _MEANT_AS_TIMES = re.compile(r"(?!NOTE).*?\d\s*--+>|\W*\d+:\d+[:.,]\d")
+_OTHER_BLOCK = re.compile(r"(NOTE|STYLE|REGION|WEBVTT)(\s|$)")
 _WORD_TIME = re.compile(rf"<({_TIME})>")
 _MARKUP = re.compile(r"<[^<>]*>|\{\\[^{}]*\}")
 # Sounds are described in brackets or between asterisks.
@@ -102,17 +103,19 @@ def read_subtitles(path: Path) -> tuple[list[Cue], list[BadCue]]:
 def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
     """Each line with its number, and whether it is meant as a cue's times.
 
-    The numbers of cues are left out, and so are empty lines in SRT, where they may lie in a text.
+    The numbers of cues are left out. So is an empty line within a cue's text, where WebVTT's
+    rules would drop the words below it.
     """
-    is_webvtt, in_text = text.lstrip().startswith("WEBVTT"), False
-    lines = [line.lstrip("\ufeff") for line in re.split(r"\r*\n|\r", text)]
-    for number, (line, following) in enumerate(pairwise([*lines, ""]), start=1):
+    in_text = False
+    lines = [*(line.lstrip("\ufeff") for line in re.split(r"\r*\n|\r", text)), "", ""]
+    for index, line in enumerate(lines[:-2]):
         is_times = bool((_TIMES_IN_TEXT if in_text else _MEANT_AS_TIMES).match(line))
         in_text = bool(line.strip()) and (in_text or is_times or line.startswith("NOTE"))
+        following, second = lines[index + 1 : index + 3]
         if line.strip().isdecimal() and _MEANT_AS_TIMES.match(following):
             in_text = False
-        elif line or is_webvtt:
-            yield number, line, is_times
+        elif line or _OTHER_BLOCK.match(following) or _MEANT_AS_TIMES.match(second):
+            yield index + 1, line, is_times
 
 
 def _as_webvtt(line: str, where: str) -> str:
@@ -165,7 +168,7 @@ def _words(text: str, start: float) -> list[Stretch]:
 
 
 def _plain(text: str) -> str:
-    return html.unescape(_MARKUP.sub("", text)).strip()
+    return " ".join(html.unescape(_MARKUP.sub("", text)).split())
 
 
 def _has_words(text: str) -> bool:
