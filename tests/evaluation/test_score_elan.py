@@ -31,10 +31,10 @@ def test_a_predicted_tier_is_scored_against_the_glosses(signdet, options, second
 
 
 def test_a_folder_of_another_tools_tiers_is_scored_against_a_table(signdet):
-    files.write_eaf("theirs/deep/talk.eaf", {"SIGN": (None, [(0, 2)])})
+    files.write_eaf("theirs/deep/talk.eaf", {"SIGN": (None, [(0, 2)]), "Notes": (None, [])})
     files.write("labels.csv", "recording,start,end,label\ntalk_Anna,0,3.1,signing\n")
     command = ("score", "theirs", "--labels", "labels.csv", *SCORE[4:])
-    assert "--prediction-tier one of SIGN" in signdet.fails(*command)
+    assert "--prediction-tier one of SIGN, Notes" in signdet.fails(*command)
 
     signdet(*command, "--prediction-tier", "SIGN")
 

@@ -21,8 +21,9 @@ def score(
     predictions: File,
     *,
     labels: File,
-    table: File,
+    table: File | None = None,
     out: File,
+    media: File | None = None,
     model: str | None = None,
     dataset: str = "custom",
     split: str = "file",
@@ -49,16 +50,21 @@ def score(
     label_column: str | None = None,
     prediction_column: str | None = None,
 ) -> "Run":
-    """Score any software's predictions into a run that `signdet report` treats like any other.
+    """Score predictions against labels, into a run that `signdet report` treats like any other.
 
-    The predictions and the labels may each be a table, an ELAN file or a folder of ELAN files.
+      signdet score talk.eaf --labels talk.eaf --label-tier 'Gloss*' --out check
+
+    Without --table, lengths come from the videos and signers from the tiers.
 
     Args:
-        predictions (PREDICTIONS): recording,start,end for predicted signing, perhaps with a
-            probability for each window; or recording,frame,probability
-        labels (FILE): recording,start,end,label; or a run's recordings.jsonl
-        table (TABLE): recording,signer,seconds,split; or a run's split.csv
+        predictions (PREDICTIONS): a table with recording,start,end, perhaps with a probability, or
+            with recording,frame,probability; or a file for each video, or a folder of them: CSV,
+            .srt, .vtt, .eaf or ELAN's tab-delimited text
+        labels (FILE): an .eaf file or ELAN's tab-delimited text, or a folder of them; a table with
+            recording,start,end,label; or a run's recordings.jsonl
         out (DIR): the run folder to make
+        table (TABLE): recording,signer,seconds,split; or a run's split.csv
+        media (DIR): where the videos are, if not beside the labels or the predictions
         model: its name in reports; default: the name of the predictions
         dataset: its name in reports
         split: its name in reports, which give the gap between original and signer_independent
@@ -71,7 +77,7 @@ def score(
             between them
         without_labels: what it means if a recording has no label at all
         label_tier (PATTERN): the ELAN tiers with the labels, such as 'Gloss*'
-        prediction_tier (PATTERN): default: the tiers that signdet predicted
+        prediction_tier (PATTERN): default: the tiers that signdet predicted, or the only one
         values: what the tiers of the labels hold, where their values leave that open
         close_gaps (SECONDS): gaps up to this long on the tiers of the labels count as signing,
             which turns signs into utterances
@@ -91,7 +97,8 @@ def score(
     check_arguments(score, given)
     from signdet.corpora.base import Provenance
     from signdet.corpora.elan_labels import TierOptions
-    from signdet.evaluation.predictions import predictions_in_elan, read_predictions
+    from signdet.evaluation.predictions import PredictionReader
+    from signdet.formats.kinds import refuse_other_kind
     from signdet.formats.labels import rest_of
     from signdet.formats.tables import column_key
     from signdet.jobs import score as steps
@@ -102,43 +109,56 @@ def score(
     from signdet.splits.leak_check import check_split
     from signdet.tables.recording_table import TableOptions
 
-    predictions, labels, table, out = Path(predictions), Path(labels), Path(table), Path(out)
+    predictions, labels, out = Path(predictions), Path(labels), Path(out)
     if (out / RESULT).exists():
         raise SigndetError(f"{out}: holds a run already. Name a new folder.")
+    refuse_other_kind(predictions, "predictions")
     if not steps.is_elan(labels):
         _refuse(given, ["label_tier", "values", "close_gaps"], f"{labels}: is no ELAN file")
     if steps.is_jsonl(labels):
         _refuse(given, ["complete", "partial"], f"{labels}: has a label for all time")
-    if steps.is_elan(predictions):
-        _refuse(given, ["between_windows"], f"{predictions}: has no windows")
     else:
+        refuse_other_kind(labels, "labels")
+    if not steps.is_elan(predictions):
         _refuse(given, ["prediction_tier"], f"{predictions}: is no ELAN file")
-
-    roles = ("recording", "signer", "split", "seconds", "start", "end")
-    columns = {role: column_key(name) for role in roles if (name := given[f"{role}_column"])}
-    reading = TableOptions(
-        columns=columns, signers=signers, signer_pattern=signer_pattern, no_header=no_header
-    )
-    listed = steps.ScoreTable(table, reading, other_files=[predictions, labels])
+    elif predictions.is_file():
+        _refuse(given, ["between_windows"], f"{predictions}: has no windows")
 
     patterns, rest = [label_tier] if label_tier else [], rest_of(complete, partial)
     options = TierOptions(
         patterns, rest, without_labels, values, close_gaps, patterns_option="--label-tier"
     )
+    roles = (*steps.IN_EVERY_FILE, "signer", "split", "seconds")
+    columns = {role: column_key(name) for role in roles if (name := given[f"{role}_column"])}
+    if table is None:
+        of_table = ["signers", "signer_pattern", "no_header", *(f"{r}_column" for r in roles[3:])]
+        _refuse(given, of_table, "There is no --table")
+        beside = [path if path.is_dir() else path.parent for path in (labels, predictions)]
+        folders = [Path(media)] if media else beside
+        listed = steps.ScoreTable.of_labels(labels, options, columns, folders)
+    else:
+        _refuse(given, ["media"], f"{table}: says how long the recordings are")
+        reading = TableOptions(
+            columns=columns, signers=signers, signer_pattern=signer_pattern, no_header=no_header
+        )
+        listed = steps.ScoreTable.read(Path(table), reading, other_files=[predictions, labels])
+
     truth = steps.read_truth(listed, labels, options, label_column and column_key(label_column))
     # Check before anything is left out: the model was tuned on dev, scored or not.
     check_split(Split(listed.partitions), split, list(truth.recordings.values()))
-    if steps.is_elan(predictions):
-        found = predictions_in_elan(predictions, prediction_tier, truth.recordings, listed.tiers)
-    else:
-        rates, aliases = listed.rates(fps), listed.aliases
-        with steps.naming_options("recording"):
-            found = read_predictions(
-                predictions, truth.recordings, rates, aliases, prediction_column, between_windows
-            )
+    found = PredictionReader(
+        truth.recordings,
+        listed.rates(fps),
+        listed.tiers,
+        listed.aliases,
+        prediction_column,
+        between_windows,
+        prediction_tier,
+    ).read(predictions)
     matched = steps.match(listed, truth, found, predictions, without_labels)
 
-    provenance = Provenance(Path(signers or table).name, "signer", synthetic, tuple(matched.notes))
+    signer_source = Path(signers or listed.path).name
+    provenance = Provenance(signer_source, "signer", synthetic, tuple(matched.notes))
     data = RunData(list(truth.recordings.values()), matched.split, split, provenance)
     defaults = score.__kwdefaults__ or {}
     typed = {name: value for name, value in given.items() if value != defaults.get(name)}
@@ -151,7 +171,7 @@ def score(
         corpus=str(labels.resolve()),
         # Without a name for the model, only the file tells whose predictions these are.
         settings={} if model else {"predictions": steps.digest(predictions, matched.scores)},
-        split_settings={"path": str(table.resolve())},
+        split_settings={"path": str(listed.path.resolve())},
         command=command_line("score", typed.pop("predictions"), *option_words(**typed)),
     )
     return steps.write_run(out.absolute(), identity, data, matched)
@@ -165,7 +185,8 @@ def _refuse(given: dict[str, object], names: Sequence[str], reason: str) -> None
 
 def main(arguments: Sequence[str]) -> int:
     run = score(**parse("score", score, arguments))
+    from signdet.evaluation.mistakes import describe_mistakes
     from signdet.report.contents import describe_run
 
-    print(describe_run(run))
+    print(describe_mistakes(run.decisions("test")), describe_run(run), sep="\n\n")
     return 0

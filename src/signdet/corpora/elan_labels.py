@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
@@ -11,7 +11,8 @@ from pathlib import Path
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import LABELS, Span, stretches_of
 from signdet.core.timeline import close_gaps, subtract, union
-from signdet.formats.elan import Tier, Transcript, eaf_files, in_media_time, read_eaf
+from signdet.corpora.recording_files import RecordingFiles, without_media_suffix
+from signdet.formats.elan import Tier, Transcript, in_media_time
 from signdet.formats.labels import Labels, Rest, WithoutLabels, spans_of
 from signdet.formats.signer_ids import signer_key
 
@@ -21,6 +22,12 @@ _LABELS = {
     **dict.fromkeys(("notsigning", "nonsigning", "nosigning"), "other"),
     "unlabeled": "unlabelled",
 }
+# How other software and other people say that nobody signs: in words, or by a low probability.
+_DENIAL = re.compile(
+    r"^(0+$|(no|not|non|none|false|idle|rest|silence|speech|background)(?![a-z])|no[nt]?sign)"
+    r"|(?<![\d.])0[.,][0-4]",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,9 @@ class TierOptions:
         return ChosenTiers(transcript, list(tiers.values()), self)
 
     def choose_some(self, transcript: Transcript) -> "ChosenTiers":
+        """Without a pattern, the file must leave no choice."""
+        if not transcript.tiers or (not self.patterns and len(transcript.tiers) == 1):
+            return ChosenTiers(transcript, list(transcript.tiers.values()), self)
         if not self.patterns:
             raise SigndetError(
                 f"{transcript.path}: say which tiers to read. Give {self.patterns_option} one of "
@@ -51,6 +61,11 @@ class TierOptions:
         if not (chosen := self.choose(transcript)).tiers:
             raise self.no_match(transcript.path, transcript.tiers)
         return chosen
+
+    def choose_of_many(self, transcript: Transcript) -> "ChosenTiers":
+        """The user may have said that some files are not annotated."""
+        may_lack = self.patterns and self.without_labels == "leave_out"
+        return self.choose(transcript) if may_lack else self.choose_some(transcript)
 
     def no_match(self, where: object, tiers: Iterable[str]) -> SigndetError:
         return SigndetError(
@@ -127,7 +142,7 @@ class ChosenTiers:
             return people[key]
         # A table may have its own ids for signers. But one person's tiers are not another's labels.
         participants = {signer_key(tier.participant) for tier in self.transcript.tiers.values()}
-        if "" in people or (len(people) == 1 and key not in participants):
+        if not people or "" in people or (len(people) == 1 and key not in participants):
             return list(self.tiers)
         owners = (f"{own[0].participant} ({some(t.name for t in own)})" for own in people.values())
         raise SigndetError(
@@ -183,6 +198,16 @@ class ChosenTiers:
         if self.options.values:
             return self.options.values == "labels"
 
+        remedy = "Change each to signing or not signing."
+        if option := self.options.values_option:
+            remedy = f"Say which with {option}: 'labels', or 'glosses' if all of them are signing."
+        wordings = {re.sub(r"[\W\d_]", "", value) for value in values}  # glosses have many
+        denials = [value for value in others if _DENIAL.search(value)]
+        if denials and len(wordings) <= 3 and not tier.is_predicted:
+            raise SigndetError(
+                f"{where} {some(map(repr, denials), 4)}, which may mean that nobody signs. {remedy}"
+            )
+
         may_be_glosses = all(map(_may_be_gloss, labels))
         # Among glosses such values are rare. Where they recur, the others may be typing errors.
         recur = len(labels) > len(set(labels)) and len(labels) >= len(values) / 5
@@ -195,9 +220,6 @@ class ChosenTiers:
         if not others and not empty and not may_be_glosses:
             return True
         beside = f" beside {some([*map(repr, others), *empty], 4)}" if others or empty else ""
-        remedy = "Change each to signing or not signing."
-        if option := self.options.values_option:
-            remedy = f"Say which with {option}: 'labels', or 'glosses' if all of them are signing."
         raise SigndetError(
             f"{where} {some(map(repr, sorted(set(labels))))}{beside}, so its values may be labels "
             f"or glosses. {remedy}"
@@ -206,60 +228,43 @@ class ChosenTiers:
 
 @dataclass
 class TiersOfRecordings:
-    """Finds the tiers of a table's recordings in an ELAN file, or in a folder of them."""
+    """Finds the tiers of each recording, and lets none serve twice."""
 
     signer_of: Mapping[str, str | None]
-    # What each tier was used as, by its file and name, so that none serves twice.
+    videos: Mapping[str, Path]  # of those recordings whose video is known
+    # What each tier was used as, by its file and name.
     _uses: dict[tuple[Path, str], str] = field(default_factory=dict)
 
-    def labels(self, path: Path, options: TierOptions) -> dict[str, Labels]:
+    def labels(self, files: RecordingFiles, options: TierOptions) -> dict[str, Labels]:
         labels, unchecked = {}, {}
-        for name, transcript in self._transcripts(path):
-            chosen = options.choose_some(transcript)
+        for name, file in files.of(self.signer_of, self.videos).items():
+            chosen = options.choose_of_many(transcript := files.transcript(file))
             unchecked[transcript.path] = chosen.unchecked
             if chosen.unchecked and options.without_labels != "leave_out":
                 continue  # refused below, together with the other files
             if chosen.has_labels(own := chosen.of_signer(self.signer_of[name])):
                 self._use(transcript, own, f"the labels of {name}")
-                labels[name] = chosen.labels(own, transcript.offset_of(name, transcript.path.stem))
+                labels[name] = chosen.labels(own, self._offset(name, transcript))
         options.refuse_unchecked(unchecked)
         return labels
 
-    def predictions(self, path: Path, pattern: str | None) -> tuple[dict[str, Labels], list[str]]:
-        """Also returns the recordings whose predictions somebody has corrected."""
+    def predictions(self, name: str, file: Transcript, pattern: str | None) -> tuple[Labels, bool]:
+        """Also returns whether somebody has corrected them."""
         patterns = [pattern] if pattern else []
         options = TierOptions(patterns, patterns_option="--prediction-tier", values_option=None)
-        found, corrected = {}, []
-        for name, transcript in self._transcripts(path):
-            chosen = options.choose_some(transcript) if pattern else _predicted(transcript, options)
-            own = chosen.of_signer(self.signer_of[name])
-            self._use(transcript, own, f"the predictions of {name}")
-            if any(tier.is_predicted and not tier.is_untouched for tier in own):
-                corrected.append(name)
-            offset = transcript.offset_of(name, transcript.path.stem)
-            spans = in_media_time(chosen.spans(own), offset)
-            found[name] = Labels(spans, str(transcript.path), rest="other")
-        return found, corrected
+        if not pattern and any(tier.is_predicted for tier in file.tiers.values()):
+            chosen = _predicted(file, options)
+        else:
+            chosen = options.choose_some(file)
+        own = chosen.of_signer(self.signer_of[name])
+        self._use(file, own, f"the predictions of {name}")
+        spans = in_media_time(chosen.spans(own), self._offset(name, file))
+        is_corrected = any(tier.is_predicted and not tier.is_untouched for tier in own)
+        return Labels(spans, str(file.path), rest="other"), is_corrected
 
-    def _transcripts(self, path: Path) -> Iterator[tuple[str, Transcript]]:
-        """Each recording that has an ELAN file. talk.eaf serves `talk` and `talk_NAME`."""
-        by_stem: dict[str, Path] = {}
-        for file in eaf_files(path) if path.is_dir() else [path]:
-            if (other := by_stem.setdefault(file.stem, file)) != file:
-                raise SigndetError(f"{other} and {file} have one name. Rename one.")
-        files = {}
-        for name in self.signer_of:
-            stem = name
-            while stem and stem not in by_stem:
-                stem = stem.rpartition("_")[0]
-            if stem:
-                files[name] = by_stem[stem]
-        if not files:
-            raise SigndetError(
-                f"{path}: no ELAN file is named after a recording of the table "
-                f"({some(self.signer_of, 3)}). For talk.eaf, call the recording talk or talk_NAME."
-            )
-        return ((name, read_eaf(file)) for name, file in files.items())
+    def _offset(self, name: str, transcript: Transcript) -> float:
+        stem = self.videos[name].stem if name in self.videos else name
+        return transcript.offset_of(stem, without_media_suffix(transcript.path.stem))
 
     def _use(self, transcript: Transcript, tiers: Sequence[Tier], use: str) -> None:
         for tier in tiers:

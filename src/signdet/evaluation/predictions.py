@@ -1,4 +1,4 @@
-"""Other software's predictions: segments of signing, windows or frames, or ELAN tiers.
+"""Other software's predictions: segments of signing, windows or frames; or tiers or subtitles.
 
 A table's columns alone decide which of the three it holds. Its values never do.
 """
@@ -6,7 +6,7 @@ A table's columns alone decide which of the three it holds. Its values never do.
 import logging
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from math import isclose, isnan, nan
@@ -21,9 +21,10 @@ from signdet.core.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, check_length
 from signdet.core.recordings import Recording, Span, fit_spans
 from signdet.core.timeline import Stretch, frames_in, subtract
 from signdet.corpora.elan_labels import TiersOfRecordings
+from signdet.corpora.recording_files import PREDICTIONS, RecordingFiles, has_tiers
 from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.formats.columns import rows_of_known, stretch_of
-from signdet.formats.tables import Row, Table, column_key, write_table
+from signdet.formats.tables import Row, Table, column_key, find_header, write_table
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ _WORDS = {
     **dict.fromkeys(("", "unlabelled", "nan", "na"), nan),
 }
 Window = tuple[float, float, float]  # start, end and the probability of signing, or NaN
+Rows = Iterable[tuple[str, Row]]  # each with its recording
 BetweenWindows = Literal["not_signing", "unscored"] | None
 
 
@@ -49,18 +51,77 @@ class Predictions:
     notes: Sequence[str] = ()  # for the run
 
 
-def read_predictions(
-    path: Path,
-    recordings: Mapping[str, Recording],
-    rates: Mapping[str, float | None],
-    aliases: Mapping[str, str],
-    column: str | None,
-    between_windows: BetweenWindows,
-) -> Predictions:
-    """`column` is the one with the probabilities, if the user named it."""
-    named = {"probability": column_key(column)} if column else {}
-    table = Table(path, ["recording"], MAX_PREDICTION_ROWS, {**aliases, **named})
-    if named and named["probability"] not in map(column_key, table.header):
+@dataclass(frozen=True)
+class PredictionReader:
+    """The recordings, and what the user said about their predictions."""
+
+    recordings: Mapping[str, Recording]
+    rates: Mapping[str, float | None]
+    tiers: TiersOfRecordings
+    aliases: Mapping[str, str]
+    column: str | None  # the one with the probabilities
+    between_windows: BetweenWindows
+    tier: str | None
+
+    def read(self, path: Path) -> Predictions:
+        """From one table of all recordings, or from files that are named after theirs."""
+        if path.is_dir() or has_tiers(path) or "recording" not in self._table(path):
+            return self._from_files(RecordingFiles(path, PREDICTIONS))
+        table = self._table(path)
+        return _from_table(table, rows_of_known(table, self.recordings, "the table", True), self)
+
+    def _table(self, path: Path) -> Table:
+        named = {"probability": column_key(self.column)} if self.column else {}
+        aliases, wanted = {**self.aliases, **named}, ["recording", "start", "end", "frame"]
+        header = find_header(path, wanted, aliases=aliases, max_rows=MAX_PREDICTION_ROWS)
+        return Table(path, [], MAX_PREDICTION_ROWS, aliases, header)
+
+    def _from_files(self, files: RecordingFiles) -> Predictions:
+        """A file without rows says that nothing was found. A missing file says nothing."""
+        served = defaultdict(list)
+        for name, file in files.of(self.tiers.signer_of, self.tiers.videos).items():
+            served[file].append(name)
+        scores, in_doubt, corrected = {}, {}, []
+        for file, names in served.items():
+            windows: dict[str, list[Window]] = {name: [] for name in names}
+            if files.has_tiers(file):
+                transcript = files.transcript(file)
+                is_ours = any(tier.is_predicted for tier in transcript.tiers.values())
+                if file in files.with_rivals and not (self.tier or is_ours):
+                    raise SigndetError(
+                        f"{file}: another file is named after {names[0]} too. Move one away, or "
+                        "choose this one with --prediction-tier."
+                    )
+                for name in names:
+                    labels, is_corrected = self.tiers.predictions(name, transcript, self.tier)
+                    spans = labels.fitted(self.recordings[name].duration)
+                    windows[name] = [(span.start, span.end, _WORDS[span.label]) for span in spans]
+                    corrected += [name] if is_corrected else []
+            scores |= scores_of(self.recordings, windows, between=0)
+            if not files.has_tiers(file) and (table := self._table(file)).header:
+                found = _from_table(table, _rows_of(table, names), self)
+                scores |= found.scores
+                in_doubt |= {name: found.in_doubt.get(name, ()) for name in found.scores}
+        notes = list(files.notes)
+        if corrected:
+            notes.append(f"Somebody has corrected the predictions for {some(corrected, 50)}.")
+            log.warning("%s The scores are not the detector's alone.", notes[-1])
+        return Predictions(scores, in_doubt=in_doubt, notes=notes)
+
+
+def _rows_of(table: Table, names: Sequence[str]) -> Rows:
+    """Of a table that is named after these recordings."""
+    if "recording" in table:
+        return rows_of_known(table, names, f"those that it is named after ({some(names)})", False)
+    if len(names) > 1:
+        raise SigndetError(f"{table.path}: would serve {some(names)}. Add a column 'recording'.")
+    return ((names[0], row) for row in table)
+
+
+def _from_table(table: Table, rows: Rows, reader: PredictionReader) -> Predictions:
+    path, column = table.path, reader.column
+    recordings, between_windows = reader.recordings, reader.between_windows
+    if column and column_key(column) not in map(column_key, table.header):
         raise SigndetError(
             f"{path}: has no column {column!r}. Give --prediction-column one of "
             f"{some(map(repr, table.header), 30)}."
@@ -69,16 +130,16 @@ def read_predictions(
     if between_windows and (not column or "frame" in table):
         raise SigndetError(f"{path}: has no windows with a probability. Drop --between-windows.")
     if column and "frame" in table:
-        return Predictions(_from_frames(table, column, recordings, rates))
+        return Predictions(_from_frames(path, rows, column, recordings, reader.rates))
     if "start" not in table or "end" not in table:
         raise SigndetError(
-            f"{path}: needs the columns recording,start,end or recording,frame,probability, but "
-            f"it has {some(map(repr, table.header), 30)}. Name yours with --start-column and "
+            f"{path}: needs the columns start,end or frame,probability, but it has "
+            f"{some(map(repr, table.header), 30)}. Name yours with --start-column and "
             "--end-column, or with --prediction-column."
         )
     if not column:
         _refuse_unread_decisions(table)
-    windows = _windows(table, column, recordings)
+    windows = _windows(path, rows, column, recordings)
     if not column or between_windows == "not_signing":
         return Predictions(scores_of(recordings, windows, between=0), lists_only_signing=True)
     in_doubt = {
@@ -87,21 +148,6 @@ def read_predictions(
         if between_windows is None
     }
     return Predictions(scores_of(recordings, windows, between=nan), in_doubt=in_doubt)
-
-
-def predictions_in_elan(
-    path: Path, pattern: str | None, recordings: Mapping[str, Recording], tiers: TiersOfRecordings
-) -> Predictions:
-    found, corrected = tiers.predictions(path, pattern)
-    windows = {
-        name: [(s.start, s.end, _WORDS[s.label]) for s in own.fitted(recordings[name].duration)]
-        for name, own in found.items()
-    }
-    notes = []
-    if corrected:
-        notes.append(f"Somebody has corrected the predictions for {some(corrected, 50)}.")
-        log.warning("%s The scores are not the detector's alone.", notes[0])
-    return Predictions(scores_of(recordings, windows, between=0), notes=notes)
 
 
 def _probability_column(table: Table) -> str | None:
@@ -146,12 +192,12 @@ def _on_grid(windows: Sequence[Window], recording: Recording, between: float) ->
 
 
 def _windows(
-    table: Table, column: str | None, recordings: Mapping[str, Recording]
+    path: Path, rows: Rows, column: str | None, recordings: Mapping[str, Recording]
 ) -> dict[str, list[Window]]:
     """Without a column of probabilities, a row is signing unless its `label` says otherwise."""
     windows: dict[str, list[Window]] = defaultdict(list)
     reach: dict[str, float] = {}
-    for name, row in rows_of_known(table, recordings, "the table", wider=True):
+    for name, row in rows:
         own, duration = windows[name], recordings[name].duration
         if not (row["start"] or row["end"]):  # the row only says that nothing was found
             continue
@@ -162,7 +208,7 @@ def _windows(
         probability = _decision(row, column)
         if column or probability != 0:  # time without a segment is not signing anyway
             own.append((start, end, probability))
-    refuse_milliseconds(table.path, reach.values())
+    refuse_milliseconds(path, reach.values())
     return dict(windows)
 
 
@@ -227,13 +273,14 @@ class _Frames:
 
 
 def _from_frames(
-    table: Table,
+    path: Path,
+    rows: Rows,
     column: str,
     recordings: Mapping[str, Recording],
     rates: Mapping[str, float | None],
 ) -> dict[str, Callable[[], Scores]]:
     found: dict[str, _Frames] = {}
-    for name, row in rows_of_known(table, recordings, "the table", wider=True):
+    for name, row in rows:
         if name not in found:
             found[name] = _Frames(rates[name])
         frames, number = found[name], row.number("frame")
@@ -245,9 +292,7 @@ def _from_frames(
             )
         frames.numbers.append(int(number))
         frames.values.append(_probability(row, column))
-    return {
-        name: partial(_checked, table.path, recordings[name], own) for name, own in found.items()
-    }
+    return {name: partial(_checked, path, recordings[name], own) for name, own in found.items()}
 
 
 def one_rate(row: Row, given: float | None) -> float | None:

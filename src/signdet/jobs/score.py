@@ -4,8 +4,10 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +16,10 @@ from signdet.core.limits import MAX_PREDICTION_ROWS, MAX_SCORED_HOURS
 from signdet.core.recordings import ROUNDING, LeftOut, Recording, Span
 from signdet.core.timeline import Stretch, intersect, total
 from signdet.corpora.elan_labels import TierOptions, TiersOfRecordings
+from signdet.corpora.labelled_videos import duration_of, labelled_recordings
+from signdet.corpora.recording_files import LABELS, RecordingFiles, has_tiers
+from signdet.evaluation.metrics import decisions_in
+from signdet.evaluation.mistakes import MISTAKES, write_mistakes
 from signdet.evaluation.predictions import (
     Predictions,
     one_rate,
@@ -40,55 +46,86 @@ from signdet.tables.recording_table import RecordingTable, TableOptions
 
 log = logging.getLogger(__name__)
 
-_IN_EVERY_FILE = ("recording", "start", "end")  # the columns whose names hold for all three files
+IN_EVERY_FILE = ("recording", "start", "end")  # the columns whose names hold for all three files
+_TRAINING_UNKNOWN = (
+    "Independence is not checked: no training recordings are listed, so the detector may have "
+    "learnt from these signers or these videos."
+)
 
 
 def is_elan(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".eaf"
+    """Whether it is, or may hold, files with tiers."""
+    return path.is_dir() or has_tiers(path)
 
 
 def is_jsonl(path: Path) -> bool:
     return path.suffix.lower() == ".jsonl"
 
 
+@dataclass(frozen=True)
 class ScoreTable:
     """Who is in each recording, how long it lasts, and which of its time is in which partition."""
 
-    def __init__(self, path: Path, reading: TableOptions, other_files: Sequence[Path]) -> None:
-        self.path = path
+    path: Path  # of the table, or else of the labels
+    signer_of: Mapping[str, str | None]
+    durations: Mapping[str, float]
+    partitions: Mapping[str, tuple[Excerpt, ...]]
+    aliases: Mapping[str, str]  # the user's names for the columns that all files have
+    source: RecordingTable | None = None
+    videos: Mapping[str, Path] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path, reading: TableOptions, other_files: Sequence[Path]) -> Self:
         columns = dict(reading["columns"] or {})
-        self.aliases = {r: name for r, name in columns.items() if r in _IN_EVERY_FILE}
+        aliases = {role: name for role, name in columns.items() if role in IN_EVERY_FILE}
         # A name that the table lacks may be meant for the labels or the predictions alone.
-        for role, name in self.aliases.items():
+        for role, name in aliases.items():
             in_table = name in open_table(path, [], name, reading["no_header"])
             if not in_table and any(_has_column(other, name) for other in other_files):
                 del columns[role]
         reading = reading | {"columns": columns}
-        self.source = source = RecordingTable(path, reading, needs_split=True, needs_ids=True)
+        source = RecordingTable(path, reading, needs_split=True, needs_ids=True)
         if not source.timed:
             raise SigndetError(
                 f"{path}: does not say how long all its recordings are. Add a column 'seconds', "
                 f"or name one of {some(map(repr, source.tables[0].header), 30)} with "
                 "--seconds-column."
             )
-        self.signer_of = source.signer_of
-        self.durations = dict.fromkeys(source.signer_of, 0.0)
-        assigned = []
+        durations, assigned = dict.fromkeys(source.signer_of, 0.0), []
         for row, name, stretch, partition in zip(
             source.rows, source.recordings, source.stretches, source.partitions, strict=True
         ):
             start, end = stretch or (0, 0)
-            self.durations[name] = max(self.durations[name], end, source.seconds(row) or 0)
+            durations[name] = max(durations[name], end, source.seconds(row) or 0)
             if partition:
                 assigned.append((Excerpt(name, start, end), partition))
-        self.partitions = gather(assigned)
-        self.tiers = TiersOfRecordings(self.signer_of)
+        return cls(path, source.signer_of, durations, gather(assigned), aliases, source)
+
+    @classmethod
+    def of_labels(
+        cls, path: Path, options: TierOptions, aliases: Mapping[str, str], folders: Sequence[Path]
+    ) -> Self:
+        """All that has labels is test. Videos that no ELAN file links are sought in `folders`."""
+        if is_jsonl(path):
+            signers = {one.id: one.signer for one in read_recordings(path)}
+            durations, videos = {one.id: one.duration for one in read_recordings(path)}, {}
+        else:
+            with naming_options("recording"):
+                signers, videos = labelled_recordings(path, options, aliases, folders)
+            durations = {name: duration_of(video) for name, video in videos.items()}
+        partitions = gather((Excerpt(name, 0, end), "test") for name, end in durations.items())
+        return cls(path, signers, durations, partitions, aliases, videos=videos)
+
+    @cached_property
+    def tiers(self) -> TiersOfRecordings:
+        return TiersOfRecordings(self.signer_of, self.videos)
 
     def rates(self, fps: float | None) -> dict[str, float | None]:
         """Each recording's frame rate, by the column `fps` or else as given."""
         rates: dict[str, float | None] = dict.fromkeys(self.durations, fps)
-        for name, row in zip(self.source.recordings, self.source.rows, strict=True):
-            rates[name] = one_rate(row, rates[name])
+        if self.source:
+            for name, row in zip(self.source.recordings, self.source.rows, strict=True):
+                rates[name] = one_rate(row, rates[name])
         return rates
 
 
@@ -96,7 +133,7 @@ def _has_column(path: Path, column: str) -> bool:
     if not (is_elan(path) or is_jsonl(path)):
         with suppress(MissingColumns):
             return column in Table(path, [column], MAX_PREDICTION_ROWS)
-    return False
+    return path.is_dir()  # its tables are read later
 
 
 @contextmanager
@@ -116,18 +153,19 @@ class Truth:
     recordings: Mapping[str, Recording]
     unlabelled: set[str]  # those that the labels do not mention
     in_doubt: Mapping[str, Sequence[Stretch]]  # long stretches that nobody annotated
-    weak: bool
+    notes: Sequence[str]
 
 
 def read_truth(table: ScoreTable, path: Path, options: TierOptions, column: str | None) -> Truth:
-    labels, stored = {}, {}
+    labels, stored, notes = {}, {}, []
     if is_elan(path):
-        labels = table.tiers.labels(path, options)
+        files = RecordingFiles(path, LABELS)
+        labels, notes = table.tiers.labels(files, options), files.notes
     elif is_jsonl(path):
         stored = {recording.id: recording for recording in read_recordings(path)}
     else:
-        aliases = table.aliases | ({"label": column} if column else {})
-        with naming_options(*_IN_EVERY_FILE, "label"):
+        aliases = dict(table.aliases) | ({"label": column} if column else {})
+        with naming_options(*IN_EVERY_FILE, "label"):
             labels = read_labels(path, table.durations, table.path, options.rest, True, aliases)
 
     recordings, in_doubt, reaches = {}, {}, []
@@ -144,7 +182,10 @@ def read_truth(table: ScoreTable, path: Path, options: TierOptions, column: str 
                 f"{table.path}: says that {name} lasts {seconds:g} s, but by {path} it lasts "
                 f"{recording.duration:g} s. Give times in seconds."
             )
-        footage = (*recording.footage, *table.source.footage.get(name, ()))
+        footage = (
+            *recording.footage,
+            *(table.source.footage.get(name, ()) if table.source else ()),
+        )
         signer = table.signer_of[name]
         recordings[name] = replace(recording, signer=signer, partition=None, footage=footage)
     scored = {e.recording for name in ("dev", "test") for e in table.partitions[name]}
@@ -155,7 +196,8 @@ def read_truth(table: ScoreTable, path: Path, options: TierOptions, column: str 
         )
     refuse_milliseconds(path, reaches)
     unlabelled = recordings.keys() - labels.keys() - stored.keys()
-    return Truth(path, recordings, unlabelled, in_doubt, any(own.weak for own in labels.values()))
+    notes += [WEAK_LABELS] if any(own.weak for own in labels.values()) else []
+    return Truth(path, recordings, unlabelled, in_doubt, notes)
 
 
 @dataclass(frozen=True)
@@ -179,7 +221,7 @@ def match(
     }
     has_dev = any(excerpt.recording in scores for excerpt in table.partitions["dev"])
     partitions, left_out, missing = dict(table.partitions), [], {}
-    notes = [*([WEAK_LABELS] if truth.weak else []), *found.notes]
+    notes = list(dict.fromkeys([*truth.notes, *found.notes]))
     for partition in ("test", "dev") if has_dev else ("test",):
         names = sorted({excerpt.recording for excerpt in partitions[partition]})
         unlabelled = [name for name in names if name in truth.unlabelled]
@@ -242,9 +284,14 @@ def digest(path: Path, scores: Mapping[str, Scores]) -> str:
 
 
 def write_run(out: Path, identity: Identity, data: RunData, matched: Matched) -> Run:
+    if not data.split.partitions["train"]:
+        data.unchecked.append(_TRAINING_UNKNOWN)
     # Among other files, such as the runs of a sweep, the new run gets a folder of its own.
     shared = out.is_dir() and any(out.iterdir())
     parent, name = (out, None) if shared else (out.parent, out.name)
     with writing_run(parent, identity, data, resume=not shared, name=name) as writer:
+        test = data.split.partitions["test"]
+        decisions = decisions_in(test, {one.id: one for one in data.recordings}, matched.scores)
+        write_mistakes(writer.run.folder / MISTAKES, decisions)
         writer.finish(data, matched.scores, missing_predictions=tuple(matched.missing))
     return writer.run
