@@ -60,10 +60,19 @@ def test_in_the_report_and_in_all_that_rests_on_the_number(signdet, runs, open_p
     assert {"60.0 (a)", "+30.0 (a)", "90.0"} <= set(cells) and "90.0 (a)" not in cells
     assert f"(a) {UNCHECKED}" in page.locator(".note").all_text_contents()
 
-    for table in ("accuracy", "gaps", "metrics", "segments", "signers", "statistics", "paper"):
+    tables = "accuracy gaps metrics segments errors worst signers statistics paper"
+    for table in tables.split():
         latex = (FILES / f"{table}.tex").read_text()
         assert " (a) " in latex.partition(r"\midrule")[2] and r"50\% unchecked" in latex
-    for figure in ("accuracy-1", "overlap-1", "signers-1", "venn-1", "timeline-1"):
+    for figure in (
+        "gaps-1",
+        "calibration-1",
+        "accuracy-1",
+        "overlap-1",
+        "signers-1",
+        "venn-1",
+        "timeline-1",
+    ):
         assert (FILES / f"{figure}.svg").read_text().count("(a)") == 2, figure
     assert "(a)" not in (FILES / "venn-2.svg").read_text()
 

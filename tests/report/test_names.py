@@ -80,7 +80,7 @@ def test_a_users_split_class_is_not_our_protocol():
     found = report()
 
     assert found["gaps"] == found["no_gaps"] == []
-    assert list(rows_of(FILES / "paper.csv")[0])[2:] == ["Signer-independent", "mine.Scheme"]
+    assert list(rows_of(FILES / "paper.csv")[0])[2::2] == ["Signer-independent", "mine.Scheme"]
     assert {row["condition"] for row in rows_of(FILES / "published.csv")} == {"signer_independent"}
 
 

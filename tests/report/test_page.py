@@ -12,7 +12,7 @@ from tests.support.running import imported_by, json_of, rows_of
 from tests.support.runs import SIX, make_run
 
 NAME = "<b>=1+1 & 50%_x"
-NAMES = [NAME, "=2+2", r"$\x$", "</svg><script>alert(1)</script>", "e", "f"]
+NAMES = [NAME, "=2+2", r"$\x$", "</svg><script>a(1)</script>", "e", "f"]
 
 
 @pytest.mark.parametrize("width", [1280, 375])
@@ -24,8 +24,16 @@ def test_the_page_opens_with_the_answer_works_offline_and_fits(signdet, open_pag
     page = open_page(Path(shutil.copy("runs/report.html", "alone.html")), width)
 
     assert page.inner_text("body").startswith(json_of("runs/report.json")["answers"][0])
+    assert page.locator("table:visible").count() == page.locator("figure:visible").count() == 1
+    assert "signdet train x=y" not in page.inner_text("body")
+    if width > 1000:
+        assert page.locator(".first").evaluate("one => one.getBoundingClientRect().bottom") < 768
+    for summary in page.locator("summary").all():
+        summary.click()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    for kind in ("accuracy", "overlap", "venn", "signers", "timeline"):
+    for kind in ("gaps", "signers"):
+        assert set(NAMES) <= set(page.locator(f"figure.{kind} text").all_text_contents())
+    for kind in ("gaps", "accuracy", "overlap", "venn", "signers", "calibration", "timeline"):
         assert page.locator(f"figure.{kind} svg").first.bounding_box()["height"] > 50
     assert set(NAMES) <= set(page.locator("td").all_text_contents())
     assert page.locator("b, script").count() == 0

@@ -26,9 +26,9 @@ def test_only_seeds_with_every_fold_are_pooled_and_the_rest_are_listed(signdet):
     [
         (
             [{"optimizer._target_": f"torch.optim.{name}"} for name in ("Adam", "SGD")],
-            ["custom, m, optimizer=torch.optim.Adam", "custom, m, optimizer=torch.optim.SGD"],
+            ["here, m, optimizer=torch.optim.Adam", "here, m, optimizer=torch.optim.SGD"],
         ),
-        ([{}, {"trainer.max_time": None}], ["custom, m", "custom, m, trainer.max_time=None"]),
+        ([{}, {"trainer.max_time": None}], ["here, m", "here, m, trainer.max_time=None"]),
     ],
 )
 def test_different_studies_have_different_names(signdet, settings, names):

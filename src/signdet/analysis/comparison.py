@@ -17,7 +17,7 @@ from signdet.analysis.baseline import baseline_gaps
 from signdet.analysis.conditions import Condition, Pool
 from signdet.analysis.gaps import Gap
 from signdet.analysis.groups import Group, groups_of
-from signdet.analysis.studies import Study, Unused, named_by_class, studies_of
+from signdet.analysis.studies import Study, Unused, answer_on, named_by_class, studies_of
 from signdet.core.errors import SetupError, SigndetError
 from signdet.evaluation.counts import Metric, sign_of
 from signdet.evaluation.intervals import too_few
@@ -78,6 +78,24 @@ class Comparison:
     def tested(self) -> list[Study]:
         return [study for study in self.studies if not study.is_trial]
 
+    @property
+    def main_gaps(self) -> list[tuple[str, Gap]]:
+        """Each study's main gap and those to the baseline, each with a name."""
+        own = [(study.name, study.main_gap) for study in self.tested if study.main_gap]
+        return own + [(_against(gap), gap) for gap in self.baseline if not gap.reason]
+
+    @property
+    def opening(self) -> list[str]:
+        """The verdicts. A study without overlap to compare has that against the baseline."""
+        answers = [study.answer for study in self.tested if study.gaps]
+        others = {study.name for study in self.tested if not study.gaps}
+        answers += [
+            answer_on(name, gap)
+            for name, gap in self.main_gaps
+            if gap.first.condition.study in others
+        ]
+        return answers or [study.answer for study in self.tested]
+
     def prefixed(self, prefix: str) -> dict[str, Study]:
         """The tested studies, each under `prefix` with its number. A lone study has no prefix."""
         if len(self.tested) == 1:
@@ -97,6 +115,12 @@ class Comparison:
 
     def relative(self, folder: Path) -> str:
         return folder.relative_to(self.folder).as_posix() if folder != self.folder else folder.name
+
+
+def _against(gap: Gap) -> str:
+    ours, theirs = gap.first.condition, gap.second.condition
+    baseline = theirs.name if theirs.study == ours.study else theirs.study
+    return f"{ours.study}, {ours.name} (baseline: {baseline})"
 
 
 def compare(
@@ -199,7 +223,8 @@ def _baseline_json(gap: Gap) -> dict[str, Any]:
         return about | {"reason": gap.reason}
     baseline = gap.second.condition
     shared = {"baseline": baseline.study, "baseline_condition": baseline.name, "hours": pool.hours}
-    return {**about, **shared, **_points_json(gap), "one_class": pool.one_class or None}
+    shared |= {"answer": answer_on(_against(gap), gap), "one_class": pool.one_class or None}
+    return about | shared | _points_json(gap)
 
 
 def _points_json(gap: Gap) -> dict[str, Any]:
@@ -268,7 +293,8 @@ def _whole_json(pool: Pool, found: Comparison) -> dict[str, Any]:
         "notes": condition.split_notes,
         "runs": [found.relative(run.folder) for run in condition.runs.values()],
         "empty": pool.empty,
-        "train_signers": condition.train_signers,
+        "train_signers": condition.trained_on("signers"),
+        "train_hours": condition.trained_on("hours"),
         "unscored_share": pool.time_shares.get("unscored"),
         "nobody_share": pool.time_shares.get("nobody"),
         "draws": [

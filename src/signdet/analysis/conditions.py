@@ -6,18 +6,20 @@ Such runs form a `Condition`, and one of its partitions over all of them is a `P
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from signdet.analysis.outcomes import Errors, Outcome
 from signdet.core.errors import SigndetError
+from signdet.core.recordings import Recording
 from signdet.core.text import percent
 from signdet.core.timeline import total
 from signdet.evaluation.counts import Counts, Metric, ratio
 from signdet.evaluation.intervals import BySigner, Interval, Sample, accuracy_interval
+from signdet.evaluation.metrics import decisions_in
 from signdet.evaluation.segments import SegmentCounts, SegmentScores
 from signdet.runs.result import Result
 from signdet.runs.run import Run
@@ -108,11 +110,10 @@ class Condition:
         """The mean dev score by which a search ranks it."""
         return fmean(run.result.objective or 0 for run in self.runs.values())
 
-    @property
-    def train_signers(self) -> float:
-        """How many people its models were trained on, as a mean."""
+    def trained_on(self, what: Literal["signers", "hours"]) -> float:
+        """The size of its training sets, as a mean."""
         sizes = (run.result.statistics.partitions.get("train") for run in self.runs.values())
-        return fmean(size.signers if size else 0 for size in sizes)
+        return fmean(getattr(size, what, 0) or 0 for size in sizes)
 
     @property
     def split_notes(self) -> list[str]:
@@ -123,14 +124,19 @@ class Condition:
     @cached_property
     def outcomes(self) -> dict[Replicate, list[Outcome]]:
         """Of each test recording. This is the one pass over all runs' probabilities."""
+        # Seeds share their split and their labels, so those are read once.
+        readers = {run.result.fingerprint: run for run in self.runs.values()}
+        outcomes = {}
         try:
-            return {
-                key: list(map(Outcome.of, run.decisions("test")))
-                for key, run in sorted(self.runs.items())
-            }
+            for key, run in sorted(self.runs.items()):
+                reader = readers[run.result.fingerprint]
+                test = reader.split.partitions["test"]
+                scores = run.scores({excerpt.recording for excerpt in test})
+                outcomes[key] = list(map(Outcome.of, decisions_in(test, reader.recordings, scores)))
         except (SigndetError, OSError) as error:
             log.warning("No scores by recording or segment for %s: %s", self.name, error)
             return {}
+        return outcomes
 
     def pool(self, partition: str = "test") -> "Pool":
         found = {key: self.runs[key].result.partitions.get(partition) for key in sorted(self.runs)}
@@ -215,7 +221,7 @@ class Pool:
             best.append(max((score for score in scores if score is not None), default=None))
         return _mean(best)
 
-    @property
+    @cached_property
     def one_class(self) -> str:
         """Which class it lacks, as in "no signing"; empty if it has both."""
         totals = self.sample.totals
@@ -295,6 +301,21 @@ class Pool:
     def errors(self) -> Errors | None:
         return Errors.mean_of(self._by_repeat) if self._by_repeat else None
 
+    def recording_scores(self) -> Iterator["RecordingScore"]:
+        tests = defaultdict(list)
+        for key, outcomes in self.outcomes.items():
+            for one in outcomes:
+                tests[one.recording.id].append((key, one))
+        for own in tests.values():
+            counts = sum((one.counts for _, one in own), Counts())
+            seconds = counts.seconds / len({key.repeat for key, _ in own})
+            own.sort(key=lambda test: test[1].counts.correct / test[1].counts.seconds)
+            key, median = own[len(own) // 2]
+            accuracy = counts.correct / counts.seconds
+            yield RecordingScore(
+                median.recording, accuracy, seconds, self, self.condition.runs[key]
+            )
+
     def signer_accuracies(self) -> list[tuple[str, float, float]]:
         """Name, hours and accuracy of each signer, the worst first."""
         seeds, found = self.sample.seeds.values(), []
@@ -304,6 +325,16 @@ class Pool:
             hours, accuracy = counts.seconds / len(tests) / 3600, counts.rates()["accuracy"] or 0
             found.append(("(unknown)" if signer is None else signer, hours, accuracy))
         return sorted(found, key=lambda entry: (entry[2], entry[0]))
+
+
+class RecordingScore(NamedTuple):
+    """One test recording, over all seeds."""
+
+    recording: Recording
+    accuracy: float
+    seconds: float
+    pool: Pool
+    median_run: Run
 
 
 def _weights(pool: Pool) -> Weights:

@@ -99,7 +99,7 @@ class Gap:
         by_repeat: Counter[object] = Counter()
         for key in self.first.counts:
             result = self.first.condition.runs[key].result
-            by_repeat[key.repeat] += getattr(result, "signers_in_same_video", None) or 0
+            by_repeat[key.repeat] += result.signers_in_same_video or 0
         tested = self.first.sample.signers
         count = min(max(by_repeat.values(), default=0), tested)
         if not count or self.kind == "baseline":

@@ -9,7 +9,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from signdet.analysis.conditions import Condition, Pool, Replicate, split_settings_of
+from signdet.analysis.conditions import (
+    Condition,
+    Pool,
+    RecordingScore,
+    Replicate,
+    split_settings_of,
+)
 from signdet.analysis.gaps import Gap, comparable, overlap_gaps
 from signdet.analysis.verdict import verdict
 from signdet.core.errors import SigndetError
@@ -20,7 +26,8 @@ from signdet.runs.run import Run
 from signdet.system.files import fingerprint
 
 _SPLIT_ORDER = ("original", "overlap_subset", "signer_independent", "matched")
-_SAME_IN_A_STUDY = ("kind", "dataset", "model", "settings", "synthetic", "unit", "data")
+_SAME_IN_A_STUDY = ("kind", "model", "settings", "synthetic", "unit", "data")
+_WORST_RECORDINGS = 10
 _NOT_FINISHED = {
     "failed": ("failed", "failed"),
     "running": ("unfinished", "still running, or killed"),
@@ -76,7 +83,17 @@ class Study:
             others = {**condition.split_settings, "train_signers": None}
             curves[condition.result.split, fingerprint(others)].append(condition)
         several = (curve for curve in curves.values() if len(curve) > 1)
-        return [sorted(curve, key=lambda one: one.train_signers) for curve in several]
+        return [sorted(curve, key=lambda one: one.trained_on("signers")) for curve in several]
+
+    @cached_property
+    def worst_recordings(self) -> list[RecordingScore]:
+        """Of all folds and conditions, the worst first. Of equals, the longer comes first."""
+        tested = (pool for pool in self.scored if pool.partition == "test")
+        scores = [score for pool in tested for score in pool.recording_scores()]
+        worst: dict[str, RecordingScore] = {}
+        for score in sorted(scores, key=lambda score: (score.accuracy, -score.seconds)):
+            worst.setdefault(score.recording.id, score)
+        return list(worst.values())[:_WORST_RECORDINGS]
 
     @property
     def time_notes(self) -> list[str]:
@@ -127,7 +144,8 @@ def studies_of(runs: Iterable[Run], metric: Metric) -> tuple[list[Study], list[U
             unused.append(unusable)
             continue
         result = run.result
-        by_split = by_study[fingerprint([getattr(result, key) for key in _SAME_IN_A_STUDY])]
+        shared = [corpus_of(result), *(getattr(result, key) for key in _SAME_IN_A_STUDY)]
+        by_split = by_study[fingerprint(shared)]
         replicates = by_split[fingerprint([result.split, split_settings_of(result)])]
         newest = replicates.setdefault(Replicate.of(result), run)
         if newest is not run:
@@ -143,6 +161,11 @@ def studies_of(runs: Iterable[Run], metric: Metric) -> tuple[list[Study], list[U
         study.name = _study_name(study.result, [other.result for other in studies])
         _name_conditions(study)
     return sorted(studies, key=lambda study: study.name), unused
+
+
+def corpus_of(result: Result) -> tuple[str, str]:
+    """What tells corpora apart. A user's corpus stays the same when its folder is renamed."""
+    return result.settings.get("dataset.name", result.dataset), result.corpus_fingerprint
 
 
 def _as_fold(run: Run) -> Run:
@@ -282,7 +305,8 @@ def _name_conditions(study: Study) -> None:
             parts.append(f"split.seed={condition.draws[0]}")
         for key, value in settings.items():
             others = (other.split_settings.get(key, value) for other in study.conditions)
-            if key not in ("overlap", "folds", "by_overlap") and any(v != value for v in others):
+            named = key in ("overlap", "folds", "by_overlap")
+            if not named and value is not None and any(other != value for other in others):
                 parts.append(f"split.{key}={value}")
         condition.name, condition.study = ", ".join(parts), study.name
     rank = {split: rank for rank, split in enumerate(_SPLIT_ORDER)}

@@ -88,9 +88,9 @@ def main(arguments: Sequence[str]) -> int:
 
 def open_run(folder: File) -> "Run":
     """A run folder: its `result`, its `frames(partition)` and its `recordings`."""
-    from signdet.runs.run import Run
+    from signdet.runs.run import Run, folder_of
 
-    return Run.open(Path(folder))
+    return Run.open(folder_of(folder))
 
 
 def load_results(folder: File) -> "pd.DataFrame":
@@ -101,16 +101,16 @@ def load_results(folder: File) -> "pd.DataFrame":
 
 
 def plot_results(folder: File, metric: Metric = "accuracy") -> "dict[str, Figure]":
-    """The report's figures by the names of their files, such as `accuracy-1` and `overlap-1`."""
+    """The report's figures by the names of their files, such as `gaps-1` and `accuracy-1`."""
     from signdet.analysis.comparison import compare
-    from signdet.report.figures import draw
+    from signdet.report.figures import draw, draw_shared
 
     check_arguments(plot_results, {"metric": metric})
-    return {
-        f"{prefix}{name}": figure
-        for prefix, study in compare(Path(folder), metric).prefixed("study{}-").items()
-        for name, (figure, _) in draw(study).items()
-    }
+    comparison = compare(Path(folder), metric)
+    figures = draw_shared(comparison)
+    for prefix, study in comparison.prefixed("study{}-").items():
+        figures |= {prefix + name: figure for name, figure in draw(study).items()}
+    return {name: figure for name, (figure, _) in figures.items()}
 
 
 def plot_recording(run: File, recording: str | None = None) -> "Figure":
@@ -119,7 +119,7 @@ def plot_recording(run: File, recording: str | None = None) -> "Figure":
     from signdet.report.figures import recording_figure
     from signdet.runs.run import Run
 
-    opened = Run.open_finished(Path(run))
+    opened = Run.open_finished(run)
     result = opened.result
     for partition in (name for name in ("test", "dev") if name in result.partitions):
         wanted = (d for d in opened.decisions(partition) if recording in (None, d.recording.id))

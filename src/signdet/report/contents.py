@@ -10,12 +10,13 @@ from signdet.analysis.comparison import Comparison, Search, study_of
 from signdet.analysis.conditions import SHARE_WORTH_SHOWING, Condition, Pool
 from signdet.analysis.gaps import Gap
 from signdet.analysis.groups import Group
+from signdet.analysis.outcomes import BINS
 from signdet.analysis.studies import Study
 from signdet.core.text import UNDEFINED, hours_text, marked, percent
 from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS, Interval
 from signdet.evaluation.segments import TOLERANCE
-from signdet.report.paper import p_cell, published_table
+from signdet.report.paper import p_cell, paper_tables, published_table
 from signdet.report.table import ONE_CLASS, Cell, Row, Score, Table, to_text
 from signdet.runs.run import Run
 from signdet.system.files import file_stems
@@ -29,6 +30,16 @@ _SEGMENTS_NOTE = (
     f"detected one is above 0.5, and a boundary is found within {TOLERANCE} s. The F1 scores are "
     "in %, and the last columns count the segments."
 )
+_ERRORS_NOTE = (
+    f"Near a boundary is within {TOLERANCE} s of a labelled start or end of signing. The "
+    "calibration error is the mean distance between the probability and the share of signing, over "
+    f"{BINS} bins."
+)
+_DETECTABLE_NOTE = "Detectable is the smallest gap that this design would find four times in five."
+_ON_DEV = {
+    "effect": "a control: no dev signer is in training",
+    "protocols": "the same on dev, which chose the weights",
+}
 _GROUPS_NOTE = (
     "Signing is the share of a group's time that is labelled so, and found as signing the share "
     "that the model takes for it. Recall is the share of the labelled signing that it finds."
@@ -40,7 +51,10 @@ def study_tables(study: Study) -> dict[str, Table]:
         accuracy_table([study]),
         _gaps_table(study),
         _draws_table(study),
+        _learning_table(study),
         _segments_table(study),
+        _errors_table(study),
+        _worst_table(study),
         _metrics_table(study),
         published_table(study),
         _statistics_table(study),
@@ -127,11 +141,12 @@ def _gaps_table(study: Study) -> Table:
         {
             "with": gap.first.name,
             "without": gap.second.name,
-            "what it is": gap.meaning,
+            "what it is": gap.meaning if gap.first.partition != "dev" else _ON_DEV[gap.kind],
             **_points(gap, "points" if study.metric == "accuracy" else f"points of {metric}"),
+            "detectable": UNDEFINED if gap.detectable is None else f"{gap.detectable:.1f}",
             "relative %": Score(percent(gap.relative), gap.caveats),
         }
-        for gap in taken
+        for gap in (*taken, *study.dev_gaps)
     ]
     notes = [
         f"No gap between {gap.first.name} and {gap.second.name}: {gap.reason}."
@@ -139,7 +154,7 @@ def _gaps_table(study: Study) -> Table:
         if gap.reason
     ]
     notes += _too_few_notes(study.result.unit, [gap.signers for gap in taken])
-    notes += study.time_notes if taken else []
+    notes += [_DETECTABLE_NOTE, *study.time_notes] if taken else []
     return Table.of("gaps", f"Gaps in {metric}", rows, 3, notes)
 
 
@@ -165,6 +180,51 @@ def _draws_table(study: Study) -> Table:
             about = {"condition": f"{gap.first.name} minus {gap.second.name}", "partition": "gap"}
             rows.append(about | spread(values, gap.caveats, "+"))
     return Table.of("draws", f"{title_of(study.metric)} over the draws of the split, %", rows, 2)
+
+
+def _learning_table(study: Study) -> Table:
+    rows = [
+        {
+            **_about(pool),
+            f"train {study.result.unit}s": f"{pool.condition.trained_on('signers'):.0f}",
+            "train hours": hours_text(pool.condition.trained_on("hours")),
+            METRIC_NAMES[study.metric]: _rate(pool, study.metric),
+            **_bounds(pool.interval(study.metric), 100),
+        }
+        for curve in study.learning_curves
+        for pool in (condition.pool() for condition in curve)
+        if not pool.empty
+    ]
+    return Table.of("learning", "Learning curve, %", rows, 2)
+
+
+def _errors_table(study: Study) -> Table:
+    rows = [
+        {
+            **_about(pool),
+            "errors near a boundary": Score(percent(errors.error_near_boundaries), pool.caveats),
+            "time near a boundary": percent(errors.time_near_boundaries),
+            "calibration error": Score(percent(errors.calibration_error), pool.caveats),
+        }
+        for pool in study.pools
+        if (errors := pool.errors)
+    ]
+    notes = [_ERRORS_NOTE] if rows else []
+    return Table.of("errors", "Errors at boundaries, and calibration, %", rows, 2, notes)
+
+
+def _worst_table(study: Study) -> Table:
+    rows: list[Row] = [
+        {
+            "recording": one.recording.id,
+            study.result.unit: one.recording.signer or "(unknown)",
+            "condition": one.pool.name,
+            "seconds": f"{one.seconds:.1f}",
+            "accuracy": Score(percent(one.accuracy), one.pool.caveats),
+        }
+        for one in study.worst_recordings
+    ]
+    return Table.of("worst", "The worst test recordings, %", rows, 3)
 
 
 def _segments_table(study: Study) -> Table:
@@ -251,7 +311,8 @@ def _loss(condition: Condition) -> str:
 
 
 def _signers_table(study: Study) -> Table:
-    unit = study.result.unit
+    unit, gap = study.result.unit, study.main_gap
+    gains = {(gap.first.name, who): gain for who, gain in gap.gains.items()} if gap else {}
     rows: list[Row] = [
         {
             "condition": pool.name,
@@ -260,11 +321,15 @@ def _signers_table(study: Study) -> Table:
             "hours": hours_text(hours),
             "accuracy": Score(percent(accuracy), pool.caveats),
         }
+        | ({"gain": f"{gains[pool.name, signer]:+.1f}"} if (pool.name, signer) in gains else {})
         for pool in study.pools
         if pool.partition == "test"
         for signer, hours, accuracy in pool.signer_accuracies()
     ]
-    return Table.of("signers", f"Test accuracy of each {unit}, %", rows, 2, study.time_notes)
+    notes = [f"Gain is in {METRIC_NAMES[gap.metric]}: {gap.name}."] if gap and gains else []
+    return Table.of(
+        "signers", f"Test accuracy of each {unit}, %", rows, 2, notes + study.time_notes
+    )
 
 
 def _left_out_table(study: Study) -> Table:
@@ -276,7 +341,7 @@ def _left_out_table(study: Study) -> Table:
 def _baseline_table(gaps: Sequence[Gap], metric: Metric) -> Table:
     rows, notes = [], []
     for gap in gaps:
-        candidate = gap.first.condition
+        candidate, baseline = gap.first.condition, gap.second.condition
         if gap.reason:
             notes.append(f"Not compared: {candidate.study}, {candidate.name}: {gap.reason}.")
             continue
@@ -284,7 +349,7 @@ def _baseline_table(gaps: Sequence[Gap], metric: Metric) -> Table:
         rows.append(
             {
                 "model": candidate.study,
-                "baseline": gap.second.condition.study,
+                "baseline": baseline.name if baseline.study == candidate.study else baseline.study,
                 "condition": candidate.name,
                 ONE_CLASS: gap.first.one_class,
                 "hours": hours_text(gap.first.hours),
@@ -398,14 +463,16 @@ def _too_few_notes(unit: str, signers: Iterable[int]) -> list[str]:
 
 
 def describe(comparison: Comparison) -> str:
-    blocks, shown = [], ("accuracy", "gaps", "draws", "segments", "published")
+    """It ends with what the page begins with, since the last lines stay on the screen."""
+    blocks, shown = [], ("accuracy", "gaps", "draws", "learning", "segments", "errors", "published")
     for study in comparison.tested:
         tables = study_tables(study)
         blocks.append(f"== {study.name} ==")
         blocks += [to_text(tables[name]) for name in shown]
-        blocks += ["\n".join(corpus_notes(study)), study.answer]
+        blocks.append("\n".join(corpus_notes(study)))
     blocks += map(to_text, shared_tables(comparison))
-    return "\n\n".join(filter(None, blocks))
+    blocks += (to_text(replace(table, turned=True)) for table in paper_tables(comparison))
+    return "\n\n".join(filter(None, [*blocks, *comparison.opening]))
 
 
 def describe_run(run: Run) -> str:

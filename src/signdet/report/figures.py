@@ -1,27 +1,30 @@
-"""The figures of one study. Each holds the caveats of its scores, since it is also a file."""
+"""The report's figures. Each holds the caveats of its scores, since it is also a file."""
 
-import logging
 from collections.abc import Iterator, Sequence
-from textwrap import fill, shorten
+from itertools import cycle
+from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from signdet.analysis.conditions import Condition, Pool
-from signdet.analysis.gaps import overlap_series
+from signdet.analysis.comparison import Comparison
+from signdet.analysis.conditions import Condition, Pool, RecordingScore
+from signdet.analysis.gaps import Gap, overlap_series
 from signdet.analysis.studies import Study
-from signdet.core.errors import SigndetError
 from signdet.core.recordings import stretches_of
 from signdet.core.text import Footnotes, marked, percent
 from signdet.evaluation.counts import METRIC_NAMES, Metric
-from signdet.evaluation.metrics import Decisions, worst
+from signdet.evaluation.metrics import Decisions
 from signdet.report.contents import title_of
+from signdet.report.paper import gap_text, p_cell
 from signdet.report.plots import COLOURS, GREY, add_footnotes, canvas, styled, timeline, venn
 
-log = logging.getLogger(__name__)
-
-_WORST_RECORDINGS = 2
+_TIMELINES = 4
+_NAMED_SIGNERS = 30  # in the figure of each signer
+_NAMED_GAINS = 16  # in the figure of all gaps
+_LINE = 0.125  # inches, for a name
 Captioned = tuple[Figure, str]
 
 
@@ -30,15 +33,76 @@ def draw(study: Study) -> dict[str, Captioned]:
     by_kind = {
         "accuracy": [_accuracy(study)],
         "overlap": [_overlap(study, levels) for levels in overlap_series(study.conditions)],
+        "learning": [_learning(study, curve) for curve in study.learning_curves],
         "venn": [_venn(study, condition) for condition in study.conditions],
         "signers": [_signers(study)],
-        "timeline": [one for condition in study.conditions for one in _timelines(condition)],
+        "calibration": [_calibration(study)] if study.worst_recordings else [],
+        "timeline": [_timeline(score) for score in study.worst_recordings[:_TIMELINES]],
     }
     return {
         f"{kind}-{number}": figure
         for kind, figures in by_kind.items()
         for number, figure in enumerate(figures, start=1)
     }
+
+
+def draw_shared(comparison: Comparison) -> dict[str, Captioned]:
+    """The figure that is about all studies, if any has a gap."""
+    return {"gaps-1": _gaps(comparison)} if comparison.main_gaps else {}
+
+
+@styled()
+def _gaps(comparison: Comparison) -> Captioned:
+    gaps, footnotes = comparison.main_gaps, Footnotes()
+    figure, axes = canvas(5.6, 1)
+    top, named = 0.0, max(_NAMED_GAINS // len(gaps) // 2, 1)
+    gains = [0, *(gain for _, gap in gaps for gain in gap.gains.values())]
+    for name, gap in gaps:
+        numbers = f"{footnotes.mark(gap_text(gap), gap.caveats)}, p = {p_cell(gap)}"
+        heading = fill(f"{name}: {numbers.replace('= <', '< ')}", 75)
+        box = {"facecolor": "white", "linewidth": 0, "pad": 1.5}
+        along = axes.get_yaxis_transform()
+        axes.text(0, top, heading, transform=along, va="top", size=8, weight="bold", bbox=box)
+        top += 1.2 * len(heading.splitlines()) + 0.9
+        axes.plot(gap.points_ci or [], [top] * len(gap.points_ci or []), color="black")
+        axes.plot(gap.points, top, "D", color="black", markersize=5)
+        if gap.difference:
+            axes.plot(100 * gap.difference.value, top, "o", color="black", markerfacecolor="none")
+        top = _gains(axes, gap, top, named, middle=(min(gains) + max(gains)) / 2) + 1
+    axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+    axes.set(ylim=(top, 0), yticks=[], xlabel=f"gap in {METRIC_NAMES[comparison.metric]}, points")
+    axes.spines["left"].set_visible(False)
+    figure.set_figheight(0.5 + _LINE * top)
+    add_footnotes(figure, footnotes.lines)
+    unit = gaps[0][1].unit
+    return figure, (
+        "The diamond is the gap by time, with its 95 % interval. The ring is the average "
+        f"{unit}'s gap, which p tests. A dot is the gain or loss of one {unit} who is in both."
+    )
+
+
+def _gains(axes: Axes, gap: Gap, top: float, named: int, middle: float) -> float:
+    """A dot for each person below `top`, in the order of their gains. Returns where they end.
+
+    So many people at each end are `named`, and get a line each. All others share a few lines.
+    """
+    people = sorted(gap.gains, key=lambda who: -gap.gains[who])
+    gains, ranks = np.array([gap.gains[who] for who in people]), np.arange(len(people))
+    has_name = np.minimum(ranks, ranks[::-1]) < named + (len(people) <= 2 * named + 2)
+    lines = np.where(has_name, 1, min(0.5, 4 / max(len(people), 1)))
+    places = top + 0.5 + np.cumsum(lines) - lines / 2
+    colours = np.select([gains > 0, gains < 0], COLOURS[:2], GREY)
+    axes.scatter(gains, places, np.where(has_name, 14, 5), colours, linewidths=0)
+    for rank in ranks[has_name]:
+        offset, side = (-4, "right") if gains[rank] > middle else (4, "left")
+        style = {"textcoords": "offset points", "ha": side, "va": "center", "size": 7}
+        axes.annotate(_short(people[rank]), (gains[rank], places[rank]), (offset, 0), **style)
+    return top + 0.5 + float(lines.sum())
+
+
+def _short(name: str, most: int = 30) -> str:
+    """Ids often differ only at their end, so the middle is what is cut."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-most // 2 :]}"
 
 
 def _title(study: Study, text: str) -> str:
@@ -86,28 +150,40 @@ def _accuracy(study: Study) -> Captioned:
     )
 
 
-@styled()
 def _overlap(study: Study, levels: list[Condition]) -> Captioned:
-    pools = [pool for condition in levels if not (pool := condition.pool()).empty]
+    label = f"share of test {study.result.unit}s also in training"
+    figure = _curve(study, {level: level.overlap for level in levels}, "against overlap", label)
+    return figure, "Test set, dev set and training hours are fixed. Bars are 95 % intervals."
+
+
+def _learning(study: Study, curve: list[Condition]) -> Captioned:
+    sizes = {condition: condition.trained_on("signers") for condition in curve}
+    figure = _curve(study, sizes, "as training grows", f"{study.result.unit}s in training")
+    figure.axes[0].locator_params("x", integer=True)
+    return figure, f"The learning curve up to {curve[-1].name}. Bars are 95 % intervals."
+
+
+@styled()
+def _curve(study: Study, places: dict[Condition, float], what: str, label: str) -> Figure:
+    pools = [pool for condition in places if not (pool := condition.pool()).empty]
     metric, footnotes = study.metric, Footnotes()
-    overlaps = [pool.condition.overlap for pool in pools]
+    xs = [places[pool.condition] for pool in pools]
     scores = [_percent(pool.rates[metric]) for pool in pools]
     figure, axes = canvas(5.2, 3)
-    axes.plot(overlaps, scores, "o-", color=COLOURS[0])
-    for pool, x, y in zip(pools, overlaps, scores, strict=True):
+    axes.plot(xs, scores, "o-", color=COLOURS[0])
+    for pool, x, y in zip(pools, xs, scores, strict=True):
         if pool.caveats:
             letters = footnotes.mark("", pool.caveats)
             axes.annotate(letters, (x, y), xytext=(3, -12), textcoords="offset points")
         if interval := pool.interval(metric):
             axes.plot([x, x], 100 * np.array(interval), color=COLOURS[0], alpha=0.5)
-    title = _title(study, f"{title_of(metric)} against overlap")
+    title = _title(study, f"{title_of(metric)} {what}")
     if lacking := next((pool.one_class for pool in pools if pool.one_class), ""):
         title += f"\none class: {lacking}"
-    axes.set(xlabel=f"share of test {study.result.unit}s also in training", title=title)
-    axes.set_ylabel(f"{METRIC_NAMES[metric]}, %")
+    axes.set(xlabel=label, ylabel=f"{METRIC_NAMES[metric]}, %", title=title)
     axes.grid(axis="y", alpha=0.3)
     add_footnotes(figure, footnotes.lines)
-    return figure, "Test set, dev set and training hours are fixed. Bars are 95 % intervals."
+    return figure
 
 
 def _venn(study: Study, condition: Condition) -> Captioned:
@@ -118,34 +194,60 @@ def _venn(study: Study, condition: Condition) -> Captioned:
 
 @styled()
 def _signers(study: Study) -> Captioned:
-    pools, footnotes = [condition.pool() for condition in study.conditions], Footnotes()
-    figure, axes = canvas(5.2, 1 + 0.45 * len(pools))
-    for y, pool in enumerate(pools):
-        accuracies = [100 * accuracy for _, _, accuracy in pool.signer_accuracies()]
-        spread = (np.arange(len(accuracies)) % 5 - 2) * 0.09
-        axes.plot(accuracies, y + spread, "o", color=COLOURS[0], alpha=0.6, markersize=4)
-    _name_rows(axes, [_label(pool, footnotes) for pool in pools], "accuracy")
-    figure.suptitle(_title(study, f"Each {study.result.unit}"), size=9)
+    pools, unit = [pool for pool in study.scored if pool.partition == "test"], study.result.unit
+    scores = [{who: 100 * right for who, _, right in pool.signer_accuracies()} for pool in pools]
+    everyone = sorted({who for own in scores for who in own})
+    everyone.sort(key=lambda who: min(own.get(who, 100) for own in scores))
+    shown, footnotes = everyone[:_NAMED_SIGNERS], Footnotes()
+    figure, axes = canvas(5.2, 1 + 0.15 * (len(shown) + len(pools)))
+    for pool, own, style in zip(pools, scores, _styles(), strict=False):
+        accuracies = [own.get(who, np.nan) for who in shown]
+        axes.plot(accuracies, range(len(shown)), ls="", label=_label(pool, footnotes), **style)
+    _name_rows(axes, list(map(_short, shown)), "accuracy")
+    axes.grid(axis="y", alpha=0.3)
+    which = f"The {len(shown)} worst of {len(everyone)} {unit}s"
+    axes.set_title(_title(study, which if shown != everyone else f"Each {unit}"))
+    _add_legend(figure, footnotes)
+    return figure, f"The test accuracy of each {unit} in each condition, the worst first."
+
+
+@styled()
+def _calibration(study: Study) -> Captioned:
+    figure, axes = canvas(5.2, 3)
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+    footnotes, styles = Footnotes(), _styles()
+    for pool in study.scored:
+        if pool.partition == "test" and pool.errors:
+            points = [(one["probability"], one["signing_share"]) for one in pool.errors.calibration]
+            axes.plot(*np.transpose(points), label=_label(pool, footnotes), **next(styles))
+    axes.set(xlabel="probability", ylabel="share of signing", title=_title(study, "Calibration"))
+    _add_legend(figure, footnotes)
+    return figure, "On the grey line, a probability is the share of such time that is signing."
+
+
+def _styles() -> Iterator[dict[str, Any]]:
+    for colour, marker in zip(cycle(COLOURS), cycle("os^Dv")):
+        yield {"color": colour, "marker": marker, "markersize": 4.5, "markerfacecolor": "none"}
+
+
+def _add_legend(figure: Figure, footnotes: Footnotes) -> None:
+    figure.axes[0].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=7)
     add_footnotes(figure, footnotes.lines)
-    return figure, f"A dot is one test {study.result.unit}."
 
 
-def _timelines(condition: Condition) -> Iterator[Captioned]:
-    result = condition.result
-    try:
-        for one in worst(condition.first.decisions("test"), _WORST_RECORDINGS):
-            name, signer = one.recording.id, one.recording.signer or "nobody known"
-            figure = recording_figure(one, result.synthetic, result.caveats.get("test", ()))
-            yield figure, f"{condition.name}: recording {name} of {signer}."
-    except (SigndetError, OSError) as error:
-        log.warning("No timelines for %s: %s", condition.name, error)
+def _timeline(score: RecordingScore) -> Captioned:
+    run, name = score.median_run, score.recording.id
+    decisions = next(one for one in run.decisions("test") if one.recording.id == name)
+    figure = recording_figure(decisions, run.result.synthetic, run.result.caveats.get("test", ()))
+    return figure, f"{score.pool.name}: recording {name}, with seed {run.result.seed}."
 
 
 def recording_figure(decisions: Decisions, synthetic: bool, caveats: Sequence[str]) -> Figure:
     """One recording's probabilities against its labels, with its accuracy in the title."""
     recording, shown = decisions.recording, np.full(len(decisions.scores.probabilities), np.nan)
     shown[decisions.index] = decisions.probabilities
-    title = f"{shorten(recording.id, 50, placeholder='…')}: {percent(decisions.accuracy)} %"
+    who = f" of {_short(recording.signer, 20)}" if recording.signer else ""
+    title = f"{_short(recording.id)}{who}: {percent(decisions.accuracy)} %"
     footnotes = Footnotes()
     figure = timeline(
         shown,

@@ -2,15 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from signdet.analysis.comparison import Comparison
 from signdet.analysis.conditions import Condition, Pool
 from signdet.analysis.gaps import Gap
-from signdet.analysis.studies import Study, is_users_class
+from signdet.analysis.studies import Study, corpus_of, is_users_class
 from signdet.analysis.verdict import p_text
 from signdet.core.text import UNDEFINED, hours_text, marked, percent
 from signdet.evaluation.counts import METRIC_NAMES, Metric
@@ -29,6 +28,7 @@ _PROTOCOLS = {
     "all": "Whole corpus",
 }
 _GROUPS = {"test_seen": "seen {unit}s", "test_unseen": "unseen {unit}s"}
+_MOST_COLUMNS = 7  # that fit a page; a wider table is turned
 
 
 class _Column(NamedTuple):
@@ -43,7 +43,7 @@ def paper_tables(comparison: Comparison) -> list[Table]:
     """A table for each corpus, with a row for each model and a column for each protocol."""
     corpora = defaultdict(list)
     for study in comparison.tested:
-        corpora[study.result.dataset, study.result.corpus_fingerprint].append(study)
+        corpora[corpus_of(study.result)].append(study)
     return [
         _paper_table("paper" if number == 1 else f"paper-{number}", studies)
         for number, studies in enumerate(corpora.values(), start=1)
@@ -59,29 +59,74 @@ def paper_latex(table: Table) -> str:
 
 def _paper_table(name: str, studies: Sequence[Study]) -> Table:
     result, metric = studies[0].result, studies[0].metric
-    models = [(_model(study), _test_sets(study)) for study in studies]
-    columns = list(dict.fromkeys(column for _, pools in models for column in pools))
-    headings = {column: _heading(column, columns) for column in columns}
-    rows = [
-        {"Model": model, **{headings[c]: _cell(pools.get(c), metric) for c in columns}}
-        for model, pools in models
-    ]
-    notes = _notes(studies, [pool for _, pools in models for pool in pools.values()])
+    tests = [_test_sets(study) for study in studies]
+    gaps = [{_sides(gap): gap for gap in study.gaps if not gap.reason} for study in studies]
+    columns = list(dict.fromkeys(column for own in tests for column in own))
+    titles = {column: _heading(column, columns) for column in columns}
+    pairs = sorted({pair for own in gaps for pair in own}, key=lambda p: _places(p, columns))
+
+    rows: list[dict[str, Cell]] = [{"Model": _model(study)} for study in studies]
+    notes, headings = _notes(studies, [pool for own in tests for pool in own.values()]), {}
+    cells = defaultdict(list)  # by what must be said about their time
+    for place, (column, title) in enumerate(titles.items()):
+        pools = [own.get(column) for own in tests]
+        for row, pool in zip(rows, pools, strict=True):
+            row[title] = _cell(pool, metric)
+            row[f"{title}: {result.unit}s"] = str(pool.sample.signers) if pool else UNDEFINED
+            if pool:
+                cells[" and ".join(pool.time_notes)].append(f"{row['Model']} ({title})")
+        signers = _range(pool.sample.signers for pool in pools if pool)
+        headings[title] = f"{title}, {signers} {result.unit}{'' if signers == '1' else 's'}"
+        headings[f"{title}: {result.unit}s"] = ""
+        # A gap follows the later of its two columns.
+        for pair in (pair for pair in pairs if _places(pair, columns)[0] == place):
+            number = f" {pairs.index(pair) + 1}" if len(pairs) > 1 else ""
+            for row, own in zip(rows, gaps, strict=True):
+                row[f"Gap{number}"], row[f"p{number}"] = _gap_cells(own.get(pair))
+                if pair in own:
+                    notes += _gap_notes(f"Gap{number}", own[pair], *(titles[c] for c in pair))
+    if pairs:
+        notes.append(f"p tests for no gap, allowing for {result.unit}s and for training seeds.")
+    for note in filter(None, cells):
+        notes.append(f"{'; '.join(cells[note])}: {note}." if len(cells) > 1 else f"{note}.")
     notes += [f"{c.title.partition(',')[0]}: {c.extent}." for c in columns if c.extent]
-    notes += [
-        f"{model} ({headings[column]}): {' and '.join(pool.time_notes)}."
-        for model, pools in models
-        for column, pool in pools.items()
-        if pool.time_notes
-    ]
-    corpus = marked(_corpus(result), result.synthetic, "synthetic data")
-    return Table.of(name, f"Test {METRIC_NAMES[metric]} (%) on {corpus}", rows, 1, notes)
+
+    corpus = marked(
+        _CORPORA.get(result.dataset, result.dataset), result.synthetic, "synthetic data"
+    )
+    table = Table.of(name, f"Test {METRIC_NAMES[metric]} (%) on {corpus}", rows, 1, notes)
+    turned = len(columns) + 2 * len(pairs) > max(_MOST_COLUMNS, len(rows))
+    return replace(table, headings=headings, turned=turned)
 
 
-def _corpus(result: Result) -> str:
-    if result.dataset == "custom":
-        return Path(result.corpus.partition(", ")[0]).name
-    return _CORPORA.get(result.dataset, result.dataset)
+def _sides(gap: Gap) -> tuple[_Column, ...]:
+    return tuple(_column(pool.condition, pool.partition) for pool in (gap.first, gap.second))
+
+
+def _places(pair: Sequence[_Column], columns: Sequence[_Column]) -> list[int]:
+    return sorted(map(columns.index, pair), reverse=True)
+
+
+def _range(counts: Iterable[int]) -> str:
+    low, *others = sorted(set(counts))
+    return f"{low} to {others[-1]}" if others else str(low)
+
+
+def _gap_cells(gap: Gap | None) -> tuple[Cell, Cell]:
+    return (Score(gap_text(gap), gap.caveats), p_cell(gap)) if gap else (UNDEFINED, UNDEFINED)
+
+
+def gap_text(gap: Gap) -> str:
+    interval = " [{:+.1f}, {:+.1f}]".format(*gap.points_ci) if gap.points_ci else ""
+    return f"{gap.points:+.1f}{interval}"
+
+
+def _gap_notes(name: str, gap: Gap, first: str, second: str) -> list[str]:
+    who = "the same" if gap.first.sample.people == gap.second.sample.people else "different"
+    notes = [f"{name} is ({first}) minus ({second}), on {who} {gap.unit}s: {gap.meaning}."]
+    if any(len(pool.counts) < len(pool.condition.runs) for pool in (gap.first, gap.second)):
+        notes.append(f"{name} uses only the seeds, draws and folds that both columns can compare.")
+    return notes
 
 
 def _model(study: Study) -> str:
@@ -111,7 +156,9 @@ def _column(condition: Condition, partition: str) -> _Column:
     rest["seed"] = "/".join(map(str, condition.draws))
     if len(condition.folds) < (settings.get("folds") or 0):
         rest["fold"] = "/".join(map(str, condition.folds))
-    words = tuple(f"split.{key}={value}" for key, value in sorted(rest.items()))
+    words = tuple(
+        f"split.{key}={value}" for key, value in sorted(rest.items()) if value is not None
+    )
     return _Column(", ".join(parts), ", ".join(condition.extent), words)
 
 
@@ -141,15 +188,16 @@ def p_cell(gap: Gap) -> str:
 
 def _notes(studies: Sequence[Study], pools: Sequence[Pool]) -> list[str]:
     conditions = [condition for study in studies for condition in study.conditions]
-    counts = sorted({len({key.seed for key in condition.runs}) for condition in conditions})
-    seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
-    value = "from one training seed" if counts == [1] else f"the mean over {seeds} training seeds"
+    seeds = _range(len({key.seed for key in condition.runs}) for condition in conditions)
+    value = "from one training seed" if seeds == "1" else f"the mean over {seeds} training seeds"
     unit = studies[0].result.unit
     notes = [f"Each value is {value}, with its 95 % interval over {unit}s in brackets."]
     if any(pool.sample.signers < MIN_SIGNERS for pool in pools):
-        notes.append(f"There is no interval with fewer than {MIN_SIGNERS} {unit}s.")
+        notes.append(f"There is no interval or test with fewer than {MIN_SIGNERS} {unit}s.")
     if any("overlap" in condition.split_settings for condition in conditions):
         notes.append(f"Overlap is the share of test {unit}s who are also in training.")
+    if len({frozenset(pool.sample.people) for pool in pools}) > 1:
+        notes.append(f"The columns do not all test the same {unit}s.")
     if any(pool.one_class for pool in pools):
         notes.append("* A test set has one class only, so this value cannot be compared.")
     return notes + [note for condition in conditions for note in condition.split_notes]

@@ -41,7 +41,9 @@ class Table:
     frame: pd.DataFrame  # of `Cell`s, so the numbers are rounded already
     text_columns: int  # these come first, and the rest hold numbers
     notes: Sequence[str] = ()
-    headings: Mapping[str, str] = field(default_factory=dict)  # shorter column names, for readers
+    # Other column names, for readers. They do not see a column whose heading is empty.
+    headings: Mapping[str, str] = field(default_factory=dict)
+    turned: bool = False  # whether readers get its columns as rows
 
     @classmethod
     def of(
@@ -67,6 +69,8 @@ class Table:
         footnotes = Footnotes()
         rows = [[_lettered(cell, footnotes) for cell in row] for row in self.frame.to_numpy()]
         headings = [self.headings.get(name, name) for name in self.frame.columns]
+        cells = pd.DataFrame([headings, *rows]).loc[:, [bool(name) for name in headings]]
+        headings, *rows = (cells.T if self.turned else cells).to_numpy().tolist()
         return pd.DataFrame(rows, columns=headings), [*footnotes.lines, *self.notes]
 
     def for_programs(self) -> pd.DataFrame:

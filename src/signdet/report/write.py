@@ -4,13 +4,14 @@ from collections import defaultdict
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from jinja2 import StrictUndefined, Template
 from markupsafe import Markup
 
 from signdet.analysis.comparison import Comparison, to_json
 from signdet.report.contents import shared_tables, study_tables
-from signdet.report.figures import draw
+from signdet.report.figures import Captioned, draw, draw_shared
 from signdet.report.paper import paper_latex, paper_tables
 from signdet.report.plots import render
 from signdet.report.table import Table, to_latex, write_csv
@@ -29,19 +30,26 @@ def write_files(comparison: Comparison, page: Path, figure_kind: str, outputs: O
             writers[folder / f"{name}.tex"] = partial(write_text, text=latex)
             writers[folder / f"{name}.csv"] = partial(write_csv, table=table, study=study)
 
-    sections = []  # of the page, one for each study
-    for prefix, study in comparison.prefixed("study{}-").items():
-        tables, pictures = study_tables(study), defaultdict(list)
-        for name, table in tables.items():
-            add_table(prefix + name, table, study.name, to_latex(table, study.name))
-        for name, (figure, caption) in draw(study).items():
+    def add_figures(prefix: str, figures: dict[str, Captioned]) -> dict[str, list[Any]]:
+        """Returns them for the page, by their kind."""
+        pictures = defaultdict(list)
+        for name, (figure, caption) in figures.items():
             svg = render(figure, "svg")
+            figure.set_layout_engine("none")  # it is laid out now, which takes half of the time
             data = svg if figure_kind == "svg" else render(figure, figure_kind)
             writers[folder / f"{prefix}{name}.{figure_kind}"] = partial(Path.write_bytes, data=data)
             # The page takes it without its XML header. matplotlib has escaped the text in it.
             inline = Markup(svg[svg.index(b"<svg") :].decode())
             pictures[name.partition("-")[0]].append((caption, inline))
-        sections.append((study, tables, pictures))
+        return pictures
+
+    sections = []  # of the page, one for each study
+    for prefix, study in comparison.prefixed("study{}-").items():
+        tables = study_tables(study)
+        for name, table in tables.items():
+            add_table(prefix + name, table, study.name, to_latex(table, study.name))
+        sections.append((study, tables, add_figures(prefix, draw(study))))
+    first = add_figures("", draw_shared(comparison))
     shared, papers = shared_tables(comparison), paper_tables(comparison)
     for table in shared:
         add_table(table.name, table, "", to_latex(table))
@@ -50,7 +58,9 @@ def write_files(comparison: Comparison, page: Path, figure_kind: str, outputs: O
 
     source = files("signdet.report").joinpath("page.html").read_text(encoding="utf-8")
     template = Template(source, autoescape=True, undefined=StrictUndefined)
-    html = template.render(report=comparison, sections=sections, shared=shared, papers=papers)
+    html = template.render(
+        report=comparison, first=first, sections=sections, shared=shared, papers=papers
+    )
     writers[page.with_suffix(".json")] = partial(write_json, value=to_json(comparison))
     writers[page] = partial(write_text, text=html)
     outputs.write(writers)
