@@ -156,11 +156,20 @@ function frameEdges() {
 
 const describe = ([start, end]) => `${clock(start)} to ${clock(end)}`;
 
+// The next span plays while the decision is being saved. If that fails, the page goes back.
 async function decide(name, done) {
   requireSight();
-  await act(name, { span: times(span) });
-  write("said", `Saved: ${done} ${describe(times(span))} in ${nameOf(lane)}.`);
+  const decided = span;
+  const saving = act(name, { span: times(decided) }, lane);
+  write("said", "Saving…");
   goOn(false);
+  render();
+  await saving.catch((error) => {
+    if (lanes.has(decided.lane.key)) show(lanes.get(decided.lane.key), decided);
+    throw error;
+  });
+  write("said", `Saved: ${done} ${describe(times(decided))} in ${nameOf(decided.lane)}.`);
+  if (span?.decision) goOn(false); // another tab was there first
 }
 
 async function place(name, to) {
