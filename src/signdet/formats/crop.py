@@ -1,11 +1,13 @@
 """A crop: the part of a picture that holds the person who is meant."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from signdet.core.errors import SigndetError
 
 Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
+SAME_PERSON = 0.4  # the least IoU of two boxes around one person
 _HALVES = {
     "left": (0, 0, 0.5, 1),
     "right": (0.5, 0, 0.5, 1),
@@ -30,8 +32,11 @@ class Crop:
         if text.casefold() in _HALVES:
             return cls(*_HALVES[text.casefold()])
         parts = re.split(r"[\s,;:]+", text.strip("[]() "))
+        kind = cls
+        if parts[0].casefold() == "person":
+            kind, parts = PersonBox, parts[1:]
         if len(parts) == 4 and all(re.fullmatch(r"\d+\.?\d*|\.\d+", part) for part in parts):
-            crop = cls(*map(float, parts))
+            crop = kind(*map(float, parts))
             if crop.width > 0 and crop.height > 0:
                 return crop
         raise SigndetError(
@@ -56,3 +61,23 @@ class Crop:
                 f"{size[0]} x {size[1]}. Write it as 'x y width height'."
             )
         return left, top, right, bottom
+
+
+@dataclass(frozen=True)
+class PersonBox(Crop):
+    """Written as `person x y width height`: of everybody in the picture, the one with this box.
+
+    A plain crop cannot tell a presenter from an interpreter whose inset lies inside their box.
+    """
+
+    person: bool = True  # so that its features are not stored under a plain crop's key
+
+
+def iou(one: Sequence[float] | None, other: Sequence[float] | None) -> float:
+    """Of two boxes, as x, y, width and height."""
+    if one is None or other is None:
+        return 0.0
+    width = min(one[0] + one[2], other[0] + other[2]) - max(one[0], other[0])
+    height = min(one[1] + one[3], other[1] + other[3]) - max(one[1], other[1])
+    shared = max(width, 0) * max(height, 0)
+    return shared and shared / (one[2] * one[3] + other[2] * other[3] - shared)

@@ -17,6 +17,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from signdet.core.timeline import Stretch, subtract, total
+from signdet.formats.crop import SAME_PERSON, iou
 from signdet.inference.prediction import Row, Span
 from signdet.system.files import fingerprint
 from signdet.system.outputs import Origin, open_database
@@ -29,7 +30,6 @@ CREATE INDEX IF NOT EXISTS by_video ON decisions (video);
 """
 KEPT, MOVED, ADDED, REJECTED = "kept", "moved", "added", "rejected"
 PAUSE = "pause"  # no signing and no span: what a move has cut off, or the rest of a checked video
-_SAME_PERSON = 0.4  # the least IoU of two boxes around one person
 _SHORTEST_REST = 1.0  # seconds
 
 
@@ -123,8 +123,8 @@ class Lane:
         if decision.alone and self.alone:
             return True
         boxes = self.row.boxes.items()
-        overlap, person = max((_iou(decision.box, box), name) for name, box in boxes)
-        return person == self.person and overlap >= _SAME_PERSON
+        overlap, person = max((iou(decision.box, box), name) for name, box in boxes)
+        return person == self.person and overlap >= SAME_PERSON
 
     @cached_property
     def marks(self) -> list[Mark]:
@@ -179,16 +179,6 @@ class Lane:
 
 def lanes_of(row: Row, origin: Origin, decisions: Sequence[Decision]) -> list[Lane]:
     return [Lane(row, origin, person, decisions) for person in row.boxes]
-
-
-def _iou(one: Sequence[int] | None, other: Sequence[int] | None) -> float:
-    """Of two boxes, as x, y, width and height."""
-    if one is None or other is None:
-        return 0.0
-    width = min(one[0] + one[2], other[0] + other[2]) - max(one[0], other[0])
-    height = min(one[1] + one[3], other[1] + other[3]) - max(one[1], other[1])
-    shared = max(width, 0) * max(height, 0)
-    return shared and shared / (one[2] * one[3] + other[2] * other[3] - shared)
 
 
 def _overlapping(marks: Sequence[Mark], start: float, end: float) -> slice:

@@ -4,19 +4,15 @@ The pictures come from the reader that `predict` uses, so the page's clock is th
 """
 
 import math
-from fractions import Fraction
 from io import BytesIO
 from typing import NamedTuple
 
-import av
-
 from signdet.core.errors import SigndetError
-from signdet.formats.video import Video
+from signdet.formats.video import Video, write_mp4
 
 _MOST_FPS = 30
 _PIECE_SECONDS = 2
 _SIDE = 720  # pixels. The pictures are square, which is quickest, and the page stretches them back.
-_FRAGMENTED = {"movflags": "empty_moov+default_base_moof+frag_keyframe"}
 
 
 class Preview(NamedTuple):
@@ -39,13 +35,5 @@ class Preview(NamedTuple):
             raise SigndetError(f"{video.path}: has no piece {number}.")
         frames = [(first, min(first + self.piece_frames, self.frames))]
         side, file = min(_SIDE, max(self.size) // 2 * 2), BytesIO()
-        with av.open(file, "w", "mp4", _FRAGMENTED) as container:
-            options = {"crf": "20", "preset": "ultrafast"}
-            stream = container.add_stream(
-                "h264", Fraction(self.fps).limit_denominator(1001), options
-            )
-            stream.width, stream.height, stream.pix_fmt = side, side, "yuv420p"
-            for picture in video.frames(self.fps, frames, side):
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
-            container.mux(stream.encode())
+        write_mp4(file, video.frames(self.fps, frames, side), self.fps, for_streaming=True)
         return file.getvalue()

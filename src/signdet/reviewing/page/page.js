@@ -309,7 +309,8 @@ function renderFrame() {
 
   const noPicture = lane.kind !== "video" && `This input holds ${lane.kind === "pose" ? "poses" : "features"}, so there is
     no picture to show. Watch its video elsewhere at these times, or run signdet predict on the video itself.`;
-  write("notice", lane.trouble || noPicture || (isWaiting && !video.readyState ? "Loading…" : ""));
+  write("notice", lane.trouble || noPicture || "");
+  $("loading").hidden = !isWaiting;
   $("picture").hidden = !preview;
   $("box").hidden = !lane.box;
   if (preview) placePicture(preview.size, lane.box ?? []);

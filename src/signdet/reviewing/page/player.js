@@ -120,6 +120,7 @@ export class Player {
         stream.buffer.timestampOffset = startOf(number);
         stream.buffer.appendBuffer(piece);
         await once(stream.buffer, "updateend");
+        if (isLacking(number)) throw new Error("This browser cannot play this part of the video.");
         // The browser shows the last frames only once it knows that no more will come.
         if (!isLacking(Math.ceil(preview.frames / preview.piece_frames) - 1)) stream.source.endOfStream();
       }
