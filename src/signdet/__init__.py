@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from signdet.commands.score import score as score
     from signdet.commands.signers import find_signers as find_signers
     from signdet.commands.split import split_table as split_table
+    from signdet.commands.teach import teach as teach
     from signdet.commands.train import run_study as run_study
     from signdet.commands.train import train as train
     from signdet.core.errors import SigndetError as SigndetError
@@ -48,6 +49,7 @@ _HOMES = {
     "predict": "commands.predict",
     "load": "commands.predict",
     "review": "commands.review",
+    "teach": "commands.teach",
     "export": "commands.export",
     "download": "commands.download",
     "import_eaf": "commands.import_eaf",

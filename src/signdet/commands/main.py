@@ -21,10 +21,11 @@ COMMANDS = {
     "report": "compare the runs in a folder",
     "predict": "find the signing in poses or videos",
     "review": "check in your browser what predict found",
+    "teach": "fine-tune a detector on what you have checked",
     "export": "write a run's model as ONNX, or its scores as CSV",
     "evaluate": "score a finished run on another corpus or split",
     "probe": "say how well a run's features and network tell signers apart",
-    "score": "score other software's predictions into a run folder",
+    "score": "score any predictions against your labels",
     "import-eaf": "make a custom corpus from a folder of ELAN files",
     "import-subtitles": "make a custom corpus from videos with subtitles",
 }

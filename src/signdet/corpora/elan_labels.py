@@ -47,7 +47,10 @@ class TierOptions:
 
     def choose(self, transcript: Transcript) -> "ChosenTiers":
         tiers = {t.name: t for pattern in self.patterns for t in transcript.matching(pattern)}
-        return ChosenTiers(transcript, list(tiers.values()), self)
+        # Predicting again puts a new tier beside a corrected one, whose labels still hold.
+        corrected = {tier.name for tier in tiers.values() if not tier.is_untouched}
+        newer = [t for t in tiers.values() if t.is_untouched and _first_name(t) in corrected]
+        return ChosenTiers(transcript, [t for t in tiers.values() if t not in newer], self)
 
     def choose_some(self, transcript: Transcript) -> "ChosenTiers":
         """Without a pattern, the file must leave no choice."""
@@ -284,6 +287,11 @@ def _predicted(transcript: Transcript, options: TierOptions) -> ChosenTiers:
             f"--prediction-tier one of {some(transcript.tiers, 40)}, or a pattern."
         )
     return ChosenTiers(transcript, tiers, options)
+
+
+def _first_name(tier: Tier) -> str:
+    """signing-2 and signing-person-1-2 are later predictions for signing and signing-person-1."""
+    return re.sub(r"(?<!person)-\d+$", "", tier.name)
 
 
 def words_of(name: str) -> list[str]:

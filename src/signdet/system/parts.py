@@ -57,6 +57,7 @@ OUR_CLASSES = {
     "CrossEntropy": "signdet.training.losses",
     "Dice": "signdet.training.losses",
     "Focal": "signdet.training.losses",
+    "Rehearsal": "signdet.training.rehearsal",
 }
 # By the name in lower case, which is how stored features give their `kind`.
 _OUR_TARGETS = {name.lower(): f"{module}.{name}" for name, module in OUR_CLASSES.items()}
