@@ -5,6 +5,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
+from scipy.io import savemat
 
 from signdet import open_run
 from signdet.core.errors import SigndetError
@@ -40,6 +42,23 @@ def test_every_kind_of_file_gives_the_same_features(signdet):
     with h5py.File("corpus/all.h5", "w") as file:
         file["videos/e/i3d"], file["times"] = features(4), np.arange(3)
     cells = {"b": "all.npz:b", "c": "all.npz:c", "d": "d.npz", "e": "all.h5:videos/e/i3d"}
+    for signer, cell in cells.items():
+        edit("corpus/recordings.csv", f"{signer}.npy", cell)
+
+    signdet("prepare", *OWN)
+
+    assert stored() == sorted(features(seed).tobytes() for seed in range(10))
+
+
+def test_matlab_safetensors_and_axes_of_size_one(signdet):
+    savemat("corpus/b.mat", {"preds": features(1), "name": "b"}, do_compression=True)
+    save_file({"c": features(2), "d": features(3)[None]}, "corpus/all.safetensors")
+    np.save("corpus/e.npy", features(4)[:, :, None, None])
+    np.save("corpus/f.npy", features(5)[:, None])
+    with h5py.File("corpus/g.mat", "w", userblock_size=512) as file:  # as version 7.3 has it
+        file["preds"] = features(6).T
+        file["preds"].attrs["MATLAB_class"] = "single"
+    cells = {"b": "b.mat:preds", "c": "all.safetensors:c", "d": "all.safetensors:d", "g": "g.mat"}
     for signer, cell in cells.items():
         edit("corpus/recordings.csv", f"{signer}.npy", cell)
 
@@ -115,7 +134,10 @@ class Trap:
         return write, ("unpickled", "")
 
 
-@pytest.mark.parametrize("name", ["c.npy", "c.npz", "pickle.npy", "pickle.npz"])
+@pytest.mark.parametrize(
+    "name",
+    ["c.npy", "c.npz", *(f"pickle.{kind}" for kind in ("npy", "npz", "mat", "safetensors", "pt"))],
+)
 def test_nothing_is_unpickled(signdet, name):
     save = np.save if name == "c.npy" else np.savez
     save(f"corpus/{name}", np.array([[Trap()]]))
@@ -123,7 +145,7 @@ def test_nothing_is_unpickled(signdet, name):
         Path("corpus", name).write_bytes(pickle.dumps(Trap()))
     edit("corpus/recordings.csv", "c.npy", name)
 
-    assert "rec_c" in signdet.fails("prepare", *OWN)
+    assert name in signdet.fails("prepare", *OWN)
     assert not Path("unpickled").exists()
 
 

@@ -47,8 +47,7 @@ def test_the_coco_model_has_its_points_under_their_names_and_no_feet():
 
     np.testing.assert_array_equal(read[:, found], POINTS[:, found, :2])
     assert np.isnan(np.delete(read, found, axis=1)).all()
-    with pytest.raises(SigndetError, match="lacks the points body/left_heel"):
-        select(["body/left_heel"], poses.names, "clip", poses.switched_off)
+    assert len(select(["body_25"], poses.names, "clip", poses.switched_off)) == 25
 
 
 def version_0(frames):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +14,13 @@ from signdet.core.recordings import LABELS, Footage, LeftOut, Span, same_footage
 from signdet.formats.arrays import ArrayFile, file_and_key, is_array_file
 from signdet.formats.columns import PARTITIONS
 from signdet.formats.crop import Crop
+from signdet.formats.kinds import wrong_kind
 from signdet.formats.labels import Labels, Rest, rest_of
 from signdet.formats.signer_ids import signer_key
 from signdet.formats.tables import clean
 from signdet.formats.video import Video
 from signdet.poses.base import PoseSource
+from signdet.poses.keypoints import KeypointFile, is_keypoint_file, picture_size_of
 from signdet.poses.openpose import OpenPoseFolder
 from signdet.poses.pose_file import PoseFile
 from signdet.system.cache import FileCache
@@ -33,19 +36,35 @@ class Media:
     features: ArrayFile | None = None  # computed by other software
 
 
-def pose_source(path: Path, fps: float | None, crop: Crop | None, remedy: str) -> PoseSource:
-    """A `.pose` file or an OpenPose folder. `remedy` says how this user gives a frame rate."""
-    if not path.is_dir():
+def is_pose_file(path: Path) -> bool:
+    """Of all that holds poses, only a `.pose` file has a frame rate of its own."""
+    return not (path.is_dir() or is_keypoint_file(file_and_key(path)[0]))
+
+
+def pose_source(
+    path: Path,
+    fps: float | None,
+    crop: Crop | None,
+    remedy: str,
+    skeleton: str = "",
+    picture_size: str = "",
+) -> PoseSource:
+    """A `.pose` file, an OpenPose folder or keypoints. `remedy` says how to give a frame rate."""
+    if is_pose_file(path):
         return PoseFile(path, fps, crop)
     if fps is None:
-        raise SigndetError(f"{path}: OpenPose stores no frame rate. {remedy}")
-    return OpenPoseFolder(path, fps, crop)
+        lack = "OpenPose stores no" if path.is_dir() else "keypoints need their"
+        raise SigndetError(f"{path}: {lack} frame rate. {remedy}")
+    if path.is_dir():
+        return OpenPoseFolder(path, fps, crop)
+    size = picture_size_of(picture_size, path)
+    return KeypointFile(*file_and_key(path), fps, crop, skeleton, size)
 
 
 def feature_source(path: Path, fps: float | None, remedy: str) -> ArrayFile:
     file, key = file_and_key(path)
     if not is_array_file(file):
-        raise SigndetError(f"{path}: is no file of features. Give x.npy, x.npz:key or x.h5:key.")
+        raise wrong_kind(path, "features", None if path.is_file() else "no file")
     if fps is None:
         raise SigndetError(f"{path}: an array does not say how many rows make a second. {remedy}")
     return ArrayFile(file, key, fps)
@@ -62,7 +81,8 @@ def footage_in(
 ) -> dict[str, tuple[Footage, ...]]:
     """What each recording's poses, features and video show."""
     poses = {
-        n: _footage(own.pose, cache) + _footage(own.features, cache) for n, own in media.items()
+        name: _footage(own.pose, cache) + _movement(own.pose, cache) + _footage(own.features, cache)
+        for name, own in media.items()
     }
     videos = {name: _footage(own.video, cache) for name, own in media.items()}
     signers_in = defaultdict(set)  # of each video; None for one who has no poses of their own
@@ -90,6 +110,16 @@ def _footage(source: Any, cache: FileCache) -> tuple[Footage, ...]:
         crop, settings = getattr(source, "crop", None), source_settings(source)
         place = fingerprint({**settings, "path": path.resolve(), "fps": None, "crop": None})
         return (Footage(place, crop.box(_ANY_SIZE, path) if crop else None),)
+
+
+def _movement(source: PoseSource | None, cache: FileCache) -> tuple[Footage, ...]:
+    """What a copy of these poses in another format has too."""
+    if isinstance(source, PoseFile | KeypointFile):
+        key = ["movement", source_settings(source)]
+        with suppress(SigndetError, OSError):  # computing its features will report that
+            if movement := cache.about(source.path, key, source.movement):
+                return (Footage(movement),)
+    return ()
 
 
 class Fault(LeftOut):
@@ -215,6 +245,8 @@ class Listing:
     fps: float | None = None  # of the features if there are any, else of the poses
     crop: str = ""
     split: str | None = None
+    skeleton: str = ""  # of keypoints
+    picture_size: str = ""  # likewise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -254,8 +286,9 @@ class ListedCorpus(OwnCorpus):
             )
         folder, crop, fps = self.folder, Crop.parse(listing.crop, origin), listing.fps
         remedy, pose_fps = f"Give `fps` in {origin}.", None if listing.features else fps
+        options = pose_fps, crop, remedy, listing.skeleton, listing.picture_size
         media = Media(
-            pose_source(folder / listing.pose, pose_fps, crop, remedy) if listing.pose else None,
+            pose_source(folder / listing.pose, *options) if listing.pose else None,
             Video(folder / listing.video, crop) if listing.video else None,
             feature_source(folder / listing.features, fps, remedy) if listing.features else None,
         )

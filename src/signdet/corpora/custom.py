@@ -15,6 +15,7 @@ from signdet.corpora.base import (
     OwnCorpus,
     Provenance,
     feature_source,
+    is_pose_file,
     pose_source,
 )
 from signdet.corpora.elan_labels import TierOptions
@@ -25,13 +26,14 @@ from signdet.formats.elan import read_eaf
 from signdet.formats.labels import WEAK_LABELS, Labels, WithoutLabels, lacking_labels, read_labels
 from signdet.formats.tables import Row, Table
 from signdet.formats.video import Video
+from signdet.poses.base import PoseSource
 from signdet.system.cache import FileCache
 
 _WITHOUT_LABELS = "dataset.without_labels="
 # The columns that say what a recording is and how to read it. All others are kept as they are.
 _READ = {
     *("recording", "signer", "pose", "video", "features", "fps", "features_fps", "crop"),
-    *("eaf", "tier", "tier_values"),
+    *("eaf", "tier", "tier_values", "skeleton", "picture_size"),
 }
 
 
@@ -68,25 +70,30 @@ def _features_of(row: Row) -> Path | None:
     return path if path and file_and_key(path)[0].suffix else None
 
 
+def _poses_of(row: Row, fps: float | None, remedy: str = "") -> PoseSource | None:
+    path, crop = row.path("pose"), Crop.parse(row["crop"], row.origin)
+    if path is None:
+        return None
+    return pose_source(path, fps, crop, remedy, row["skeleton"], row["picture_size"])
+
+
 def media_of(row: Row) -> Media:
     pose, features, fps = row.path("pose"), _features_of(row), _rate(row, "fps")
-    crop = Crop.parse(row["crop"], row.origin)
     remedy = f"Give the rate of {row['recording']} in a column 'fps' of {row.origin}."
     arrays = None
     if features:
         own_rate = _rate(row, "features_fps")
         arrays = feature_source(features, fps if own_rate is None else own_rate, remedy)
-        if own_rate is None and pose and not pose.is_dir():
+        if own_rate is None and pose and is_pose_file(pose):
             fps = None  # it is the rate of the features, and the .pose file has its own
-    return Media(pose_source(pose, fps, crop, remedy) if pose else None, video_of(row), arrays)
+    return Media(_poses_of(row, fps, remedy), video_of(row), arrays)
 
 
 def files_of(row: Row) -> Media:
     """The row's files, for recognising their footage. Any frame rate will do for that."""
-    pose, features = row.path("pose"), _features_of(row)
-    poses = pose_source(pose, 25, Crop.parse(row["crop"], row.origin), "") if pose else None
+    features = _features_of(row)
     arrays = ArrayFile(*file_and_key(features), 25) if features else None
-    return Media(poses, video_of(row), arrays)
+    return Media(_poses_of(row, 25), video_of(row), arrays)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -86,10 +86,17 @@ class Detector:
         spec = replace(self.spec, segmenter=replace(self.spec.segmenter, **changes))
         return replace(self, spec=spec, padding=float(padding))
 
-    def predict(self, path: File, fps: float | None = None, crop: str = "") -> Prediction:
-        """For a `.pose` file or a video; or, with `fps`, an OpenPose folder or an array."""
+    def predict(
+        self,
+        path: File,
+        fps: float | None = None,
+        crop: str = "",
+        skeleton: str = "",
+        picture_size: str = "",
+    ) -> Prediction:
+        """For a `.pose` file or a video; or, with `fps`, for other poses or for features."""
         path = Path(path)
-        media = media_of(path, fps, crop)
+        media = media_of(path, fps, crop, self.extractor, skeleton, picture_size)
         source = self._source(media, path)
         # Opening poses refuses a picture in which it is unclear who is meant.
         person = Person(source.open()) if isinstance(source, Source) else None
@@ -97,10 +104,17 @@ class Detector:
 
     __call__ = predict
 
-    def predict_people(self, path: File, fps: float | None = None, crop: str = "") -> Prediction:
+    def predict_people(
+        self,
+        path: File,
+        fps: float | None = None,
+        crop: str = "",
+        skeleton: str = "",
+        picture_size: str = "",
+    ) -> Prediction:
         """Its `people` has a prediction with a `box` for each person, from left to right."""
         path = Path(path)
-        media = media_of(path, fps, crop)
+        media = media_of(path, fps, crop, self.extractor, skeleton, picture_size)
         source = self._source(media, path)
         sees_pictures = isinstance(source, Video)
         if isinstance(source, Video):

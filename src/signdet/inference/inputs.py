@@ -2,14 +2,17 @@
 
 import logging
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from signdet.core.errors import SigndetError, some
 from signdet.corpora.base import Media, feature_source, pose_source
 from signdet.features.base import Extractor
-from signdet.formats.arrays import ArrayFile, file_and_key, is_array_file
+from signdet.formats.arrays import ArrayFile, digest_of_array, file_and_key, is_array_file
 from signdet.formats.crop import Crop
+from signdet.formats.kinds import refuse_other_kind, wrong_kind
 from signdet.formats.video import Video, is_video
+from signdet.poses.keypoints import is_keypoint_file, seems_keypoints
 from signdet.poses.openpose import is_openpose_folder
 from signdet.poses.pose_file import PoseFile
 from signdet.runs.run import DETECTOR, RESULT, SPLIT
@@ -20,15 +23,31 @@ from signdet.system.outputs import Origin, entries_in, real_place
 log = logging.getLogger(__name__)
 
 
-def media_of(path: Path, fps: float | None, crop: str) -> Media:
-    file, part = existing_file(path), Crop.parse(crop, str(path))
-    if is_array_file(file):
+def media_of(
+    path: Path,
+    fps: float | None,
+    crop: str,
+    extractor: Extractor | None = None,
+    skeleton: str = "",
+    picture_size: str = "",
+) -> Media:
+    """An array holds features if the run takes those, and else keypoints."""
+    file, part, remedy = existing_file(path), Crop.parse(crop, str(path)), "Give it with --fps."
+    if is_array_file(file) and (extractor is None or _takes_features(extractor)):
         if part is not None:
             raise SigndetError(f"{path}: holds features, which cannot be cropped.")
-        return Media(features=feature_source(path, fps, "Give it with --fps."))
-    if _is_poses(path):
-        return Media(pose_source(path, fps, part, "Give it with --fps."))
-    return Media(video=Video(path, part))
+        return Media(features=feature_source(path, fps, remedy))
+    if is_read_as_video(path):
+        if not is_video(path):
+            refuse_other_kind(path, "input")
+        return Media(video=Video(path, part))
+    if is_keypoint_file(file) and not (is_array_file(file) or seems_keypoints(file)):
+        raise wrong_kind(path, "input", "a table without columns of keypoints, such as x0 and y0")
+    return Media(pose_source(path, fps, part, remedy, skeleton, picture_size))
+
+
+def _takes_features(extractor: Extractor) -> bool:
+    return extractor.source(Media(features=ArrayFile(Path(), None, 1))) is not None
 
 
 def existing_file(path: Path) -> Path:
@@ -45,7 +64,7 @@ def origin_of(path: Path) -> Origin:
     with user_cache() as folder:
         cache = FileCache(folder)
         if key:  # the file may hold a whole corpus
-            digest = cache.about(file, ["content", key], ArrayFile(file, key, 1).content)
+            digest = cache.about(file, ["content", key], partial(digest_of_array, file, key))
         else:
             digest = cache.digest(file)
     return Origin(real_place(path), digest)
@@ -58,11 +77,8 @@ def run_files(run: Path) -> list[Path]:
 
 def is_read_as_video(path: Path) -> bool:
     """A file that the user names is tried as a video, whatever its suffix."""
-    return not (_is_poses(path) or is_array_file(file_and_key(path)[0]))
-
-
-def _is_poses(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".pose"
+    is_poses = path.is_dir() or path.suffix.lower() == ".pose"
+    return not (is_poses or is_keypoint_file(file_and_key(path)[0]))
 
 
 def inputs_for_fps(paths: Collection[Path], fps: float | None, alone: bool) -> set[Path]:
@@ -76,7 +92,7 @@ def inputs_for_fps(paths: Collection[Path], fps: float | None, alone: bool) -> s
     }
     if not found:
         raise SigndetError(
-            "--fps is for OpenPose folders, for arrays of features, or for a .pose file that is "
+            "--fps is for OpenPose folders, keypoints, arrays of features, or a .pose file that is "
             "the only input. Leave it out."
         )
     return found
@@ -145,12 +161,9 @@ def find_inputs(
 
 
 def _is_input_for(extractor: Extractor, path: Path) -> bool:
-    if is_array_file(path):
-        media = Media(features=ArrayFile(path, None, 1))
-    elif _is_poses(path):
-        media = Media(PoseFile(path))
-    elif is_video(path):
-        media = Media(video=Video(path))
-    else:
-        return False
-    return extractor.source(media) is not None
+    if is_array_file(path) and _takes_features(extractor):
+        return True
+    if is_read_as_video(path):
+        return is_video(path) and extractor.source(Media(video=Video(path))) is not None
+    takes_poses = extractor.source(Media(PoseFile(path))) is not None
+    return takes_poses and (not is_keypoint_file(path) or seems_keypoints(path))

@@ -10,6 +10,7 @@ import numpy as np
 from signdet.core.limits import check_length
 from signdet.formats.crop import Box
 from signdet.poses.skeleton import SHOULDERS, Rows, select
+from signdet.system.files import fingerprint
 
 CHUNK = 2048  # frames held in memory at a time
 VISIBLE = 0.5  # MediaPipe only guesses the body points whose visibility is not above this
@@ -57,6 +58,22 @@ class Poses:
 
     def shows_anybody(self) -> bool:
         return bool(np.any(self.widths() > 0))
+
+    def movement(self) -> str | None:
+        """A hash of how the shoulders move, which is the same in any format and picture size.
+
+        It takes their mean places in each quarter of the time, since means outlast rounding. None
+        if they stand still, as only generated ones do.
+        """
+        shoulders = self.points(select(SHOULDERS, self.names, self.origin)).astype(np.float64)
+        shoulders = shoulders[~np.isnan(shoulders).any(axis=(1, 2))]
+        if len(shoulders) < 4 or not shoulders.any(axis=(0, 1)).all():
+            return None
+        means = np.array([quarter.mean(axis=0) for quarter in np.array_split(shoulders, 4)])
+        places = np.rint(10_000 * means / np.abs(shoulders).mean(axis=(0, 1))).astype(int)
+        return (
+            fingerprint([self.length, places.tolist()], 32) if (places != places[0]).any() else None
+        )
 
 
 class PoseSource(Protocol):

@@ -21,7 +21,7 @@ from signdet.core.limits import MAX_FRAME_BYTES, MAX_FRAMES, MAX_UNPACK_RATIO, M
 from signdet.formats.crop import Box, Crop
 from signdet.poses.base import Poses
 from signdet.poses.detection import PointStore
-from signdet.poses.people import ListedPeople
+from signdet.poses.people import ListedPeople, frame_step
 from signdet.poses.skeleton import OPENPOSE
 from signdet.system.files import digest_of, reading
 
@@ -29,7 +29,8 @@ _FILE_NAME = re.compile(r"(?!\.)(.*?)[_.]?(\d+)[_.]keypoints\.json", re.IGNORECA
 _PARTS = (("body", 25), ("face", 70), ("left_hand", 21), ("right_hand", 21))
 _PACKERS = [(part, Struct(f"{3 * points}f")) for part, points in _PARTS]
 # The COCO model has BODY_25's points in their order, without the middle of the hips and the feet.
-_COCO_POINTS, _MID_HIP, _FEET = 18, 8, range(19, 25)
+# Those are missing then, as for anybody who is seated.
+_COCO_POINTS, _MID_HIP, _FEET = 18, 8, 6
 
 
 class _Person(msgspec.Struct, gc=False):
@@ -58,7 +59,6 @@ class OpenPoseFrames:
         self._store = PointStore(origin, OPENPOSE)
         self._parts_seen: set[str] = set()
         self._numbers_seen = bytearray()
-        self._coco = False
 
     def __len__(self) -> int:
         return self._store.length
@@ -84,8 +84,7 @@ class OpenPoseFrames:
         if body is None:
             raise msgspec.ValidationError("a person has no pose_keypoints_2d")
         if len(body) == 3 * _COCO_POINTS:
-            self._coco = True
-            body = body[: 3 * _MID_HIP] + [0] * 3 + body[3 * _MID_HIP :] + [0] * 3 * len(_FEET)
+            body = body[: 3 * _MID_HIP] + [0] * 3 + body[3 * _MID_HIP :] + [0] * 3 * _FEET
         packed = []
         for values, (part, packer) in zip((body, *rest), _PACKERS, strict=True):
             if not values:
@@ -98,7 +97,9 @@ class OpenPoseFrames:
         return b"".join(packed)
 
     def people(self, fps: float, box: Box | None = None) -> ListedPeople:
-        return ListedPeople(self._store, fps, box, self._step(), switched_off=self._switched_off())
+        numbers = np.flatnonzero(np.frombuffer(self._numbers_seen, np.uint8))
+        step = frame_step(self._store.origin, numbers)
+        return ListedPeople(self._store, fps, box, step, switched_off=self._switched_off())
 
     def signer(self, fps: float) -> Poses:
         """The most prominent person, for a camera that is known to be aimed at its signer."""
@@ -106,22 +107,7 @@ class OpenPoseFrames:
 
     def _switched_off(self) -> frozenset[str]:
         unseen = [name for name in OPENPOSE if name.partition("/")[0] not in self._parts_seen]
-        if self._coco:
-            unseen += [OPENPOSE[index] for index in (_MID_HIP, *_FEET)]
         return frozenset(unseen if self._parts_seen else ())
-
-    def _step(self) -> int:
-        """OpenPose's --frame_step leaves frames out, and the rest keep their numbers."""
-        steps = np.diff(np.flatnonzero(np.frombuffer(self._numbers_seen, np.uint8)))
-        if len(steps) < 2:
-            return 1
-        step = int(np.gcd.reduce(steps))
-        if np.mean(steps == step) <= 0.5:
-            raise SigndetError(
-                f"{self._store.origin}: most of its frame numbers skip, and unevenly, so "
-                "movement cannot be measured. Run OpenPose on every frame, or with --frame_step."
-            )
-        return step
 
 
 def _frame_files(folder: Path) -> Iterator[re.Match[str]]:

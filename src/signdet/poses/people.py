@@ -87,6 +87,20 @@ def _frames_of_moving_hands(poses: Poses) -> np.ndarray:
     return np.flatnonzero(hands_moved(points[:-lag], points[lag:], width))
 
 
+def frame_step(origin: object, numbers: np.ndarray) -> int:
+    """3 if only every third frame was estimated, as these rising frame numbers show."""
+    steps = np.diff(numbers)
+    if len(steps) < 2:
+        return 1
+    step = int(np.gcd.reduce(steps))
+    if np.mean(steps == step) <= 0.5:
+        raise SigndetError(
+            f"{origin}: most of its frame numbers skip, and unevenly, so movement cannot be "
+            "measured. Estimate poses in every frame, or in even steps, as with --frame_step."
+        )
+    return step
+
+
 class ListedPeople:
     """The people in a pose file whose shoulders are inside `box`, or all of them.
 

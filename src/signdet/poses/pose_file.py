@@ -11,6 +11,7 @@ import numpy as np
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS, check_length
 from signdet.formats.crop import Box, Crop
+from signdet.formats.kinds import refuse_other_kind, wrong_kind
 from signdet.poses.base import CHUNK, Poses
 from signdet.poses.detection import PointStore
 from signdet.poses.people import ListedPeople
@@ -46,6 +47,10 @@ class PoseFile:
             file.seek(_Reader(self.path).offset)
             return digest_of(iter(partial(file.read, 2**20), b""))
 
+    def movement(self) -> str | None:
+        single = self._single()
+        return single.movement() if single else None
+
     def _rate(self, stored: float) -> float:
         if self.fps is None and not 1 <= stored <= MAX_CAMERA_FPS:
             raise SigndetError(
@@ -68,7 +73,9 @@ class PoseFile:
         check_length(self.path, file.length, fps)
         for number, people in enumerate(file.in_blocks() if file.people else file.one_by_one()):
             store.add(number, [one.tobytes() for one in people if one[:, 2].any()])
-        return ListedPeople(store, fps, self.region(), from_mediapipe=file.from_mediapipe)
+        within = (0, 0, *file.size) if all(file.size) else None
+        traits = {"from_mediapipe": file.from_mediapipe, "within": within}
+        return ListedPeople(store, fps, self.region(), **traits)
 
 
 class _Reader:
@@ -129,6 +136,9 @@ class _Reader:
             raise self._not_whole(f"it promises {self.length} frames and holds {frames}")
 
     def _not_whole(self, cause: object) -> SigndetError:
+        refuse_other_kind(self.path, "poses")
+        if self.path.suffix.lower() != ".pose":
+            return wrong_kind(self.path, "poses")
         return SigndetError(
             f"{self.path}: is not a whole .pose file ({cause}). Create or copy it again."
         )

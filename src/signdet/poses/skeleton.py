@@ -92,7 +92,7 @@ _OPENPOSE_BODY = (
     "LAnkle REye LEye REar LEar LBigToe LSmallToe LHeel RBigToe RSmallToe RHeel"
 )
 _FINGERS = ("index_finger", "middle_finger", "ring_finger", "pinky")
-_MEDIAPIPE_HAND = (
+MEDIAPIPE_HAND = (
     "wrist",
     *(f"thumb_{joint}" for joint in ("cmc", "mcp", "ip", "tip")),
     *(f"{finger}_{joint}" for finger in _FINGERS for joint in ("mcp", "pip", "dip", "tip")),
@@ -105,8 +105,8 @@ def point_names(component: str, points: Sequence[str]) -> list[str]:
         return [""] * len(points)
     part = _PARTS.get(component.casefold(), component.casefold())
     own = [_spell(point) for point in points]
-    if part.endswith("_hand") and set(own) <= set(_MEDIAPIPE_HAND):
-        own = [str(_MEDIAPIPE_HAND.index(point)) for point in own]
+    if part.endswith("_hand") and set(own) <= set(MEDIAPIPE_HAND):
+        own = [str(MEDIAPIPE_HAND.index(point)) for point in own]
     elif (part.endswith("_hand") and len(own) == 21) or (part == "face" and len(own) == 70):
         own = [str(number) for number in range(len(own))]
     return [f"{part}/{point}" for point in own]
@@ -124,6 +124,15 @@ OPENPOSE = (
     *HANDS,
 )
 BODY_25 = tuple(map(body_25_name, OPENPOSE[:25]))
+OPENPOSE_18 = OPENPOSE[:8] + OPENPOSE[9:19]  # its COCO model lacks the feet and the hips' middle
+COCO = (
+    "body/nose",
+    *(
+        f"body/{side}_{joint}"
+        for joint in ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+        for side in ("left", "right")
+    ),
+)
 
 
 _MEDIAPIPE_BODY = (

@@ -1,0 +1,356 @@
+"""Keypoints in arrays and tables, as people save them."""
+
+import zipfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+
+from signdet.core.errors import SigndetError
+from signdet.formats.crop import Crop
+from signdet.poses import keypoint_table
+from signdet.poses.keypoints import KeypointFile
+from signdet.poses.pose_file import PoseFile
+from signdet.poses.skeleton import ARMS, COMMON, SHOULDERS
+from tests.support.files import edit, write
+from tests.support.keypoints import (
+    BODY,
+    FACE,
+    LEFT,
+    RIGHT,
+    SIZE,
+    in_shares,
+    long_table,
+    person,
+    wide_table,
+    write_holistic,
+)
+
+POINTS = person(frames=20, signing=(5, 15))
+SHARES, XYC = in_shares(POINTS), POINTS[..., [0, 1, 3]]
+EXPECTED = SHARES[:, np.r_[11:17, LEFT, RIGHT], :2] * SIZE  # the arms and the hands
+NO_FACE = np.r_[BODY, LEFT, RIGHT]
+# For each point of these skeletons, the point of MediaPipe's that stands in for it.
+BODY_25 = [0, 0, 12, 14, 16, 11, 13, 15, 24, 24, 26, 28, 23, 25, 27, 5, 2, 8, 7, 31, 31, 29, 32]
+BODY_25 += [32, 30]
+BODY_18 = BODY_25[:8] + BODY_25[9:19]
+COCO = [0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
+WHOLE_BODY = np.r_[COCO, BODY_25[19:], FACE[:68], LEFT, RIGHT]
+
+
+def source(path, key=None, fps=25, **options):
+    return KeypointFile(Path(path), key, fps, **{"picture_size": SIZE} | options)
+
+
+def saved(values, **options):
+    np.save("a.npy", values)
+    return source("a.npy", **options)
+
+
+def table(frame, name="a.csv", fps=25, **how):
+    if name.endswith("parquet"):
+        frame.to_parquet(name)
+    else:
+        frame.to_csv(name, **{"index": False} | how)
+    return source(name, fps=fps)
+
+
+def assert_read(file, expected=EXPECTED, names=COMMON, tolerance=0.01):
+    np.testing.assert_allclose(file.open().points(names), expected, atol=tolerance)
+
+
+def flat(*parts):
+    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+
+ARRAYS = {
+    "543": lambda: XYC,
+    "543 in Kaggle's order": lambda: SHARES[:, np.r_[FACE, LEFT, BODY, RIGHT], :3],
+    "543 with the face last": lambda: SHARES[:, np.r_[NO_FACE, FACE], :2],
+    "553": lambda: SHARES[:, np.r_[BODY, FACE, FACE[:10], LEFT, RIGHT]],
+    "576": lambda: POINTS[:, None, np.r_[:543, BODY], :3],
+    "75 with the right hand first": lambda: SHARES[:, np.r_[BODY, RIGHT, LEFT], :3],
+    "75 with the body last": lambda: XYC[:, np.r_[LEFT, RIGHT, BODY]],
+    "75 with -1 as missing": lambda: np.nan_to_num(SHARES[:, NO_FACE, :2], nan=-1),
+    "75 whose hands have no visibility": lambda: np.concatenate(
+        [SHARES[:, BODY], SHARES[:, 501:] * (1, 1, 1, 0)], axis=1
+    ),
+    "75 whose hands have a depth": lambda: np.hstack([XYC[:, BODY], POINTS[:, 501:, :3]]),
+    "67 of MediaPipe": lambda: SHARES[:, np.r_[:25, LEFT, RIGHT], :3],
+    "67 of OpenPose": lambda: XYC[:, np.r_[BODY_25, LEFT, RIGHT]],
+    "60": lambda: XYC[:, np.r_[BODY_18, LEFT, RIGHT]],
+    "137": lambda: XYC[:, np.r_[BODY_25, FACE[:70], LEFT, RIGHT]],
+    "137 with the face last": lambda: XYC[:, np.r_[BODY_25, LEFT, RIGHT, FACE[:70]]],
+    "133": lambda: XYC[:, WHOLE_BODY] * (1, 1, 4),  # RTMW's scores may exceed 1
+    "1662 flat": lambda: np.nan_to_num(flat(SHARES[:, BODY], SHARES[:, 33:, :3])),
+    "258 flat": lambda: np.nan_to_num(flat(SHARES[:, BODY], SHARES[:, 501:, :3])),
+    "225 flat": lambda: flat(SHARES[:, NO_FACE, :3]),
+    "150 flat": lambda: flat(SHARES[:, NO_FACE, :2])[None],
+    "x and y first": lambda: XYC[:, NO_FACE].transpose(2, 0, 1)[..., None],
+    "x and y before the points": lambda: XYC[:, NO_FACE].swapaxes(1, 2),
+    "an empty second person": lambda: np.stack([XYC, 0 * XYC], axis=1),
+    "people first": lambda: np.stack([0 * XYC, XYC]),
+}
+
+
+@pytest.mark.parametrize("name", ARRAYS)
+def test_the_layout_of_an_array_follows_from_its_shape_and_its_points(name):
+    assert_read(saved(ARRAYS[name]()))
+
+
+@pytest.mark.parametrize("rows", [BODY, BODY[:25], BODY_25, BODY_18, COCO])
+def test_a_body_alone(rows):
+    assert_read(saved(XYC[:, rows]), EXPECTED[:, :6], ARMS)
+
+
+@pytest.mark.parametrize(("kind", "tolerance"), [(np.float16, 0.5), (np.int16, 1), (">f8", 0.01)])
+def test_other_kinds_of_numbers(kind, tolerance):
+    assert_read(saved(POINTS[..., :2].astype(kind)), tolerance=tolerance)
+
+
+def test_names_and_their_order_are_those_of_a_pose_file():
+    ours = saved(ARRAYS["543 in Kaggle's order"]()).open()
+
+    assert ours.names == PoseFile(write_holistic("a.pose", POINTS)).open().names
+
+
+def test_a_confidence_hides_points_and_a_depth_does_not():
+    unsure, expected = POINTS[:, NO_FACE], EXPECTED.copy()
+    unsure[7, 15, 2:], expected[7, 4] = 0, np.nan
+
+    assert_read(saved(unsure[..., :3]))
+    assert_read(saved(unsure[..., [0, 1, 3]]), expected)
+    assert_read(saved(unsure), expected)
+
+
+def test_a_third_value_that_may_be_either_is_asked_for():
+    values, expected = POINTS[:, NO_FACE, :3], EXPECTED.copy()
+    values[..., 2] = 0.4
+    values[7, 15, 2], expected[7, 4] = 0, np.nan
+
+    with pytest.raises(SigndetError, match="'mediapipe-75 depth' or 'mediapipe-75 confidence'"):
+        saved(values).open()
+    assert_read(saved(values, skeleton="mediapipe-75 depth"))
+    assert_read(saved(values, skeleton="Confidence"), expected)
+
+
+def test_shares_need_the_size_of_the_picture_and_pixels_do_not():
+    with pytest.raises(SigndetError, match="--picture-size or in a column 'picture_size'"):
+        saved(SHARES, picture_size=None).open()
+    assert_read(saved(POINTS, picture_size=None))
+
+
+def test_points_that_show_no_person_need_a_skeleton():
+    values = np.random.default_rng(0).uniform(10, 700, (20, 67, 2))
+
+    with pytest.raises(SigndetError, match="mediapipe-67 or openpose-67 with --skeleton"):
+        saved(values).open()
+    assert_read(saved(values, skeleton="openpose-67"), values[:, [5, 2]], SHOULDERS)
+    last = saved(values, skeleton="mediapipe, right_hand, left_hand, body")
+    assert_read(last, values[:, [53, 54, 21]], [*SHOULDERS, "left_hand/0"])
+
+
+def hands_from_their_wrists():
+    values = SHARES[:, NO_FACE, :2].copy()
+    values[:, 33:] -= values[:, [33] * 21 + [54] * 21] - 0.01
+    return values
+
+
+@pytest.mark.parametrize(
+    ("values", "skeleton", "message"),
+    [
+        (XYC[:, :27], "", "none of the choices for `skeleton`: mediapipe-33, "),
+        (np.random.default_rng(0).normal(size=(20, 1024)), "", "features=precomputed"),
+        (np.random.default_rng(0).normal(size=(20, 258)), "", "features=precomputed"),
+        (hands_from_their_wrists(), "", "in doubt"),
+        (XYC[:, NO_FACE] * (1, -1, 1), "", "upright"),
+        (flat(*XYC[:, NO_FACE].transpose(2, 0, 1)), "", "in doubt"),
+        (XYC[:, NO_FACE].swapaxes(0, 1), "", "none of the choices"),
+        (XYC[:, BODY_25], "mediapipe-25", "but as in 'openpose-25 body'"),
+        (XYC, "coco-133", "It fits mediapipe-543"),
+        (XYC, "kinect", "Give one of mediapipe-33"),
+        (np.stack([XYC[:, NO_FACE]] * 12), "", "one recording"),
+        (XYC[0], "", "one recording"),
+        (np.array([{}, {}]), "", "not a whole array of numbers"),
+    ],
+)
+def test_an_array_in_doubt_is_refused(values, skeleton, message):
+    with pytest.raises(SigndetError, match=message):
+        saved(values, skeleton=skeleton).open()
+
+
+def test_an_array_without_anybody_is_read():
+    assert not saved(np.zeros((20, 258))).open().shows_anybody()
+
+
+def test_several_people_are_told_apart():
+    both = np.stack([person(1, 20, (5, 15), x=200), POINTS], axis=1)
+    both[::2] = both[::2, ::-1]
+
+    with pytest.raises(SigndetError, match="several people"):
+        saved(both).open()
+    assert len(saved(both).everybody()) == 2
+    assert_read(saved(both, crop=Crop(400, 0, 800, 720)))
+
+
+def test_scores_and_frame_numbers_beside_the_points():
+    kept, scores, expected = np.r_[:8, 9:20], XYC[:, WHOLE_BODY, 2], EXPECTED.copy()
+    scores[7, 9], expected[7, 4], expected[8] = 0.2, np.nan, np.nan
+    arrays = {"keypoints": XYC[kept][:, None, WHOLE_BODY, :2], "frame_ids": kept, "fps": 25}
+    arrays |= {"keypoint_scores": scores[kept, None], "bboxes": np.ones((19, 1, 4))}
+    np.savez_compressed("a.npz", **arrays)
+    with h5py.File("a.h5", "w") as file:
+        file.update({f"talk/{key}": values for key, values in arrays.items()})
+        file["other/scores"] = np.zeros((19, 1, 133))
+
+    assert_read(source("a.npz"), expected)
+    assert_read(source("a.h5", "talk/keypoints"), expected)
+
+
+def test_an_array_for_each_part():
+    parts = {"rh": SHARES[:, RIGHT, :3], "left_hand": SHARES[:, LEFT, :3], "pose": SHARES[:, BODY]}
+    np.savez("a.npz", **parts)
+
+    assert_read(source("a.npz"))
+
+
+def test_of_several_recordings_one_is_named():
+    np.savez("a.npz", first=0 * XYC, second=XYC)
+
+    with pytest.raises(SigndetError, match="first, second"):
+        source("a.npz").open()
+    assert_read(source("a.npz", "second"))
+
+
+LONG = long_table(POINTS, ("left_hand", "pose", "right_hand"))
+WIDE = wide_table(POINTS)
+TABLES = {
+    "long": lambda: LONG,
+    "long with the face": lambda: long_table(POINTS),
+    "long, shuffled and without what is missing": lambda: LONG.dropna().sample(
+        frac=1, random_state=0
+    ),
+    "long from frame 1": lambda: LONG.assign(frame=LONG.frame + 1),
+    "long with one label": lambda: LONG[["frame", "x", "y"]].assign(
+        landmark=LONG.type + "_" + LONG.landmark_index.astype(str)
+    ),
+    "wide": lambda: WIDE,
+    "wide by axis": lambda: wide_table(POINTS, "{axis}_{part}_{index}").sort_index(axis=1),
+    "wide from 1": lambda: wide_table(POINTS, "{axis}{number}", "xyzv").assign(label="hello"),
+    "wide by name": lambda: wide_table(POINTS, "{axis}_{point}").rename(columns=str.upper),
+    "wide with milliseconds": lambda: WIDE.assign(time=40 * WIDE.index)[::-1],
+    "wide with seconds": lambda: WIDE.assign(Timestamp=WIDE.index / 25),
+    "an array": lambda: pd.DataFrame(ARRAYS["258 flat"]()).rename(columns=str),
+}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("name", TABLES)
+def test_tables(name, suffix):
+    assert_read(table(TABLES[name](), f"a.{suffix}"))
+
+
+@pytest.mark.parametrize(
+    "how", [{"sep": ";", "decimal": ","}, {"sep": "\t", "encoding": "utf-16"}, {"index": True}]
+)
+def test_a_table_as_a_spreadsheet_saves_it(how):
+    assert_read(table(LONG, **how))
+    assert_read(table(WIDE, **how))
+
+
+def test_an_array_saved_as_text():
+    np.savetxt("a.csv", ARRAYS["225 flat"](), delimiter=",")
+
+    assert_read(source("a.csv"))
+
+
+@pytest.mark.parametrize("clock", [{"frame": WIDE.index}, {"time_ms": WIDE.index * 40}])
+def test_rows_that_are_left_out_keep_their_time(clock):
+    expected = EXPECTED.copy()
+    expected[[0, 1, 8]] = np.nan
+
+    assert_read(table(WIDE.assign(**clock).drop([0, 1, 8])), expected)
+
+
+def test_every_second_frame_gives_half_the_rate():
+    file = table(WIDE.assign(frame=WIDE.index)[::2])
+
+    assert_read(file, EXPECTED[::2])
+    assert file.open().fps == 12.5
+
+
+def test_a_hand_without_rows_is_missing():
+    expected = EXPECTED.copy()
+    expected[:, 6:27] = np.nan
+
+    assert_read(table(LONG[LONG.type != "left_hand"]), expected)
+
+
+def test_a_table_of_two_people():
+    other = wide_table(person(1, 20, (5, 15), x=200))
+    both = pd.concat([WIDE.assign(person_id="a"), other.assign(person_id="b")])
+
+    assert len(table(both.assign(frame=both.index)).everybody()) == 2
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (pd.concat([LONG, LONG]), "frame 0 twice"),
+        (LONG.drop(columns="frame"), "which frame"),
+        (WIDE.assign(frame=WIDE.index % 10), "frame 0 twice"),
+        (WIDE.assign(sequence_id=WIDE.index // 10), "several recordings"),
+        (WIDE.assign(time=WIDE.index * 20), "20 apart, which does not fit 25 fps"),
+        (WIDE.assign(frame=WIDE.index * 10**6), "limit"),
+        (WIDE.assign(pose_11_x="left"), "no number"),
+        (WIDE.rename(columns=lambda name: name.replace("_hand", "_paw")), "may be hands"),
+        (LONG[LONG.type != "pose"], "no shoulders"),
+        (LONG[:0], "no rows"),
+        (pd.DataFrame({"start": [1], "end": [2]}), "without keypoints"),
+    ],
+)
+def test_a_table_in_doubt_is_refused(frame, message):
+    with pytest.raises(SigndetError, match=message):
+        table(frame).open()
+
+
+def test_damaged_tables_are_named():
+    table(LONG, "a.parquet"), table(LONG)
+    write("a.parquet", Path("a.parquet").read_bytes()[:-9])
+    edit("a.csv", "0-pose-3,", "0-pose-3,1,")
+
+    for name in ("a.parquet", "a.csv"):
+        with pytest.raises(SigndetError, match=f"{name}: is not a whole"):
+            source(name).open()
+
+
+@pytest.mark.parametrize("shape", [(12_000_000, 33, 2), (3_000_000, 543, 3)])
+def test_an_array_past_the_limits_is_refused_from_its_header(shape):
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    with zipfile.ZipFile("a.npz", "w") as archive, archive.open("x.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header)  # reading any row would fail
+
+    with pytest.raises(SigndetError, match="past the limit"):
+        source("a.npz").open()
+
+
+def test_parquet_past_the_limits_is_refused_from_its_footer(monkeypatch):
+    monkeypatch.setattr(keypoint_table, "MAX_PREDICTION_ROWS", len(LONG) - 1)
+    file = table(LONG, "a.parquet")
+    whole = file.path.read_bytes()
+    write("a.parquet", whole[:4] + bytes(500) + whole[504:])  # reading any row would fail
+
+    with pytest.raises(SigndetError, match="past the limit"):
+        file.open()
+
+
+def test_the_movement_is_the_same_in_any_format_and_size():
+    copies = [PoseFile(write_holistic("a.pose", POINTS)), saved(XYC[:, WHOLE_BODY] * (2, 2, 1))]
+    copies += [table(LONG, "a.parquet"), table(WIDE, float_format="%.7f")]
+
+    (movement,) = {copy.movement() for copy in copies}
+
+    assert movement not in (None, saved(person(1, 20, (5, 15))).movement())
+    assert saved(POINTS[[0] * 20]).movement() is None
