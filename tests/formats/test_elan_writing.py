@@ -139,7 +139,7 @@ def test_confidences_hang_on_a_tier_that_is_read_as_it_was_without_them():
     files.write(PATH, THEIRS)
     predict((1, 2, 0.5))
 
-    predict((0, 0.5, 0.1), (2, 3, 0.9312), (4, 6, 0.567), force=True, stem="near")
+    predict((0, 0.5, 0.1), (2, 3, 0.9312), (3.2, 3.8, None), (4, 6, 0.567), force=True, stem="near")
 
     assert_fit_for_elan()
     shown = pympi.Eaf(PATH).get_ref_annotation_data_for_tier("confidence-signing")

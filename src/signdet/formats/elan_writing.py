@@ -50,9 +50,8 @@ _MIME_TYPES = {
     **dict.fromkeys((".mpg", ".mpeg"), "video/mpeg"),
     **dict.fromkeys((".mov", ".qt"), "video/quicktime"),
 }
-Found = tuple[
-    float, float, float
-]  # start, end and confidence; those of a tier are sorted and apart
+# Start, end and confidence, which a span that a person added lacks. A tier's are sorted and apart.
+Found = tuple[float, float, float | None]
 
 
 def with_tiers(
@@ -192,7 +191,10 @@ def _clear(root: Element, tier: Element) -> None:
 
 
 def _annotate(
-    root: Element, tier: Element, times: Sequence[tuple[int, int]], confidences: Sequence[float]
+    root: Element,
+    tier: Element,
+    times: Sequence[tuple[int, int]],
+    confidences: Sequence[float | None],
 ) -> None:
     """Fill the tier, and give it a child tier with the confidences."""
     last = _child(_child(root, "HEADER"), "PROPERTY", NAME="lastUsedAnnotationId")
@@ -205,9 +207,10 @@ def _annotate(
         ids = {"ANNOTATION_ID": f"a{number}", "TIME_SLOT_REF1": start, "TIME_SLOT_REF2": end}
         note = _add(_add(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", **ids)
         _add(note, "ANNOTATION_VALUE").text = VALUE
-        ids = {"ANNOTATION_ID": f"a{number + len(times)}", "ANNOTATION_REF": f"a{number}"}
-        note = _add(_add(child, "ANNOTATION"), "REF_ANNOTATION", **ids)
-        _add(note, "ANNOTATION_VALUE").text = f"{confidence:.2f}"
+        if confidence is not None:
+            ids = {"ANNOTATION_ID": f"a{number + len(times)}", "ANNOTATION_REF": f"a{number}"}
+            note = _add(_add(child, "ANNOTATION"), "REF_ANNOTATION", **ids)
+            _add(note, "ANNOTATION_VALUE").text = f"{confidence:.2f}"
     child.set("ANNOTATOR", _signature_of(child))
     last.text = str(number + len(times))
 

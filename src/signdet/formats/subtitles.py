@@ -93,7 +93,7 @@ def read_subtitles(path: Path) -> tuple[list[Cue], list[BadCue]]:
         raise wrong_kind(path, "subtitles", "text without a cue")
     cues = [
         Cue(_seconds(caption.start), _seconds(caption.end), caption.raw_text)
-        for caption in webvtt.from_string("\n".join(lines))
+        for caption in webvtt.from_string("\n".join(lines)).captions
     ]
     ends, starts = [0.0, *(cue.end for cue in cues)], [*(cue.start for cue in cues), inf]
     bad = [BadCue(message, (ends[before], starts[before])) for message, before in faults]
