@@ -39,6 +39,8 @@ def follow(signdet):
             words = [path for word in shlex.split(line)[1:] for path in glob.glob(word) or [word]]
             if words[0] == "train":
                 words += BRIEF if "dataset=" in line else (*BRIEF, *SMALL_DEMO)
+            if "experiment=overlap" in words:
+                words += ["seed=0", "split.folds=3"]
             signdet(*words)
 
     return run
@@ -130,11 +132,13 @@ def test_the_tutorial_on_signer_overlap(follow):
     follow("tutorials/study-overlap")
 
     assert (len(runs_in("study")), len(runs_in("mine"))) == (6, 8)
-    accuracies = {0: [], 1: []}
+    right, hours = [0, 0], [0, 0]
     for result in map(result_of, runs_in("study")):
-        accuracies[result["overlap"]].append(result["partitions"]["test"]["accuracy"])
+        test = result["partitions"]["test"]
+        right[int(result["overlap"])] += test["accuracy"] * test["hours"]
+        hours[int(result["overlap"])] += test["hours"]
     (gap,) = json_of("study/report.json")["gaps"]
-    assert gap["points"] == pytest.approx(100 * (np.mean(accuracies[1]) - np.mean(accuracies[0])))
+    assert gap["points"] == pytest.approx(100 * (right[1] / hours[1] - right[0] / hours[0]))
     assert len({gap["kind"] for gap in json_of("mine/report.json")["gaps"]}) == 2
     assert Path("study/report-files/paper.tex").exists()
 

@@ -77,8 +77,9 @@ class Probe:
         return (
             f"{self.name}: which of {self.people} people is it?\n"
             f"{columns(('told from', 'right, %', '95 % interval'), rows)}\n\n"
-            "The classifier was tested on other recordings than it learnt from. Every person "
-            f"counts equally; {self.people_left_out} with only one usable recording are left out.\n"
+            "The classifier was tested on other recordings than it learnt from.\n"
+            f"Every person counts equally. {self.people_left_out} with only one usable recording "
+            "are left out.\n"
             "Where a person's recordings share a camera or a studio, it may recognise those."
         )
 

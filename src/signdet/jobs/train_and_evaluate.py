@@ -27,6 +27,7 @@ from signdet.system.files import write_json
 from signdet.system.process import restoring_torch
 from signdet.training.fit import checked_device
 from signdet.training.loggers import log_result, logging_to
+from signdet.training.rehearsal import write_statistics
 from signdet.training.scoring import score_detector
 from signdet.training.training import Training, check_training
 
@@ -93,7 +94,11 @@ def check(config: TrainConfig) -> Run | None:
 def _split(config: TrainConfig, corpus: PreparedCorpus) -> Split:
     scheme = config.split.build()
     try:
-        return split_of(scheme, corpus.recordings)
+        split, by_id = split_of(scheme, corpus.recordings), {r.id: r for r in corpus.recordings}
+        if config.init_from and (train := split.partitions["train"]):
+            signing, *rest = sum(by_id[e.recording].class_seconds(e.start, e.end) for e in train)
+            if not (signing and any(rest)):
+                raise SigndetError("Train has only one class, so the model would forget the other.")
     except SigndetError as error:
         if not config.init_from:
             raise
@@ -101,6 +106,7 @@ def _split(config: TrainConfig, corpus: PreparedCorpus) -> Split:
             f"{error} To teach a detector with a few checked minutes, run "
             "`signdet teach RUN CORPUS --out FOLDER`."
         ) from error
+    return split
 
 
 def _trials_before(config: TrainConfig, identity: Identity) -> list[Run]:
@@ -147,6 +153,8 @@ def _fit_and_score(
     if config.debug or config.trainer.get("fast_dev_run"):
         writer.update(status="debug")
         return
+    if not training.data.segment_frames:  # for `signdet teach`
+        write_statistics(folder, training.data, training.data.epoch(0))
     scored = training.score(folder, progress, data.provenance.synthetic)
     write_json(folder / DETECTOR, scored.spec.to_json())
     writer.finish(data, scored.scores, config.scored, **scored.fields)
