@@ -66,9 +66,9 @@ def test_the_table_has_the_seconds_that_predict_gives_before_and_after(signdet, 
     assert "Name a new folder" in signdet.fails("teach", demo_run, "found", "--out", "taught")
 
     # A taught detector can be taught again, and what it has learnt is then no test.
-    review({"talk": pose}, "talk,0,8,other\ntalk,8,inf,unlabelled\n")
+    review({"talk": pose}, "talk,2,8,other\ntalk,0,2,unlabelled\ntalk,8,inf,unlabelled\n")
     assert "Nothing was held back" in signdet("teach", "taught", "found", QUICK, "--out", "again")
-    assert result_of("again")["partitions"] == {}
+    assert result_of("again")["partitions"]["test"]["empty"]
 
 
 def test_harm_to_one_signer_is_told_although_the_total_rises():

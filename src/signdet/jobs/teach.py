@@ -1,12 +1,14 @@
 """The work of `signdet teach`: fine-tune on most of what was checked, and test on the rest."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from signdet.config.schema import TrainConfig, training_identity
+from signdet.core.recordings import Recording
 from signdet.core.timeline import subtract
 from signdet.evaluation.scores import Scores
 from signdet.evaluation.teaching import TEACHING, write_changes
@@ -38,9 +40,10 @@ def teach(config: TrainConfig, start: Run, out: Path, command: str) -> Run:
     learnt = Learnt(earlier, corpus.recordings, config.same_signers)
     split = _split(config, corpus, learnt)
     data = RunData.of(corpus, split, config.split.name, learnt, "", start.result.synthetic)
-    # Training needs a dev set, which here only shows how well the lesson was learnt.
-    with_dev = Split(dict.fromkeys(split.partitions, split.partitions["train"]))
-    training = Training.of(config, corpus, with_dev, preparation.extractor, start)
+    # Training takes only labelled frames. It needs a dev set, which here chooses nothing.
+    rest = _without(corpus.recordings, split.partitions["test"], labelled_only=False)
+    in_all = Split(dict.fromkeys(split.partitions, rest))
+    training = Training.of(config, corpus, in_all, preparation.extractor, start)
 
     identity = training_identity(config, command)
     with writing_run(out.parent, identity, data, config.values, True, out.name) as writer:
@@ -82,10 +85,15 @@ def _split(config: TrainConfig, corpus: PreparedCorpus, learnt: Learnt) -> Split
     drawn = config.split.build().split(corpus.recordings).partitions
     held_back = Split(gather((excerpt, "test") for excerpt in (*drawn["dev"], *drawn["test"])))
     test = learnt.removed_from(held_back).partitions["test"]
-    tested = by_recording(test)
-    train = [
-        Excerpt(one.id, *stretch)
-        for one in corpus.recordings
-        for stretch in subtract([(0.0, one.duration)], tested.get(one.id, ()))
-    ]
-    return Split({"train": tuple(train), "dev": (), "test": test})
+    train = _without(corpus.recordings, test, labelled_only=True)
+    return Split({"train": train, "dev": (), "test": test})
+
+
+def _without(
+    recordings: Sequence[Recording], test: Sequence[Excerpt], labelled_only: bool
+) -> tuple[Excerpt, ...]:
+    tested, excerpts = by_recording(test), []
+    for one in recordings:
+        time = one.labelled() if labelled_only else [(0.0, one.duration)]
+        excerpts += [Excerpt(one.id, *own) for own in subtract(time, tested.get(one.id, ()))]
+    return tuple(excerpts)
