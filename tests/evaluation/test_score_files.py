@@ -125,7 +125,7 @@ def test_glosses_are_scored_without_a_table(signdet):
     row = ["talk", "12.00", "4.50", "1.20", "1.10", "0.20", "0.10"]
     assert [list(one.values()) for one in rows_of("run/mistakes.csv")] == [row]
     assert row in [line.split() for line in said.splitlines()]
-    assert "Of 3 start(s) of signing that was found, 1 are early and 2 late" in said
+    assert "Of 3 start(s), 1 are early and 2 late. The farthest is 0.40 s off" in said
     assert rows_of("run/split.csv")[0]["signer"] == "Anna"
     assert "Independence is not checked" in said
     assert "share 0" not in signdet("report", "run")

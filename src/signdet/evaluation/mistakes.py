@@ -68,7 +68,8 @@ def describe_mistakes(decisions: Iterable[Decisions]) -> str:
         if own:
             early, late = sum(one < 0 for one in own), sum(one > 0 for one in own)
             lines.append(
-                f"Of {len(own)} {name}(s) of signing that was found, {early} are early and {late} "
-                f"late. The table has the median distance; the largest is {max(map(abs, own)):.2f}."
+                f"Of {len(own)} {name}(s), {early} are early and {late} late. The farthest is "
+                f"{max(map(abs, own)):.2f} s off."
             )
+    lines.append("'Start off' and 'end off' are medians, over the signing that was found.")
     return "\n".join(lines)
