@@ -47,7 +47,9 @@ def test_each_file_serves_the_recording_that_it_is_named_after(signdet, suffix):
 
     # One second of talk is falsely marked, and five of quiet are missed.
     assert scored() == (20, 14 / 20)
-    assert result_of("run")["notes"] == []
+    is_empty = suffix in FORMS and not FORMS[suffix][1]
+    note = f"These files are empty, and count as no signing: quiet{suffix}."
+    assert result_of("run")["notes"] == [note] * is_empty
 
 
 def test_windows_and_frames_may_come_in_a_file_for_each_video(signdet):

@@ -105,7 +105,7 @@ def test_an_export_of_several_files_is_several_transcripts(tmp_path, text):
         ("G\tp\t00:00:01:05\t00:00:02:10\tX", "a begin and an end"),  # frames at an unknown rate
         ("G\tp\t5.0\t1.5\tX", "a begin and an end"),  # the begin and the duration
         ("Begin Time - ss.msec\tDuration - ss.msec\tG\n1.0\t2.0\tX", "a begin and an end"),
-        ("G\tp\t1.0\t2.0\tX\nG\tp\t3.0\tlater\tX", "a begin and an end"),
+        ("G\tp\t1.0\t2.0\tX\nG\tp\t3.0\tlater\tX", "line 2 has 'later'"),
         ("G\tp\t1\t20\tX", "whole numbers"),
         ("250\t900\tsigning", "whole numbers"),
         ('"#file:///talk.mp4 -- offset: 1500"\nG\tp\t1.0\t2.0\tX', "line 1: its video has an off"),

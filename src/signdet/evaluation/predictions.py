@@ -103,6 +103,9 @@ class PredictionReader:
                 scores |= found.scores
                 in_doubt |= {name: found.in_doubt.get(name, ()) for name in found.scores}
         notes = list(files.notes)
+        if empty := [file.name for file in served if file.is_file() and not file.stat().st_size]:
+            notes.append(f"These files are empty, and count as no signing: {some(empty, 50)}.")
+            log.warning(notes[-1])
         if corrected:
             notes.append(f"Somebody has corrected the predictions for {some(corrected, 50)}.")
             log.warning("%s The scores are not the detector's alone.", notes[-1])

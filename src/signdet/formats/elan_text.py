@@ -14,7 +14,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from signdet.core.errors import SigndetError
+from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_EAF_BYTES, MAX_LINE_BYTES
 from signdet.formats.elan import Annotation, MediaLink, Tier, Transcript
 from signdet.formats.tables import clean, open_text
@@ -91,7 +91,7 @@ def _tiers(path: Path, header: Sequence[str], rows: dict[int, list[str]]) -> dic
     table = [cells + [""] * (width - len(cells)) for cells in rows.values()]
     headings = list(takewhile(_TIME_HEADING.fullmatch, header))
     columns = list(zip(*table, strict=True))[: len(headings) or width]
-    first, stop, stretches = _times(path, headings, columns)
+    first, stop, stretches = _times(path, headings, columns, list(rows))
 
     notes: dict[tuple[str, str], list[Annotation]] = defaultdict(list)
     for line, cells, (start, end) in zip(rows, table, stretches.tolist(), strict=True):
@@ -113,7 +113,7 @@ def _tiers(path: Path, header: Sequence[str], rows: dict[int, list[str]]) -> dic
 
 
 def _times(
-    path: Path, headings: Sequence[str], columns: Sequence[Sequence[str]]
+    path: Path, headings: Sequence[str], columns: Sequence[Sequence[str]], lines: Sequence[int]
 ) -> tuple[int, int, np.ndarray]:
     """The range of the columns with times, and each row's begin and end in seconds.
 
@@ -133,7 +133,16 @@ def _times(
             layouts.append((kinds, first, formats, stop))
     layouts = [one for one in layouts if one[0] == layouts[0][0]]  # a duration settles it
     if len(layouts) != 1 or (headings and re.match("Dur|Dau", headings[layouts[0][2]])):
-        raise SigndetError(f"{path}: does not have a begin and an end time in each row. {_REMEDY}")
+        odd = [
+            f" (line {line} has {cell!r})"
+            for column in columns
+            if sum(map(bool, map(_TIME.fullmatch, column))) >= len(column) / 2
+            for line, cell in zip(lines, column, strict=True)
+            if not _TIME.fullmatch(cell)
+        ]
+        raise SigndetError(
+            f"{path}: does not have a begin and an end time in each row{some(odd[:1])}. {_REMEDY}"
+        )
 
     _, first, formats, stop = layouts[0]
     stretches = np.column_stack([numbers[first], numbers[first + formats]])
