@@ -307,6 +307,7 @@ def test_a_table_of_two_people():
         (WIDE.assign(pose_11_x="left"), "no number"),
         (WIDE.rename(columns=lambda name: name.replace("_hand", "_paw")), "may be hands"),
         (LONG[LONG.type != "pose"], "no shoulders"),
+        (LONG.reset_index(), "too many values"),
         (LONG[:0], "no rows"),
         (pd.DataFrame({"start": [1], "end": [2]}), "without keypoints"),
     ],
@@ -314,6 +315,13 @@ def test_a_table_of_two_people():
 def test_a_table_in_doubt_is_refused(frame, message):
     with pytest.raises(SigndetError, match=message):
         table(frame).open()
+
+
+def test_a_row_without_the_cells_of_a_missing_hand_is_refused():
+    edit(table(WIDE).path, "," * 64, ",")
+
+    with pytest.raises(SigndetError, match="row 5: has fewer cells"):
+        source("a.csv").open()
 
 
 def test_damaged_tables_are_named():
@@ -326,7 +334,7 @@ def test_damaged_tables_are_named():
             source(name).open()
 
 
-@pytest.mark.parametrize("shape", [(12_000_000, 33, 2), (3_000_000, 543, 3)])
+@pytest.mark.parametrize("shape", [(12_000_000, 33, 2), (3_000_000, 33, 2), (3_000_000, 543, 3)])
 def test_an_array_past_the_limits_is_refused_from_its_header(shape):
     header = {"descr": "<f4", "fortran_order": False, "shape": shape}
     with zipfile.ZipFile("a.npz", "w") as archive, archive.open("x.npy", "w") as member:

@@ -25,7 +25,7 @@ SUFFIXES = (".csv", ".tsv", ".parquet")
 # What columns are called, as `spelled` gives it. An earlier pattern goes before a later one.
 FRAME = (r"frames?(_(id|idx|ids|index|indices|no|num|number|numbers|count))?",)
 _TIME = (r"(frame_)?(t|time|timestamp|time_stamp|seconds|ms)(_(s|sec|seconds|ms|msec))?",)
-_PERSON = (r"(person|track)(_(id|idx|index))?",)
+_PERSON = (r"person|(person|track|body)_(id|idx|index)",)  # pose_id is spelled body_id
 _PART = (r"type|part|body_part|component|group",)
 _POINT = ("index|idx|id", "", "name")  # the word 'landmark' alone is spelled as nothing
 _RECORDING = (r"(video|file|clip|sequence|recording)(_?(id|name|path))?",)
@@ -34,6 +34,8 @@ _AXES = {"x": "x", "y": "y"} | dict.fromkeys(
 )
 _NUMBER = re.compile(r"[-+.,\deE]*|nan|NaN")
 _TITLE_LINES = 10
+_FEW_CELLS = 8  # a row of no more cells has one point at most
+_MOST_POINTS = 1000
 _FILLERS = {"landmark", "landmarks", "lm", "keypoint", "keypoints", "kp", "kpt", "point", "joint"}
 _SHORT = {"l": "left", "r": "right", "lh": "left_hand", "rh": "right_hand", "pose": "body"}
 _BODY = {name.replace("_", ""): name for name in (*HOLISTIC[:33], *OPENPOSE[:25])}
@@ -112,7 +114,7 @@ def read_table(path: Path, fps: float) -> Keypoints:
         )
     if set(SHOULDERS) <= set(named):
         numbered = []
-    elif not 0 < max(numbered, default=0) < 1000:
+    elif not 0 < max(numbered, default=0) < _MOST_POINTS:
         raise SigndetError(f"{path}: has no shoulders, so movement has no scale. Add the body.")
     names = [*map(str, range(first, max(numbered, default=-1) + 1)), *named]
     scored = any("confidence" in own for own in points.values())
@@ -155,6 +157,8 @@ def _flat(columns: Iterable[str]) -> list[str]:
 def _widened(path: Path, table: "pd.DataFrame") -> "pd.DataFrame":
     """From a row for each point to a row for each frame."""
     labels = list(filter(None, (find_name(table, _PART), find_name(table, _POINT))))
+    if table[labels[-1]].nunique() > _MOST_POINTS:
+        raise SigndetError(f"{path}: '{labels[-1]}' has too many values to name points. Remove it.")
     table = table.dropna(subset=labels).set_index(labels, append=True)
     _refuse_repeats(path, table)
     table = table[[column for column in table if spelled(column) in _AXES]].unstack(labels)
@@ -235,6 +239,15 @@ def _read_csv(path: Path, above: int, separator: str, names: list[str]) -> "pd.D
 
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise SigndetError(f"{path}: has two columns named {some(repeated)}. Rename one.")
+    # A row without a missing hand's cells would put the other hand in its place.
+    width = max(number for number, name in enumerate(names) if name)
+    with open_text(path, None) as file:
+        for number, line in enumerate(islice(file, above, None), above + 1):
+            if _FEW_CELLS < line.count(separator) < width:
+                raise SigndetError(
+                    f"{path}, row {number}: has fewer cells than there are columns, so it is not "
+                    "clear which points it lacks. Write an empty cell for each missing value."
+                )
     try:
         with open_text(path, None) as file, warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)  # a row is too long

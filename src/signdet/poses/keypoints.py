@@ -111,6 +111,7 @@ class KeypointFile:
 
             def load(key: str) -> np.ndarray:
                 check_header(self, array := arrays[key](), read_whole=True)
+                check_length(self, max(array.shape), self.fps)
                 return np.asarray(array[...])
 
             parts = list(filter(None, (find_name(arrays, [part]) for part in PARTS)))
