@@ -1,5 +1,6 @@
 """The opening sentence, from runs with known scores."""
 
+import math
 import re
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def test_no_finding_says_what_could_have_been_found_and_how_many_people_it_takes
     assert text.startswith("the data cannot tell whether signer overlap changes accuracy")
     assert f"four times in five is {detectable:.1f} points; to find one of 1.0 would" in text
     people = int(re.search(r"about (\d+) people\.$", text)[1])
-    assert people == pytest.approx(12 * detectable**2, rel=0.05)
+    assert people == 10 * math.ceil(12 * detectable**2 / 10)  # rounded up to two digits
 
 
 @pytest.mark.parametrize("seeds", [(0,), (0, 1)])
