@@ -20,10 +20,10 @@ from tests.support.running import needs_mediapipe, rows_of
 
 
 @pytest.fixture
-def predict(signdet, published):
+def predict(signdet):
     """With this threshold, each person has one span of all their time."""
 
-    def run(*options, inputs="in", out="out", threshold=0, detector=published):
+    def run(*options, inputs="in", out="out", threshold=0, detector="builtin"):
         signdet("predict", detector, inputs, "--out", out, "--threshold", threshold, *options)
 
     return run
@@ -111,14 +111,14 @@ def test_what_a_later_detector_finds_in_a_checked_video_is_no_signing(reviewer, 
     assert labels_in() == [("a", 0, 4, "other"), ("a", 4, 5, "signing"), ("a", 5, inf, "other")]
 
 
-def test_padding_is_in_the_spans_and_never_in_the_labels(predict):
+def test_padding_is_in_the_spans_and_never_in_the_labels(predict, published):
     poses = files.skeleton(10, signing=[(4, 6)])
     poses[:, [3, 4, 6, 7]] = poses[:, [95]]  # the arms move with the hands
     files.write_pose("in/a.pose", poses)
-    predict(threshold=0.5)
+    predict(threshold=0.5, detector=published)
     ((start, end, _),) = spans_in()
     assert 1 < start < end < 9
-    predict("--padding", 0.5, "--force", threshold=0.5)
+    predict("--padding", 0.5, "--force", threshold=0.5, detector=published)
 
     Reviewer()("a", "keep", span=(start, end))
 
@@ -126,14 +126,16 @@ def test_padding_is_in_the_spans_and_never_in_the_labels(predict):
     assert labels_in()[1] == ("a", start, end, "signing")
 
 
-def test_decisions_outlast_other_detectors_thresholds_names_and_places(reviewer, predict, demo_run):
+def test_decisions_outlast_other_detectors_thresholds_names_and_places(
+    reviewer, predict, published
+):
     reviewer("a", "move", span=(0, 10), to=(2, 3))
     Path("elsewhere/deep").mkdir(parents=True)
     shutil.move("in/a.pose", "elsewhere/renamed.pose")
     out = shutil.move("out", "elsewhere/deep")
     Path(out, "a.json").unlink()
 
-    for options in ({"threshold": 1}, {"detector": demo_run}):
+    for options in ({"threshold": 1}, {"detector": published}):
         predict("--force", "--people", "all", inputs="elsewhere", out=out, **options)
 
         assert spans_in(out) == [(2, 3, "moved")]
@@ -157,6 +159,19 @@ def test_a_decision_follows_the_person_and_not_their_number(signdet, predict):
         predict("--force", *options)
         assert [(row["person"], row["decision"]) for row in rows_of("out/spans.csv")] == spans
         assert ("1 decision(s) are about" in signdet.err) == ("left" in options)
+
+
+def test_the_corpus_tells_a_presenter_from_the_inset_inside_their_box(predict):
+    presenter, inset = files.skeleton(4, x=600, size=200), files.skeleton(4, 25, [(0, 4)], 690, 40)
+    inset[..., 1] += 300
+    files.write_pose("in/news.pose", np.stack([presenter, inset], axis=1))
+    predict("--people", "all")
+    for person in (1, 2):
+        Reviewer()(f"news, person {person}", "check")
+
+    entries = CustomCorpus(root="out/corpus").scan(FileCache(None)).entries
+
+    assert [entry.media.pose.open().widths()[0] for entry in entries] == [200, 40]
 
 
 def test_other_footage_under_the_same_name_gets_no_labels(signdet, reviewer, predict):
@@ -263,12 +278,12 @@ def test_a_table_that_cannot_be_written_loses_no_decision(reviewer):
     assert spans_in() == [(0, 10, "rejected")]
 
 
-def test_what_cannot_be_reviewed_is_refused(signdet, reviewer, published):
+def test_what_cannot_be_reviewed_is_refused(signdet, reviewer):
     assert "holds no predictions" in signdet.fails("review", "in")
     assert "port is 70000" in signdet.fails("review", "out", "--port", 70000)
     own = files.write("out/corpus/labels.csv", "mine")
     assert "labels.csv: is not from" in signdet.fails("review", "out") and own.read_text() == "mine"
     own.unlink()
     files.write("out/decisions.sqlite", "x" * 5000)
-    for command in (("review", "out"), ("predict", published, "in", "--out", "out")):
+    for command in (("review", "out"), ("predict", "builtin", "in", "--out", "out")):
         assert "decisions.sqlite: is damaged" in signdet.fails(*command)

@@ -59,11 +59,11 @@ def wait_for_picture(page):
 
 
 @needs_mediapipe
-def test_the_whole_loop_by_keyboard_outlasts_a_killed_server(signdet, published, open_tab):
+def test_the_whole_loop_by_keyboard_outlasts_a_killed_server(signdet, open_tab):
     write_cartoon("in/call.mp4", 4, [(1, 3)], [], fps=10)
     write_cartoon("in/story.mp4", 4, [(1, 2)], fps=10)
     # With this threshold, each person has one span of all their time.
-    signdet("predict", published, "in", "--out", "out", "--people", "all", "--threshold", 0)
+    signdet("predict", "builtin", "in", "--out", "out", "--people", "all", "--threshold", 0)
     least_sure = min(rows_of("out/spans.csv"), key=lambda row: float(row["confidence"]))
 
     with serving() as address:
@@ -103,22 +103,19 @@ def test_the_whole_loop_by_keyboard_outlasts_a_killed_server(signdet, published,
         ("call_person-2", 0, inf, "other"),
         *(("story_person-1", *label) for label in (*story, (3.5, inf, "other"))),
     ]
-    signdet(
-        "train",
-        "dataset=custom",
-        "dataset.root=out/corpus",
-        "split=by_time",
-        f"init_from={published}",
-        "trainer.max_epochs=1",
-        "datamodule.min_steps=5",
-    )
+    before = spans_in()
+    signdet("teach", "builtin", "out/corpus", "--out", "taught", "datamodule.min_steps=5")
+    taught = {row["recording"] for row in rows_of("taught/teaching.csv")}
+    assert taught == {"call_person-1", "call_person-2", "story_person-1"}
+    signdet("predict", "taught", "in", "--out", "out", "--people", "all", "--force")
+    assert spans_in() == before
 
 
-def test_two_tabs_lose_no_decision_and_names_stay_text(signdet, published, open_tab):
+def test_two_tabs_lose_no_decision_and_names_stay_text(signdet, open_tab):
     name = "<img src=x onerror=alert(1)>"
     for seconds, stem in enumerate((name, "b", "c"), 1):
         files.write_pose(f"in/{stem}.pose", files.skeleton(seconds))
-    signdet("predict", published, "in", "--out", "out", "--threshold", 0)
+    signdet("predict", "builtin", "in", "--out", "out", "--threshold", 0)
 
     with serving() as address:
         one, other = open_tab(address), open_tab(address)
@@ -136,11 +133,11 @@ def test_two_tabs_lose_no_decision_and_names_stay_text(signdet, published, open_
 
 
 @needs_mediapipe
-def test_moved_and_damaged_videos_get_a_line_and_the_rest_is_checked(signdet, published, open_tab):
+def test_moved_and_damaged_videos_get_a_line_and_the_rest_is_checked(signdet, open_tab):
     for number, name in enumerate(("a-damaged", "b-moved", "c-good")):
         write_cartoon(f"in/{name}.mp4", 0.5 + number / 10, [], fps=10)
     files.write("in/d-empty.mp4", "")
-    signdet.run("predict", published, "in", "--out", "out", "--threshold", 0)
+    signdet.run("predict", "builtin", "in", "--out", "out", "--threshold", 0)
     Path("in/b-moved.mp4").rename("elsewhere.mp4")
     files.write("in/a-damaged.mp4", Path("in/a-damaged.mp4").read_bytes()[:2000])
 
@@ -167,7 +164,7 @@ SHOWS_GREY_ABOVE_BLACK = """(grey) => {
 
 
 @needs_mediapipe
-def test_any_video_plays_upright_and_on_the_detectors_clock(signdet, published, open_tab):
+def test_any_video_plays_upright_and_on_the_detectors_clock(signdet, open_tab):
     def picture(second):
         """Its top half tells the second."""
         return np.vstack([files.plain(40 + 40 * int(second), (24, 64)), files.plain(0, (24, 64))])
@@ -177,7 +174,7 @@ def test_any_video_plays_upright_and_on_the_detectors_clock(signdet, published, 
     files.write_video("in/late.ts", list(map(picture, even)), 10, times=even + 77.7)
     files.write_video("in/phone.mov", [np.rot90(picture(t), -1) for t in even], 10, rotation=90)
     files.write_video("in/uneven.mkv", list(map(picture, uneven)), 10, times=uneven)
-    signdet("predict", published, "in", "--out", "out")
+    signdet("predict", "builtin", "in", "--out", "out")
 
     with serving() as address:
         page = open_tab(address)
@@ -196,9 +193,9 @@ def test_any_video_plays_upright_and_on_the_detectors_clock(signdet, published, 
             page.keyboard.press("v")
 
 
-def test_only_the_page_itself_gets_an_answer(signdet, published, browser):
+def test_only_the_page_itself_gets_an_answer(signdet, browser):
     files.write_pose("in/a.pose", files.skeleton())
-    signdet("predict", published, "in", "--out", "out", "--threshold", 0)
+    signdet("predict", "builtin", "in", "--out", "out", "--threshold", 0)
     keep = f'{{"lane": "{Reviewer().lane("a")["key"]}", "name": "keep", "span": [0, 2]}}'
 
     with serving() as address:

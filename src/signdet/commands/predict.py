@@ -58,6 +58,8 @@ def predict(
     format: Format | None = None,
     fps: float | None = None,
     crop: str = "",
+    skeleton: str = "",
+    picture_size: str = "",
     people: Literal["all"] | None = None,
     video: File | None = None,
     clips: File | None = None,
@@ -72,19 +74,21 @@ def predict(
     config_dir: File | None = None,
     weights: File | None = None,
 ) -> "Prediction | Summary":
-    """Find signing in videos, .pose files, OpenPose folders, arrays, or folders of them.
+    """Find signing in videos, poses, keypoints, arrays of features, or folders of them.
 
     For one input, --out is a .json, .csv or .eaf file. An .eaf that exists gains a tier.
     For many it is a folder, which also gets a summary.csv and a spans.csv. What is done is
-    skipped, and a bad file does not stop the others.
+    skipped, and a bad file does not stop the others. Check the result with `signdet review`.
 
     Args:
         run (RUN): builtin, or the folder of a trained detector
         inputs (INPUT): files or folders
         out (PATH): the file or the folder for the output
         format: of the outputs in a folder; default json
-        fps: the rate of OpenPose folders, of arrays, or of one .pose file
+        fps: the rate of keypoints, OpenPose folders, arrays of features, or one .pose file
         crop: left, right, top, bottom or 'x y width height'
+        skeleton: the layout of keypoints, where their shape leaves doubt, such as mediapipe-75
+        picture_size (WxH): for keypoints that are shares of the picture, such as 1280x720
         people: give each person in the picture a result
         video: the video that one input shows, for an .eaf or for --clips
         clips (DIR): cut the signing out of the videos
@@ -124,7 +128,9 @@ def predict(
         detector = detector.with_segments(threshold, min_pause, min_signing, padding)
         folders = optional_path(clips), optional_path(save_poses)
         decisions = Decisions(out if to_folder else out.parent)
-        request = Request(detector, crop, people == "all", force, *folders, decisions)
+        request = Request(
+            detector, crop, people == "all", force, *folders, decisions, skeleton, picture_size
+        )
         if to_folder:
             return predict_folder(request, paths, out, format or "json", bool(plot), fps)
 

@@ -7,11 +7,12 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby, islice
 from pathlib import Path
+from typing import Any
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.timeline import frames_in
 from signdet.corpora.base import Media
-from signdet.formats.crop import Crop
+from signdet.formats.crop import Crop, PersonBox
 from signdet.formats.elan import read_eaf
 from signdet.formats.elan_writing import has_tiers, link_to, with_tiers
 from signdet.formats.video import Video, is_video, write_mp4
@@ -56,9 +57,12 @@ class Request:
     clips: Path | None  # the folder for them
     poses: Path | None  # likewise
     decisions: Decisions
+    skeleton: str = ""
+    picture_size: str = ""
 
     def check(self, paths: Iterable[Path]) -> None:
-        Crop.parse(self.crop, "--crop")
+        if isinstance(Crop.parse(self.crop, "--crop"), PersonBox):
+            raise SigndetError("--crop takes a part of the picture. For people, use --people all.")
         for folder in filter(None, (self.clips, self.poses)):
             refuse_unwritable(folder / "any file")
         videos = (Media(video=Video(path)) for path in paths if is_read_as_video(path))
@@ -81,12 +85,15 @@ class Job:
         video: Path | None = None,  # the video that the input shows, if the user has said so
         named: Sequence[Path] = (),  # the outputs whose names the user gave; none in a folder
     ) -> None:
-        self.request, self.path, self.name, self.fps = request, path, name, fps
+        self.request, self.path, self.name = request, path, name
         self.out, self.picture, self.video, self.named = out, picture, video, named
         self.origin, self.is_eaf = origin_of(path), out.suffix.lower() == ".eaf"
         detector, self.crop = request.detector, Crop.parse(request.crop, "--crop")
         segments = asdict(detector.spec.segmenter), detector.padding
-        self.settings = fingerprint([detector.fingerprint, segments, fps, self.crop])
+        layout = filter(None, (request.skeleton, request.picture_size))
+        self.settings = fingerprint([detector.fingerprint, segments, fps, self.crop, *layout])
+        self.options: dict[str, Any] = {"fps": fps, "crop": request.crop}  # for reading the input
+        self.options |= {"skeleton": request.skeleton, "picture_size": request.picture_size}
 
         inputs = [existing_file(path), *run_files(detector.run.folder)]
         inputs += path.glob("*_keypoints.json")
@@ -161,11 +168,10 @@ class Job:
     def _predict(self, everybody: bool) -> Prediction:
         detector = self.request.detector
         predict = detector.predict_people if everybody else detector.predict
-        return predict(self.path, self.fps, self.request.crop)
+        return predict(self.path, **self.options)
 
     def _row_of(self, prediction: Prediction) -> Row:
-        media = media_of(self.path, self.fps, self.request.crop)
-        options = {"crop": self.request.crop, "fps": self.fps}
+        media = media_of(self.path, extractor=self.request.detector.extractor, **self.options)
         return Row(
             self.name,
             str(self.path),
@@ -178,7 +184,7 @@ class Job:
             padding=prediction.padding,
             boxes={name: one.box or _box(one, media) for name, one in prediction.by_person.items()},
             kind="video" if media.video else "pose" if media.pose else "features",
-            options={name: value for name, value in options.items() if value},
+            options={name: value for name, value in self.options.items() if value},
         )
 
     def _with_spans(self, row: Row) -> Row:

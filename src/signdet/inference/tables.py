@@ -32,7 +32,16 @@ _HEADERS: dict[str, tuple[str, ...]] = {
         *("nobody_share", "error"),
     ),
     SPANS: ("recording", "input", "person", "start", "end", "confidence", "clip", "decision"),
-    RECORDINGS: ("recording", "video", "pose", "features", "crop", "fps", "skeleton"),
+    RECORDINGS: (
+        "recording",
+        "video",
+        "pose",
+        "features",
+        "crop",
+        "fps",
+        "skeleton",
+        "picture_size",
+    ),
     LABELS: ("recording", "start", "end", "label"),
 }
 Cells = Mapping[str, object]  # a row of a table, by column
@@ -80,7 +89,7 @@ def write_corpus(folder: Path, lanes: Iterable[Lane], left_out: Collection[Origi
             path = os.path.relpath(path, place).replace(os.sep, "/")
         cells = {"recording": name, lane.row.kind: path, **lane.row.options}
         if len(lane.row.boxes) > 1:
-            cells["crop"] = " ".join(map(str, lane.box or ()))
+            cells["crop"] = " ".join(map(str, ["person", *(lane.box or ())]))
         recordings.append(cells)
         labels += [dict(zip(_HEADERS[LABELS], (name, *one), strict=True)) for one in _labels(lane)]
     if checked or entry_of(folder / LABELS):

@@ -19,7 +19,7 @@ from signdet.formats.arrays import (
     is_array_file,
     open_arrays,
 )
-from signdet.formats.crop import Box, Crop
+from signdet.formats.crop import Box, Crop, PersonBox
 from signdet.poses.base import CHUNK, Poses
 from signdet.poses.detection import PointStore
 from signdet.poses.keypoint_table import (
@@ -32,7 +32,7 @@ from signdet.poses.keypoint_table import (
     read_table,
 )
 from signdet.poses.layouts import AS_SKELETON, PARTS, Layout, Said, Skeleton, layouts_for, recognise
-from signdet.poses.people import ListedPeople, frame_step
+from signdet.poses.people import ListedPeople, frame_step, person_at
 from signdet.poses.skeleton import COCO, HOLISTIC, OPENPOSE, SHOULDERS
 from signdet.system.files import content_digest
 
@@ -85,6 +85,8 @@ class KeypointFile:
         return f"{self.path}:{self.key}" if self.key else str(self.path)
 
     def open(self) -> Poses:
+        if isinstance(self.crop, PersonBox):
+            return person_at(replace(self, crop=None), self.crop)
         return self._people().only_person()
 
     def everybody(self) -> list[Poses]:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from gzip import BadGzipFile
 from pathlib import Path
 from struct import Struct
@@ -18,10 +18,10 @@ from isal.isal_zlib import error as InflateError
 
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_FRAME_BYTES, MAX_FRAMES, MAX_UNPACK_RATIO, MAX_UNPACKED_BYTES
-from signdet.formats.crop import Box, Crop
+from signdet.formats.crop import Box, Crop, PersonBox
 from signdet.poses.base import Poses
 from signdet.poses.detection import PointStore
-from signdet.poses.people import ListedPeople, frame_step
+from signdet.poses.people import ListedPeople, frame_step, person_at
 from signdet.poses.skeleton import OPENPOSE
 from signdet.system.files import digest_of, reading
 
@@ -128,6 +128,8 @@ class OpenPoseFolder:
     crop: Crop | None = None
 
     def open(self) -> Poses:
+        if isinstance(self.crop, PersonBox):
+            return person_at(replace(self, crop=None), self.crop)
         return self._people().only_person()
 
     def everybody(self) -> list[Poses]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.core.limits import check_length
-from signdet.formats.crop import Box
+from signdet.formats.crop import SAME_PERSON, Box, PersonBox, iou
 from signdet.poses.base import VISIBLE, Poses, PoseSource
 from signdet.poses.detection import PointStore
 from signdet.poses.skeleton import SHOULDERS
@@ -217,3 +217,18 @@ class Person:
 def people_in(source: Source) -> list[Person]:
     """Everybody who is present for a while. The list is empty if nobody is."""
     return [person for person in map(Person, source.everybody()) if person.is_there]
+
+
+def person_at(source: Source, box: PersonBox) -> Poses:
+    """The person to whom `--people all` gives this box, or nearly."""
+
+    def overlap(person: Person) -> float:
+        left, top, right, bottom = person.box()
+        return iou((left, top, right - left, bottom - top), (box.x, box.y, box.width, box.height))
+
+    nearest = max(people_in(source), key=overlap, default=None)
+    if nearest is None or overlap(nearest) < SAME_PERSON:
+        raise SigndetError(
+            f"{source.path}: has no person with the crop's box. Give one that --people all prints."
+        )
+    return nearest.open()

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS, check_length
-from signdet.formats.crop import Box, Crop
+from signdet.formats.crop import Box, Crop, PersonBox
 from signdet.formats.kinds import refuse_other_kind, wrong_kind
 from signdet.poses.base import CHUNK, Poses
 from signdet.poses.detection import PointStore
-from signdet.poses.people import ListedPeople
+from signdet.poses.people import ListedPeople, person_at
 from signdet.poses.skeleton import point_names
 from signdet.system.files import digest_of, reading
 
@@ -32,6 +32,8 @@ class PoseFile:
     crop: Crop | None = None
 
     def open(self) -> Poses:
+        if isinstance(self.crop, PersonBox):
+            return person_at(replace(self, crop=None), self.crop)
         return self._single() or self._people().only_person()
 
     def everybody(self) -> list[Poses]:
