@@ -133,7 +133,7 @@ def test_against_a_baseline_each_score_has_its_own_and_the_difference_both(signd
 
     row, *notes = text.partition("Against the baseline")[2].splitlines()[3:6]
     assert " ".join(row.split()).count("90.0 (a) 60.0 (b) +30.0 (a, b)") == 1
-    assert notes == [f"(a) custom, new: {UNCHECKED}", f"(b) custom, old: {CONSTANT}"]
+    assert notes == [f"(a) here, new: {UNCHECKED}", f"(b) here, old: {CONSTANT}"]
 
 
 @pytest.mark.parametrize(("signer", "shared"), [("b", "0"), (None, "? (a)")])
