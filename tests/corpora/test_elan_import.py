@@ -225,16 +225,15 @@ def test_the_video_beside_a_file_is_found_however_it_is_linked(links, kind, star
     assert labels()[-1] == ("talk_Anna", f"{start}.0", f"{start + 1}.0", "signing")
 
 
-def test_one_video_stands_in_for_a_camera_each_only_if_the_user_crops_it(signdet):
+def test_one_video_stands_in_for_a_camera_each_and_is_prepared_only_with_crops(signdet):
     files.write_video("elan/talk.mp4", [files.plain(9)] * 5, 1)
     tiers = {"Gloss_A": ("Anna", [(1, 2)]), "Gloss_B": ("Ben", [(2, 3)])}
     files.write_eaf("elan/talk.eaf", tiers, [(f"https://example.org/1{x}1.mp4", 0) for x in "ab"])
 
     signdet(*IMPORT)
-    assert "No video found for talk_Anna, talk_Ben" in signdet.err and "--crop" in signdet.err
 
-    signdet(*IMPORT, "--force", "--crop", "Anna=left", "--crop", "Ben=right")
     assert [row["video"] for row in rows_of("corpus/recordings.csv")] == ["../elan/talk.mp4"] * 2
+    assert "Give each a crop" in signdet.fails("prepare", "dataset=custom", "dataset.root=corpus")
 
 
 def test_a_folder_of_textgrids_is_told_what_it_holds(signdet):

@@ -158,11 +158,7 @@ class ElanFolder:
         ]
         self._check(recordings)
         if lacking := some(one.id for one in recordings if one.video is None):
-            log.warning(
-                "No video found for %s. Try --media DIR, or fill in the table. If one video is "
-                "named like the ELAN file and shows everybody, give each a --crop.",
-                lacking,
-            )
+            log.warning("No video found for %s. Try --media DIR, or fill in the table.", lacking)
         if nameless := some(one.id for one in recordings if not one.signer):
             log.warning("No PARTICIPANT for %s. Fill in the column 'signer'.", nameless)
         return recordings
@@ -204,7 +200,7 @@ class ElanFolder:
 
     def _recording(self, name: str, chosen: ChosenTiers, own: list[Tier]) -> ImportedRecording:
         eaf, signer = chosen.transcript.path, own[0].participant
-        video, offset = self._footage(chosen, own)
+        video, offset = self._footage(chosen.transcript, own)
         duration = _duration(video) if video else inf
         labels = Labels((Span(0.0, inf, "unlabelled"),), str(eaf))
         if chosen.has_labels(own) or self.options.without_labels == "not_signing":
@@ -212,14 +208,11 @@ class ElanFolder:
         crop = _value_for(signer, self.crops, "--crop")
         return ImportedRecording(_id(name, signer), signer, video, crop, duration, labels)
 
-    def _footage(self, chosen: ChosenTiers, own: list[Tier]) -> tuple[Path | None, float]:
+    def _footage(self, transcript: Transcript, own: list[Tier]) -> tuple[Path | None, float]:
         """The participant's video, and where in it the transcript's time 0 lies."""
-        transcript, eaf = chosen.transcript, chosen.transcript.path
-        links, beside = transcript.videos, self._beside(eaf)
-        # As in `predict`, talk.mp4 beside talk.eaf stands in for links that all lead nowhere. Where
-        # several people had a camera each, only the user knows whom it shows.
-        is_clear = len(links) <= 1 or len(chosen.people) == 1 or bool(self.crops)
-        if beside and is_clear and not any(self._locate(eaf, link) for link in links):
+        eaf, links, beside = transcript.path, transcript.videos, self._beside(transcript.path)
+        # As in `predict`, talk.mp4 beside talk.eaf stands in for links that all lead nowhere.
+        if beside and not any(self._locate(eaf, link) for link in links):
             named = self._link(transcript, own) if self.videos else None
             return beside, named.offset if named else transcript.offset_of(eaf.stem)
         link = self._link(transcript, own)
