@@ -82,7 +82,7 @@ def test_other_corpus(follow):
     signing = (np.arange(50) >= 10) & (np.arange(50) < 30)
     (reported,) = json_of("runs/across/report.json")["conditions"]
     assert reported["accuracy"] == pytest.approx(np.mean(np.array(found) == signing))
-    assert (reported["signers"], result_of(evaluated)["dataset"]) == (6, "custom")
+    assert (reported["signers"], result_of(evaluated)["dataset"]) == (6, "corpus")
 
 
 @needs_mediapipe

@@ -72,6 +72,14 @@ def test_a_corpus_without_signers_is_refused_before_its_features(signdet):
     assert not any(Path().rglob("*.h5"))
 
 
+def test_a_corpus_of_one_class_is_refused(signdet):
+    root = custom_corpus(names=list("abcdef"))
+    rows = "".join(f"{name},0,2,other\n" for name in "abcdef")
+    files.write(root / "labels.csv", f"recording,start,end,label\n{rows}")
+
+    assert "has no signing" in signdet.fails(*STUDY, "dataset=custom", f"dataset.root={root}")
+
+
 def test_a_failed_job_is_told_and_is_the_only_one_to_be_repeated(signdet):
     files.write(
         "mine/flaky.py",
@@ -106,7 +114,7 @@ def test_a_failed_job_is_told_and_is_the_only_one_to_be_repeated(signdet):
 def test_a_study_on_two_cores_is_interrupted_in_one_line_and_goes_on(signdet):
     overrides = (*THREE, "seed=0", "datamodule.min_steps=60")
     process = start(
-        *(*STUDY, *overrides, "workers=2"),
+        *(*STUDY, *overrides, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"),
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )

@@ -32,6 +32,7 @@ from signdet.core.recordings import announce_left_out
 from signdet.jobs.train_and_evaluate import check, train
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.runs.writing import now
+from signdet.splits.base import signing_share
 from signdet.splits.leak_check import check_split
 from signdet.splits.train_only import split_of
 from signdet.system.files import File, fingerprint
@@ -69,6 +70,14 @@ class Job:
 
 # A corpus keeps the features that it has read, and the process's next job needs the same.
 _unpickled: Callable[[bytes], PreparedCorpus] = lru_cache(maxsize=3)(pickle.loads)
+
+
+def without_joblib(overrides: Sequence[str]) -> list[str]:
+    """A study does the work of Hydra's joblib launcher itself, so `n_jobs` becomes `workers`."""
+    idle = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=-1")
+    return [
+        one.replace("hydra.launcher.n_jobs=", "workers=") for one in overrides if one not in idle
+    ]
 
 
 def plan(overrides: Sequence[str], config_dir: File | None, runs_here: bool) -> list[Job]:
@@ -155,7 +164,13 @@ def _jobs(
 def _with_corpus(job: Job, corpora: dict[str, bytes]) -> Job:
     key = fingerprint([job.config.values[group] for group in ("dataset", "features", "data_dir")])
     if key not in corpora:
-        corpora[key] = pickle.dumps(job.config.preparation(job.config.features).run())
+        corpus = job.config.preparation(job.config.features).run()
+        if not 0 < signing_share(corpus.recordings) < 1 - 1e-9:
+            raise SigndetError(
+                "The corpus has no signing, or nothing else, so a detector has nothing to tell "
+                "apart. Check its labels, or add recordings of the other class."
+            )
+        corpora[key] = pickle.dumps(corpus)
     return replace(job, corpus=corpora[key])
 
 
@@ -168,8 +183,8 @@ def _check_splits(jobs: Sequence[Job]) -> None:
     announce_left_out(split.left_out)
 
 
-def run_here(jobs: Sequence[Job]) -> list[str]:
-    """Run them, and say how each one ends. Returns why those that failed did."""
+def run_here(jobs: Sequence[Job]) -> None:
+    """Run them all, and say how each one ends. If any fails, that is raised at the end."""
     workers = min(jobs[0].config.workers or _room_for_jobs(jobs[0].config), len(jobs))
     log.info("%d job(s), %d at a time. Logs: %s", len(jobs), workers, jobs[0].log_file.parent)
     failures, durations = [], []
@@ -185,7 +200,11 @@ def run_here(jobs: Sequence[Job]) -> list[str]:
                 durations.append(seconds)
                 left = fmean(durations) * (len(jobs) - number) / workers
                 log.info("%s is done.%s", job, f" About {_time(left)} left." if left else "")
-    return failures
+    if failures:
+        raise SigndetError(
+            f"{len(failures)} of {len(jobs)} jobs failed. The same command repeats only those. "
+            f"The first cause: {failures[0]}"
+        )
 
 
 def _room_for_jobs(config: TrainConfig) -> int:

@@ -23,6 +23,7 @@ also        seed, output_dir, data_dir, resume=true, init_from=RUN|builtin, test
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,29 +65,32 @@ def run_study(*overrides: Overrides, config_dir: File | None = None) -> Path:
     The arguments are those of `train`. Text may also sweep, as in "model=pose_lstm,pose_tcn".
     """
     from signdet.commands.hydra_app import run_hydra
-    from signdet.commands.report import write_report
-    from signdet.commands.study import plan, run_here
+    from signdet.commands.study import plan, run_here, without_joblib
 
-    words = list(dict.fromkeys([_STUDY, *as_words(overrides)]))
+    words = without_joblib(list(dict.fromkeys([_STUDY, *as_words(overrides)])))
     settings = [word for word in words if not word.lstrip("+~").startswith("hydra")]
-    has_launcher = settings != words
     with importing_from(config_dir):
-        jobs = plan(settings, config_dir, runs_here=not has_launcher)
-    if has_launcher:
-        folds = [] if "split.folds" in keys_of(words) else [f"split.folds={jobs[0].folds}"]
-        options = option_words(config_dir=config_dir)
-        run_hydra("train", _train_and_print, ["-m", *options, *words, *folds])
-    failures = [] if has_launcher else run_here(jobs)
-
+        jobs = plan(settings, config_dir, runs_here=settings == words)
     folder = os.path.commonpath([job.config.output_dir for job in jobs])
-    if len(failures) < len(jobs):
-        page = write_report(folder, verbose=True)
-        print(f"\nReport: {page}")
-    if failures:
-        raise SigndetError(
-            f"{len(failures)} of {len(jobs)} jobs failed. The same command repeats only those. "
-            f"The first cause: {failures[0]}"
-        )
+    try:
+        if settings == words:
+            run_here(jobs)
+        else:
+            folds = [] if "split.folds" in keys_of(words) else [f"split.folds={jobs[0].folds}"]
+            options = option_words(config_dir=config_dir)
+            run_hydra("train", _train_and_print, ["-m", *options, *words, *folds])
+    except SigndetError:
+        with suppress(SigndetError):  # no job may have finished
+            _report(folder)
+        raise
+    return _report(folder)
+
+
+def _report(folder: str) -> Path:
+    from signdet.commands.report import write_report
+
+    page = write_report(folder, verbose=True)
+    print(f"\nReport: {page}")
     return page
 
 
