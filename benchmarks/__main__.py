@@ -10,6 +10,8 @@ from pathlib import Path
 NAMES = (
     "video",
     "video_loops",
+    "folder",
+    "study",
     "defaults",
     "score",
     "training",

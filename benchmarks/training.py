@@ -41,7 +41,8 @@ def run(folder):
     ours = {"Training": [68, 1, 1], "With a pass over dev": [60, 20, 20]}
     speeds = {name: speed(folder, ratios) for name, ratios in ours.items()}
     speeds |= {name: keras("training", json.dumps(frames)) for name, frames in lengths.items()}
-    for work, name in product(ours, lengths):
+    speeds["our windows"] = keras("training", json.dumps([250] * 64 * 40), 64)
+    for work, name in product(ours, [*lengths, "our windows"]):
         ratio(
             f"{work}, against Keras on {name}", speeds[work] / 1e3, speeds[name] / 1e3, "k frames/s"
         )

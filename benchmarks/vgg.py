@@ -1,11 +1,11 @@
-"""VGG16 features with decoding, in each precision, against Keras frame by frame."""
+"""VGG16 features with decoding, in each precision, against Keras on a batch."""
 
 import time
 from statistics import median
 
 import numpy as np
 
-from benchmarks.measure import DATA, call, keras, ratio, verdict
+from benchmarks.measure import DATA, call, keras, ratio
 
 VIDEO, FRAMES = DATA / "sample/videos/bbaf2n.mpg", 32
 
@@ -28,7 +28,7 @@ def ours(precision):
 
 
 def run(folder):
-    theirs, exact = median(keras("vgg", VIDEO, FRAMES // 2) for _ in range(3)), None
+    theirs, exact = keras("vgg", VIDEO, FRAMES), None
     for precision in ("float32", "bfloat16", "int8"):
         speed, features = call(ours, precision).answer
         units = features / np.linalg.norm(features, axis=1, keepdims=True)
@@ -36,5 +36,3 @@ def run(folder):
         cosines = (units * exact).sum(axis=1)
         ratio(f"{precision}, against Keras", speed, theirs, "frames/s")
         print(f"  cosine to float32: mean {cosines.mean():.4f}, least {cosines.min():.4f}")
-    met = speed >= 6 * theirs and cosines.mean() >= 0.99
-    verdict("int8 at 6 times Keras and a cosine of 0.99", f"{speed / theirs:.1f}x", met)

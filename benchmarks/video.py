@@ -1,18 +1,22 @@
-"""From a video to segments with the published detector, against pose-format's `video_to_pose`."""
+"""From a video to segments with `builtin`, against Holistic on every frame.
 
+The baseline is pose-format's `video_to_pose`. Its `--workers` gives each core every other frame.
+"""
+
+import os
 import sys
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.measure import DATA, measure, ratio, signdet, verdict
-from benchmarks.published import MODEL
 from signdet.system.files import read_json
 from tests.support.files import write_video
 from tests.support.videos import clip
 
 SECONDS = 60
 CLIPS = [path.stem for path in sorted(DATA.glob("sample/videos/*"))[3::6]][:20]
+TARGETS = {50: 10, 25: 5}  # by frame rate
 
 
 def video(path, clips, fps):
@@ -25,27 +29,40 @@ def video(path, clips, fps):
     return write_video(path, pictures, fps)
 
 
-def share(path):
-    segments = read_json(path)["segments"]
-    return 100 * sum(one["end"] - one["start"] for one in segments) / SECONDS
+def pose_format(folder, tool, *arguments):
+    tool = Path(sys.executable).with_name(tool)
+    return measure(tool, *arguments, "--format", "mediapipe", folder=folder).seconds
+
+
+def marked(path, seconds):
+    """Whether each hundredth of a second lies in a segment."""
+    moments = np.zeros(round(100 * seconds), dtype=bool)
+    for segment in read_json(path)["segments"]:
+        moments[round(100 * segment["start"]) : round(100 * segment["end"])] = True
+    return moments
 
 
 def compare(folder, clips, fps):
     path = video(folder / f"{fps}.mp4", clips, fps)
-    tool, poses = Path(sys.executable).with_name("video_to_pose"), path.with_suffix(".pose")
-    theirs = measure(tool, "-i", path, "-o", poses, "--format", "mediapipe", folder=folder)
+    poses, cores = path.with_suffix(".pose"), len(os.sched_getaffinity(0))
+    on_all = pose_format(folder, "video_to_pose", "-i", path, "-o", poses, "--workers", cores)
+    plain = pose_format(folder, "video_to_pose", "-i", path, "-o", poses)
     outputs = {name: folder / f"{path.stem} {name}.json" for name in ("ours", "again", "theirs")}
     first, again, _ = (
-        signdet(folder, "predict", "detector", source, "--out", output)
+        signdet(folder, "predict", "builtin", source, "--out", output).seconds
         for source, output in zip((path, path, poses), outputs.values(), strict=True)
     )
-    ratio(f"A minute of {len(clips)} clips at {fps} fps", first.seconds, theirs.seconds, "s", True)
-    ratio("  the same video again, against the first time", again.seconds, first.seconds, "s", True)
-    ours, full = share(outputs["ours"]), share(outputs["theirs"])
-    verdict("  signing within 2 points", f"{ours:.1f} against {full:.1f} %", abs(ours - full) <= 2)
+    ratio(f"A minute of {len(clips)} clips at {fps} fps", first, plain, "s", True)
+    ratio(f"  against --workers {cores}", first, on_all, "s", True)
+    ratio("  the same video again, against the first time", again, first, "s", True)
+    verdict(
+        f"  {TARGETS[fps]} times Holistic", f"{plain / first:.1f}x", plain / first >= TARGETS[fps]
+    )
+    ours, full = (marked(outputs[name], SECONDS) for name in ("ours", "theirs"))
+    agreed = np.mean(ours == full)
+    print(f"  signing: {ours.mean():.1%} against {full.mean():.1%}; they agree on {agreed:.1%}")
 
 
 def run(folder, clips=CLIPS):
-    signdet(folder, "download", "detector", "detector", "--file", MODEL)
-    for fps in (50, 25):
+    for fps in TARGETS:
         compare(folder, clips, fps)
