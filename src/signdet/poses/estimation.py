@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
-from signdet.formats.crop import Box, Crop
+from signdet.formats.crop import Box, Crop, PersonBox
 from signdet.formats.hdf5 import open_hdf5, writing_hdf5
 from signdet.formats.video import Video
 from signdet.poses.base import Poses, shoulder_steps, shoulder_widths
 from signdet.poses.detection import PERSON_WIDTH, Frames, Row, Search, detect, slices, table_of
 from signdet.poses.holistic import BODY, LAYOUTS, SHOULDER_ROWS, Estimator
-from signdet.poses.people import CROP, CROP_OR_ALL, SAME_SIZE, require_one_person
+from signdet.poses.people import CROP, CROP_OR_ALL, SAME_SIZE, person_at, require_one_person
 from signdet.poses.skeleton import HOLISTIC
 from signdet.poses.tracking import PRESENT, Detections, Trajectory, find_tracks, trajectories
 from signdet.system.cache import cached_file, is_cached
@@ -44,6 +44,8 @@ class EstimatedPoses:
     detail: Detail = field(default=Detail(), compare=False)  # follows from the features' settings
 
     def open(self) -> Poses:
+        if isinstance(self.crop, PersonBox):
+            return person_at(replace(self, crop=None), self.crop)
         frames = Frames.of(Video(self.path, self.crop))
         if not is_cached(frames.key("people"), ".npy"):
             estimate(frames, self.detail, search=True)  # decodes the video once for both
