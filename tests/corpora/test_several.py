@@ -8,6 +8,7 @@ import pytest
 import signdet as api
 from signdet.core.errors import SigndetError
 from tests.support import files
+from tests.support.corpora import dgs_corpus
 from tests.support.running import BRIEF, only_run, result_of
 
 
@@ -122,3 +123,20 @@ def test_a_corpus_goes_by_its_folder_and_its_run_resumes_after_a_renaming(signde
 
     assert only_run() == run and run.name.startswith("talks-pose_lstm")
     assert (result_of(run)["dataset"], other.result.dataset) == ("talks", "dgs-custom")
+
+
+def test_a_member_may_be_another_kind_of_corpus():
+    corpus("a", {"r": "anna"}, 700)
+    dgs_corpus("dgs")
+    mix = "[a,{root:dgs,_target_:DgsCorpus,labels:glosses}]"
+
+    both = joined(mix)
+
+    assert {"anna", "mue-01"} < set(signers(both).values())
+    assert len({header.width for header in both.store.headers.values()}) == 1
+
+
+@pytest.mark.parametrize("entry", ["label:sign", "columns:x", "train_only:no", "complte:true"])
+def test_a_wrong_entry_is_refused_by_its_key(entry):
+    with pytest.raises(SigndetError, match=entry.partition(":")[0]):
+        joined(f"[{{root:a,{entry}}}]")

@@ -60,8 +60,10 @@ def _prepare_and_print(composition: "Composition") -> None:
     signers = len({recording.signer for recording in recordings} - {None})
     kind = "synthetic recordings" if about.synthetic else "recordings"
     table = values["dataset"].get("signers") or corpus.folder / "signers.csv"
+    places = f"Prepared corpus: {corpus.folder}\nSigner table: {table}"
+    if "corpora" in values["dataset"]:
+        places = f"Each corpus has a folder of its own in {values['data_dir']}"
     print(
         f"{len(recordings)} {kind}, {hours} hours, {signers} "
-        f"{about.unit}s, {len(corpus.left_out)} left out\n"
-        f"Prepared corpus: {corpus.folder}\nSigner table: {table}"
+        f"{about.unit}s, {len(corpus.left_out)} left out\n{places}"
     )

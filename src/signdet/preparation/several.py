@@ -2,13 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import (
-    CLASSES,
     ROUNDING,
     LeftOut,
     Recording,
@@ -17,6 +16,7 @@ from signdet.core.recordings import (
     flatten,
     same_footage,
 )
+from signdet.core.validation import check_arguments
 from signdet.corpora.base import Provenance
 from signdet.corpora.custom import CustomCorpus
 from signdet.formats.signer_ids import one_spelling, signer_key
@@ -30,8 +30,9 @@ from signdet.system.parts import Part
 class Member:
     name: str
     corpus: Part
-    columns: Mapping[str, str]  # for the recordings that lack them
-    label: str | None  # replaces the label of all labelled time
+    columns: Mapping[str, str] = field(default_factory=dict)  # for the recordings that lack them
+    label: Literal["signing", "speaking", "other"] | None = None  # of all labelled time
+    train_only: bool = False
 
     def recording(self, one: Recording, name: str, signer: str | None) -> Recording:
         if self.label:
@@ -39,6 +40,8 @@ class Member:
             unlabelled = [span for span in one.spans if span.label == "unlabelled"]
             one = replace(one, spans=flatten([*spans, *unlabelled]))
         columns = {**self.columns, **one.columns, "corpus": self.name}
+        if self.train_only:
+            columns["train_only"] = "true"
         return replace(one, id=name, signer=signer, columns=columns)
 
 
@@ -67,24 +70,23 @@ class SeveralCorpora(CustomCorpus):
         return members
 
     def _member(self, entry: str | dict[str, Any]) -> Member:
-        own = dict(entry) if isinstance(entry, dict) else {"root": entry}
+        own: dict[str, Any] = dict(entry) if isinstance(entry, dict) else {"root": entry}
         if "root" not in own:
             raise SigndetError(f"dataset.corpora has {entry}, which lacks `root`, its folder.")
         for key in ("root", "signers"):
             if own.get(key) is not None:
                 own[key] = str(self.folder / Path(str(own[key])).expanduser())
-        name = str(own.pop("name", Path(own["root"]).resolve().name))
-        columns = {key: str(value) for key, value in own.pop("columns", {}).items()}
-        if own.pop("train_only", False):
-            columns["train_only"] = "true"
-        if (label := own.pop("label", None)) not in (None, *CLASSES):
-            raise SigndetError(f"dataset.corpora has label:{label}. Give one of {some(CLASSES)}.")
+        about = {
+            key: own.pop(key) for key in ("name", "columns", "label", "train_only") if key in own
+        }
+        check_arguments(Member, about, "dataset.corpora")
+        about.setdefault("name", Path(own["root"]).resolve().name)
         defaults: dict[str, Any] = {"skip_bad": self.skip_bad}
         if "_target_" not in own:
             defaults |= {"_target_": "CustomCorpus", "without_labels": self.without_labels}
             if own.keys().isdisjoint(["complete", "partial"]):  # the two exclude each other
                 defaults |= {"complete": self.complete, "partial": self.partial}
-        return Member(name, Part.of(defaults | own, "dataset.corpora"), columns, label)
+        return Member(corpus=Part.of(defaults | own, "dataset.corpora"), **about)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,8 @@ class JointPreparation(Preparation):
 
     def _of(self, member: Member) -> Preparation:
         kind = member.corpus.target.removesuffix("Corpus").lower()  # as in dataset=custom
-        return Preparation(**vars(self) | {"name": kind, "corpus": member.corpus.build()})
+        corpus = member.corpus.build()
+        return Preparation(kind, corpus, self.extractor, self.features, self.data_dir, self.workers)
 
     def stored_features(self) -> list[dict[str, Any]]:
         return [one for own in self.corpus.members() for one in self._of(own).stored_features()]
