@@ -54,6 +54,11 @@ def teach(config: TrainConfig, start: Run, out: Path, command: str) -> Run:
                 folder / FEATURE_STATISTICS, read_checkpoint(start.folder / FEATURE_STATISTICS)
             )
         else:
+            log.warning(
+                "%s has no statistics of its training data, so teaching makes it forget more. Use "
+                "the result only on videos like these, or teach builtin.",
+                start.name,
+            )
             write_statistics(folder, training.data, training.data.scoring_batches("train"), True)
         log.info("Teaching. Below, dev is the time that it learns from.")
         progress = training.fit(folder, [])
