@@ -189,3 +189,15 @@ def test_labels_in_another_format_are_refused_by_its_name(signdet, name, text, k
     said = signdet.fails("score", "p.csv", "--labels", write(name, text), *REST[2:])
 
     assert kind in said.partition(":")[2].partition(":")[2] and "tab-delimited" in said
+
+
+def test_boundaries_are_those_of_a_chain_and_never_the_edges_of_the_scored_time(signdet):
+    labels = "talk,0,1,signing\ntalk,3,4,signing\ntalk,4.5,6,signing\ntalk,8,10,signing\n"
+    write("labels.csv", f"recording,start,end,label\n{labels}quiet,0,5,signing\n")
+    write("p.csv", "recording,start,end\ntalk,0.9,1.1\ntalk,2.6,5\ntalk,5.5,6.3\ntalk,8.2,9\n")
+
+    signdet("score", "p.csv", *REST)
+
+    # The starts are off by 0.4 and 0.2, and the ends by 0.1 and 0.3. In quiet nothing was found.
+    off = [(row["start_off"], row["end_off"]) for row in rows_of("run/mistakes.csv")]
+    assert off == [("n/a", "n/a"), ("0.30", "0.20")]

@@ -61,16 +61,22 @@ def teach(
         if root is None:
             data_dir = compose("train", own, config_dir)["data_dir"]
             root = Path(data_dir, "imported", fingerprint(source.resolve()), source.resolve().stem)
-            import_eaf(
-                source,
-                tiers=patterns or f"{TIER}*",
-                out=root,
-                complete=complete,
-                partial=partial,
-                without_labels="leave_out",
-                close_gaps=close_gaps,
-                force=True,
-            )
+            try:
+                import_eaf(
+                    source,
+                    tiers=patterns or f"{TIER}*",
+                    out=root,
+                    complete=complete,
+                    partial=partial,
+                    without_labels="leave_out",
+                    close_gaps=close_gaps,
+                    force=True,
+                )
+            except SigndetError as error:
+                raise SigndetError(
+                    f"{error} A predicted tier counts once it is corrected. For an option that "
+                    "`teach` lacks, run `signdet import-eaf`, and teach with its corpus."
+                ) from error
         dataset = {"root": root, "complete": complete, "partial": partial}
         ours = as_words(["experiment=teach", {"init_from": start.name, "dataset": dataset}])
         config = settle(Composition.of("train", [*ours, *own], config_dir), TrainConfig)

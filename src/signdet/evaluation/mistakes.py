@@ -11,7 +11,6 @@ from signdet.core.text import UNDEFINED, columns
 from signdet.evaluation.counts import Counts
 from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import THRESHOLD
-from signdet.features.base import ranges_of
 from signdet.formats.tables import write_table
 
 MISTAKES = "mistakes.csv"
@@ -36,13 +35,16 @@ class Mistakes:
         scored, true, found = np.zeros((3, frames), dtype=bool)
         scored[decisions.index], true[decisions.index] = True, decisions.signing
         found[decisions.index] = decisions.probabilities >= THRESHOLD
-        starts, ends = [], []
-        for first, stop in ranges_of(true | found):
-            if (true[first:stop] & found[first:stop]).any():
-                right, ours = (first + np.flatnonzero(one[first:stop]) for one in (true, found))
-                starts += [(ours[0] - right[0]) / fps] if scored[right[0] - 1] else []
-                ends += [(ours[-1] - right[-1]) / fps] if scored[right[-1] + 1] else []
-        return cls(decisions.recording.id, decisions.counts(), starts, ends)
+        chains = np.flatnonzero(np.diff(true | found, prepend=False)).reshape(-1, 2)
+        shared = np.flatnonzero(true & found).searchsorted(chains)
+        firsts, stops = chains[shared[:, 0] < shared[:, 1]].T
+        (first, last), (our_first, our_last) = (
+            (own[own.searchsorted(firsts)], own[own.searchsorted(stops) - 1])
+            for own in map(np.flatnonzero, (true, found))
+        )
+        starts = (our_first - first)[scored[first - 1]] / fps
+        ends = (our_last - last)[scored[last + 1]] / fps
+        return cls(decisions.recording.id, decisions.counts(), starts.tolist(), ends.tolist())
 
     @property
     def cells(self) -> list[str]:
