@@ -215,6 +215,14 @@ def test_an_array_whose_labels_fit_it_either_way_round_needs_a_label_at_its_end(
     signdet("prepare", *COMPLETE)
 
 
+def test_a_width_that_networks_give_leaves_no_doubt(signdet):
+    one_recording(np.zeros((30, 16)), 1, "1,3")
+
+    signdet("prepare", *COMPLETE)
+
+    assert prepared_recording()["duration"] == 30
+
+
 def test_arrays_that_are_shorter_than_their_videos_need_an_offset(signdet):
     # Windows of 16 frames in steps of one through 250 frames give 235 rows. One array is whole.
     one_recording(np.zeros((235, 4)), 25, "1,9", video_seconds=10)

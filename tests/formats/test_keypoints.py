@@ -361,4 +361,5 @@ def test_the_movement_is_the_same_in_any_format_and_size():
     (movement,) = {copy.movement() for copy in copies}
 
     assert movement not in (None, saved(person(1, 20, (5, 15))).movement())
-    assert saved(POINTS[[0] * 20]).movement() is None
+    assert movement != saved(person(0, 20, (0, 8))).movement()  # only the hands differ
+    assert saved(POINTS[[0] * 15 + [9] * 5]).movement() is None

@@ -71,17 +71,17 @@ def test_the_same_points_give_the_same_probabilities_in_every_format(signdet, ru
 
 def test_predict_asks_for_what_a_file_does_not_say(signdet, run):
     np.savez("a.npz", talk=np.random.default_rng(0).random((30, 75, 3)))
-    command = ["predict", run, "a.npz:talk", "--out", "a.json"]
+    command, options = ["predict", run, "a.npz:talk", "--out", "a.json"], {}
 
-    for asked, answer in (
-        ("--fps", ["--fps", 25]),
-        ("mediapipe-75 with --skeleton", ["--skeleton", "mediapipe-75"]),
-        ("--picture-size", ["--picture-size", "16:9"]),
-        ("'mediapipe-75 depth' or", ["--skeleton", "mediapipe-75 depth"]),
+    for asked, option, answer in (
+        ("--fps", "--fps", 25),
+        ("mediapipe-75 with --skeleton", "--skeleton", "mediapipe-75"),
+        ("--picture-size", "--picture-size", "16:9"),
+        ("'mediapipe-75 depth' or", "--skeleton", "mediapipe-75 depth"),
     ):
-        assert asked in signdet.fails(*command)
-        command += answer
-    signdet(*command)
+        assert asked in signdet.fails(*command, *options.values())
+        options[option] = f"{option}={answer}"
+    signdet(*command, *options.values())
 
 
 def test_a_copy_in_another_format_is_known_footage(signdet, run):

@@ -31,6 +31,7 @@ class ArrayTiming(NamedTuple):
 
     array: ArrayFile
     rows: int
+    width: int
     seconds: float
     transposed_seconds: float  # if the second axis is time
     video_seconds: float | None
@@ -101,7 +102,7 @@ class Precomputed(Extractor):
         if video and video.path.exists():
             video_seconds = cache.about(video.path, "duration", lambda: video.timing().duration)
         seconds, transposed = self.duration(rows, array.fps), self.duration(width, array.fps)
-        return ArrayTiming(array, rows, seconds, transposed, video_seconds, entry.labels)
+        return ArrayTiming(array, rows, width, seconds, transposed, video_seconds, entry.labels)
 
     def check_together(self, timings: Sequence[ArrayTiming]) -> None:
         """Refuse the mistakes that no single array shows."""
@@ -125,7 +126,8 @@ def _refuse_unreached_ends(timings: Sequence[ArrayTiming]) -> None:
     if any(one.labels.is_open_ended for one in timings):
         return
     first = timings[0]
-    fit_transposed = all(
+    # Networks give a multiple of 8 values. Where only the width is one, it is the width.
+    fit_transposed = (first.rows % 8 == 0 or first.width % 8 != 0) and all(
         one.rows == first.rows and one.labels.end - ROUNDING <= one.transposed_seconds < one.seconds
         for one in timings
     )

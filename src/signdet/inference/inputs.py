@@ -27,13 +27,13 @@ def media_of(
     path: Path,
     fps: float | None,
     crop: str,
-    extractor: Extractor | None = None,
+    extractor: Extractor,
     skeleton: str = "",
     picture_size: str = "",
 ) -> Media:
     """An array holds features if the run takes those, and else keypoints."""
     file, part, remedy = existing_file(path), Crop.parse(crop, str(path)), "Give it with --fps."
-    if is_array_file(file) and (extractor is None or _takes_features(extractor)):
+    if is_array_file(file) and _takes_features(extractor):
         if part is not None:
             raise SigndetError(f"{path}: holds features, which cannot be cropped.")
         return Media(features=feature_source(path, fps, remedy))

@@ -9,11 +9,12 @@ import numpy as np
 
 from signdet.core.limits import check_length
 from signdet.formats.crop import Box
-from signdet.poses.skeleton import SHOULDERS, Rows, select
+from signdet.poses.skeleton import ARMS, SHOULDERS, Rows, select
 from signdet.system.files import fingerprint
 
 CHUNK = 2048  # frames held in memory at a time
 VISIBLE = 0.5  # MediaPipe only guesses the body points whose visibility is not above this
+_FEWEST_PLACES = 8  # of the shoulders, for `movement` to tell a recording from others
 
 
 @dataclass(frozen=True)
@@ -60,20 +61,19 @@ class Poses:
         return bool(np.any(self.widths() > 0))
 
     def movement(self) -> str | None:
-        """A hash of how the shoulders move, which is the same in any format and picture size.
+        """A hash of how shoulders and hands move, which is the same in any format and size.
 
-        It takes their mean places in each quarter of the time, since means outlast rounding. None
-        if they stand still, as only generated ones do.
+        It takes their mean places in each quarter of the time, since means outlast rounding. It is
+        None if the shoulders stand still, as only generated ones do.
         """
-        shoulders = self.points(select(SHOULDERS, self.names, self.origin)).astype(np.float64)
-        shoulders = shoulders[~np.isnan(shoulders).any(axis=(1, 2))]
-        if len(shoulders) < 4 or not shoulders.any(axis=(0, 1)).all():
+        hands = [name for name in ("left_hand/0", "right_hand/0") if name in self.names]
+        names = select((*SHOULDERS, *(hands or ARMS)), self.names, self.origin)
+        points = np.nan_to_num(self.points(names)).astype(np.float64)
+        if len(np.unique(points[:, :2], axis=0)) < _FEWEST_PLACES:
             return None
-        means = np.array([quarter.mean(axis=0) for quarter in np.array_split(shoulders, 4)])
-        places = np.rint(10_000 * means / np.abs(shoulders).mean(axis=(0, 1))).astype(int)
-        return (
-            fingerprint([self.length, places.tolist()], 32) if (places != places[0]).any() else None
-        )
+        means = np.array([quarter.mean(axis=0) for quarter in np.array_split(points, 4)])
+        places = np.rint(10_000 * means / np.abs(points).mean(axis=(0, 1))).astype(int)
+        return fingerprint([self.length, places.tolist()], 32)
 
 
 class PoseSource(Protocol):

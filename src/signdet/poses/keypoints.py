@@ -197,9 +197,9 @@ class KeypointFile:
             return 1, 1
         if self.picture_size is None:
             raise SigndetError(
-                f"{self}: its points are shares of the picture, so its shape is needed. Give "
-                "its width and height, as in 1280x720, with --picture-size or in a column "
-                "'picture_size' of recordings.csv. If x and y have the same unit, give 1x1."
+                f"{self}: its points are not in pixels. For shares of the picture, give its width "
+                "and height, as in 1280x720, with --picture-size or in a column 'picture_size' of "
+                "recordings.csv. For metres, or any other unit that x and y share, give 1x1."
             )
         return self.picture_size
 
