@@ -15,7 +15,7 @@ from benchmarks.measure import DATA, ratio, signdet, verdict
 from benchmarks.video import marked, pose_format
 
 CACHED_VIDEOS = 100_000
-FILES_A_VIDEO = ".json", ".npy", ".h5", ".checksum", ".2.checksum"
+FILES_A_VIDEO = ".json", ".npy", ".points", ".checksum", ".2.checksum"
 
 
 def rows(path):

@@ -58,13 +58,17 @@ def test_taking_files_does_not_list_the_cache_each_time(folder, monkeypatch):
 def test_a_full_cache_drops_the_file_that_was_used_longest_ago(folder, monkeypatch):
     for key in "abc":
         take(key, bytes(1000))
-    for file in [*folder.iterdir(), folder.with_name(".trimmed")]:
+    for file in folder.iterdir():
         os.utime(file, (0, 0))
-    monkeypatch.setattr(cache, "_MOST_BYTES", 1500)
+    monkeypatch.setattr(cache, "_MOST_BYTES", 2500)
+    monkeypatch.setattr(cache, "_BYTES_BETWEEN_TRIMS", 5 * cache._BYTES_FOR_A_MARK)
 
     take("a")
+    take("d", bytes(1))
+    assert all(is_cached(key, ".bin") for key in "abcd")  # too little is new to list the cache
+    take("e", bytes(1000))
 
-    assert [is_cached(key, ".bin") for key in "abc"] == [True, False, False]
+    assert [is_cached(key, ".bin") for key in "abcde"] == [True, False, False, True, True]
 
 
 @pytest.mark.parametrize(

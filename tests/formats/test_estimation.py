@@ -133,7 +133,7 @@ def test_one_estimate_serves_predict_and_evaluate_and_can_be_saved(
 @needs_mediapipe
 def test_a_damaged_cache_or_none_at_all_only_costs_time(video, cache, monkeypatch):
     first = body(video, Detail(BODY, 5))
-    (poses,), (people,) = cache.glob("*.h5"), cache.glob("*.npy")
+    (poses,), (people,) = cache.glob("*.points"), cache.glob("*.npy")
     detections = people.read_bytes()
     for stored in (poses, people):
         content = bytearray(stored.read_bytes())
@@ -145,3 +145,22 @@ def test_a_damaged_cache_or_none_at_all_only_costs_time(video, cache, monkeypatc
 
     monkeypatch.setenv("SIGNDET_CACHE", str(video))  # a file, so no folder can be made in it
     np.testing.assert_array_equal(body(video, Detail(BODY, 5)), first)
+
+
+def test_a_folder_gives_the_same_on_all_cores_as_on_one(signdet, data, cache, monkeypatch):
+    Path("in").mkdir()
+    for name in ("12328", "01558", "65204"):
+        files.write_video(f"in/{name}.mp4", clip(data, name, (320, 240), 25), 25)
+    files.write("in/10000.mp4", "no video")
+    monkeypatch.setattr(estimation, "available_cores", lambda: 2)
+    with monkeypatch.context() as patched:
+        forbid_estimating(patched)  # in this process, which leaves it to the workers
+        side_by_side = package.predict("builtin", "in", out="two", format="json")
+    shutil.rmtree(cache)
+    monkeypatch.setattr(estimation, "available_cores", lambda: 1)
+
+    in_turn = package.predict("builtin", "in", out="one", format="json")
+
+    assert [row.status for row in side_by_side.rows] == ["done", "failed", "done", "done"]
+    assert side_by_side.rows == in_turn.rows
+    assert json_of("two/12328.json") == json_of("one/12328.json")

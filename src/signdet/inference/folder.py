@@ -9,11 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signdet.core.errors import SetupError, SigndetError, explain
+from signdet.corpora.base import Media
+from signdet.formats.crop import Crop
+from signdet.formats.video import Video
 from signdet.inference import tables
 from signdet.inference.decisions import DECISIONS, Decisions, Lane, lanes_of, video_key
-from signdet.inference.inputs import find_inputs, inputs_for_fps, origin_of
+from signdet.inference.inputs import find_inputs, inputs_for_fps, is_read_as_video, origin_of
 from signdet.inference.job import Job, Request
 from signdet.inference.prediction import Row, describe_shares
+from signdet.poses.estimation import EstimatedPoses, estimated_ahead
 from signdet.system.files import fingerprint, locked, printable, remove_abandoned_partials
 from signdet.system.outputs import Origin, entries_in, open_record, real_place
 from signdet.system.workers import with_progress
@@ -65,7 +69,10 @@ def predict_folder(
             remove_abandoned_partials(top / subfolder)
 
     finished, rows = finished_in(folder, kind), []
-    for path, name in with_progress(_with_names(wanted, finished), "Predicting", len(wanted)):
+    names = dict(_with_names(wanted, finished))
+    ready = _as_they_get_ready(request, names, finished)
+    for path in with_progress(ready, "Predicting", len(names)):
+        name = names[path]
         try:
             if printable(path) != str(path):
                 raise SigndetError(f"{path}: has a name that is not UTF-8. Rename it.")
@@ -78,6 +85,8 @@ def predict_folder(
             log.warning("%s", message := printable(explain(error)))
             rows.append(Row(name, str(path), "kept" if name in finished else "failed", message))
 
+    place = {name: number for number, name in enumerate(names.values())}
+    rows.sort(key=lambda row: place[row.recording])
     if other := sum(row.status == "skipped" and row.everybody != request.everybody for row in rows):
         log.info(
             "%d input(s) were done %s --people all, and stay so. --force does them again.",
@@ -96,6 +105,21 @@ def predict_folder(
         tables.write_spans(folder, lanes)
         tables.write_corpus(folder, lanes, changed_inputs(lanes))
     return Summary(rows, folder / tables.SUMMARY)
+
+
+def _as_they_get_ready(
+    request: Request, names: Mapping[Path, str], finished: Finished
+) -> Iterator[Path]:
+    """Every input once. Short videos come first, as their poses are estimated on all cores."""
+    crop, left = Crop.parse(request.crop, "--crop"), dict(names)
+    new = (path for path, name in names.items() if request.force or name not in finished)
+    videos = (Media(video=Video(path, crop)) for path in new if is_read_as_video(path))
+    sources = map(request.detector.extractor.source, videos)
+    estimated = [source for source in sources if isinstance(source, EstimatedPoses)]
+    for path in estimated_ahead(estimated, request.everybody):
+        del left[path]
+        yield path
+    yield from left
 
 
 def lanes_in(folder: Path, finished: Finished) -> list[Lane]:
@@ -152,6 +176,8 @@ def _with_names(wanted: Mapping[Path, str], finished: Finished) -> Iterator[tupl
     }
 
     def name_before_moving(path: Path, name: str) -> str | None:
+        if not unclaimed:  # hashing all inputs now would hold up the first result
+            return None
         with suppress(SigndetError, OSError):  # its job will report that
             digest = origin_of(path).digest
             for earlier in (name, gone.get((path.name, digest))):

@@ -240,12 +240,16 @@ class Frames:
         pictures = self.video.lazy_frames(self.fps, [(number, number + 1) for number in numbers])
         return zip(numbers, pictures, strict=True)
 
-    def in_parts(self, work: Callable[[range], Outcome], title: str) -> Iterator[Outcome]:
-        """The outcome for each range of frames, in the order in which they end."""
+    @property
+    def parts(self) -> list[range]:
         count = math.ceil(self.length / self.fps / _LONGEST_PART)
         edges = (number * self.length // count for number in range(count + 1))
-        parts = [range(first, stop) for first, stop in pairwise(edges)]
-        return each(work, parts, title, unit="part") if count > 1 else map(work, parts)
+        return [range(first, stop) for first, stop in pairwise(edges)]
+
+    def in_parts(self, work: Callable[[range], Outcome], title: str) -> Iterator[Outcome]:
+        """The outcome for each range of frames, in the order in which they end."""
+        parts = self.parts
+        return each(work, parts, title, unit="part") if len(parts) > 1 else map(work, parts)
 
 
 class Search:

@@ -4,9 +4,10 @@ MediaPipe estimates one person at a time, so where there are several, it is show
 the picture. The poses are kept in the user's cache, so a video is estimated only once.
 """
 
+import logging
 import math
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from signdet.poses.people import CROP, CROP_OR_ALL, SAME_SIZE, person_at, requir
 from signdet.poses.skeleton import HOLISTIC
 from signdet.poses.tracking import PRESENT, Detections, Trajectory, find_tracks, trajectories
 from signdet.system.cache import cached_file, is_cached
+from signdet.system.workers import available_cores, outcomes_of
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,29 @@ class EstimatedPoses:
         return _People(Frames.of(Video(self.path, self.crop))).everybody(self.detail)
 
 
+def estimated_ahead(sources: Sequence[EstimatedPoses], everybody: bool) -> Iterator[Path]:
+    """Estimate short videos side by side, and yield each one's path once its poses are cached.
+
+    A long video is passed over, since its parts use all cores. So is one that fails.
+    """
+    if (workers := min(available_cores(), len(sources))) > 1:
+        # With few videos, the other cores would wait for one that has several parts.
+        most_parts = min(len(sources) // workers, _PARTS_FOR_A_CORE * workers)
+        work = partial(_estimate_if_short, everybody, most_parts)
+        with outcomes_of(work, sources, workers) as paths:
+            yield from filter(None, paths)
+
+
+def _estimate_if_short(everybody: bool, most_parts: int, source: EstimatedPoses) -> Path | None:
+    logging.disable()  # whoever opens the poses next says the same, warnings and errors too
+    with suppress(Exception):
+        if len(Frames.of(Video(source.path, source.crop)).parts) <= most_parts:
+            (source.everybody if everybody else source.open)()
+            return source.path
+    return None
+
+
+_PARTS_FOR_A_CORE = 4  # a video with more of them keeps all cores busy by itself
 # Enough to see whether hands move. It is fixed, so that the answer is the same for every model.
 _ONLOOKER = Detail(BODY, 10)
 
@@ -176,6 +201,7 @@ def _around(boxes: Iterable[Box]) -> Box:
     return min(left), min(top), max(right), max(bottom)
 
 
+_SUFFIX = ".points"  # HDF5, under a name that no search for inputs takes
 _CHUNK_FRAMES = 64
 _LEAD_IN = 1.0  # seconds before a part, in which MediaPipe finds the person and settles
 _KEPT = 0.9  # the weight of the past in MediaPipe's running mean of visibility
@@ -194,7 +220,7 @@ def estimate(
     how = step, framing and framing.number, detail.skip_rest
     keys = {own: frames.key(len(own), *how) for own in LAYOUTS}
     richer = (own for own in LAYOUTS if len(own) >= len(detail.layout))
-    layout = next((own for own in richer if is_cached(keys[own], ".h5")), detail.layout)
+    layout = next((own for own in richer if is_cached(keys[own], _SUFFIX)), detail.layout)
     work = partial(_estimate_part, frames, replace(detail, layout=layout), framing, search)
 
     def write(path: Path) -> None:
@@ -211,7 +237,7 @@ def estimate(
         if search:
             detect(frames, searched)
 
-    with cached_file(keys[layout], ".h5", write) as path:
+    with cached_file(keys[layout], _SUFFIX, write) as path:
         stored = open_hdf5(path)["points"]  # stays open, even if the cache drops the file
     rows = np.flatnonzero(np.isin(layout, detail.layout))
 

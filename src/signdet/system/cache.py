@@ -4,6 +4,7 @@ Every entry has a checksum, and one that is missing or damaged is computed again
 """
 
 import json
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -19,7 +20,9 @@ from signdet import __version__
 from signdet.system.files import atomic, content_digest, fingerprint, locked, stamp_of, write_text
 
 _MOST_BYTES = 10 * 2**30  # in the user's cache
-_SECONDS_BETWEEN_TRIMS = 600
+_BYTES_BETWEEN_TRIMS = 2**29
+_BYTES_FOR_A_MARK = 2**16
+_SECONDS_IN_USE = 600
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,6 @@ def user_cache() -> Iterator[Path]:
         folder.mkdir(parents=True, exist_ok=True)
     if os.access(folder, os.W_OK):
         yield folder
-        with suppress(OSError):  # another command may be trimming it too
-            _trim(folder)
     else:
         with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
             yield Path(temporary)
@@ -88,7 +89,7 @@ def cached_file(key: object, suffix: str, write: Callable[[Path], object]) -> It
     with user_cache() as folder:
         path = _file_for(folder, key, suffix)
         with locked(path.with_suffix(".lock")):
-            if not _is_whole(path):
+            if is_new := not _is_whole(path):
                 with atomic(path) as partial:
                     write(partial)
                 write_text(path.with_suffix(".checksum"), content_digest(path))
@@ -96,6 +97,9 @@ def cached_file(key: object, suffix: str, write: Callable[[Path], object]) -> It
             with suppress(OSError):  # in a shared cache, the file may be another user's
                 os.utime(used)
         yield path
+        with suppress(OSError):  # another command may be trimming it too
+            if is_new and _has_grown(folder, path.stat().st_size):
+                _trim(folder)
 
 
 def is_cached(key: object, suffix: str) -> bool:
@@ -115,22 +119,23 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def _trim(folder: Path) -> None:
-    """Delete the files that were used longest ago, until the rest fits.
+def _has_grown(folder: Path, added: int) -> bool:
+    """Whether it is time for a trim, which lists the whole cache.
 
-    This lists the whole cache, so it is done only every few minutes.
+    A file of marks counts what was added since the last one, as commands can append to it at once.
     """
-    marker = folder.with_name(".trimmed")
-    if marker.exists() and _is_recent(marker.stat()):
-        return
-    marker.touch()
+    with (folder / ".added").open("ab") as marks:
+        marks.write(b"." * math.ceil(added / _BYTES_FOR_A_MARK))
+        if is_due := marks.tell() * _BYTES_FOR_A_MARK >= _BYTES_BETWEEN_TRIMS:
+            marks.truncate(0)
+    return is_due
+
+
+def _trim(folder: Path) -> None:
+    """Delete the files that were used longest ago, until the rest fits."""
     size = 0
     files = (entry for entry in os.scandir(folder) if entry.is_file())
     for file in sorted(files, key=lambda file: -file.stat().st_mtime):
         size += file.stat().st_size
-        if size > _MOST_BYTES and not _is_recent(file.stat()):  # a recent file may be in use
+        if size > _MOST_BYTES and abs(time.time() - file.stat().st_mtime) > _SECONDS_IN_USE:
             os.unlink(file)
-
-
-def _is_recent(status: os.stat_result) -> bool:
-    return abs(time.time() - status.st_mtime) < _SECONDS_BETWEEN_TRIMS
