@@ -1,23 +1,25 @@
 # @package _global_
 defaults:
-  - override /optimizer: adamw
+  - override /optimizer: muon
   - override /scheduler: one_cycle
-  - override /augment: pose
+  - override /augment: camera
   - override /features: kinematics
 
 model:
   _target_: signdet.models.pose_tcn.PoseTCN
-  channels: 32
+  channels: 48
   dilations: [1, 2, 4, 1]  # a layer for each; it sees twice their sum in frames
-  dropout: 0.1
+  dropout: 0
   look_ahead: 0.32  # seconds, from 0 to 1; a stream answers this much later
+  context: 4  # seconds that it sums up before a frame, and in whole files after it too
   fps: ${oc.select:features.fps,null}  # of its input; null takes the usual rate in train
   symmetric: ${oc.select:features.symmetric,false}  # the same weights for the left and right side
 
 optimizer:
-  lr: 5.0e-3
+  lr: 8.0e-3
 datamodule:
-  window: 100
-  batch_size: 8
+  window: 150
+  batch_size: 10
+  kind_weights: {}
 trainer:
   max_epochs: 4

@@ -20,6 +20,7 @@ LEFT_HAND = slice(95, 116)  # among OpenPose's
 
 def extracted(frames, rate=25, **settings):
     media = Media(PoseFile(write_pose(Path("a.pose"), frames, rate)))
+    settings = {"fps": 25, "handshape": False, **settings}
     return with_defaults(Kinematics, "features=kinematics")(**settings).extract(media, [])
 
 
@@ -78,9 +79,8 @@ def test_wrists_below_the_picture_are_missing(data):
     media = Media(PoseFile(data / "sample/poses/bbaf2n.pose"))
 
     def found(**settings):
-        (block,) = (
-            with_defaults(Kinematics, "features=kinematics")(**settings).extract(media, []).blocks
-        )
+        kinematics = with_defaults(Kinematics, "features=kinematics")(handshape=False, **settings)
+        (block,) = kinematics.extract(media, []).blocks
         return block.values.reshape(-1, 2, 6, 10)[:, :, FOUND, WRIST]
 
     assert not found().any() and found(min_visibility=0).all()

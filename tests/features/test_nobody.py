@@ -27,7 +27,7 @@ class Centred(PoseExtractor):
 @pytest.fixture(params=["flow", "kinematics", "own"])
 def extract(request):
     kinematics = with_defaults(Kinematics, "features=kinematics")
-    extractor = {"flow": Flow, "kinematics": kinematics, "own": Centred}[request.param]()
+    extractor = {"flow": Flow(), "kinematics": kinematics(fps=25), "own": Centred()}[request.param]
     return lambda points: extractor.extract(Media(PoseFile(write_pose("a.pose", points))), [])
 
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,10 @@ def restless(seconds, fps):
     return frames
 
 
+def as_a_stream_would(detector):
+    return replace(detector, network=detector.stream_network)
+
+
 def predicted(detector, frames, fps=25):
     return detector(write_pose(Path("a.pose"), frames, fps)).probabilities
 
@@ -51,8 +56,8 @@ def predicted(detector, frames, fps=25):
 def test_signing_is_found_at_its_time_at_any_frame_rate(detector, fps):
     found = predicted(detector, skeleton(4, fps, [(2, 3)]), fps) >= 0.5
 
-    assert len(found) == 100
-    assert found[52:72].all() and not found[:46].any() and not found[79:].any()
+    assert len(found) == 50
+    assert found[26:36].all() and not found[:23].any() and not found[40:].any()
 
 
 def test_slow_poses_are_refused_though_the_features_have_their_own_rate(detector):
@@ -72,23 +77,27 @@ def test_a_stream_gives_the_files_answer_later(detector, fps, seconds):
 
     streamed = np.array([stream(frame, 1000 + n / fps) for n, frame in enumerate(frames)])
 
-    row = np.arange(len(frames)) * 25 // fps - round(stream.look_ahead * 25)
-    whole = predicted(detector, frames, fps)
+    row = np.arange(len(frames)) * 25 // (2 * fps) - round(stream.look_ahead * 12.5)
+    whole = predicted(as_a_stream_would(detector), frames, fps)
     np.testing.assert_allclose(streamed, np.where(row < 0, 0, whole[row]), atol=1e-3)
 
 
 def test_empty_frames_bring_out_the_last_answers_and_nothing_grows(detector):
-    frames, stream = skeleton(2, 25, [(1, 2)]), detector.stream()
-    delay = round(stream.look_ahead * 25)
+    frames, stream = skeleton(4, 12.5, [(2, 4)]), detector.stream()
+    delay = round(stream.look_ahead * 12.5)
 
-    streamed = [stream(frame, n / 25) for n, frame in enumerate([*frames, *[None] * 40])]
-    size = len(pickle.dumps(vars(stream)))
+    def kept():
+        return len(pickle.dumps({**vars(stream), "_network": None}))
+
+    streamed = [stream(frame, n / 12.5) for n, frame in enumerate([*frames, *[None] * 40])]
+    size = kept()
     for n in range(300):
         stream(frames[n % 50], 1e6 + n / 25)
 
-    np.testing.assert_allclose(streamed[delay:][:50], predicted(detector, frames), atol=1e-4)
+    whole = predicted(as_a_stream_would(detector), frames, 12.5)
+    np.testing.assert_allclose(streamed[delay:][:50], whole, atol=1e-4)
     assert not any(streamed[delay + 50 :])
-    assert len(pickle.dumps(vars(stream))) < size + 100
+    assert kept() < size + 100
 
 
 def test_a_mirror_image_gives_the_same_answer(detector):
@@ -101,10 +110,11 @@ def test_a_mirror_image_gives_the_same_answer(detector):
 
 
 @pytest.mark.parametrize("piece", [1, 7, 200])
-def test_onnx_gives_the_files_answer(signdet, detector, piece):
-    whole = predicted(detector, restless(4, 25))
+@pytest.mark.parametrize("options", [[], ["--stream"]])
+def test_onnx_gives_the_files_answer_or_the_streams(signdet, detector, piece, options):
+    whole = predicted(as_a_stream_would(detector) if options else detector, restless(4, 25))
     (block,) = detector.extractor.extract(Media(PoseFile(Path("a.pose"))), []).blocks
-    signdet("export", detector.run.folder, "--out", "m.onnx")
+    signdet("export", detector.run.folder, "--out", "m.onnx", *options)
     session = onnxruntime.InferenceSession("m.onnx")
     metadata = session.get_modelmeta().custom_metadata_map
     delay = json.loads(metadata["look_ahead"])["frames"]

@@ -1,5 +1,8 @@
 """What a stream hands to its model. Streams of trained runs are in test_predict.py."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 from pose_format import Pose
@@ -8,11 +11,13 @@ from signdet.core.errors import SigndetError
 from signdet.features.backbone import Backbone
 from signdet.features.flow import Flow
 from signdet.formats.video import Video, fit
+from signdet.inference.network import Network
 from signdet.inference.stream import PictureStream, PoseStream
 from signdet.models.pose_lstm import PoseLSTM
 from signdet.models.vgg_rnn import VggRNN
 from signdet.poses.skeleton import COMMON
 from signdet.runs.run import DetectorSpec
+from signdet.system.parts import Part
 from tests.support.defaults import with_defaults
 from tests.support.files import plain, skeleton
 from tests.support.running import needs_mediapipe
@@ -28,13 +33,23 @@ class Listening(PoseLSTM):
         return super().advance(features, state)
 
 
+def network_of(spec, model):
+    """A network that runs this model in torch."""
+
+    class Given(Network):
+        pass
+
+    Given.model = model
+    return Given(replace(spec, model=Part("own.Model", {})), Path())
+
+
 def pose_stream(training_fps=None, **settings):
     model = with_defaults(Listening, "model=pose_lstm")(len(COMMON))
     model.rows, features = [], with_defaults(Flow, "features=flow")(**settings)
     spec = DetectorSpec(
         None, len(COMMON), features.settings(), COMMON, None, training_fps, None, False
     )
-    return PoseStream(spec, model, features.live(COMMON), None), model
+    return PoseStream(spec, network_of(spec, model), features.live(COMMON), None), model
 
 
 def streamed(frames, fps=25, **settings):
@@ -95,7 +110,7 @@ def test_nobody_does_not_sign_in_any_form():
 def test_a_blank_picture_shows_nobody_to_a_picture_model():
     model = with_defaults(VggRNN, "model=vgg_rnn")(512).eval()
     spec = DetectorSpec(None, 512, {}, (), 20, None, None, False)
-    stream = PictureStream(spec, model, Backbone("resnet18.a1_in1k", size=32))
+    stream = PictureStream(spec, network_of(spec, model), Backbone("resnet18.a1_in1k", size=32))
     scene = np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8)
     pictures = [scene, plain(0), scene, plain((0, 0, 255)), scene, None, scene]
 

@@ -440,7 +440,7 @@ def test_one_device_is_one_process_and_several_are_spawned(options, processes):
         (f"{LIGHTNINGS}.LearningRateFinder", "search=optuna"),
         (f"{LIGHTNINGS}.EarlyStopping {MINE}.monitor=val_loss", "never logged"),
         (
-            "model=pose_tcn model.look_ahead=1",
+            "model=pose_tcn model.look_ahead=1 features.fps=25",
             "25 frames at 25 fps, but the network reaches only 16",
         ),
         ("model=vgg_rnn datamodule=frames", "Add datamodule=segments"),

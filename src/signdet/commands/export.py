@@ -19,6 +19,7 @@ def export(
     run: File,
     *,
     out: File,
+    stream: bool = False,
     force: bool = False,
     trust: Collection[str] = (),
     config_dir: File | None = None,
@@ -29,6 +30,7 @@ def export(
     Args:
         run (RUN): the folder of a finished run, or builtin
         out (FILE.onnx|FILE.csv): its suffix says what is exported
+        stream: export the model as a live stream runs it, which looks at most a second ahead
         force: replace the file if it exists
         trust (MODULE.CLASS): allow importing this model or extractor
         config_dir (DIR): the folder with that model's module
@@ -38,11 +40,13 @@ def export(
     if out.suffix.lower() not in (".onnx", ".csv"):
         raise SigndetError(f"{out}: is no kind of export. End its name in .onnx or .csv.")
     scores_wanted = out.suffix.lower() == ".csv"
-    if scores_wanted and (trust or config_dir or weights):
-        raise SigndetError("A CSV needs no model. Leave --trust, --config-dir and --weights out.")
+    if scores_wanted and (stream or trust or config_dir or weights):
+        raise SigndetError(
+            "A CSV needs no model. Leave --stream, --trust, --config-dir and --weights out."
+        )
 
     from signdet.inference.inputs import run_files
-    from signdet.runs.run import BUILTIN, EXPORT, Run
+    from signdet.runs.run import BUILTIN, EXPORT, STREAM_EXPORT, Run
 
     finished = Run.open_finished(run)
     outputs = Outputs("export", force, named=[out], inputs=run_files(finished.folder), renew=False)
@@ -53,12 +57,13 @@ def export(
         scores, recordings = finished.scores(), finished.recordings
         outputs.write({out: lambda path: write_predictions(path, scores, recordings)})
     elif finished.folder == BUILTIN:  # it comes exported, so this needs no torch
-        outputs.write({out: lambda path: shutil.copyfile(BUILTIN / EXPORT, path)})
+        exported = BUILTIN / (STREAM_EXPORT if stream else EXPORT)
+        outputs.write({out: lambda path: shutil.copyfile(exported, path)})
         log.info("These weights are for research only, and are not under signdet's MIT licence.")
     else:
         with importing_from(config_dir):
             detector = load(finished, trust=trust, weights=weights)
-            outputs.write({out: detector.network.export})
+            outputs.write({out: (detector.stream_network if stream else detector.network).export})
     return out
 
 

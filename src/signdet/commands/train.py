@@ -8,10 +8,10 @@ split       signer_independent, original, overlap_subset, matched, by_time, file
             with split.seed, split.folds, split.fold and split.train_signers
 model       pose_lstm, pose_tcn, vgg_rnn
 features    flow, kinematics, vgg, precomputed
-optimizer   adam, adamw, sgd; with optimizer.lr
+optimizer   adam, adamw, muon, sgd; with optimizer.lr
 scheduler   none, cosine, one_cycle, plateau
 loss        cross_entropy, focal, dice
-augment     none, pose
+augment     none, pose, camera
 logger      csv, wandb, tensorboard
 experiment  overlap (the whole study, with its report), paper_dgs, paper_siw
 search      optuna; with hydra.sweeper.n_trials

@@ -16,6 +16,8 @@ Spread = Annotated[float, Interval(ge=0, le=0.9)]
 # OpenPose's face points: the ranges whose order a mirror reverses, and the eyes' pairs.
 _FACE_ARCS = ((0, 16), (17, 26), (31, 35), (48, 54), (55, 59), (60, 64), (65, 67), (68, 69))
 _FACE_EYES = {36: 45, 37: 44, 38: 43, 39: 42, 40: 47, 41: 46}
+_EDGE = (0.9, 2.2)  # of the picture, in shoulder widths below the highest point
+_MOST_LOST = 0.4  # the share of the frames in which a flickering hand is lost
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class PoseAugmentation:
     scale: Spread  # width and height each change by up to this share
     tempo: Spread  # the speed changes by up to this share
     drop_hand: Share  # the chance that one hand is missing throughout
+    shift: Spread = 0  # the standard deviation of the whole person's place, in shoulder widths
+    cut_off: Share = 0  # the chance that the picture's edge hides the lower points
+    flicker: Share = 0  # the chance that the hands are lost again and again
+    drop_hands: Share = 0  # the chance that both hands are missing throughout
 
     def __call__(self, clip: Clip, random: np.random.Generator) -> Clip:
         clip = at_tempo(clip, 1 + random.uniform(-self.tempo, self.tempo))
@@ -37,10 +43,37 @@ class PoseAugmentation:
         if random.random() < self.mirror:
             points, matrix = points[:, order], np.diag([-1, 1]) @ matrix
         points = (points.reshape(-1, 2) @ matrix.astype(np.float32)).reshape(points.shape)
+        hands = _hands(clip.names)
         if random.random() < self.drop_hand:
-            hand = random.choice(["left_hand/", "right_hand/"])
-            points[:, [name.startswith(hand) for name in clip.names]] = np.nan
+            points[:, random.choice(hands)] = np.nan
+        if self.shift:
+            points += random.normal(0, self.shift, 2).astype(np.float32)
+        if self.cut_off and random.random() < self.cut_off:
+            _cut_off(points, hands, random)
+        if self.flicker and random.random() < self.flicker:
+            length, share = random.integers(1, 5), random.uniform(0, _MOST_LOST)
+            lost = random.random((len(points) // length + 1, 2)) < share
+            points[lost.repeat(length, axis=0)[: len(points)] @ hands] = np.nan
+        if self.drop_hands and random.random() < self.drop_hands:
+            points[:, hands.any(axis=0)] = np.nan
         return replace(clip, points=points)
+
+
+def _cut_off(points: np.ndarray, hands: np.ndarray, random: np.random.Generator) -> None:
+    """Hide what lies below an edge. A hand is lost whole, once its middle is below it."""
+    heights = points[..., 1].copy()
+    edge = np.fmin.reduce(heights, axis=None) + random.uniform(*_EDGE)
+    for hand in filter(np.any, hands):
+        heights[:, hand] = heights[:, hand].mean(axis=1, keepdims=True)
+    points[heights > edge] = np.nan
+
+
+@cache
+def _hands(names: tuple[str, ...]) -> np.ndarray:
+    """For the left and the right hand, whether each point belongs to it."""
+    return np.array(
+        [[name.startswith(f"{side}_hand/") for name in names] for side in ("left", "right")]
+    )
 
 
 def at_tempo(clip: Clip, tempo: float) -> Clip:

@@ -137,6 +137,11 @@ class _EpochSampler:
         yield from self.data.current_epoch()
 
     def __len__(self) -> int:
+        return self._length
+
+    @cached_property
+    def _length(self) -> int:
+        """It is the same in each epoch, and Lightning asks often."""
         return len(self.data.current_epoch())
 
 

@@ -1,16 +1,17 @@
 """Frame sequences: windows or whole recordings to train on, whole recordings to score."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Annotated, Any
 
 import numpy as np
 import torch
-from annotated_types import Len
+from annotated_types import Interval, Len
 
-from signdet.core.errors import SigndetError
+from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import SIGNING, UNLABELLED
 from signdet.core.timeline import (
     frames_in,
@@ -29,6 +30,7 @@ from signdet.datamodules.base import (
     shuffled_batches,
 )
 from signdet.features.base import Clip
+from signdet.features.kinematics import Kinematics
 from signdet.features.own import checked_values
 from signdet.preparation.prepared import PreparedCorpus
 from signdet.splits.base import Split, by_recording
@@ -39,6 +41,7 @@ _SMALLEST_BATCH = 8
 
 class FrameDataModule(DataModule):
     decides = "frame"
+    _augments_rows = False
 
     def __init__(
         self,
@@ -53,6 +56,7 @@ class FrameDataModule(DataModule):
         training_fps: FrameRate | None = None,
         max_steps: Count | None = None,
         balance_classes: bool = False,
+        kind_weights: dict[str, Annotated[float, Interval(gt=0, le=1000)]] | None = None,
     ) -> None:
         super().__init__(corpus, split, seed, min_steps, num_workers)
         self.window, self.frame_dropout = window, frame_dropout
@@ -60,6 +64,7 @@ class FrameDataModule(DataModule):
         if batch_size is None:  # keep the number of windows in an epoch, whatever size was chosen
             self.min_steps = math.ceil(min_steps * _SMALLEST_BATCH / self.batch_size)
         self.max_steps, self.balance_classes = max_steps, balance_classes
+        self.kind_weights = kind_weights
         self._augmentation: Augmentation | None = None
         if training_fps is None:
             pieces = self._training_pieces
@@ -80,6 +85,8 @@ class FrameDataModule(DataModule):
     def use_augmentation(self, augmentation: Augmentation, extractor: Any) -> None:
         """`extractor.values` computes the features of each changed clip."""
         self._augmentation, self._extractor = augmentation, extractor
+        # Kinematics have one rate and one origin, so a whole row can be changed at once.
+        self._augments_rows = isinstance(extractor, Kinematics)
 
     def class_weights(self) -> torch.Tensor | None:
         if not self.balance_classes:
@@ -111,9 +118,56 @@ class FrameDataModule(DataModule):
     def _training_pieces(self) -> list[Piece]:
         return self._pieces("train", labelled_only=True)
 
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """Each training piece's share of the frames that are drawn.
+
+        A kind's share grows with the root of its time, and so does a person's within the kind.
+        """
+        recordings = [self.recordings[piece.recording] for piece in self._training_pieces]
+        keys = [(one.columns.get("kind", ""), one.signer or one.id) for one in recordings]
+        frames = [piece.frames for piece in self._training_pieces]
+        of_person, of_kind, roots = Counter(), Counter(), Counter()
+        for key, own in zip(keys, frames, strict=True):
+            of_person[key] += own
+            of_kind[key[0]] += own
+        for (kind, _), own in of_person.items():
+            roots[kind] += own**0.5
+        weights = self.kind_weights or {}
+        if unknown := weights.keys() - {r.columns.get("kind") for r in self.recordings.values()}:
+            raise SigndetError(
+                f"datamodule.kind_weights names {some(sorted(unknown))}, which no recording has in "
+                "its column kind. Correct it or leave it out."
+            )
+        scale = {kind: weights.get(kind, 1) * of_kind[kind] ** 0.5 / roots[kind] for kind in roots}
+        shares = np.array([scale[key[0]] / of_person[key] ** 0.5 for key in keys]) * frames
+        return shares / shares.sum()
+
+    def _drawn_rows(self, random: np.random.Generator) -> list[list[Piece]]:
+        """As many frames as the training set has, drawn by `_shares`."""
+        pieces = self._training_pieces
+        frames = np.array([piece.frames for piece in pieces])
+        lengths = frames if self.window is None else np.minimum(frames, self.window)
+        chances = self._shares / lengths
+        chances /= chances.sum()
+        if self.window is None:
+            return [[pieces[index]] for index in random.choice(len(pieces), len(pieces), p=chances)]
+        rows, drawn = math.ceil(frames.sum() / self.window), []
+        while sum(piece.frames for piece in drawn) < rows * self.window:
+            chosen = random.choice(len(pieces), rows, p=chances)
+            # A window may be drawn beyond an end and is then moved in, so that ends are not rare.
+            starts = random.uniform(0, frames[chosen]) - lengths[chosen] / 2
+            starts = starts.clip(0, (frames - lengths)[chosen]).round().astype(int)
+            for index, start in zip(chosen.tolist(), starts.tolist(), strict=True):
+                first = pieces[index].first + start
+                drawn.append(Piece(pieces[index].recording, first, first + int(lengths[index])))
+        return _joined(drawn, self.window, random)[:rows]
+
     def training_pass(self, random: np.random.Generator) -> list[list[Piece]]:
         rows = [[piece] for piece in self._training_pieces]
-        if self.window is not None:
+        if self.kind_weights is not None:
+            rows = self._drawn_rows(random)
+        elif self.window is not None:
             long = [piece for piece in self._training_pieces if piece.frames >= self.window]
             short = [piece for piece in self._training_pieces if piece.frames < self.window]
             rows = [[w] for piece in long for w in _windows(piece, self.window, random)]
@@ -147,9 +201,16 @@ class FrameDataModule(DataModule):
 
     def load(self, pieces: Sequence[Piece]) -> Batch:
         """Each piece starts a row, unless it is joined. Padding is zeros, and unlabelled."""
+        groups: list[list[Piece]] = []
+        for piece in pieces:
+            if piece.joined and piece.augment_seed is not None and self._augments_rows:
+                groups[-1].append(piece)
+            else:
+                groups.append([piece])
+        pieces = [own[0] for own in groups]
         loaded = [
-            self._stored(piece) if piece.augment_seed is None else self._augmented(piece)
-            for piece in pieces
+            self._stored(own[0]) if own[0].augment_seed is None else self._augmented(own)
+            for own in groups
         ]
         places, row, stop = [], -1, 0
         for piece, (values, _) in zip(pieces, loaded, strict=True):
@@ -181,15 +242,19 @@ class FrameDataModule(DataModule):
         labels[times - 1 :: times] = self.recordings[name].frame_labels(fps, first, stop)
         return values if times == 1 else values.repeat(times, axis=0), labels
 
-    def _augmented(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        """Its features, computed again from its changed points, and their labels."""
-        name, first, stop, *_ = piece
-        header, random = self.store.headers[name], np.random.default_rng(piece.augment_seed)
-        labels = self.recordings[name].frame_labels(header.fps, first, stop)
-        kept = self._kept_frames(piece.frames, random)
-        points = self.store.read(name, first, stop, "points")[kept]
-        rate = max(1.0, header.fps * len(kept) / piece.frames)
-        clip = Clip.of(points, header.points, rate, kept)
+    def _augmented(self, pieces: list[Piece]) -> tuple[np.ndarray, np.ndarray]:
+        """Their features end to end, computed again from the changed points, and their labels."""
+        name, first, stop, seed, *_ = pieces[0]
+        header, random = self.store.headers[name], np.random.default_rng(seed)
+        labels = np.concatenate(
+            [self.recordings[p.recording].frame_labels(header.fps, p.first, p.stop) for p in pieces]
+        )
+        points = [self.store.read(p.recording, p.first, p.stop, "points") for p in pieces]
+        for before, own in pairwise(points):
+            own[..., 2] += before[-1, 0, 2] + 1 - own[0, 0, 2]  # each piece starts a new shot
+        kept = self._kept_frames(len(labels), random)
+        rate = max(1.0, header.fps * len(kept) / len(labels))
+        clip = Clip.of(np.concatenate(points)[kept], header.points, rate, kept)
         if self._augmentation is None:  # dropping frames changes the speeds and nothing else
             values = self.store.read(name, first, stop)[kept]
             values[1:, : len(header.points)] = clip.speeds()[1:]

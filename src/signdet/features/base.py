@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple, Protocol
 
@@ -187,7 +187,14 @@ class Survey:
     nobody: tuple[tuple[int, int], ...]  # ranges of frames with neither a body nor a hand
 
     @classmethod
-    def of(cls, source: PoseSource, points: str | Sequence[str], min_visibility: float) -> "Survey":
+    def of(
+        cls,
+        source: PoseSource,
+        points: str | Sequence[str],
+        min_visibility: float,
+        optional: Collection[str] = (),
+    ) -> "Survey":
+        """A point that is `optional` counts as missing if the skeleton lacks it."""
         poses = replace(source.open(), min_visibility=min_visibility)
         looked_at = select(SHOULDERS, poses.names, poses.origin)
         looked_at += tuple(n for n in poses.names if n.startswith("body/") or n in _HAND_ROOTS)
@@ -201,7 +208,8 @@ class Survey:
                 f"{poses.origin}: no frame shows a person with both shoulders, so movement has no "
                 "scale. Use a recording that shows the upper body."
             )
-        names = select(point_choice(points), poses.names, poses.origin, poses.switched_off)
+        layout, switched_off = (*poses.names, *optional), poses.switched_off.difference(optional)
+        names = select(point_choice(points), layout, poses.origin, switched_off)
         return cls(poses, names, shoulders, tuple(ranges_of(empty)))
 
 

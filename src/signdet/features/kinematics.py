@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -28,21 +29,32 @@ from signdet.features.base import (
 )
 from signdet.features.flow import Flow
 from signdet.poses.base import Poses, PoseSource
-from signdet.poses.skeleton import SHOULDERS
+from signdet.poses.estimation import EstimatedPoses
+from signdet.poses.skeleton import HANDS, SHOULDERS
 
 _FINGER_GAIN = 3  # brings a finger's distance from its wrist to the range of an arm's reach
 _LONGEST_GAP = 10.0  # seconds; a longer pause of a stream is shortened to this
+_PALM = (0, 5, 17)  # of a hand's 21 points: the wrist and the outer knuckles
+_SMALLEST_HAND, _USUAL_HAND = 0.02, 0.3  # shoulder widths
+_LOWERED = 1.1  # shoulder widths below the shoulders; a little above where estimation skips a hand
+# The distances that tell handshapes apart: from the fingertips to the wrist and to the thumb's tip,
+# between neighbours, and to the knuckles.
+_SPANS = (
+    *product((0, 4), (8, 12, 16, 20)),
+    *((0, 4), (8, 12), (12, 16), (16, 20), (5, 4), (17, 4), (5, 8), (17, 20), (5, 17)),
+)
 
 
 @dataclass(frozen=True)
 class Kinematics(Extractor):
-    """A row has the left side and then the right: x, y, their velocities, speed and `found`."""
+    """A row has the left side and then the right. `values` says what a side has."""
 
     points: str | Sequence[str]
     fps: FrameRate
     symmetric: bool  # the right side is mirrored, so that both sides' values mean the same
     min_visibility: Visibility
     max_jump: MaxJump
+    handshape: bool = False  # whether a hand is described apart from its size
 
     name = "kinematics"
     needs = Flow.needs
@@ -58,13 +70,21 @@ class Kinematics(Extractor):
             "symmetric": self.symmetric,
             "min_visibility": float(self.min_visibility),
             "max_jump": self.max_jump and float(self.max_jump),
+            **({"handshape": True} if self.handshape else {}),
         }
 
     def source(self, media: Media) -> PoseSource | None:
-        return Flow(self.points, estimation_fps=self.fps).source(media)
+        source = Flow(self.points, estimation_fps=self.fps).source(media)
+        if self.handshape and isinstance(source, EstimatedPoses):
+            # Four fifths, so that every other frame of a video at 24 fps is enough for 12.5.
+            detail = replace(source.detail, fps=0.8 * self.fps, skip_rest=True)
+            return replace(source, detail=detail)
+        return source
 
     def extract_from(self, source: PoseSource, stretches: Sequence[Stretch]) -> Features:
-        survey = Survey.of(source, self.points, self.min_visibility)
+        survey = Survey.of(
+            source, self.points, self.min_visibility, HANDS if self.handshape else ()
+        )
         poses = survey.poses
         duration = poses.length / poses.fps
         length = max(1, frames_in(0, duration, self.fps)[1])
@@ -75,7 +95,9 @@ class Kinematics(Extractor):
         return Features(self.fps, duration, length, survey.names, blocks, tuple(nobody), poses.fps)
 
     def values(self, clip: Clip) -> np.ndarray:
-        """From points that are measured from the middle of the shoulders."""
+        """x, y, their velocities, speed and `found`, with the shoulders' middle as the origin."""
+        if self.handshape:
+            return self._with_handshape(clip)
         sides, fingers, wrists = _layout(clip.names)
         places = clip.points.swapaxes(1, 2).take(sides, axis=2)  # frames x (x, y) x side x point
         places[..., fingers] = _FINGER_GAIN * (places[..., fingers] - places[..., wrists])
@@ -87,6 +109,35 @@ class Kinematics(Extractor):
         values = np.arcsinh(np.concatenate([x, y, dx, dy, np.sqrt(dx**2 + dy**2)], axis=-1))
         values[np.isnan(values)] = 0
         return np.concatenate([values, ~np.isnan(x)], axis=-1).reshape(len(values), -1)
+
+    def _with_handshape(self, clip: Clip) -> np.ndarray:
+        """The arm in shoulder widths, and the fingers from their wrist in the hand's own size."""
+        sides, fingers, _ = _layout(clip.names)
+        places = (clip.points[..., 0] + 1j * clip.points[..., 1])[:, sides]  # frames x side x point
+        if self.symmetric:
+            places[:, 1] = -places[:, 1].conj()
+        of_hands = []
+        if fingers:
+            hand, palm, ends = _hand_layout(clip.names)
+            # Whether a hand that hangs down has points depends on the estimator.
+            is_lowered = places[..., palm].imag.min(axis=-1, keepdims=True) > _LOWERED
+            places[is_lowered & hand] = np.nan
+            wrist, index, little = np.split(places[..., palm], 3, axis=-1)
+            size = np.hypot(abs((index + little) / 2 - wrist), abs(index - little)) + _SMALLEST_HAND
+            tips = (places[..., fingers] - wrist) * (1 / size)
+            spans = abs(places[..., ends[0]] - places[..., ends[1]]) / size
+            facing = ((index - wrist).conj() * (little - wrist)).imag / size**2
+            changes = abs(steps(np.concatenate([tips, spans], axis=-1), clip.shots)) * clip.fps
+            of_hands = [tips.real, tips.imag, 2 * spans - 1.4, 0.4 * changes, 4 * facing]
+            of_hands.append(2 * np.log(size / _USUAL_HAND))
+        arms = np.delete(places, fingers, axis=-1)
+        velocities = steps(arms, clip.shots) * clip.fps
+        apart = abs(arms + arms[:, ::-1].conj() if self.symmetric else arms - arms[:, ::-1])
+        of_arms = [2 * arms.real - 1, 2 * arms.imag - 1, 2 * apart]
+        of_arms += [velocities.real, velocities.imag, abs(velocities)]
+        values = np.arcsinh(np.concatenate([*of_arms, *of_hands], axis=-1, dtype=np.float32))
+        values[np.isnan(values)] = 0
+        return np.concatenate([values, ~np.isnan(arms)], axis=-1).reshape(len(values), -1)
 
     def live(self, names: Sequence[str]) -> "LiveKinematics":
         return LiveKinematics(self, names)
@@ -171,3 +222,21 @@ def _layout(names: tuple[str, ...]) -> tuple[np.ndarray, list[int], list[int]]:
         )
     sides = np.array([[names.index(name) for name in side] for side in (left, right)])
     return sides, fingers, [left.index("left_hand/0") for _ in fingers]
+
+
+@cache
+def _hand_layout(names: tuple[str, ...]) -> tuple[np.ndarray, list[int], np.ndarray]:
+    """Within a side: which points are the hand's, the palm's indices, and the ends of the spans."""
+    left = [name for name in names if "right" not in name]
+    hand = {n: left.index(f"left_hand/{n}") for n in range(21) if f"left_hand/{n}" in left}
+    if not hand.keys() >= set(_PALM):
+        raise SetupError(
+            "A hand's size is measured between its points 0, 5 and 17. Add them to "
+            "features.points, or give features.handshape=false."
+        )
+    ends = [(hand[one], hand[other]) for one, other in _SPANS if one in hand and other in hand]
+    return (
+        np.isin(range(len(left)), list(hand.values())),
+        [hand[n] for n in _PALM],
+        np.array(ends).T,
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -66,6 +67,13 @@ class Detector:
     def model(self) -> "Model":
         """The model in torch, which our own frame models do not need for files."""
         return cast("Model", self.network.model)
+
+    @cached_property
+    def stream_network(self) -> Network:
+        """The network with no more look-ahead than a live stream can wait for."""
+        if self.network.delay == 0:
+            return self.network
+        return Network(self.spec, self.run.folder, stream=True)
 
     @property
     def points(self) -> tuple[str, ...]:
@@ -144,9 +152,9 @@ class Detector:
         # An inherited `live` would miss what the subclass does to the features.
         if live := vars(type(self.extractor)).get("live"):
             features = live(self.extractor, self.spec.points)
-            return PoseStream(self.spec, self.model, features, points)
+            return PoseStream(self.spec, self.stream_network, features, points)
         if type(self.extractor) is Backbone:
-            return PictureStream(self.spec, self.model, self.extractor)
+            return PictureStream(self.spec, self.network, self.extractor)
         raise SigndetError(f"{self.features.target} computes features for whole files only.")
 
     def _source(self, media: Media, path: Path) -> object:

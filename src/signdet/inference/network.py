@@ -18,7 +18,7 @@ import numpy as np
 
 from signdet import __version__
 from signdet.core.errors import SigndetError
-from signdet.runs.run import BEST, BUILTIN, DETECTOR, EXPORT, DetectorSpec, Run
+from signdet.runs.run import BEST, BUILTIN, DETECTOR, EXPORT, STREAM_EXPORT, DetectorSpec, Run
 from signdet.system.cache import cached_file
 from signdet.system.files import content_digest
 from signdet.system.process import open_session, restoring_torch
@@ -44,7 +44,8 @@ _FEATURE_DESCRIPTIONS = {
     "has the left side, then the right. A side has, for its points in the recipe's order: all x, "
     "all y, their changes since the last row times fps, and the lengths of those changes, each "
     "through asinh and 0 if unknown; then 1 for each point that was found. Changes are 0 in a "
-    "shot's first row.",
+    "shot's first row. If the recipe has handshape, a side has other values, which "
+    "signdet.load(RUN).extractor computes; docs/detectors.md gives their formulas.",
     "backbone": "RGB frames at fps, stretched to size x size, normalised as the timm backbone "
     "expects. The values are its pooled output; for VGG, the first dense layer after its ReLU. "
     "Reset the state every segment_frames frames, and read the last probability.",
@@ -52,21 +53,22 @@ _FEATURE_DESCRIPTIONS = {
 
 
 class Network:
-    def __init__(self, spec: DetectorSpec, run: Path) -> None:
-        self._spec, self._run = spec, run
-        self._initial_state: Any  # None for a model without a state
+    def __init__(self, spec: DetectorSpec, run: Path, stream: bool = False) -> None:
+        """With `stream`, it looks only as far ahead as a live stream can wait."""
+        self._spec, self._run, self._stream = spec, run, stream
+        self.initial_state: Any  # None for a model without a state
         self._session = self._open_export() if _runs_as_onnx(spec) else None
         if self._session:
             metadata = self._session.get_modelmeta().custom_metadata_map
             state = json.loads(metadata["initial_state"])
-            self._initial_state = np.array(state["values"], np.float32).reshape(state["shape"])
-            self._delay = json.loads(metadata["look_ahead"])["frames"]
+            self.initial_state = np.array(state["values"], np.float32).reshape(state["shape"])
+            self.delay = json.loads(metadata["look_ahead"])["frames"]
         else:
             from signdet.models.base import Recurrent
 
             has_state = isinstance(self.model, Recurrent)
-            self._initial_state = self.model.initial_state(1) if has_state else None
-            self._delay = self.model.delay
+            self.initial_state = self.model.initial_state(1) if has_state else None
+            self.delay = self.model.delay
 
     @cached_property
     def model(self) -> Any:
@@ -75,15 +77,16 @@ class Network:
 
         with restoring_torch():
             model = build_model(self._spec.model, self._spec.input_size)
-            return load_weights(model, self._run / BEST)
+            load_weights(model, self._run / BEST).temperature = self._spec.temperature
+        return model.for_streams() if self._stream else model
 
     def probabilities(self, blocks: Blocks, length: int, repeats: int) -> np.ndarray:
         """Each row is fed `repeats` times, and gets the probability from its last repeat."""
         blocks = (block.repeat(repeats, axis=0) for block in blocks)
         if self._spec.segment_frames is not None:
             pieces = self._segment_by_segment(blocks, self._spec.segment_frames)
-        elif self._initial_state is None:  # without a state, it may look ahead
-            pieces = iter([self._whole(np.concatenate(list(blocks)))])
+        elif self.initial_state is None:  # without a state, it may look ahead
+            pieces = iter([self.whole(np.concatenate(list(blocks)))])
         else:
             pieces = self._block_by_block(blocks)
         # One array is filled in place: small ones kept between large ones would fragment the heap.
@@ -96,10 +99,10 @@ class Network:
 
     def _block_by_block(self, blocks: Blocks) -> Iterator[np.ndarray]:
         """A model that answers late gets zeros at the end. Its first answers are dropped."""
-        state, to_drop = self._initial_state, self._delay
+        state, to_drop = self.initial_state, self.delay
         zeros = [np.zeros((to_drop, self._spec.input_size), np.float32)] if to_drop else []
         for block in chain(blocks, zeros):
-            probabilities, state = self._advance(block, state)
+            probabilities, state = self.advance(block, state)
             yield probabilities[to_drop:]
             to_drop = max(0, to_drop - len(block))
 
@@ -110,18 +113,18 @@ class Network:
             recent = np.concatenate([recent[-length:], block]) if len(recent) else block
             waiting += len(block)
             while waiting >= length:
-                yield np.full(length, self._whole(recent[-waiting:][:length]))
+                yield np.full(length, self.whole(recent[-waiting:][:length]))
                 waiting -= length
         if waiting:
-            yield np.full(waiting, self._whole(recent[-length:]))
+            yield np.full(waiting, self.whole(recent[-length:]))
 
-    def _whole(self, features: np.ndarray) -> np.ndarray:
+    def whole(self, features: np.ndarray) -> np.ndarray:
         import torch
 
         with torch.inference_mode():
             return np.asarray(self.model.probabilities(torch.from_numpy(features)))
 
-    def _advance(self, features: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
+    def advance(self, features: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
         if self._session:
             found, state = self._session.run(None, {"features": features[None], "state": state})
             return found[0], state
@@ -133,9 +136,10 @@ class Network:
 
     def _open_export(self) -> Any:
         if self._run == BUILTIN:
-            return open_session(BUILTIN / EXPORT, threads=1)
+            return open_session(BUILTIN / (STREAM_EXPORT if self._stream else EXPORT), threads=1)
         sources = self._run / BEST, self._run / DETECTOR, Path(str(files("signdet")), "models")
-        with cached_file([content_digest(one) for one in sources], ".onnx", self.export) as path:
+        key = [*map(content_digest, sources), self._stream]
+        with cached_file(key, ".onnx", self.export) as path:
             return open_session(path, threads=1)
 
     def export(self, path: Path) -> None:
@@ -143,7 +147,6 @@ class Network:
         import onnx
         import torch
 
-        from signdet.inference.stream import look_ahead
         from signdet.models.base import Recurrent
 
         spec, model = self._spec, self.model
@@ -181,19 +184,25 @@ class Network:
                 dynamo=False,
             )
         exported = onnx.load_from_string(graph.getvalue())
+        seconds = look_ahead(spec, model.delay)
         metadata = {
             "signdet_version": __version__,
             "recipe": json.dumps(spec.to_json()),
             "features": _FEATURE_DESCRIPTIONS.get(
                 spec.features["kind"], "As the extractor in the recipe computes them."
             ),
-            "look_ahead": json.dumps({"frames": model.delay, "seconds": look_ahead(spec, model)}),
+            "look_ahead": json.dumps({"frames": model.delay, "seconds": seconds}),
             "initial_state": json.dumps(
                 {"shape": list(state.shape), "values": state.flatten().tolist()}
             ),
         }
         onnx.helper.set_model_props(exported, metadata)
         path.write_bytes(exported.SerializeToString())
+
+
+def look_ahead(spec: DetectorSpec, delay: int) -> float:
+    """The seconds by which a decision comes after the frame that it is about."""
+    return delay / spec.training_fps if spec.training_fps else 0.0
 
 
 def cache_export(run: Run) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS
@@ -15,23 +14,18 @@ from signdet.core.timeline import repeats, require_frame_rate
 from signdet.features.backbone import Backbone, is_blank
 from signdet.features.base import LONGEST_STEP, LiveFeatures
 from signdet.formats.video import fit, stretch
-from signdet.models.base import Model, Recurrent
+from signdet.inference.network import Network, look_ahead
 from signdet.poses import people
 from signdet.poses.base import VISIBLE, confidence_thresholds, mark_missing
 from signdet.poses.detection import SAMPLES_A_SECOND, Detection, PersonDetector, slices
 from signdet.poses.holistic import BODY, Estimator, layout_for
-from signdet.poses.skeleton import HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, Rows, select
+from signdet.poses.skeleton import HANDS, HOLISTIC, LAYOUTS, OPENPOSE, SHOULDERS, Rows, select
 from signdet.poses.tracking import Persistence
 from signdet.runs.run import DetectorSpec
 
 _ODD_STEPS = 25  # more implausible steps in a row than this mean that the times are wrong
 _USUAL_STEPS = 15  # the rate is the median of so many steps, so that a few late frames do no harm
 _MEDIAPIPE_ONLY = frozenset(HOLISTIC) - frozenset(OPENPOSE)
-
-
-def look_ahead(spec: DetectorSpec, model: Model) -> float:
-    """The seconds by which a decision comes after the frame that it is about."""
-    return model.delay / spec.training_fps if spec.training_fps else 0.0
 
 
 class _Clock:
@@ -88,9 +82,10 @@ class _Alarm:
 class _LivePoses:
     """Estimates poses in the pixels of the first picture. It refuses the same people as a file."""
 
-    def __init__(self, first: np.ndarray, names: Sequence[str]) -> None:
+    def __init__(self, first: np.ndarray, names: Sequence[str], skip_rest: bool) -> None:
         self._size, self.layout = (first.shape[1], first.shape[0]), layout_for(names)
-        self._estimator, self._detector = Estimator(self.layout), PersonDetector()
+        self._estimator = Estimator(self.layout, skip_rest=skip_rest)
+        self._detector = PersonDetector()
         self._same_size = _Alarm(people.STAYING, people.SAME_SIZE_REFUSAL)
         self._moving = _Alarm(people.MOVING, people.MOVING_REFUSAL)
         self._arms: list[np.ndarray] = []  # of the smaller people in the last sample
@@ -128,20 +123,26 @@ class PoseStream:
     """
 
     def __init__(
-        self, spec: DetectorSpec, model: Model, features: LiveFeatures, names: Sequence[str] | None
+        self,
+        spec: DetectorSpec,
+        network: Network,
+        features: LiveFeatures,
+        names: Sequence[str] | None,
     ) -> None:
-        if not isinstance(model, Recurrent) or spec.segment_frames is not None:
+        if network.initial_state is None or spec.segment_frames is not None:
             raise SigndetError(
-                f"{type(model).__name__} cannot run frame by frame. That takes a FrameModel with "
-                "the methods initial_state and advance."
+                f"{type(network.model).__name__} cannot run frame by frame. That takes a "
+                "FrameModel with the methods initial_state and advance."
             )
-        self._model, self._signing, self._state = model, model.signing, model.initial_state(1)
+        self._network, self._state = network, network.initial_state
         self._names, self._count = spec.stream_points, len(spec.points)
         self._features, self._training_fps = features, spec.training_fps
-        self.look_ahead = look_ahead(spec, model)
+        self.look_ahead = look_ahead(spec, network.delay)
         # For each row from the one that is being decided to the newest: whether nobody was there.
-        self._empty = deque([True] * (model.delay + 1), maxlen=model.delay + 1)
+        self._empty = deque([True] * (network.delay + 1), maxlen=network.delay + 1)
         self._min_visibility = spec.features.get("min_visibility", 0)
+        # Features with handshapes do without hands, as they do in files.
+        self._optional = HANDS if spec.features.get("handshape") else ()
         self._shoulders = [self._names.index(name) for name in SHOULDERS]
         self._body_and_hands = np.array([not name.startswith("face") for name in self._names])
         given = [self._names, *LAYOUTS] if names is None else [names]
@@ -155,7 +156,7 @@ class PoseStream:
         points = self._points(frame, time)
         empty = bool(np.isnan(points[self._body_and_hands]).all())
         step = self._clock.step(time, empty)
-        if empty and not self._model.delay:  # also for a frame that gives no row
+        if empty and not self._network.delay:  # also for a frame that gives no row
             self._probability = 0.0
         if step == 0:
             return self._probability
@@ -165,16 +166,16 @@ class PoseStream:
         rows = rows.repeat(repeats(self._training_fps, seconds) if step < math.inf else 1, axis=0)
         # Nobody was seen during a pause of the stream either.
         self._empty.extend([empty or step > LONGEST_STEP] * (len(rows) - 1) + [empty])
-        with torch.inference_mode():
-            logits, self._state = self._model.advance(torch.from_numpy(rows[None]), self._state)
-            self._probability = 0.0 if self._empty[0] else self._signing(logits[0, -1]).item()
+        probabilities, self._state = self._network.advance(rows, self._state)
+        self._probability = 0.0 if self._empty[0] else float(probabilities[-1])
         return self._probability
 
     def _points(self, frame: Any, time: float) -> np.ndarray:
         if frame is None:
             return self._nobody
         if _is_picture(frame):
-            live = self._live_poses = self._live_poses or _LivePoses(frame, self._names)
+            live = self._live_poses or _LivePoses(frame, self._names, bool(self._optional))
+            self._live_poses = live
             return self._named(live(frame, time), live.layout)
         if isinstance(frame, Mapping):
             if frame and frame.keys().isdisjoint(self._names):
@@ -192,7 +193,7 @@ class PoseStream:
     def _named(self, array: np.ndarray, layout: tuple[str, ...]) -> np.ndarray:
         """The detector's points, from an array with a row for each point of the layout."""
         if layout not in self._rows:
-            wanted = select(self._names, layout, "The frame")
+            wanted = select(self._names, (*layout, *self._optional), "The frame")
             least = 0 if _MEDIAPIPE_ONLY.isdisjoint(layout) else self._min_visibility
             self._rows[layout] = Rows(wanted, layout), confidence_thresholds(wanted, least)
         rows, thresholds = self._rows[layout]
@@ -214,10 +215,10 @@ class PictureStream:
 
     look_ahead = 0.0
 
-    def __init__(self, spec: DetectorSpec, model: Model, backbone: Backbone) -> None:
+    def __init__(self, spec: DetectorSpec, network: Network, backbone: Backbone) -> None:
         if spec.segment_frames is None:
             raise SigndetError("A stream of pictures needs a model that decides about segments.")
-        self._model, self._backbone, self._length = model, backbone, spec.segment_frames
+        self._network, self._backbone, self._length = network, backbone, spec.segment_frames
         self._window: deque[np.ndarray] = deque(maxlen=self._length)
         self._clock = _Clock(max(LONGEST_STEP, 2 / backbone.fps), spec.training_fps)
         self._slot, self._probability = -math.inf, 0.0
@@ -236,8 +237,6 @@ class PictureStream:
             missed = int(min(slot - self._slot - 1, self._length))
             self._window.extend(list(self._window)[-1:] * missed)
             self._window.extend(self._backbone.encoder(square[None]))
-            with torch.inference_mode():
-                window = torch.from_numpy(np.stack(self._window)).float()
-                self._probability = self._model.probabilities(window).item()
+            self._probability = self._network.whole(np.stack(self._window, dtype=np.float32)).item()
             self._slot = slot
         return self._probability

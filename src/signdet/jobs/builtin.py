@@ -14,9 +14,20 @@ from signdet.inference.network import Network
 from signdet.models.weights import read_checkpoint, write_checkpoint
 from signdet.runs.history import LOCAL_IDS, EarlierTraining
 from signdet.runs.result import Result
-from signdet.runs.run import BEST, BUILTIN, DETECTOR, EXPORT, INHERITED, RESULT, DetectorSpec, Run
+from signdet.runs.run import (
+    BEST,
+    BUILTIN,
+    DETECTOR,
+    EXPORT,
+    INHERITED,
+    RESULT,
+    STREAM_EXPORT,
+    DetectorSpec,
+    Run,
+)
 from signdet.splits.base import Split, gather
 from signdet.system.files import write_json
+from signdet.training.rehearsal import FEATURE_STATISTICS
 
 # Ids such as wlasl-004 and ber-36 say whose they are. Anybody may call somebody p001 or anna.
 _NAMES_ITS_SOURCE = re.compile(r"[A-Za-z]{3,}-.+")
@@ -29,9 +40,12 @@ def pack(run: Run, target: Path) -> None:
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         shutil.copy(run.folder / DETECTOR, folder)
+        (folder / FEATURE_STATISTICS).parent.mkdir()
+        shutil.copy(run.folder / FEATURE_STATISTICS, folder / FEATURE_STATISTICS)
         weights = read_checkpoint(run.folder / BEST)["state_dict"]
         write_checkpoint(folder / BEST, {"state_dict": weights})
-        Network(DetectorSpec.read(folder / DETECTOR), folder).export(folder / EXPORT)
+        for name, stream in ((EXPORT, False), (STREAM_EXPORT, True)):
+            Network(DetectorSpec.read(folder / DETECTOR), folder, stream).export(folder / name)
         for place in (".", *(f"{INHERITED}/{n}" for n in range(run.result.inherited))):
             _without_labels(EarlierTraining.read(run.folder / place)).write(folder / place)
         kept = {key: getattr(run.result, key) for key in (*_KEPT, *_KEPT_OF_DATA)}

@@ -16,6 +16,12 @@ class Model(nn.Module):
 
     decides: ClassVar[str]  # whether it makes a decision about each `frame` or each `segment`
     delay = 0  # the frames that it looks ahead, by which the logits of `advance` lag behind
+    calibrated: ClassVar[bool] = False  # whether training ends by fitting `temperature` on dev
+    temperature = 1.0  # a frame model's logits are divided by it
+
+    def for_streams(self) -> "Model":
+        """The same weights with a shorter `delay`, if it looks further ahead in whole files."""
+        return self
 
     def expected_shape(self, batch: int, frames: int) -> tuple[int, ...]:
         raise NotImplementedError
@@ -59,7 +65,7 @@ class FrameModel(Model):
         return batch, frames
 
     def signing(self, logits: Tensor) -> Tensor:
-        return logits.float().sigmoid()
+        return (logits.float() / self.temperature).sigmoid()
 
     def targets(self, labels: Tensor) -> Tensor:
         return (labels == SIGNING).float()

@@ -1,5 +1,6 @@
 """A temporal convolutional network: residual, dilated convolutions over a few seconds."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Annotated
 
@@ -16,6 +17,7 @@ from signdet.system.parts import Part
 
 _SLICE_FRAMES = 2**15  # over all recordings of a batch
 _NO_POINTS = -10.0  # the logit where all the rows in view are zeros
+_IDLE_WEIGHT = 3.0  # of an empty frame in the context's mean, so that a glimpse counts for little
 
 
 class _BothSides(nn.Module):
@@ -47,8 +49,34 @@ class _Layer(nn.Module):
         return values[2 * apart - self.delay : -self.delay or None] + self.convolution(taps).relu()
 
 
+class _Context(nn.Module):
+    """Joins each frame with a weighted mean of the frames around it.
+
+    One movement may be a sign or a gesture, and a few seconds tell which. The weights are learnt,
+    so that time with the hands at rest need not dilute the mean.
+    """
+
+    def __init__(self, channels: int, reach: int) -> None:
+        super().__init__()
+        self.reach, summaries = reach, max(1, channels // 3)
+        self.summary = nn.Linear(channels, 1 + summaries)  # a weight, and what it weighs
+        self.join = nn.Linear(channels + summaries, channels)
+
+    def forward(self, values: Tensor, ahead: int) -> Tensor:
+        """Frames x batch x channels. The first `reach + ahead` frames only serve as the past."""
+        span, summary = self.reach + ahead, self.summary(values)
+        weights = summary[..., :1].sigmoid() * values[..., :1].ne(0)  # zeros: nothing was in view
+        running = torch.cat([weights, weights * summary[..., 1:].tanh()], dim=-1).cumsum(dim=0)
+        sums = running[span:] - running[:-span]
+        means = sums[..., 1:] / (sums[..., :1] + _IDLE_WEIGHT)
+        joined: Tensor = self.join(torch.cat([values[self.reach : -ahead or None], means], dim=-1))
+        return joined.relu()
+
+
 class PoseTCN(FrameModel):
     """Rows of zeros stand for the time after a recording, so padding changes nothing."""
+
+    calibrated = True
 
     def __init__(
         self,
@@ -59,6 +87,7 @@ class PoseTCN(FrameModel):
         look_ahead: Annotated[float, Interval(ge=0, le=1)],
         fps: FrameRate,
         symmetric: bool,
+        context: Annotated[float, Interval(ge=0, le=30)] = 0,
     ) -> None:
         super().__init__()
         self._spans = [2 * dilation for dilation in dilations]
@@ -71,24 +100,42 @@ class PoseTCN(FrameModel):
         self.layers = nn.ModuleList(
             _Layer(channels, *own) for own in zip(dilations, np.diff(reached).tolist(), strict=True)
         )
+        # The frames that the context looks ahead, on top of the layers' delay.
+        self._ahead = _frames(context, fps)
+        self.context = _Context(channels, self._ahead) if self._ahead else None
+        self.delay += self._ahead
         self.head = nn.Linear(channels, 1)
 
+    def for_streams(self) -> "PoseTCN":
+        live = copy(self)
+        live.delay, live._ahead = self.delay - self._ahead, 0
+        return live
+
+    @property
+    def _state_frames(self) -> list[int]:
+        return [*self._spans, self._view, self.context.reach + self._ahead if self.context else 0]
+
     def initial_state(self, batch: int) -> Tensor:
-        """The last frames of each layer's input, and then whether the last rows had any value."""
-        return self.head.weight.new_zeros(2 * self._view, batch, self.head.in_features)
+        """The last frames of each layer's input, whether they had any value, and the context's."""
+        return self.head.weight.new_zeros(sum(self._state_frames), batch, self.head.in_features)
 
     def advance(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        *before, filled = state.split([*self._spans, self._view])
+        *before, filled, around = state.split(self._state_frames)
         values, after = self.embedding(self.dropout(features).transpose(0, 1)), []
         for layer, past, span in zip(self.layers, before, self._spans, strict=True):
             values = torch.cat([past, values])
             after.append(values[-span:])
             values = layer(values)
-        logits = self.head(values)[..., 0].T
         # A corpus may never show a person without arms in view, so training cannot settle that.
         filled = torch.cat([filled[..., 0], features.abs().amax(dim=-1).sign().T])
         after.append(filled[-self._view :, :, None].expand(-1, -1, self.head.in_features))
         in_view = functional.max_pool1d(filled.T[:, None], self._view + 1, stride=1)[:, 0]
+        if self.context:
+            values = torch.cat([around, values * in_view.T[..., None]])
+            after.append(values[-self._state_frames[-1] :])
+            in_view = values[self.context.reach : -self._ahead or None, :, 0].T
+            values = self.context(values, self._ahead)
+        logits = self.head(values)[..., 0].T
         return logits.masked_fill(in_view == 0, _NO_POINTS), torch.cat(after)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:

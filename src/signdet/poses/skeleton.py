@@ -37,7 +37,10 @@ class Rows:
     """Takes named points from a layout, and makes the stand-ins for those that it lacks."""
 
     def __init__(self, names: Sequence[str], layout: Sequence[str]) -> None:
-        sources = [[layout.index(point) for point in made_of(name, layout)] for name in names]
+        sources = [
+            [layout.index(point) for point in made_of(name, layout) if point in layout]
+            for name in names
+        ]
         self._middles = [number for number, own in enumerate(sources) if len(own) == 2]
         self._missing = [number for number, own in enumerate(sources) if not own]
         self._legs = [number for number, name in enumerate(names) if _is_leg(name)]
@@ -50,7 +53,7 @@ class Rows:
 
     def combine(self, points: np.ndarray) -> np.ndarray:
         """From the `needed` rows of (x, y) or (x, y, confidence) to a row for each name."""
-        if not (self._middles or self._legs):
+        if not (self._middles or self._legs or self._missing):
             return points
         count = len(self.needed) - len(self._middles)
         named, second = np.split(points.astype(np.float32), [count], axis=-2)

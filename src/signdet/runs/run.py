@@ -43,6 +43,7 @@ INHERITED = "inherited"  # holds a numbered folder with the data of each earlier
 BEST, LAST = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
 BUILTIN = Path(__file__).resolve().parents[1] / "builtin"  # the run that comes in the package
 EXPORT = "model.onnx"  # only BUILTIN has it, so that it runs without torch
+STREAM_EXPORT = "stream.onnx"  # the same for live streams
 
 
 @dataclass(frozen=True)
@@ -174,6 +175,7 @@ class DetectorSpec:
     training_fps: float | None  # the frame rate that a frame model was trained at; stored as `pace`
     segmenter: Segmenter
     synthetic: bool
+    temperature: float = 1.0  # the logits are divided by it, which calibrates them
 
     @property
     def stream_points(self) -> tuple[str, ...]:

@@ -27,9 +27,12 @@ _RENAMED_SINCE_FORMAT_1 = {
 # the class's name in lower case, which is also the `kind` of stored features.
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "flow": {"min_visibility": 0, "max_jump": None, "estimation_fps": None},
+    "kinematics": {"handshape": False},
+    "posetcn": {"context": 0},
+    "poseaugmentation": {"shift": 0, "cut_off": 0, "flicker": 0, "drop_hands": 0},
     "backbone": {"precision": "float32"},
     "precomputed": {"offset": 0},
-    "framedatamodule": {"max_steps": None, "balance_classes": False},
+    "framedatamodule": {"max_steps": None, "balance_classes": False, "kind_weights": None},
 }
 _ADDED_TO_MATCHED: dict[str, Any] = {"folds": None, "fold": 0}
 # The same for splits. A scheme of ours is known by the setting that is the key here.

@@ -54,6 +54,7 @@ OUR_CLASSES = {
     "csv_logger": "signdet.training.loggers",
     "tensorboard_logger": "signdet.training.loggers",
     "wandb_logger": "signdet.training.loggers",
+    "Muon": "signdet.training.muon",
     "CrossEntropy": "signdet.training.losses",
     "Dice": "signdet.training.losses",
     "Focal": "signdet.training.losses",

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import special
 from torch import Tensor
 
 from signdet.core.errors import SigndetError, some
@@ -17,6 +18,7 @@ from signdet.datamodules.base import Batch, DataModule
 from signdet.datamodules.frames import FrameDataModule
 from signdet.datamodules.segments import SegmentDataModule
 from signdet.evaluation.counts import Counts, Ranking, ratio
+from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.models.base import Model
 from signdet.models.weights import seed_generators
@@ -24,6 +26,8 @@ from signdet.preparation.prepared import PreparedCorpus
 from signdet.runs.run import DetectorSpec
 from signdet.splits.base import Split
 from signdet.training.losses import CrossEntropy
+
+_TEMPERATURES = [twentieths / 20 for twentieths in range(20, 81)]
 
 
 def _decide(model: Model, batch: Batch) -> Tensor:
@@ -119,6 +123,21 @@ def score_partitions(
             if own.classes is not None and classes is not None:
                 own.classes[first] = int(classes[row])
     return scores
+
+
+def fitted_temperature(dev: Iterable[Decisions]) -> float:
+    """What to divide the logits by, so that the probabilities fit dev best. No decision changes.
+
+    It is at least 1, since a small dev set without an error would ask for certainty.
+    """
+    margins, seconds = [], []
+    for one in dev:
+        seen = one.probabilities > 0  # where nobody is, the model has no say
+        logits = special.logit(one.probabilities[seen].astype(float).clip(1e-7, 1 - 1e-7))
+        margins.append(np.where(one.signing[seen], logits, -logits))
+        seconds.append(np.full(len(logits), 1 / one.scores.fps))
+    margin, weights = np.concatenate(margins), np.concatenate(seconds)
+    return min(_TEMPERATURES, key=lambda own: weights @ np.logaddexp(0, -margin / own))
 
 
 def score_detector(

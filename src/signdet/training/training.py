@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -36,7 +37,7 @@ from signdet.splits.base import Split
 from signdet.system.parts import Part
 from signdet.training.fit import checked_device, fit
 from signdet.training.loggers import log_epochs, supplied_to
-from signdet.training.scoring import score_partitions
+from signdet.training.scoring import fitted_temperature, score_partitions
 from signdet.training.task import DetectionTask, Schedule, check_callback, summed_loss
 
 log = logging.getLogger(__name__)
@@ -247,8 +248,11 @@ class Training:
             )
         best = load_weights(self.task.new_network(), folder / BEST)
         device, device_name = checked_device(config.trainer)
+        dev_decisions = partial(decisions_in, data.split.partitions["dev"], data.recordings)
+        if best.calibrated:
+            uncalibrated = score_partitions(best, data, ["dev"], device)
+            best.temperature = fitted_temperature(dev_decisions(uncalibrated))
         scores = score_partitions(best, data, config.scored, device)
-        dev = decisions_in(data.split.partitions["dev"], data.recordings, scores)
         spec = DetectorSpec(
             model=self.task.model,
             input_size=header.width,
@@ -256,8 +260,9 @@ class Training:
             points=header.points,
             segment_frames=data.segment_frames,
             training_fps=data.training_fps,
-            segmenter=choose_segmenter(list(dev)),
+            segmenter=choose_segmenter(list(dev_decisions(scores))),
             synthetic=synthetic,
+            temperature=best.temperature,
         )
         counted = ("train", *config.scored) if data.segment_frames else ()
         fields = {
