@@ -243,4 +243,4 @@ class ArrayFile:
                     f"{self}: has the shape {shape}. Give features as frames x values. Keypoints "
                     "go in the column 'pose', and to a detector of poses."
                 )
-            yield array, *axes
+            yield array, axes[0], axes[1]

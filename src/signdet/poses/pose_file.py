@@ -76,8 +76,9 @@ class PoseFile:
         for number, people in enumerate(file.in_blocks() if file.people else file.one_by_one()):
             store.add(number, [one.tobytes() for one in people if one[:, 2].any()])
         within = (0, 0, *file.size) if all(file.size) else None
-        traits = {"from_mediapipe": file.from_mediapipe, "within": within}
-        return ListedPeople(store, fps, self.region(), **traits)
+        return ListedPeople(
+            store, fps, self.region(), from_mediapipe=file.from_mediapipe, within=within
+        )
 
 
 class _Reader:
