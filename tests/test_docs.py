@@ -16,6 +16,7 @@ from signdet.formats.elan import read_eaf
 from tests.support import files, videos
 from tests.support.arrays import write_array_corpus
 from tests.support.corpora import custom_corpus, dgs_document
+from tests.support.reviewing import Reviewer
 from tests.support.running import (
     BRIEF,
     REPOSITORY,
@@ -41,7 +42,12 @@ def follow(signdet):
                 words += BRIEF if "dataset=" in line else (*BRIEF, *SMALL_DEMO)
             if "experiment=overlap" in words:
                 words += ["seed=0", "split.folds=3"]
-            signdet(*words)
+            if words[0] == "teach":
+                words += ["datamodule.min_steps=5"]
+            if words[0] == "review":  # it would wait for a person
+                Reviewer(words[1])("story", "check")
+            else:
+                signdet(*words)
 
     return run
 
@@ -100,18 +106,14 @@ def test_elan_corpus(follow, data):
 
 
 @needs_mediapipe
-def test_the_tutorial_on_marking_signing(follow, data, monkeypatch):
-    def from_disk(_client, _url, path):
-        shutil.copy(data / "published-detector/model.h5", path)
-
-    monkeypatch.setattr("signdet.corpora.http.Client.fetch", from_disk)
-    for name in ("talk", "archive/talk", "annotated/talk"):
+def test_the_tutorial_on_marking_signing(follow, data):
+    for name in ("talk", "annotated/talk"):
         files.write(f"{name}.mp4", (data / "sample/videos/01558.mp4").read_bytes())
+    shutil.copy(data / "sample/videos/08592.mp4", files.write("archive/story.mp4", ""))
     videos.call(Path("call.mp4"), data, (videos.SPEAKER, videos.SIGNER))
     for name in ("talk", "annotated/talk"):
         glosses = {"Gloss": ("Anna", [(0.1, 0.4), (0.6, 1.1)])}
         files.write_eaf(f"{name}.eaf", glosses, [("talk.mp4", 0)])
-    files.write("table.csv", "recording,signer,seconds,split\ntalk,Anna,1.134,test\n")
 
     follow("tutorials/mark-signing")
 
@@ -120,7 +122,8 @@ def test_the_tutorial_on_marking_signing(follow, data, monkeypatch):
     call = read_eaf(Path("call.eaf")).tiers
     assert list(call) == ["signing-person-1", "signing-person-2"]
     assert not call["signing-person-1"].stretches and call["signing-person-2"].stretches
-    assert [Path(row["clip"]).is_file() for row in rows_of("found/spans.csv")] == [True]
+    (span,) = rows_of("found/spans.csv")
+    assert span["decision"] == "kept" and Path(span["clip"]).is_file()
     assert result_of("check")["partitions"]["test"]["hours"] * 3600 == pytest.approx(1.1 - 0.1)
 
 

@@ -39,7 +39,7 @@ def reviewer(predict):
 def lane_with(found, *decisions):
     spans = [Span("", *core, 0.7, None, core=core) for core in found]
     row = Row("a", "a", seconds=60, found=spans, boxes={"": None})
-    made = [Decision(n, "", None, True, [Mark(*mark)]) for n, mark in enumerate(decisions)]
+    made = [Decision(n, "", None, "", [Mark(*mark)]) for n, mark in enumerate(decisions)]
     return Lane(row, Origin(Path("a"), "a"), "", made)
 
 
@@ -182,6 +182,17 @@ def test_other_footage_under_the_same_name_gets_no_labels(signdet, reviewer, pre
     assert labels_in() == []
     predict("--force")
     assert labels_in() == [] and spans_in() == [(0, 10, "")]
+
+
+@pytest.mark.parametrize("out", ["in", "in/found"])
+def test_the_corpus_is_never_an_input(predict, out):
+    files.write_pose("in/a.pose", files.skeleton(10))
+    predict(out=out)
+    Reviewer(out)("a", "check")
+
+    predict("--force", out=out)
+
+    assert [row["recording"] for row in rows_of(f"{out}/summary.csv")] == ["a"]
 
 
 def test_a_copy_of_a_video_shares_its_decisions_and_is_in_the_corpus_once(reviewer, predict):

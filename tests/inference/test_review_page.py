@@ -137,7 +137,7 @@ def test_moved_and_damaged_videos_get_a_line_and_the_rest_is_checked(signdet, op
     for number, name in enumerate(("a-damaged", "b-moved", "c-good")):
         write_cartoon(f"in/{name}.mp4", 0.5 + number / 10, [], fps=10)
     files.write("in/d-empty.mp4", "")
-    signdet.run("predict", "builtin", "in", "--out", "out", "--threshold", 0)
+    signdet.run("predict", "builtin", "in", "--out", "out", "--threshold", 0, "--min-signing", 0)
     Path("in/b-moved.mp4").rename("elsewhere.mp4")
     files.write("in/a-damaged.mp4", Path("in/a-damaged.mp4").read_bytes()[:2000])
 

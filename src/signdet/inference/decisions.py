@@ -47,7 +47,7 @@ class Decision(NamedTuple):
     number: int  # a later decision has a higher one, and overrules earlier ones where they overlap
     action: str
     box: Sequence[int] | None  # around the person
-    alone: bool  # whether the person was the only one in the whole picture
+    alone_in: str | None  # the crop, or "" for the whole picture; None among several people
     marks: Sequence[Mark]
 
 
@@ -62,13 +62,13 @@ class Decisions:
         with self._open() as database:
             query = "SELECT * FROM decisions WHERE video GLOB ? ORDER BY number"
             for number, video, text in database.execute(query, [only]):
-                action, box, alone, marks = json.loads(text)
+                action, box, alone_in, marks = json.loads(text)
                 marks = [Mark(*mark) for mark in marks]
-                found[video].append(Decision(number, action, box, alone, marks))
+                found[video].append(Decision(number, action, box, alone_in, marks))
         return found
 
     def add(self, lane: "Lane", action: str, marks: Sequence[Mark]) -> int:
-        row = lane.video, json.dumps([action, lane.box, lane.alone, marks])
+        row = lane.video, json.dumps([action, lane.box, lane.alone_in, marks])
         with self._open(create=True) as database:
             return database.execute("INSERT INTO decisions VALUES (NULL, ?, ?)", row).lastrowid or 0
 
@@ -111,8 +111,8 @@ class Lane:
         return self.row.boxes[self.person]
 
     @property
-    def alone(self) -> bool:
-        return len(self.row.boxes) == 1 and not self.row.options.get("crop")
+    def alone_in(self) -> str | None:
+        return str(self.row.options.get("crop", "")) if len(self.row.boxes) == 1 else None
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -120,7 +120,7 @@ class Lane:
 
     def _is_meant_by(self, decision: Decision) -> bool:
         """A decision is about whoever is where its box is, whatever their number is now."""
-        if decision.alone and self.alone:
+        if self.alone_in is not None and decision.alone_in == self.alone_in:
             return True
         boxes = self.row.boxes.items()
         overlap, person = max((iou(decision.box, box), name) for name, box in boxes)

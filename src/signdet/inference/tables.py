@@ -6,12 +6,15 @@ Users open them in spreadsheets, so the columns that they add are carried over.
 import logging
 import os
 import shutil
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from heapq import nlargest
 from itertools import count
 from math import inf
+from operator import itemgetter
 from pathlib import Path
 
 from signdet.core.errors import SigndetError
@@ -163,7 +166,8 @@ def _with_added_columns(
     return added, new, is_complete
 
 
-def _most_overlapping(rows: Iterable[dict], start: float, end: float) -> list[dict]:
-    shared = [(min(row["end"], end) - max(row["start"], start), row) for row in rows]
-    most = max((seconds for seconds, _ in shared), default=0)
-    return [row for seconds, row in shared if seconds == most > 0]
+def _most_overlapping(rows: list[dict], start: float, end: float) -> list[dict]:
+    """Of rows in order of time: that one, if any overlaps."""
+    first = bisect_right(rows, start, key=itemgetter("end"))
+    near = rows[first : bisect_left(rows, end, first, key=itemgetter("start"))]
+    return nlargest(1, near, key=lambda row: min(row["end"], end) - max(row["start"], start))

@@ -1,6 +1,7 @@
 """The review page's server. It answers its own page on this computer, and nobody else."""
 
 import logging
+import mimetypes
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ _HEADERS = {
 def create_server(folder: Path, port: int) -> Any:
     """It listens at once, on `effective_port`, and answers during `run()`."""
     app = create_app(ReviewedFolder(folder))
+    mimetypes.add_type("text/javascript", ".js")  # the registry of Windows may say otherwise
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # requests may wait their turn
     try:
         # A browser opens up to six connections, and a decision must not wait for video.

@@ -144,7 +144,7 @@ function jump(time) {
 // Deciding
 
 function requireSight(needsSpan = true) {
-  if (lane.trouble) throw new Error("This video cannot be shown, so it cannot be checked. N goes on.");
+  if (lane.trouble) throw new Error("This video cannot be shown, so it cannot be checked. N or V goes on.");
   if (needsSpan && !span) throw new Error("No span is chosen. N goes to one, and A adds one.");
 }
 
