@@ -40,8 +40,8 @@ from signdet.config.schema import (
 )
 from signdet.core.errors import SigndetError, some
 from signdet.features.base import features_part
-from signdet.runs.run import BUILTIN, CONFIG, DETECTOR, SPLIT, DetectorSpec, Run, folder_of
-from signdet.runs.upgrade import former_defaults, upgrade_dataset, upgrade_features
+from signdet.runs.run import BUILTIN, CONFIG, DETECTOR, SPLIT, DetectorSpec, Run, folder_of, runs_in
+from signdet.runs.upgrade import former_defaults, former_pose_tcn, upgrade_dataset, upgrade_features
 from signdet.runs.writing import earlier_runs, namesakes
 from signdet.system.files import File, slug
 from signdet.system.parts import targets_in
@@ -275,7 +275,7 @@ def settle(composition: Composition, schema: type[WithFeatures]) -> WithFeatures
     Those that the user left alone come from the run in `init_from`, from a prepared corpus whose
     raw files are gone, and from the run that is resumed. The later of these wins.
     """
-    composition = _with_model_of_start(composition)
+    composition = _with_model_of_start(_with_former_recipe(composition))
     config, taken = schema.of(composition.values()), Settings()
     if not composition.default_features:  # as with the user's own features
         return config
@@ -292,6 +292,25 @@ def settle(composition: Composition, schema: type[WithFeatures]) -> WithFeatures
                 shown = " ".join(f"features.{key}={value}" for key, value in changes.items())
                 log.info("As in %s: %s", name, shown)
     return config
+
+
+def _with_former_recipe(composition: Composition) -> Composition:
+    """A pose-TCN that an earlier release began, and the rest of its sweep, keep their defaults."""
+    choices = composition.hydra.runtime.choices
+    if choices.get("model") != "pose_tcn" or not composition.config.get("resume"):
+        return composition
+    with suppress(SigndetError, OSError):  # the job meets the same error, and records it
+        runs = runs_in(TrainConfig.of(composition.values()).output_dir, "*-pose_tcn-*")
+        if begun := [
+            r.result.settings for r in runs if r.result.settings.get("model.context") == 0
+        ]:
+            given = [*composition.overrides, f"sweep={composition.config.sweep}"]
+            words = [*former_pose_tcn(keys_of(given), choices["features"]), *given]
+            former = Composition.of("train", words, composition.config_dir)
+            if training_identity(TrainConfig.of(former.values())).settings in begun:
+                log.info("As in the run that is resumed: %s", " ".join(words[: -len(given)]))
+                return former
+    return composition
 
 
 def _with_model_of_start(composition: Composition) -> Composition:

@@ -49,6 +49,10 @@ _ADDED_TO_TRAIN: dict[str, Any] = {
     "debug": None,
 }
 _FORMER_DEFAULTS = {"min_visibility": 0, "max_jump": None, "precision": "bfloat16"}
+_FORMER_POSE_TCN = (
+    "optimizer=adamw augment=pose optimizer.lr=0.005 datamodule.window=100 datamodule.batch_size=8 "
+    "datamodule.kind_weights=null model.channels=32 model.dropout=0.1 model.context=0"
+)
 
 _SIGNERS_NOT_COMPARED = (
     "Independence is not checked: the release that scored this did not compare its signers with "
@@ -143,6 +147,14 @@ def former_defaults(result: Result, typed: Collection[str]) -> dict[str, Any]:
     if result.version == "0.3.0":  # its default was the precision that the corpus already had
         found["precision"] = "bfloat16"
     return found
+
+
+def former_pose_tcn(typed: Collection[str], features: str) -> list[str]:
+    """The overrides that give `model=pose_tcn` its defaults up to release 0.4.0."""
+    words = _FORMER_POSE_TCN.split()
+    if features == "kinematics":
+        words += ["features.fps=25", "features.handshape=false"]
+    return [word for word in words if word.partition("=")[0] not in typed]
 
 
 def upgrade_features(features: Part) -> Part:
