@@ -122,10 +122,13 @@ def _began_without_cuts(composition: "Composition") -> bool:
     if "split.pause" in keys_of(composition.overrides) or _STUDY in composition.overrides:
         return False
     config = TrainConfig.of(composition.values())
-    results = (run.result for run in runs_in(config.output_dir, "*-matched-*"))
-    uncut = (result for result in results if result.split_settings.get("pause") is None)
     corpus = training_identity(config).corpus
-    return any(result.corpus == corpus and "split.pause" not in result.command for result in uncut)
+    results = [run.result for run in runs_in(config.output_dir, "*-matched-*")]
+    by_default = [
+        one for one in results if one.corpus == corpus and "split.pause" not in one.command
+    ]
+    newest = max(by_default, key=lambda result: result.started, default=None)
+    return newest is not None and newest.split_settings.get("pause") is None
 
 
 def main(arguments: Sequence[str]) -> int:
