@@ -128,7 +128,6 @@ def test_a_sweep_from_before_the_cuts_resumes_with_its_own_test_set(signdet):
     signdet("train", *TINY, "split=matched", "split.overlap=0", "split.pause=null")
     stored = result_of(only_run())
     stored["command"] = stored["command"].replace("split.pause=null", "")
-    del stored["split_settings"]["pause"], stored["split_settings"]["train_signers"]
     (only_run() / "result.json").write_text(json.dumps(stored))
 
     signdet("train", "-m", *TINY, "split=matched", "split.overlap=0,1", "resume=true")

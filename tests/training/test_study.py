@@ -56,6 +56,7 @@ def test_overrides_sweep_as_usual():
         (["split=original"], "needs split=matched"),
         (["optimizer.lr=-1"], "optimizer"),
         (["seed=0,x"], "seed is 'x'"),
+        (["split.train_signers=2"], "cannot be had with split=matched and overlap"),
     ],
 )
 def test_a_mistake_is_refused_once_and_before_any_job(signdet, overrides, message):

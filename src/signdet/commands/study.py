@@ -87,10 +87,10 @@ def plan(overrides: Sequence[str], config_dir: File | None, runs_here: bool) -> 
     defaults = [f"{key}={swept[key]}" for key in ("seed", "split.overlap")]
     choices = _choices(with_sweep_name([*defaults, *overrides]))
     repeats = {key: choices.pop(key, []) for key in _REPEATS}
+    stand_ins = [own[-1] if own else f"{key}=0" for key, own in repeats.items()]
     variants = {}
     for words in product(*choices.values()):
         title = [word for word, own in zip(words, choices.values(), strict=True) if len(own) > 1]
-        stand_ins = [f"++{key}=0" for key in _REPEATS]
         variants[tuple(title)] = one = Composition.of("train", [*words, *stand_ins], config_dir)
         if one.hydra.runtime.choices["split"] != "matched":
             raise SigndetError("experiment=overlap needs split=matched. Leave one of them out.")

@@ -78,8 +78,8 @@ class Probe:
             f"{self.name}: which of {self.people} people is it?\n"
             f"{columns(('told from', 'right, %', '95 % interval'), rows)}\n\n"
             "The classifier was tested on other recordings than it learnt from.\n"
-            f"Every person counts equally. {self.people_left_out} with only one usable recording "
-            "are left out.\n"
+            "Every person counts equally. People left out, as they have only one usable "
+            f"recording: {self.people_left_out}.\n"
             "Where a person's recordings share a camera or a studio, it may recognise those."
         )
 

@@ -88,6 +88,7 @@ def check(config: TrainConfig) -> Run | None:
     if start and not (start.folder / BEST).is_file():
         raise SigndetError(f"{start.folder}: has no model. Name a run of `signdet train`.")
     check_training(config, start)
+    config.split.build()  # refuses settings that exclude each other
     return start
 
 

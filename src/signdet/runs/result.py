@@ -38,7 +38,7 @@ class Identity:
         """The readable start of its folder's name."""
         shown = ("overlap", "fold", "train_signers")
         extras = [f"{key}{value}" for key in shown if (value := self.split_settings.get(key))]
-        corpus = slug(self.dataset) or "corpus"
+        corpus = self.settings.get("dataset.name", self.dataset)
         parts = [corpus, self.model, self.split, *extras, f"seed{self.seed}"]
         return "-".join(map(slug, parts))
 

@@ -283,9 +283,8 @@ def writing_run(
 
 
 def namesakes(parent: Path, identity: Identity) -> list[Run]:
-    """The runs with the same title, apart from the corpus's name and the hash, which may change."""
-    title = replace(identity, dataset="corpus").title.removeprefix("corpus")
-    return runs_in(parent, f"*{glob.escape(title)}-*")
+    """The runs with the same title. The hash that follows it may differ between releases."""
+    return runs_in(parent, f"{glob.escape(identity.title)}-*")
 
 
 def earlier_runs(parent: Path, identity: Identity) -> list[Run]:

@@ -78,12 +78,15 @@ class Matched(RandomScheme):
     overlap: Share
     pause: Annotated[float, Interval(ge=0.2, le=MAX_SECONDS)] | None = None
 
-    def split(self, recordings: Sequence[Recording]) -> Split:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.train_signers and self.overlap:
             raise SigndetError(
                 "split.train_signers cannot be had with split=matched and overlap, which decides "
                 "itself who is in train. Use split=signer_independent, or split.overlap=0."
             )
+
+    def split(self, recordings: Sequence[Recording]) -> Split:
         people, unknown = known_signers(recordings)
         assignment = self._assign(list(people.values()))
         tested = len(assignment.test)
