@@ -133,14 +133,14 @@ def test_evaluations_of_folds_are_pooled_and_a_second_counts_once(
     for fold, people in enumerate(tested):
         trained = {"split.folds": 3, "split.fold": fold, "fingerprint": str(fold)}
         settings = {f"trained.{key}": value for key, value in trained.items()}
-        split = {"folds": 3, "fold": fold} if own_folds else {}
+        split = {"path": f"fold{fold}/split.csv"} if own_folds else {}
         found = {who + "+": 60 + 10 * fold for who in people}
-        run_with(found, split="all", kind="evaluate", settings=settings, **split)
+        run_with(found, split="file", kind="evaluate", settings=settings, **split)
 
     found = report(by=["kind"])
 
     (pooled,), (group,) = found["conditions"], found["groups"][0]["conditions"]
-    assert pooled["condition"] == "all, 3 folds" and found["unused"] == []
+    assert pooled["condition"] == "file, 3 folds" and found["unused"] == []
     for one in (pooled, group):
         assert (one["accuracy"], one["hours"] * 3600) == pytest.approx((accuracy, seconds))
     assert pooled["segments"]["labelled"] == pytest.approx(seconds / 100)

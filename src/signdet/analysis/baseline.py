@@ -68,12 +68,14 @@ def baseline_gaps(
 
 def _settings(result: Result) -> dict[str, list[Any]]:
     """For each key, the values that select this run: the stored ones, and the one as typed."""
+    typed = (word.lstrip("+").partition("=")[::2] for word in shlex.split(result.command))
     pairs = [
         *((key, getattr(result, key)) for key in ("model", "dataset", "split", "kind")),
         ("split.name", result.split),
         *((f"split.{key}", value) for key, value in result.split_settings.items()),
         *result.settings.items(),
-        *(word.lstrip("+").partition("=")[::2] for word in shlex.split(result.command)),
+        # A user's class goes by its own name, even if it was typed in the place of one of ours.
+        *(pair for pair in typed if pair[0] not in ("model", "features", "dataset", "split")),
     ]
     found: dict[str, list[Any]] = {}
     for key, value in pairs:

@@ -86,9 +86,9 @@ class Comparison:
 
     @property
     def opening(self) -> list[str]:
-        """The verdicts. A study without overlap to compare has that against the baseline."""
+        """The verdicts. A study that has no gap of its own gets those against the baseline."""
         answers = [study.answer for study in self.tested if study.gaps]
-        others = {study.name for study in self.tested if not study.gaps}
+        others = {study.name for study in self.tested if not study.main_gap}
         answers += [
             answer_on(name, gap)
             for name, gap in self.main_gaps

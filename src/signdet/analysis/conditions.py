@@ -287,7 +287,7 @@ class Pool:
 
     @cached_property
     def _by_repeat(self) -> list[list[Outcome]]:
-        repeats = defaultdict(list)
+        repeats: dict[tuple[int, int], list[Outcome]] = defaultdict(list)
         for key, outcomes in self.outcomes.items():
             repeats[key.repeat] += outcomes
         return list(repeats.values())

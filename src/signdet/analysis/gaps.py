@@ -42,14 +42,8 @@ class Gap:
     def name(self) -> str:
         """What is taken from what, for a place that names the first one's study."""
         other = self.second.condition.study
-        if other != self.first.condition.study:
-            return f"{self.first.name}, minus {other}"
-        ours, theirs = (pool.name.split(", ") for pool in (self.first, self.second))
-        own = [[part for part in a if part not in b] for a, b in ((ours, theirs), (theirs, ours))]
-        shared = [part for part in ours if part in theirs]
-        if not all(own):
-            return f"{self.first.name} minus {self.second.name}"
-        return ", ".join([*shared, " minus ".join(map(", ".join, own))])
+        same_study = other == self.first.condition.study
+        return f"({self.first.name}) minus ({self.second.name if same_study else other})"
 
     @property
     def signers(self) -> int:

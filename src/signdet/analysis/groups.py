@@ -1,7 +1,7 @@
 """Results for each value of a column of `recordings.csv`, such as `kind`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,16 +28,17 @@ class Group:
 
 def groups_of(column: str, studies: Sequence[Study], baseline: Sequence[Gap]) -> list[Group]:
     """In the order of their values."""
-    pools, gaps = defaultdict(list), defaultdict(list)
     columns = {study.name: _columns(study.conditions[0].first) for study in studies}
     values = {name: own.get(column_key(column), {}) for name, own in columns.items()}
     if not any(values.values()):
         known = some(sorted({key for own in columns.values() for key in own}), 20)
         raise SigndetError(
-            f"--by {column}: no test recording has such a column. Name one of {known or 'none'}; "
-            "or add the column to recordings.csv in the corpus's folder."
+            f"--by {column}: is no column of these test recordings, which have {known or 'none'}. "
+            "You can add one to recordings.csv in the corpus's folder."
         )
 
+    pools = defaultdict(list)
+    gaps: dict[str, list[Gap]] = defaultdict(list)
     for pool in (pool for study in studies for pool in study.scored if pool.partition != "dev"):
         for value, part in _divided(pool, values[pool.condition.study]).items():
             pools[value].append(part)
@@ -65,19 +66,13 @@ def _columns(run: Run) -> dict[str, dict[str, str]]:
     for name, recording in run.recordings.items():
         for key, value in recording.columns.items():
             found[key][name] = value
-    for table in _tables(run):
-        for row in table:
-            for key in table.columns:
+    path = Path(run.result.corpus.partition(", ")[0]).expanduser() / "recordings.csv"
+    if run.result.kind == "score":  # its table is that of the split
+        path = Path(run.result.split_settings.get("path", ""))
+    with suppress(MissingColumns):
+        for row in Table(path, ["recording"]) if path.is_file() else ():
+            for key in row.table.columns if row["recording"] in run.recordings else ():
                 found[key][row["recording"]] = row[key]
     found["signer"] = {name: one.signer or "" for name, one in run.recordings.items()}
     found["recording"] = {name: name for name in run.recordings}
     return found
-
-
-def _tables(run: Run) -> Iterator[Table]:
-    path = Path(run.result.corpus.partition(", ")[0]).expanduser() / "recordings.csv"
-    if run.result.kind == "score":  # its one table has the split too
-        path = Path(run.result.split_settings["path"])
-    with suppress(MissingColumns):
-        if path.is_file():
-            yield Table(path, ["recording"])

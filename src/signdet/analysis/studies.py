@@ -170,12 +170,15 @@ def corpus_of(result: Result) -> tuple[str, str]:
 
 def _as_fold(run: Run) -> Run:
     """The evaluation of one fold's model, as that fold of the evaluation of them all."""
-    settings, split = dict(run.result.settings), run.result.split_settings
+    settings, split = dict(run.result.settings), dict(run.result.split_settings)
     trained = {key: settings.get(f"trained.split.{key}") for key in ("folds", "fold")}
     if not trained["folds"] or (split.get("folds") and split["fold"] != trained["fold"]):
         return run
     del settings["trained.split.fold"], settings["trained.fingerprint"]
-    split = split if split.get("folds") else {**split, **trained}
+    if not split.get("folds"):
+        split |= trained
+    if "split.path=" not in run.result.command:  # then each model has its own run's split.csv
+        split.pop("path", None)
     return replace(run, result=replace(run.result, settings=settings, split_settings=split))
 
 

@@ -312,7 +312,7 @@ def _loss(condition: Condition) -> str:
 
 def _signers_table(study: Study) -> Table:
     unit, gap = study.result.unit, study.main_gap
-    gains = {(gap.first.name, who): gain for who, gain in gap.gains.items()} if gap else {}
+    gains, sides = (gap.gains, (gap.first.name, gap.second.name)) if gap else ({}, ())
     rows: list[Row] = [
         {
             "condition": pool.name,
@@ -320,8 +320,8 @@ def _signers_table(study: Study) -> Table:
             ONE_CLASS: pool.one_class,
             "hours": hours_text(hours),
             "accuracy": Score(percent(accuracy), pool.caveats),
+            "gain": f"{gains[signer]:+.1f}" if pool.name in sides and signer in gains else "",
         }
-        | ({"gain": f"{gains[pool.name, signer]:+.1f}"} if (pool.name, signer) in gains else {})
         for pool in study.pools
         if pool.partition == "test"
         for signer, hours, accuracy in pool.signer_accuracies()

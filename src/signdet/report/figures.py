@@ -23,7 +23,7 @@ from signdet.report.plots import COLOURS, GREY, add_footnotes, canvas, styled, t
 
 _TIMELINES = 4
 _NAMED_SIGNERS = 30  # in the figure of each signer
-_NAMED_GAINS = 16  # in the figure of all gaps
+_LINES_OF_GAINS = 24  # in the figure of all gaps, which the models share
 _LINE = 0.125  # inches, for a name
 Captioned = tuple[Figure, str]
 
@@ -55,7 +55,7 @@ def draw_shared(comparison: Comparison) -> dict[str, Captioned]:
 def _gaps(comparison: Comparison) -> Captioned:
     gaps, footnotes = comparison.main_gaps, Footnotes()
     figure, axes = canvas(5.6, 1)
-    top, named = 0.0, max(_NAMED_GAINS // len(gaps) // 2, 1)
+    top, room = 0.0, max(_LINES_OF_GAINS // len(gaps), 8)
     gains = [0, *(gain for _, gap in gaps for gain in gap.gains.values())]
     for name, gap in gaps:
         numbers = f"{footnotes.mark(gap_text(gap), gap.caveats)}, p = {p_cell(gap)}"
@@ -68,7 +68,7 @@ def _gaps(comparison: Comparison) -> Captioned:
         axes.plot(gap.points, top, "D", color="black", markersize=5)
         if gap.difference:
             axes.plot(100 * gap.difference.value, top, "o", color="black", markerfacecolor="none")
-        top = _gains(axes, gap, top, named, middle=(min(gains) + max(gains)) / 2) + 1
+        top = _gains(axes, gap, top, room, middle=(min(gains) + max(gains)) / 2) + 1
     axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     axes.set(ylim=(top, 0), yticks=[], xlabel=f"gap in {METRIC_NAMES[comparison.metric]}, points")
     axes.spines["left"].set_visible(False)
@@ -77,26 +77,26 @@ def _gaps(comparison: Comparison) -> Captioned:
     unit = gaps[0][1].unit
     return figure, (
         "The diamond is the gap by time, with its 95 % interval. The ring is the average "
-        f"{unit}'s gap, which p tests. A dot is the gain or loss of one {unit} who is in both."
+        f"{unit}'s gap, which p tests. A dot is the gain or loss of one {unit} in both tests."
     )
 
 
-def _gains(axes: Axes, gap: Gap, top: float, named: int, middle: float) -> float:
+def _gains(axes: Axes, gap: Gap, top: float, room: int, middle: float) -> float:
     """A dot for each person below `top`, in the order of their gains. Returns where they end.
 
-    So many people at each end are `named`, and get a line each. All others share a few lines.
+    A name takes one of the `room` lines. If they are too few, only the two ends are named.
     """
     people = sorted(gap.gains, key=lambda who: -gap.gains[who])
     gains, ranks = np.array([gap.gains[who] for who in people]), np.arange(len(people))
-    has_name = np.minimum(ranks, ranks[::-1]) < named + (len(people) <= 2 * named + 2)
-    lines = np.where(has_name, 1, min(0.5, 4 / max(len(people), 1)))
+    has_name = (np.minimum(ranks, ranks[::-1]) <= room // 6) | (len(people) <= room)
+    lines = np.where(has_name, 1, (room - has_name.sum()) / max((~has_name).sum(), 1))
     places = top + 0.5 + np.cumsum(lines) - lines / 2
     colours = np.select([gains > 0, gains < 0], COLOURS[:2], GREY)
     axes.scatter(gains, places, np.where(has_name, 14, 5), colours, linewidths=0)
     for rank in ranks[has_name]:
         offset, side = (-4, "right") if gains[rank] > middle else (4, "left")
-        style = {"textcoords": "offset points", "ha": side, "va": "center", "size": 7}
-        axes.annotate(_short(people[rank]), (gains[rank], places[rank]), (offset, 0), **style)
+        name, dot = _short(people[rank]), (gains[rank], places[rank])
+        axes.annotate(name, dot, (offset, -2.5), textcoords="offset points", ha=side, size=7)
     return top + 0.5 + float(lines.sum())
 
 
@@ -158,9 +158,9 @@ def _overlap(study: Study, levels: list[Condition]) -> Captioned:
 
 def _learning(study: Study, curve: list[Condition]) -> Captioned:
     sizes = {condition: condition.trained_on("signers") for condition in curve}
-    figure = _curve(study, sizes, "as training grows", f"{study.result.unit}s in training")
+    figure = _curve(study, sizes, f"on {curve[-1].name}", f"{study.result.unit}s in training")
     figure.axes[0].locator_params("x", integer=True)
-    return figure, f"The learning curve up to {curve[-1].name}. Bars are 95 % intervals."
+    return figure, "The learning curve. Dev and test are fixed. Bars are 95 % intervals."
 
 
 @styled()
@@ -208,7 +208,7 @@ def _signers(study: Study) -> Captioned:
     which = f"The {len(shown)} worst of {len(everyone)} {unit}s"
     axes.set_title(_title(study, which if shown != everyone else f"Each {unit}"))
     _add_legend(figure, footnotes)
-    return figure, f"The test accuracy of each {unit} in each condition, the worst first."
+    return figure, f"Test accuracy in each condition, with the worst {unit} first."
 
 
 @styled()

@@ -86,7 +86,7 @@ def _paper_table(name: str, studies: Sequence[Study]) -> Table:
                 if pair in own:
                     notes += _gap_notes(f"Gap{number}", own[pair], *(titles[c] for c in pair))
     if pairs:
-        notes.append(f"p tests for no gap, allowing for {result.unit}s and for training seeds.")
+        notes.append(f"p is from a test of no gap, in which every {result.unit} weighs the same.")
     for note in filter(None, cells):
         notes.append(f"{'; '.join(cells[note])}: {note}." if len(cells) > 1 else f"{note}.")
     notes += [f"{c.title.partition(',')[0]}: {c.extent}." for c in columns if c.extent]
