@@ -159,13 +159,15 @@ def test_two_protocols_have_a_gap_on_dev_too():
 def test_a_sweep_of_training_sizes_is_a_learning_curve():
     for size, train, signing in ((None, "efghijklmnop", 90), (10, "ghijklmnop", 80), (2, "op", 60)):
         test = found_in("ab", signing, 0)
-        run_with(test, train=train, split="signer_independent", train_signers=size)
+        limit = {"train_signers": size} if size else {}
+        run_with(test, train=train, split="signer_independent", **limit)
 
     (study,) = compare(Path("runs")).tested
 
     table = study_tables(study)["learning"].for_programs()
     assert table["train signers"].tolist() == ["2", "10", "12"]
     assert table["accuracy"].tolist() == ["80.0", "90.0", "95.0"]
+    assert table["condition"].nunique() == 3
     line = draw(study)["learning-1"][0].axes[0].lines[0]
     np.testing.assert_allclose(line.get_xydata(), [[2, 80], [10, 90], [12, 95]])
 

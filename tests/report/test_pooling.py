@@ -60,3 +60,10 @@ def test_a_matched_run_from_before_its_folds_pairs_with_a_new_one(signdet):
     signdet("report", "runs")
 
     assert [gap["kind"] for gap in json_of("runs/report.json")["gaps"]] == ["effect"]
+
+
+def test_the_unscored_time_is_that_of_all_folds(signdet):
+    for fold, names in enumerate(("ab", "cd")):
+        make_run((60, 70), names=names, folds=3, fold=fold, undecided=10 + 20 * fold)
+
+    assert "20.0 % of the labelled test time" in signdet("report", "runs", "--figures", "svg")

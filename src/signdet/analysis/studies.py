@@ -307,7 +307,11 @@ def _name_conditions(study: Study) -> None:
         if len(lone_draws) > 1 and len(condition.draws) == 1 and "seed" in result.split_settings:
             parts.append(f"split.seed={condition.draws[0]}")
         for key, value in settings.items():
-            others = (other.split_settings.get(key, value) for other in study.conditions)
+            # A run of the same scheme that lacks the setting has it switched off.
+            others = (
+                other.split_settings.get(key, None if other.result.split == result.split else value)
+                for other in study.conditions
+            )
             named = key in ("overlap", "folds", "by_overlap")
             if not named and value is not None and any(other != value for other in others):
                 parts.append(f"split.{key}={value}")

@@ -290,10 +290,9 @@ def corpus_notes(study: Study) -> list[str]:
         unknown = sum(size.hours or 0 for size in condition.result.statistics.unknown.values())
         if unknown:
             notes.append(f"{condition.name}: {hours_text(unknown)} hours have no known signer.")
-        test = condition.result.partitions["test"]
-        if test.hours < (1 - SHARE_WORTH_SHOWING) * test.hours_labelled:
+        if (unscored := condition.pool().time_shares.get("unscored", 0)) >= SHARE_WORTH_SHOWING:
             notes.append(
-                f"{condition.name}: {percent(1 - test.hours / test.hours_labelled)} % of the "
+                f"{condition.name}: {percent(unscored)} % of the "
                 "labelled test time has no decision, as in mixed segments, and is not scored."
             )
         names_by_loss[_loss(condition)].append(condition.name)
