@@ -94,7 +94,7 @@ def test_a_run_on_a_mix_knows_its_signers_under_their_own_ids(signdet):
     later = api.evaluate(run, "dataset=custom", "dataset.root=later", "output_dir=later-runs")
     again = api.evaluate(run, "output_dir=again")
 
-    assert run.folder.name.startswith("a-b-pose_lstm") and run.result.dataset == "a+b"
+    assert run.folder.name.startswith("several-pose_lstm") and run.result.dataset == "a+b"
     assert {"s", "t"} < {excerpt.recording for excerpt in run.split.partitions["train"]}
     assert set(later.result.partitions["test_seen"].counts) == {"1"}
     assert again.result.partitions["test"].counts == run.result.partitions["test"].counts
@@ -121,7 +121,7 @@ def test_a_corpus_goes_by_its_folder_and_its_run_resumes_after_a_renaming(signde
     signdet("train", "dataset=custom", "dataset.root=dgs", *BRIEF, "resume=true")
     other = api.evaluate(run, "dataset.root=dgs", "output_dir=again")
 
-    assert only_run() == run and run.name.startswith("talks-pose_lstm")
+    assert only_run() == run and run.name.startswith("custom-pose_lstm")
     assert (result_of(run)["dataset"], other.result.dataset) == ("talks", "dgs-custom")
 
 

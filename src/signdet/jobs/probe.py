@@ -177,7 +177,8 @@ def _hidden_state(detector: Detector, layer: str, rows: Tensor) -> np.ndarray:
     # A convolution has its channels before the time, and other layers have them last.
     first = next((one for one in module.modules() if list(one.parameters(recurse=False))), None)
     state = inputs[-1].mT if isinstance(first, nn.Conv1d) else inputs[-1]
-    return state.reshape(-1, state.shape[-1]).double().mean(dim=0).numpy()
+    # A model that looks ahead begins with states from before the first row.
+    return state.reshape(-1, state.shape[-1])[-len(rows) :].double().mean(dim=0).numpy()
 
 
 def _no_hidden_state(model: nn.Module, cause: str) -> SigndetError:
