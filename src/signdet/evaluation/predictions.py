@@ -81,7 +81,9 @@ class PredictionReader:
         served = defaultdict(list)
         for name, file in files.of(self.tiers.signer_of, self.tiers.videos).items():
             served[file].append(name)
-        scores, in_doubt, corrected = {}, {}, []
+        scores: dict[str, Callable[[], Scores]] = {}
+        in_doubt: dict[str, Sequence[Stretch]] = {}
+        corrected = []
         for file, names in served.items():
             windows: dict[str, list[Window]] = {name: [] for name in names}
             if files.has_tiers(file):

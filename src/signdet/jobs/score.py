@@ -106,9 +106,11 @@ class ScoreTable:
         cls, path: Path, options: TierOptions, aliases: Mapping[str, str], folders: Sequence[Path]
     ) -> Self:
         """All that has labels is test. Videos that no ELAN file links are sought in `folders`."""
+        videos: dict[str, Path] = {}
         if is_jsonl(path):
-            signers = {one.id: one.signer for one in read_recordings(path)}
-            durations, videos = {one.id: one.duration for one in read_recordings(path)}, {}
+            recordings = read_recordings(path)
+            signers = {one.id: one.signer for one in recordings}
+            durations = {one.id: one.duration for one in recordings}
         else:
             with naming_options("recording"):
                 signers, videos = labelled_recordings(path, options, aliases, folders)

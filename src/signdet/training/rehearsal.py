@@ -44,12 +44,13 @@ def write_statistics(
         if sum(one.numel() for own in pairs.values() for one in own) > 2 * _VALUES:
             break
     joined = {name: torch.cat(own, dim=1) for name, own in pairs.items()}
-    found = {name: _statistics(*own, widen) for name, own in joined.items() if own.shape[1]}
+    found = {name: _statistics(own, widen) for name, own in joined.items() if own.shape[1]}
     write_checkpoint(folder / FEATURE_STATISTICS, found)
 
 
-def _statistics(earlier: Tensor, later: Tensor, widen: bool) -> Statistics:
+def _statistics(pairs: Tensor, widen: bool) -> Statistics:
     """The mean, the principal axes, and how much of each axis persists to the next frame."""
+    earlier, later = pairs
     mean, (frames, width) = later.mean(dim=0), later.shape
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
