@@ -108,6 +108,7 @@ def test_a_runs_own_scores_reproduce_its_metrics(signdet, sample_run, data, labe
         "score", "p.csv", "--labels", path, "--table", sample_run / "split.csv", "--out", "again"
     )
 
+    assert result_of("again")["dataset"] == "sample"
     ours, again = (result_of(run)["partitions"] for run in (sample_run, "again"))
     for name in ("dev", "test"):
         assert again[name].pop("hours_labelled") == pytest.approx(ours[name].pop("hours_labelled"))

@@ -25,7 +25,7 @@ def score(
     out: File,
     media: File | None = None,
     model: str | None = None,
-    dataset: str = "custom",
+    dataset: str | None = None,
     split: str = "file",
     seed: int = 0,
     synthetic: bool = False,
@@ -66,7 +66,7 @@ def score(
         table (TABLE): recording,signer,seconds,split; or a run's split.csv
         media (DIR): where the videos are, if not beside the labels or the predictions
         model: its name in reports; default: the name of the predictions
-        dataset: its name in reports
+        dataset: its name in reports; default: that of the labels' corpus or run, or custom
         split: its name in reports, which give the gap between original and signer_independent
         seed: reports pool the seeds of one model
         synthetic: mark the data as generated
@@ -164,7 +164,7 @@ def score(
     typed = {name: value for name, value in given.items() if value != defaults.get(name)}
     identity = Identity(
         kind="score",
-        dataset=dataset,
+        dataset=dataset or steps.corpus_of(labels),
         model=model or predictions.stem,
         split=split,
         seed=seed,

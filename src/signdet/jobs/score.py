@@ -36,7 +36,8 @@ from signdet.formats.labels import (
 from signdet.formats.recordings_jsonl import read_recordings
 from signdet.formats.tables import MissingColumns, Table
 from signdet.runs.result import Identity
-from signdet.runs.run import Run
+from signdet.runs.run import RESULT, Run
+from signdet.runs.upgrade import corpus_name
 from signdet.runs.writing import RunData, writing_run
 from signdet.splits.base import Excerpt, Split, gather
 from signdet.splits.file import SAME_TIME
@@ -275,6 +276,14 @@ def _refuse_doubts(scored: Sequence[Excerpt], truth: Truth, found: Predictions, 
             "the detector found no signing there, add --between-windows not_signing. If it did "
             "not look there, add --between-windows unscored."
         )
+
+
+def corpus_of(labels: Path) -> str:
+    """The name that `train` gives the labels' corpus, so that a report compares the two."""
+    folder = labels.resolve().parent
+    if is_jsonl(labels) and (folder / RESULT).is_file():
+        return Run.open(folder).result.dataset
+    return corpus_name(folder) if (folder / "recordings.csv").is_file() else "custom"
 
 
 def digest(path: Path, scores: Mapping[str, Scores]) -> str:
