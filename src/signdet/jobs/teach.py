@@ -81,6 +81,7 @@ def _scores(run: Path, training: Training, device: torch.device) -> dict[str, Sc
     """Of whole recordings, as `predict` sees them."""
     corpus, spec = training.corpus, DetectorSpec.read(run / DETECTOR)
     network = load_weights(training.task.new_network(), run / BEST)
+    network.temperature = spec.temperature
     everything = AllForTest().split(corpus.recordings)
     return score_detector(network, spec, corpus, everything, ["test"], device, training.config.seed)
 
