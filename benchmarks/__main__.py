@@ -18,6 +18,7 @@ NAMES = (
     "windows",
     "detectors",
     "robustness",
+    "teaching",
     "openpose",
     "vgg",
     "startup",

@@ -13,11 +13,19 @@ import signdet
 from benchmarks.measure import DATA
 from signdet.core.timeline import subtract
 from signdet.evaluation.counts import Counts
+from signdet.evaluation.teaching import TEACHING, Change
 from signdet.formats.tables import Table, write_table
 from signdet.training.rehearsal import FEATURE_STATISTICS
 
 SECONDS = 180  # of video that each review goes through
 NO_REHEARSAL = "callbacks.rehearsal.weight=0"
+TITLES = (
+    "held back",
+    "their other videos",
+    "wild's signing",
+    "other DGS signers",
+    "wild's other time",
+)
 
 
 def run(folder):
@@ -30,23 +38,19 @@ def run(folder):
     shutil.copytree(start.folder, older)
     (older / FEATURE_STATISTICS).unlink()
     ways = {"teach": [start], "without statistics": [older], "no rehearsal": [start, NO_REHEARSAL]}
-    measure(folder, start, ways, places)
-
-
-def measure(folder, start, ways, places, people=None):
     before, results = counts_of(start, places), defaultdict(list)
     for name in ("word-game", "dgs-signs"):
         rows = list(Table(DATA / name / "recordings.csv", ["recording"]))
-        for person in sorted(
-            {row["signer"] for row in rows if not people or row["signer"] in people}
-        ):
+        for person in sorted({row["signer"] for row in rows}):
             own = [row for row in rows if row["signer"] == person and row["role"] != "guesser"]
             seen = review(start, own, folder / person, signs=name == "dgs-signs")
             for way, (detector, *settings) in ways.items():
                 out = folder / f"{person} {way}"
                 signdet.teach(detector, folder / person, places, *settings, out=out)
                 after = counts_of(out, places)
-                results[name, way].append([summary(one, person, seen) for one in (before, after)])
+                old, new = (summary(one, person, seen) for one in (before, after))
+                own_time = held_back(out)
+                results[name, way].append([[own_time[0], *old], [own_time[1], *new]])
     print("Marked as signing, in %: the mean of the reviews before -> after (lowest to highest)")
     for (name, way), own in results.items():
         old, new = np.array(own).transpose(1, 2, 0)
@@ -90,7 +94,14 @@ def counts_of(detector, places):
     return found
 
 
-TITLES = ("their other videos", "wild's signing", "other DGS signers", "wild's other time")
+def held_back(taught):
+    """The share of the held-back time that is marked as signing, before and after."""
+    rows = [row for row in Table(taught / TEACHING, ["time"]) if row["time"] == "held back"]
+    sums = {name: sum(row.number(name) for row in rows) for name in Change._fields[2:]}
+    return [
+        100 * (sums["signing"] - sums[f"missed_{when}"] + sums[f"marked_{when}"]) / sums["seconds"]
+        for when in ("before", "after")
+    ]
 
 
 def summary(found, person, seen):
