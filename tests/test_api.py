@@ -118,7 +118,7 @@ def test_score_prepare_report_and_plots(capfd):
         package.write_report("runs") == Path("runs/report.html")
         and Path("runs/report.json").exists()
     )
-    assert package.plot_recording(run).axes[0].get_title("left") == "a: 90.0 %"
+    assert package.plot_recording(run).axes[0].get_title("left").startswith("a of x: 90.0 %")
     assert {"accuracy-1", "timeline-1"} <= package.plot_results("runs").keys()
     assert len(package.prepare(*SMALL_DEMO).recordings) == 12 * 4 + 24
     assert capfd.readouterr().out == ""
