@@ -202,6 +202,10 @@ def test_a_copy_of_a_video_shares_its_decisions_and_is_in_the_corpus_once(review
     reviewer("a", "keep", span=(0, 10))
 
     assert spans_in() == [(0, 10, "kept")] * 2 and len(labels_in()) == 1
+    Path("in/copy.pose").rename("in/b.pose")
+    Path("in/a.pose").unlink()
+    predict()
+    assert [row["pose"] for row in rows_of("out/corpus/recordings.csv")] == ["../../in/b.pose"]
 
 
 @pytest.mark.parametrize("to", [(3, 3), (5, 4), (-1, 2), (9, 10.1), (1, float("nan")), None])

@@ -36,14 +36,8 @@ _HEADERS: dict[str, tuple[str, ...]] = {
     ),
     SPANS: ("recording", "input", "person", "start", "end", "confidence", "clip", "decision"),
     RECORDINGS: (
-        "recording",
-        "video",
-        "pose",
-        "features",
-        "crop",
-        "fps",
-        "skeleton",
-        "picture_size",
+        *("recording", "video", "pose", "features"),
+        *("crop", "fps", "skeleton", "picture_size"),
     ),
     LABELS: ("recording", "start", "end", "label"),
 }
@@ -81,12 +75,8 @@ def _names(row: Row) -> dict[str, object]:
 
 
 def write_corpus(folder: Path, lanes: Iterable[Lane], left_out: Collection[Origin]) -> None:
-    """Copies of a video share their decisions, and count once. An empty room teaches nothing."""
-    usable = (lane for lane in lanes if lane.row.nobody_seconds < lane.row.seconds)
-    usable = (lane for lane in usable if lane.decisions and lane.origin not in left_out)
-    checked = {lane.decisions[0].number: lane for lane in usable}
     place, recordings, labels = (folder / RECORDINGS).parent.resolve(), [], []
-    for lane in checked.values():
+    for lane in _lanes_to_learn_from(lanes, left_out):
         name, path = with_person(lane.row.recording, lane.person), str(lane.origin.path)
         with suppress(ValueError):  # Windows has no relative path to another drive
             path = os.path.relpath(path, place).replace(os.sep, "/")
@@ -95,9 +85,21 @@ def write_corpus(folder: Path, lanes: Iterable[Lane], left_out: Collection[Origi
             cells["crop"] = " ".join(map(str, ["person", *(lane.box or ())]))
         recordings.append(cells)
         labels += [dict(zip(_HEADERS[LABELS], (name, *one), strict=True)) for one in _labels(lane)]
-    if checked or entry_of(folder / LABELS):
+    if recordings or entry_of(folder / LABELS):
         _write(folder, RECORDINGS, recordings)
         _write(folder, LABELS, labels)
+
+
+def _lanes_to_learn_from(lanes: Iterable[Lane], left_out: Collection[Origin]) -> Iterable[Lane]:
+    """An empty room teaches nothing. Of a video's copies, one that is still there counts."""
+    by_decision: dict[int, Lane] = {}
+    for lane in lanes:
+        shows_somebody = lane.row.nobody_seconds < lane.row.seconds
+        if lane.decisions and shows_somebody and lane.origin not in left_out:
+            number = lane.decisions[0].number
+            if number not in by_decision or os.path.exists(lane.origin.path):
+                by_decision[number] = lane
+    return by_decision.values()
 
 
 def _labels(lane: Lane) -> Iterator[tuple[float, float, str]]:

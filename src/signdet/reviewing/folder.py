@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from threading import RLock
+from threading import Lock
 from typing import Any, Literal
 
 from signdet.core.errors import SigndetError, explain
@@ -42,7 +42,7 @@ class ReviewedFolder:
             )
         tables.refuse_users_tables(folder, tables.NAMES)
         self._folder, self._decisions = folder, Decisions(folder)
-        self._lock, self._version = RLock(), ""
+        self._lock, self._version = Lock(), ""
         with locked(folder / tables.LOCK):
             self._refresh()
             self._write_tables()  # the last server may have been killed before it did
@@ -76,8 +76,9 @@ class ReviewedFolder:
                 self._write_tables()
             except (SigndetError, OSError) as error:  # Windows locks a table that Excel has open
                 warning = printable(f"The decision is saved, but a table is not. {explain(error)}")
-            versions = {"before": before, "version": self._version}
-            return versions | {
+            return {
+                "before": before,
+                "version": self._version,
                 "number": number,
                 "lanes": self._for_page(changed),
                 "warning": warning,
@@ -140,19 +141,24 @@ def _marks_for(action: Action, lane: Lane) -> list[Mark]:
         still_open = [span.core for span in lane.spans if not span.decision]
         rest = [Mark(*stretch, PAUSE) for stretch in subtract(lane.unchecked(), still_open)]
         return rest + [Mark(*core, KEPT) for core in still_open]
-    marks = []
-    if action.name != "add":
-        span = next((span for span in lane.spans if span.core == action.span), None)
-        if span is None:
-            raise SigndetError("This span was changed elsewhere meanwhile. Look at it once more.")
-        by_hand = span.decision if span.decision in (MOVED, ADDED) else ""
-        if action.name != "move":
-            return [Mark(*span.core, REJECTED if action.name == "reject" else by_hand or KEPT)]
-        marks.append(Mark(*span.core, PAUSE))
+    if action.name == "add":
+        return [Mark(*_target_of(action, lane), ADDED)]
+    span = next((span for span in lane.spans if span.core == action.span), None)
+    if span is None:
+        raise SigndetError("This span was changed elsewhere meanwhile. Look at it once more.")
+    if action.name == "move":
+        verdict = ADDED if span.decision == ADDED else MOVED
+        return [Mark(*span.core, PAUSE), Mark(*_target_of(action, lane), verdict)]
+    if action.name == "reject":
+        return [Mark(*span.core, REJECTED)]
+    return [Mark(*span.core, span.decision if span.decision in (MOVED, ADDED) else KEPT)]
+
+
+def _target_of(action: Action, lane: Lane) -> Stretch:
     start, end = (round(time, 3) for time in action.to or (0, 0))
     if not 0 <= start < end <= lane.last_time:
         raise SigndetError("A span must start before it ends, and lie within its video.")
-    return [*marks, Mark(start, end, MOVED if marks and by_hand != ADDED else ADDED)]
+    return start, end
 
 
 def _key_of(lane: Lane) -> str:
