@@ -230,21 +230,21 @@ def test_clips_follow_the_decisions(predict):
         assert listed == set(map(str, Path("clips").glob("*.mp4")))
         return {Path(clip).stem: Video(Path(clip)).timing().duration for clip in listed}
 
-    write_cartoon("in/a.mp4", 3, [], fps=10)
+    write_cartoon("in/a.mp4", 4, [], fps=10)
     command = "--clips", "clips", "--padding", 0.2
     predict(*command)
     reviewer = Reviewer()
-    reviewer("a", "reject", span=(0, 3))
+    reviewer("a", "reject", span=(0, 4))
     assert rows_of("out/spans.csv")[0]["clip"] == ""
 
     for options in ((), ("--force",)):
         predict(*command, *options)
         assert clips() == {}
 
-    reviewer("a", "move", span=(0, 3), to=(1, 2))
-    added = reviewer("a", "add", to=(2.1, 3))  # with their padding, the two overlap
+    reviewer("a", "move", span=(0, 4), to=(1, 2))
+    added = reviewer("a", "add", to=(2.1, 4))  # with their padding, the two overlap
     predict(*command)
-    assert clips() == pytest.approx({"a_00000800-00002200": 1.4, "a_00001900-00003000": 1.1})
+    assert clips() == pytest.approx({"a_00000800-00002200": 1.4, "a_00001900-00004000": 2.1})
     reviewer("a", "undo", number=added)
     predict(*command)
     assert list(clips()) == ["a_00000800-00002200"]
@@ -271,6 +271,19 @@ def test_a_users_column_follows_its_span_and_is_never_lost(signdet, reviewer, pr
 
     predict("--force", threshold=1)  # no span is left for the note
     assert rows_of("out/spans-edited-2.csv")[0]["My Note"] == "schön" and "edited-2" in signdet.err
+
+
+def test_a_users_column_outlasts_a_spreadsheet_that_drops_leading_zeros(predict):
+    files.write_pose("in/007.pose", files.skeleton())
+    predict()
+    files.edit("out/spans.csv", "\n007,", "\n7,")
+    add_column("out/spans.csv", "note", "mine")
+
+    predict()
+
+    assert [(row["recording"], row["note"]) for row in rows_of("out/spans.csv")] == [
+        ("007", "mine")
+    ]
 
 
 def test_signers_that_a_user_names_in_the_corpus_stay(reviewer):

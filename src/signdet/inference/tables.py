@@ -134,8 +134,9 @@ def _write(folder: Path, name: str, rows: Sequence[Cells]) -> None:
         if not (is_complete and outputs.owns(path)):
             copies = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
             copy = shutil.copyfile(path, next(one for one in copies if not one.exists()))
-            carried = f" Your column(s) {', '.join(added)} are carried over." if added else ""
-            log.warning("%s is written anew, and your version is now %s.%s", path, copy, carried)
+            outcome = "keeps any columns" if is_complete else "may lack cells"
+            message = "%s is written anew, and %s that you added. Your version is now %s."
+            log.warning(message, path, outcome, copy)
     cells = ([row.get(column) for column in header] for row in rows)
     outputs.write({path: partial(write_table, header=header, rows=cells)})
 
@@ -152,11 +153,13 @@ def _with_added_columns(
         return [], rows, True
     new, of_person, is_complete = [dict(row) for row in rows], defaultdict(list), True
     for cells in new:
-        of_person[clean(str(cells["recording"])), cells.get("person", "")].append(cells)
+        # A spreadsheet turns the recording 007 into 7, but leaves its input alone.
+        for name in {cells["recording"], cells.get("input", "")} - {""}:
+            of_person[clean(str(name)), cells.get("person", "")].append(cells)
     for row in old:
         if own := {column: text for column in added if (text := row[column_key(column)])}:
             person = row["person"] if "person" in header else ""
-            candidates = of_person[row["recording"], person]
+            candidates = of_person[row["input"], person] or of_person[row["recording"], person]
             if "start" in header:
                 end = inf if row["end"] == "inf" else row.number("end")
                 candidates = _most_overlapping(candidates, row.number("start"), end)

@@ -142,21 +142,24 @@ def _marks_for(action: Action, lane: Lane) -> list[Mark]:
         rest = [Mark(*stretch, PAUSE) for stretch in subtract(lane.unchecked(), still_open)]
         return rest + [Mark(*core, KEPT) for core in still_open]
     if action.name == "add":
-        return [Mark(*_target_of(action, lane), ADDED)]
+        return [Mark(*_target_of(action, lane.last_time), ADDED)]
     span = next((span for span in lane.spans if span.core == action.span), None)
     if span is None:
         raise SigndetError("This span was changed elsewhere meanwhile. Look at it once more.")
     if action.name == "move":
         verdict = ADDED if span.decision == ADDED else MOVED
-        return [Mark(*span.core, PAUSE), Mark(*_target_of(action, lane), verdict)]
+        last_time = max(
+            lane.last_time, span.core[1]
+        )  # an earlier detector may have seen a row more
+        return [Mark(*span.core, PAUSE), Mark(*_target_of(action, last_time), verdict)]
     if action.name == "reject":
         return [Mark(*span.core, REJECTED)]
     return [Mark(*span.core, span.decision if span.decision in (MOVED, ADDED) else KEPT)]
 
 
-def _target_of(action: Action, lane: Lane) -> Stretch:
+def _target_of(action: Action, last_time: float) -> Stretch:
     start, end = (round(time, 3) for time in action.to or (0, 0))
-    if not 0 <= start < end <= lane.last_time:
+    if not 0 <= start < end <= last_time:
         raise SigndetError("A span must start before it ends, and lie within its video.")
     return start, end
 
