@@ -160,7 +160,7 @@ def test_force_spares_what_the_user_predicted_into_the_folder_from_another_input
 def test_a_tier_that_the_user_has_signed_stays_done_and_a_renamed_one_makes_room(predict):
     predict("--format", "eaf")
     signed, renamed = Path("out/a.eaf"), Path("out/deep/b.eaf")
-    signed.write_text(signed.read_text().replace('ANNOTATOR="signdet ', 'ANNOTATOR="Anna '))
+    signed.write_text(signed.read_text().replace('ANNOTATOR="signdet ', 'ANNOTATOR="Anna ', 1))
     renamed.write_text(renamed.read_text().replace('TIER_ID="signing"', 'TIER_ID="first try"'))
 
     assert predict("--format", "eaf") == 0
