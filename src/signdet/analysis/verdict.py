@@ -104,8 +104,8 @@ def _limits_of_finding(gap: Gap, difference: Difference, reaches_zero: bool) -> 
 
 def _what_it_would_take(gap: Gap, difference: Difference) -> str:
     detectable = 100 * difference.detectable
-    if detectable <= 0.1:
-        return "Even a gap of 0.1 points would have been found."
+    if detectable <= 0.1:  # as when both models give one answer all the time
+        return "The scores hardly differ at all, so they do not show what could have been found."
     # No number of people finds a gap of zero, so a quarter of the detectable one stands in for it.
     wanted = max(abs(difference.value), difference.detectable / 4, 0.001)
     people, seeds = difference.needed(wanted)
