@@ -112,8 +112,7 @@ def _accuracy_rows(study: Study) -> Iterator[Row]:
             "signing": percent(pool.rates["signing_share"]),
             "majority": percent(pool.rates["majority_baseline"]),
             "accuracy": _rate(pool, "accuracy"),
-            METRIC_NAMES[study.metric]: _rate(pool, study.metric),
-            **_bounds(pool.interval(study.metric), 100),
+            **_with_interval(pool, study.metric),
         }
         if three_class:
             row["3-class"] = _rate(pool, "accuracy_three_class")
@@ -188,8 +187,7 @@ def _learning_table(study: Study) -> Table:
             **_about(pool),
             f"train {study.result.unit}s": f"{pool.condition.trained_on('signers'):.0f}",
             "train hours": hours_text(pool.condition.trained_on("hours")),
-            METRIC_NAMES[study.metric]: _rate(pool, study.metric),
-            **_bounds(pool.interval(study.metric), 100),
+            **_with_interval(pool, study.metric),
         }
         for curve in study.learning_curves
         for pool in (condition.pool() for condition in curve)
@@ -375,8 +373,7 @@ def _groups_table(name: str, column: str, groups: Sequence[Group], found: Compar
             "found as signing": _rate(pool, "found_as_signing"),
             "recall": _rate(pool, "recall"),
             "accuracy": _rate(pool, "accuracy"),
-            METRIC_NAMES[found.metric]: _rate(pool, found.metric),
-            **_bounds(pool.interval(found.metric), 100),
+            **_with_interval(pool, found.metric),
         }
         for group in groups
         for pool in group.pools
@@ -449,6 +446,10 @@ def _rate(pool: Pool, name: str) -> Score:
 def _bounds(interval: Interval | None, scale: float, sign: str = "") -> dict[str, Cell]:
     low, high = (f"{scale * end:{sign}.1f}" for end in interval) if interval else [UNDEFINED] * 2
     return {"95 % from": low, "to": high}
+
+
+def _with_interval(pool: Pool, metric: Metric) -> dict[str, Cell]:
+    return {METRIC_NAMES[metric]: _rate(pool, metric), **_bounds(pool.interval(metric), 100)}
 
 
 def _points(gap: Gap, heading: str) -> dict[str, Cell]:
