@@ -4,7 +4,8 @@ import json
 
 from benchmarks.measure import signdet, verdict
 
-STUDY = ("train", "-m", "hydra/launcher=joblib", "split=matched", "split.overlap=0,1")
+MATCHED = ("split=matched", "split.overlap=0,1", "split.pause=null")
+STUDY = ("train", "-m", "hydra/launcher=joblib", *MATCHED)
 DRAWS = 10
 
 

@@ -43,7 +43,7 @@ def test_a_run_holds_its_config_split_scores_and_result(demo_run):
     assert yaml.safe_load(config)["split"]["ratios"] == [60, 20, 20] and "${" not in config
     assert not list(demo_run.rglob("wandb"))
     assert not list(demo_run.rglob("*=*")) and "=" not in demo_run.name  # Hydra's grammar
-    for checkpoint in demo_run.glob("checkpoints/*"):
+    for checkpoint in demo_run.glob("checkpoints/*.ckpt"):
         assert "state_dict" in torch.load(checkpoint, weights_only=True)
 
 

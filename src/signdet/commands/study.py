@@ -86,14 +86,15 @@ def plan(overrides: Sequence[str], config_dir: File | None, runs_here: bool) -> 
     swept = preset["hydra"]["sweeper"]["params"]
     defaults = [f"{key}={swept[key]}" for key in ("seed", "split.overlap")]
     choices = _choices(with_sweep_name([*defaults, *overrides]))
+    if set(choices.get("split", ())) - {"split=matched"}:
+        raise SigndetError("experiment=overlap needs split=matched. Leave the other split out.")
     repeats = {key: choices.pop(key, []) for key in _REPEATS}
+    # Each variant is composed and checked with one of its repeats.
     stand_ins = [own[-1] if own else f"{key}=0" for key, own in repeats.items()]
     variants = {}
     for words in product(*choices.values()):
         title = [word for word, own in zip(words, choices.values(), strict=True) if len(own) > 1]
         variants[tuple(title)] = one = Composition.of("train", [*words, *stand_ins], config_dir)
-        if one.hydra.runtime.choices["split"] != "matched":
-            raise SigndetError("experiment=overlap needs split=matched. Leave one of them out.")
         config = settle(one, TrainConfig)
         _require_signers(config)
         if runs_here:
