@@ -123,16 +123,3 @@ def test_a_split_of_stm_lists_can_be_trained_on():
     split_table(lists=lists, ratios=(50, 50), out="new.csv")
 
     assert sorted(trained_on("new.csv").values()) == ["ad", "bc"]
-
-
-def test_training_takes_a_published_split_as_it_lies():
-    flags = write("t.tsv", "clip\tperson\ttrain\na\tu1\tTrue\nb\tu2\tTrue\nd\tu1\tFalse\n")
-    write("lists/corpus-groundtruth-train.stm", TRAIN.rpartition("c 1")[0])
-    write("lists/val.txt", "c\n")
-    write("lists/corpus.test.csv", "name|start|end|speaker\nd|-1|-1|P1\n")
-
-    assert trained_on(flags) == {"train": "ab", "test": "d"}
-    assert trained_on("lists") == {"train": "ab", "dev": "c", "test": "d"}
-    write("lists/test_2.txt", "a\n")
-    with pytest.raises(SigndetError, match="needs one file for each partition"):
-        trained_on("lists")

@@ -1,22 +1,13 @@
-"""`file` reads a run's `split.csv`, or a published split. `all` tests on everything."""
+"""`file` reads a split from a table, such as a run's `split.csv`. `all` tests on everything."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, isfinite
 from pathlib import Path
 
-from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import LeftOut, Recording
-from signdet.formats import stm
-from signdet.formats.columns import (
-    PARTITION_NAMES,
-    partition_of,
-    split_column,
-    stretch_of,
-    unknown_recording,
-)
-from signdet.formats.tables import Row, Table, find_header, write_table
+from signdet.formats.columns import partition_of, stretch_of, unknown_recording
+from signdet.formats.tables import Table, write_table
 from signdet.splits.base import ALL_APART, Excerpt, Split, gather, whole
 
 # Durations within so many seconds count as equal: a video and its poses differ by a few frames.
@@ -33,14 +24,14 @@ class FromFile:
         path = Path(str(self.path)).expanduser()
         known = {recording.id: recording for recording in recordings}
         assigned = []
-        for row, partition in _listed(path, known):
+        for row in Table(path, ("recording", "split")):
+            name, partition = row.text("recording"), partition_of(row)
             if partition is None:
                 continue
-            if (name := row.text("recording")) not in known:
+            if name not in known:
                 raise unknown_recording(row, name, known, "the usable part of the corpus")
             duration = known[name].duration
-            has_times = {row["start"], row["end"]} - {"", "-1"}
-            start, end = stretch_of(row) if has_times else (0.0, inf)
+            start, end = stretch_of(row) if row["start"] or row["end"] else (0.0, inf)
             if start >= duration + SAME_TIME or (isfinite(end) and end > duration + SAME_TIME):
                 raise row.error(
                     f"reaches past the end of {name}, which lasts {duration:.3f} s. "
@@ -55,51 +46,6 @@ class FromFile:
         unlisted = [r for r in recordings if r.id not in listed]
         left_out = tuple(LeftOut(r.id, f"not in {path.name}", r.duration) for r in unlisted)
         return Split(partitions, left_out, ALL_APART if self.independent else (), self.by_overlap)
-
-
-def _listed(path: Path, known: Collection[str]) -> Iterator[tuple[Row, str | None]]:
-    """The rows of a table, or of a folder with a file for each partition, and their partitions."""
-    if not path.is_dir():
-        rows = _rows(path, known)
-        if (column := split_column(rows)) not in rows[0].table:
-            raise SigndetError(
-                f"{path}: has no column of partitions. Add one named split, or give as split.path "
-                "a folder with a file for each partition."
-            )
-        yield from ((row, partition_of(row, column)) for row in rows)
-        return
-    named = sorted(
-        (PARTITION_NAMES[word], file)
-        for file in path.glob("[!.]*.*")
-        for word in set(re.split(r"[^a-z]+", file.stem.casefold())) & PARTITION_NAMES.keys()
-    )
-    files = dict(named)
-    if not files or len(set(files.values())) < len(named):
-        raise SigndetError(
-            f"{path}: needs one file for each partition, named like train.stm or dev.csv. It has "
-            f"{some(file.name for _, file in named) or 'none'}."
-        )
-    yield from ((row, name) for name, file in files.items() for row in _rows(file, known))
-
-
-def _rows(path: Path, known: Collection[str]) -> list[Row]:
-    """A table without a column `recording` has the corpus's ids under another name."""
-    if path.suffix.lower() == stm.SUFFIX:
-        table: Table = stm.StmTable(path)
-    else:
-        table = Table(path, [], header=find_header(path, ["recording", "split"]))
-    if not (rows := list(table)):
-        raise SigndetError(f"{path}: has no rows. Add one for each recording.")
-    if "recording" not in table:
-        ids = {column: {row[column] for row in rows} for column in table.columns}
-        fitting = [column for column, own in ids.items() if own <= set(known)]
-        if len(fitting) != 1:
-            raise SigndetError(
-                f"{path}: it is not clear which column has the recordings' ids, such as "
-                f"{some(known, 3)}. Name it 'recording'."
-            )
-        table.columns["recording"] = table.columns[fitting[0]]
-    return rows
 
 
 @dataclass(frozen=True)
