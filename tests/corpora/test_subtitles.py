@@ -238,6 +238,32 @@ def test_an_automatic_caption_ends_with_its_words_and_an_ordinary_cue_keeps_its_
     assert stretches_of(recording.spans, "other") == [(4.4, 20), (21, 35)]
 
 
+@pytest.mark.parametrize(
+    "cues",
+    [
+        [  # each line stays until the next but one
+            "00:01.000 --> 00:20.000\nwell",
+            "00:02.000 --> 00:21.000\nyes",
+            "00:20.000 --> 00:29.000\nsit",
+            "00:21.000 --> 00:29.000\ndown",
+        ],
+        [  # the lines are shown again while nobody speaks
+            "00:01.000 --> 00:02.000\n \n<c.colorE5E5E5>we</c><00:00:01.500><c> go</c>",
+            "00:02.000 --> 00:03.000\nwe go\nyes",
+            "00:03.000 --> 00:20.000\n<c.colorE5E5E5>we go</c>\nyes\n ",
+            "00:20.000 --> 00:29.000\nyes\nsit<00:00:21.000><c> up</c>",
+        ],
+    ],
+)
+def test_other_forms_of_automatic_captions_end_with_their_words(cues):
+    files.write_video("in/talk.v2.mp4", [files.plain(9)] * 30, 1)
+    files.write("in/talk.v2.vtt", "\n\n".join(["WEBVTT", *cues]))
+
+    (recording,) = import_subtitles("in", out="corpus").recordings
+
+    assert stretches_of(recording.spans, "signing") == [(1, 3), (20, 22)]
+
+
 def test_a_short_rest_after_a_captions_last_word_is_no_silence():
     files.write(
         "in/talk.v2.vtt", "WEBVTT\n\n00:01.000 --> 00:03.000\nthank<00:01.500><c> you</c>\n"

@@ -53,6 +53,10 @@ class Cue:
         return _plain(self.text)
 
     @property
+    def lines(self) -> list[str]:
+        return list(filter(_plain, self.text.splitlines()))
+
+    @property
     def has_words(self) -> bool:
         return _has_words(self.text)
 
@@ -140,21 +144,34 @@ def speech_in(cues: Sequence[Cue]) -> list[Stretch]:
     An ordinary cue keeps its times. An automatic caption stays until the next word, however long
     the silence, and then rolls up to make room. So it counts only while its own words are said.
     """
-    ordinary, captions, words = [], [], []
+    # YouTube also gives its captions as single lines, which each stay until the next but one.
+    overlaps = sum(
+        b.start < a.end == c.start for a, b, c in zip(cues, cues[1:], cues[2:], strict=False)
+    )
+    ordinary: list[Stretch] = []
+    captions: list[Stretch] = []
+    words = []
     for before, cue in pairwise([Cue(-1, -1, ""), *cues]):
         if not cue.has_words:
             continue
-        top, _, below = cue.text.partition("\n")
-        last = [line for line in map(_plain, before.text.splitlines()) if line][-1:]
-        follows = cue.start == before.end and [_plain(top)] == last
-        rolled_up = follows and (bool(below) or cue.end - cue.start < _ROLLING)
-        if rolled_up or top.isspace() or _WORD_TIME.search(cue.text):
+        old = _repeated_lines(before, cue)
+        continues = bool(captions) and captions[-1][1] == cue.start
+        rolled_up = old and (continues or old < len(cue.lines) or cue.end - cue.start < _ROLLING)
+        is_marked = cue.text.partition("\n")[0].isspace() or _WORD_TIME.search(cue.text)
+        if rolled_up or is_marked or overlaps >= len(cues) / 2:
             captions.append((cue.start, cue.end))
-            words += _words(below if rolled_up else cue.text, cue.start)
+            words += _words(" ".join(cue.lines[old:]), cue.start)
         else:
             ordinary.append((cue.start, cue.end))
     silences = [(a, b) for a, b in subtract(captions, words) if b - a > _SHORTEST_SILENCE]
     return ordinary + subtract(captions, silences)
+
+
+def _repeated_lines(before: Cue, cue: Cue) -> int:
+    """How many of the cue's first lines are the last ones of the cue that it follows at once."""
+    old, new = ([*map(_plain, one.lines)] for one in (before, cue))
+    counts = (count for count in range(1, len(new) + 1) if old[-count:] == new[:count])
+    return max(counts, default=0) if cue.start == before.end else 0
 
 
 def _words(text: str, start: float) -> list[Stretch]:
