@@ -66,7 +66,7 @@ FOREIGN = {
     "t.png": (saved(lambda file: Image.new("RGB", (8, 8)).save(file, "png")), "a picture"),
     "t.jpg": (saved(lambda file: Image.new("RGB", (8, 8)).save(file, "jpeg")), "a picture"),
     "t.pdf": (saved(lambda file: Image.new("RGB", (8, 8)).save(file, "pdf")), "a PDF"),
-    "t.db": (database(), "binary data (SQLite"),
+    "t.db": (database(), "binary data"),
     "t.xml": ('<?xml version="1.0"?>\n<clips/>', "XML"),
     "t.TextGrid": (TEXTGRID, "a Praat TextGrid"),
     "wide.TextGrid": (TEXTGRID.encode("utf-16"), "a Praat TextGrid"),

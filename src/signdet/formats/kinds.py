@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from signdet.core.errors import SigndetError
@@ -11,19 +10,24 @@ TEXT, BINARY, VIDEO, SOUND, PICTURE = "text", "binary data", "a video", "sound",
 JSON, SUBTITLES, ELAN = "JSON", "subtitles", "an ELAN file"
 POSE, ARRAYS, PARQUET = "a .pose file", "an array file", "a parquet table"
 _HEAD_BYTES = 2**14
-# How a file begins. puremagic lacks these formats, or takes every zip file for a Word document.
+# How a file begins. Libraries take every zip file for one kind, and a table for program code.
 _BINARY_KINDS = {
     "a spreadsheet": rb"PK\x03\x04.*?(xl/\w+[./]|opendocument\.spreadsheet)",
     "a text document": rb"PK\x03\x04.*?(word/\w+[./]|opendocument\.text)|\{\\rtf",
     "a spreadsheet or another Office document": rb"\xd0\xcf\x11\xe0",
-    "a pickle": rb"\x80[\x02-\x05]|\([dl]p\d+\n|PK\x03\x04.{26}[^\0]*?/data\.pkl",
+    # PyTorch's .pt files and NumPy's arrays of objects are pickles too.
+    "a pickle (signdet opens none, so save its numbers with numpy.save)": (
+        rb"\x80[\x02-\x05]|\([dl]p\d+\n|PK\x03\x04.{26}[^\0]*?/data\.pkl|\x93NUMPY.{15}\|O"
+    ),
     ARRAYS: rb"\x93NUMPY|PK\x03\x04.{26}[^\0]*?\.npy|\x89HDF|MATLAB \d|.{4}\0{4}\{",
     "an archive": rb"PK\x03\x04|\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]",
     "a PDF document": rb"%PDF-",
     POSE: rb"\xcd\xcc(\xcc=|L>)",
     PARQUET: rb"PAR1\x15",
+    SOUND: rb"RIFF.{4}WAVE|ID3[\2-\4]|fLaC|.{4}ftypM4A",
+    PICTURE: rb"\x89PNG|BM.{4}\0{4}|\xff\xd8\xff|II\*\0|MM\0\*|RIFF.{4}WEBP|.{4}ftyp(heic|avif)",
+    VIDEO: rb".{4}ftyp|\x1aE\xdf\xa3|RIFF.{4}AVI ",
 }
-# puremagic is not asked about text: a table that begins with "recording" is Modelica code to it.
 _TEXT_KINDS = {
     "a Git LFS pointer (`git lfs pull` fetches its file)": r"version https://git-lfs",
     "a git-annex pointer (`git annex get` fetches its file)": r"\S*/annex/objects/\S+\s*$",
@@ -56,7 +60,7 @@ _ROLES = {
 
 def refuse_other_kind(path: Path, role: str) -> None:
     """Refuse a file that is plainly not for this role. Its reader judges all others."""
-    if (kind := kind_of(path)) and kind.partition(" (")[0] not in _ROLES[role][0]:
+    if (kind := kind_of(path)) and kind not in _ROLES[role][0]:
         raise wrong_kind(path, role, kind)
 
 
@@ -80,17 +84,6 @@ def kind_of(path: Path) -> str | None:
     # Text in an old code page does not decode as UTF-8 either, so only control codes count there.
     noise = r"[\x00-\x08]" if encoding == "utf-8" else r"[\x00-\x08\ufffd]"
     if len(re.findall(noise, text)) > 1 + len(text) / 100:
-        return _by_magic(head)
+        return BINARY
     kinds = (kind for kind, start in _TEXT_KINDS.items() if re.match(start, text, re.DOTALL))
     return next(kinds, TEXT) if text else None
-
-
-def _by_magic(head: bytes) -> str:
-    import puremagic
-
-    media = {"video": VIDEO, "audio": SOUND, "image": PICTURE}
-    with suppress(puremagic.PureError):
-        for match in puremagic.magic_string(head):
-            if len(match.byte_match.strip(b"\0")) > 2:  # fewer bytes may match by chance
-                return media.get(match.mime_type.partition("/")[0], f"{BINARY} ({match.name})")
-    return BINARY

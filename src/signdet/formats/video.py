@@ -137,7 +137,8 @@ class Video:
     @contextmanager
     def open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
         """The container, and the stream that holds the film."""
-        if self.path.suffix.lower() not in SUFFIXES:  # FFmpeg makes a film even of a text or a PDF
+        is_named_so = self.path.suffix.lower() in SUFFIXES
+        if not is_named_so:  # FFmpeg makes a film even of a text or a PDF
             refuse_other_kind(self.path, "video")
         try:
             with av.open(str(self.path.absolute()), **_OPEN_OPTIONS) as container:
@@ -147,7 +148,7 @@ class Video:
                         return
                 raise wrong_kind(self.path, "video", SOUND if container.streams.audio else None)
         except av.FFmpegError as error:
-            if kind_of(self.path) not in (None, VIDEO, BINARY):
+            if kind_of(self.path) not in (None, VIDEO, BINARY if is_named_so else None):
                 raise wrong_kind(self.path, "video") from error
             raise self._unreadable(error.strerror or "") from error
 
