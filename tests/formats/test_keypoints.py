@@ -1,6 +1,8 @@
 """Keypoints in arrays and tables, as people save them."""
 
+import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -105,6 +107,36 @@ def test_a_body_alone(rows):
     assert_read(saved(XYC[:, rows]), EXPECTED[:, :6], ARMS)
 
 
+def test_of_two_skeletons_that_both_fit_the_better_one_is_taken():
+    values = XYC[:, BODY_25]
+    values[:, 11:13, :2] = (400, 900), (900, 900)  # MediaPipe has its shoulders there
+
+    assert_read(saved(values), EXPECTED[:, :6], ARMS)
+
+
+def test_points_that_count_from_the_nose():
+    moved = POINTS[..., :2] - POINTS[:, :1, :2]
+
+    assert_read(
+        saved(moved[:, np.r_[LEFT, RIGHT, BODY]], picture_size=(1, 1)), moved[:, 11:17], ARMS
+    )
+
+
+@pytest.mark.parametrize("suffix", ["npy", "parquet"])
+def test_without_a_visibility_what_lies_outside_the_picture_is_a_guess(suffix):
+    points = POINTS.copy()
+    points[7, 15, 1], points[8, 14, 0] = 721, -5
+    everything = points[:, 11:17, :2]
+    seen = everything.copy()
+    seen[7, 4] = seen[8, 3] = np.nan
+    file = saved(points[..., :2]) if suffix == "npy" else table(long_table(points), "a.parquet")
+
+    poses = file.open()
+
+    np.testing.assert_allclose(replace(poses, min_visibility=0.5).points(ARMS), seen, atol=0.01)
+    np.testing.assert_allclose(poses.points(ARMS), everything, atol=0.01)
+
+
 @pytest.mark.parametrize(("kind", "tolerance"), [(np.float16, 0.5), (np.int16, 1), (">f8", 0.01)])
 def test_other_kinds_of_numbers(kind, tolerance):
     assert_read(saved(POINTS[..., :2].astype(kind)), tolerance=tolerance)
@@ -142,19 +174,24 @@ def test_shares_need_the_size_of_the_picture_and_pixels_do_not():
     assert_read(saved(POINTS, picture_size=None))
 
 
+@pytest.mark.parametrize("size", [None, (16, 9)])
+def test_pixels_of_mediapipe_without_a_visibility_need_the_size_in_pixels(size):
+    with pytest.raises(SigndetError, match=r"has no visibility.* --picture-size"):
+        saved(POINTS[..., :3], picture_size=size).open()
+    assert_read(saved(POINTS[:, WHOLE_BODY, :2], picture_size=size))
+
+
 def test_points_that_show_no_person_need_a_skeleton():
     values = np.random.default_rng(0).uniform(10, 700, (20, 67, 2))
 
     with pytest.raises(SigndetError, match="mediapipe-67 or openpose-67 with --skeleton"):
         saved(values).open()
     assert_read(saved(values, skeleton="openpose-67"), values[:, [5, 2]], SHOULDERS)
-    last = saved(values, skeleton="mediapipe, right_hand, left_hand, body")
-    assert_read(last, values[:, [53, 54, 21]], [*SHOULDERS, "left_hand/0"])
 
 
 def hands_from_their_wrists():
     values = SHARES[:, NO_FACE, :2].copy()
-    values[:, 33:] -= values[:, [33] * 21 + [54] * 21] - 0.01
+    values[:, 33:] -= values[:, [33] * 21 + [54] * 21]
     return values
 
 
@@ -166,14 +203,16 @@ def hands_from_their_wrists():
         (np.random.default_rng(0).normal(size=(20, 258)), "", "features=precomputed"),
         (hands_from_their_wrists(), "", "in doubt"),
         (XYC[:, NO_FACE] * (1, -1, 1), "", "upright"),
+        (XYC[:, COCO][..., [1, 0, 2]], "", "x before y"),
+        (XYC[:, COCO][..., [1, 0, 2]] + np.eye(17)[5, :, None] * (0, -9, 0), "", "x before y"),
         (flat(*XYC[:, NO_FACE].transpose(2, 0, 1)), "", "in doubt"),
         (XYC[:, NO_FACE].swapaxes(0, 1), "", "none of the choices"),
-        (XYC[:, BODY_25], "mediapipe-25", "but as in 'openpose-25 body'"),
-        (XYC, "coco-133", "It fits mediapipe-543"),
+        (XYC[:, BODY_25], "mediapipe-25", "but openpose-25"),
+        (XYC, "coco-133", "but mediapipe-543"),
         (XYC, "kinect", "Give one of mediapipe-33"),
         (np.stack([XYC[:, NO_FACE]] * 12), "", "one recording"),
         (XYC[0], "", "one recording"),
-        (np.array([{}, {}]), "", "not a whole array of numbers"),
+        (np.array([{}, {}]), "", "seems to be a pickle"),
     ],
 )
 def test_an_array_in_doubt_is_refused(values, skeleton, message):
@@ -209,11 +248,38 @@ def test_scores_and_frame_numbers_beside_the_points():
     assert_read(source("a.h5", "talk/keypoints"), expected)
 
 
-def test_an_array_for_each_part():
-    parts = {"rh": SHARES[:, RIGHT, :3], "left_hand": SHARES[:, LEFT, :3], "pose": SHARES[:, BODY]}
-    np.savez("a.npz", **parts)
+PARTS = {
+    "by side": {
+        "rh": SHARES[:, RIGHT, :3],
+        "left_hand": SHARES[:, LEFT, :3],
+        "pose": SHARES[:, BODY],
+    },
+    "both hands in one": {"pose": XYC[:, BODY], "hands": XYC[:, [LEFT, RIGHT]], "face": XYC[:, :9]},
+    "as OpenPose names them": {
+        f"{part}_keypoints_2d": flat(XYC[:, rows])
+        for part, rows in (("pose", BODY_25), ("hand_left", LEFT), ("hand_right", RIGHT))
+    },
+    "with others": {"landmarks": XYC, "world_landmarks": -XYC, "confidence": np.ones(20)},
+}
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_several_arrays_of_one_recording(name):
+    np.savez("a.npz", **PARTS[name])
+    with h5py.File("a.h5", "w") as file:
+        file.update({f"talk/{key}": values for key, values in PARTS[name].items()})
 
     assert_read(source("a.npz"))
+    assert_read(source("a.h5"))
+
+
+def test_the_visibility_of_a_part_lies_beside_it():
+    visibility, expected = np.ones((20, 33)), EXPECTED.copy()
+    visibility[7, 15], expected[7, 4] = 0, np.nan
+    parts = {"pose": SHARES[:, BODY, :3], "hands": SHARES[:, 501:, :3]}
+    np.savez("a.npz", **parts, pose_visibility=visibility)
+
+    assert_read(source("a.npz"), expected)
 
 
 def test_of_several_recordings_one_is_named():
@@ -242,6 +308,14 @@ TABLES = {
     "wide by name": lambda: wide_table(POINTS, "{axis}_{point}").rename(columns=str.upper),
     "wide with milliseconds": lambda: WIDE.assign(time=40 * WIDE.index)[::-1],
     "wide with seconds": lambda: WIDE.assign(Timestamp=WIDE.index / 25),
+    "wide by side": lambda: WIDE.rename(columns=lambda name: name.replace("_hand", "")),
+    "wide with a clock": lambda: WIDE.assign(timestamp=1.7e9 + WIDE.index / 25),
+    "wide with the arms alone": lambda: WIDE.filter(regex="hand|pose_1[1-6]"),
+    "wide with a box": lambda: WIDE.rename(columns=lambda name: name.replace("pose", "kp")).assign(
+        x11=0.1, y11=0.1
+    ),
+    "long with its own word for the part": lambda: LONG.rename(columns={"type": "source"}),
+    "an array of features": lambda: pd.DataFrame(ARRAYS["258 flat"]()).add_prefix("f"),
     "an array": lambda: pd.DataFrame(ARRAYS["258 flat"]()).rename(columns=str),
 }
 
@@ -288,6 +362,33 @@ def test_a_hand_without_rows_is_missing():
     assert_read(table(LONG[LONG.type != "left_hand"]), expected)
 
 
+def test_a_frame_number_alone_is_a_frame_without_anybody():
+    file, expected = table(WIDE.rename_axis("frame"), index=True), EXPECTED.copy()
+    write(file.path, re.sub(r"(?m)^8,.*", "8", file.path.read_text()))
+    expected[8] = np.nan
+
+    assert_read(file, expected)
+
+
+def test_the_body_and_the_face_without_hands():
+    rows = pd.DataFrame(flat(SHARES[:, :501]))
+    rows.columns = [f"{axis}{number}" for number in range(1, 502) for axis in "xyzv"]
+
+    assert_read(table(rows), EXPECTED[:, :6], ARMS)
+
+
+def test_one_recording_of_a_table_is_named():
+    both = pd.concat(
+        {7: wide_table(person(1, 20, (5, 15))), 18: WIDE}, names=["sequence_id", "frame"]
+    )
+    both.to_parquet("a.parquet")
+
+    assert_read(source("a.parquet", "18"))
+    assert source("a.parquet", "18").content() != source("a.parquet", "7").content()
+    with pytest.raises(SigndetError, match="holds 7, 18, but not 8"):
+        source("a.parquet", "8").open()
+
+
 def test_a_table_of_two_people():
     other = wide_table(person(1, 20, (5, 15), x=200))
     both = pd.concat([WIDE.assign(person_id="a"), other.assign(person_id="b")])
@@ -301,11 +402,12 @@ def test_a_table_of_two_people():
         (pd.concat([LONG, LONG]), "frame 0 twice"),
         (LONG.drop(columns="frame"), "which frame"),
         (WIDE.assign(frame=WIDE.index % 10), "frame 0 twice"),
-        (WIDE.assign(sequence_id=WIDE.index // 10), "several recordings"),
+        (WIDE.assign(sequence_id=WIDE.index // 10), "holds 0, 1. Name one after a colon"),
         (WIDE.assign(time=WIDE.index * 20), "20 apart, which does not fit 25 fps"),
         (WIDE.assign(frame=WIDE.index * 10**6), "limit"),
         (WIDE.assign(pose_11_x="left"), "no number"),
         (WIDE.rename(columns=lambda name: name.replace("_hand", "_paw")), "may be hands"),
+        (WIDE.filter(regex="pose|hand_[048]_"), "all 21"),
         (LONG[LONG.type != "pose"], "no shoulders"),
         (LONG.reset_index(), "too many values"),
         (LONG[:0], "no rows"),
@@ -320,7 +422,7 @@ def test_a_table_in_doubt_is_refused(frame, message):
 def test_a_row_without_the_cells_of_a_missing_hand_is_refused():
     edit(table(WIDE).path, "," * 64, ",")
 
-    with pytest.raises(SigndetError, match="row 5: has fewer cells"):
+    with pytest.raises(SigndetError, match="Row #5: Expected 225 columns"):
         source("a.csv").open()
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import signdet as api
@@ -18,7 +19,7 @@ from tests.support.keypoints import (
     wide_table,
     write_holistic,
 )
-from tests.support.running import BRIEF, json_of, only_run, rows_of, succeed
+from tests.support.running import BRIEF, json_of, only_run, result_of, rows_of, runs_in, succeed
 
 OPTIONS = "--fps", 25, "--picture-size", "1280x720"
 
@@ -67,6 +68,29 @@ def test_the_same_points_give_the_same_probabilities_in_every_format(signdet, ru
         assert json_of(f"out/{name}.json")["probabilities"] == pytest.approx(expected, abs=2e-4)
     in_python = api.load(run).predict("in/d.parquet", fps=25, picture_size="1280x720")
     assert in_python.probabilities == pytest.approx(expected, abs=2e-4)
+
+
+def test_a_recording_of_a_table_is_predicted_and_prepared(signdet, run):
+    tables = {name: wide_table(person(name, 40 + name)) for name in (5, 10)}
+    pd.concat(tables, names=["sequence_id", "frame"]).to_parquet("a.parquet")
+    files.write("labels.csv", "recording,start,end,label\na,0,1,signing\nb,0,1,signing")
+    rows = "a,a.parquet:5,25,16:9\nb,a.parquet:10,25,16:9"
+    files.write("recordings.csv", f"recording,pose,fps,picture_size\n{rows}")
+
+    signdet("predict", run, "a.parquet:5", *OPTIONS, "--out", "a.json")
+    signdet("prepare", "dataset=custom", "dataset.root=.", "workers=1")
+
+    assert len(json_of("a.json")["probabilities"]) == 45
+    assert [one["duration"] for one in prepared_recordings().values()] == [1.8, 2]
+
+
+def test_a_study_runs_on_a_corpus_of_arrays(signdet):
+    one_fold = "seed=0", "split.folds=3", "split.fold=0"
+
+    signdet("train", "-m", "experiment=overlap", *write_corpus("corpus"), *BRIEF, *one_fold)
+
+    assert [result_of(run)["status"] for run in runs_in("runs")] == ["finished"] * 2
+    assert json_of("runs/report.json")["gaps"]
 
 
 def test_predict_asks_for_what_a_file_does_not_say(signdet, run):

@@ -19,7 +19,9 @@ from signdet.core.limits import MAX_FRAMES, MAX_UNPACKED_BYTES
 from signdet.formats.kinds import refuse_other_kind
 from signdet.system.files import digest_of
 
-_WITH_KEY = re.compile(r"(.*?\.(?:npz|h5|hdf5|mat|safetensors)):(.+)", re.IGNORECASE)
+_WITH_KEY = re.compile(
+    r"(.*?\.(?:npz|h5|hdf5|mat|safetensors|parquet|csv|tsv)):(.+)", re.IGNORECASE
+)
 _BLOCK_VALUES = 2**22
 
 # For each name in a file, a function that opens its array. An open array has a shape and a dtype,
@@ -32,7 +34,7 @@ def is_array_file(path: Path) -> bool:
 
 
 def file_and_key(path: Path) -> tuple[Path, str | None]:
-    """`x.h5:talk1` names one array of a file."""
+    """`x.h5:talk1` names one array of a file, or one recording of a table."""
     found = _WITH_KEY.fullmatch(path.as_posix())
     return (Path(found[1]), found[2]) if found else (path, None)
 
@@ -158,9 +160,8 @@ def chosen_key(path: Path, key: str | None, keys: Collection[str]) -> str:
     if key in keys or (key is None and len(keys) == 1):
         return key or next(iter(keys))
     raise SigndetError(
-        f"{f'{path}:{key}' if key else path}: names none of the file's arrays "
-        f"({some(keys) or 'it has none'}). Name one after a colon, as in "
-        f"{path.name}:{next(iter(keys), 'key')}."
+        f"{path}: holds {some(keys) or 'nothing'}{f', but not {key}' if key else ''}. Name one "
+        f"after a colon, as in {path.name}:{next(iter(keys), 'key')}."
     )
 
 

@@ -12,6 +12,7 @@ from signdet.formats.arrays import ArrayFile, digest_of_array, file_and_key, is_
 from signdet.formats.crop import Crop
 from signdet.formats.kinds import refuse_other_kind, wrong_kind
 from signdet.formats.video import Video, is_video
+from signdet.poses.keypoint_table import NO_KEYPOINTS
 from signdet.poses.keypoints import is_keypoint_file, seems_keypoints
 from signdet.poses.openpose import is_openpose_folder
 from signdet.poses.pose_file import PoseFile
@@ -42,7 +43,7 @@ def media_of(
             refuse_other_kind(path, "input")
         return Media(video=Video(path, part))
     if is_keypoint_file(file) and not (is_array_file(file) or seems_keypoints(file)):
-        raise wrong_kind(path, "input", "a table without columns of keypoints, such as x0 and y0")
+        raise wrong_kind(path, "input", NO_KEYPOINTS)
     return Media(pose_source(path, fps, part, remedy, skeleton, picture_size))
 
 
@@ -63,7 +64,7 @@ def origin_of(path: Path) -> Origin:
     file, key = existing_file(path), file_and_key(path)[1]
     with user_cache() as folder:
         cache = FileCache(folder)
-        if key:  # the file may hold a whole corpus
+        if key and is_array_file(file):  # the file may hold a whole corpus
             digest = cache.about(file, ["content", key], partial(digest_of_array, file, key))
         else:
             digest = cache.digest(file)

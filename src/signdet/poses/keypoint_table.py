@@ -1,9 +1,8 @@
 """Keypoints in a CSV or parquet table, with a row for each frame or for each point of a frame."""
 
 import re
-import warnings
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -13,7 +12,8 @@ import numpy as np
 
 from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, MAX_UNPACKED_BYTES
-from signdet.formats.kinds import refuse_other_kind
+from signdet.formats.arrays import chosen_key
+from signdet.formats.kinds import refuse_other_kind, wrong_kind
 from signdet.formats.tables import open_text
 from signdet.poses.layouts import layouts_for
 from signdet.poses.skeleton import HANDS, HOLISTIC, MEDIAPIPE_HAND, OPENPOSE, SHOULDERS
@@ -22,22 +22,24 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
-# What columns are called, as `spelled` gives it. An earlier pattern goes before a later one.
-FRAME = (r"frames?(_(id|idx|ids|index|indices|no|num|number|numbers|count))?",)
-_TIME = (r"(frame_)?(t|time|timestamp|time_stamp|seconds|ms)(_(s|sec|seconds|ms|msec))?",)
-_PERSON = (r"person|(person|track|body)_(id|idx|index)",)  # pose_id is spelled body_id
-_PART = (r"type|part|body_part|component|group",)
+NO_KEYPOINTS = "a table without keypoints (columns such as x0 and y0, or frame, landmark, x and y)"
+# What columns are called, as `spelled` gives it.
+FRAME = r"frames?(_(id|idx|ids|index|indices|no|num|number|numbers|count))?"
+_TIME = r"(frame_)?(t|time|timestamp|time_stamp|seconds|ms)(_(s|sec|seconds|ms|msec))?"
+_PERSON = r"person|(person|track|body)_(id|idx|index)"  # pose_id is spelled body_id
 _POINT = ("index|idx|id", "", "name")  # the word 'landmark' alone is spelled as nothing
-_RECORDING = (r"(video|file|clip|sequence|recording)(_?(id|name|path))?",)
+_RECORDING = r"(video|file|clip|sequence|recording)(_?(id|name|path))?"
+_PART = "body|face|left_hand|right_hand|left|right"
 _AXES = {"x": "x", "y": "y"} | dict.fromkeys(
     ("v", "vis", "visibility", "c", "conf", "confidence", "score", "likelihood"), "confidence"
 )
 _NUMBER = re.compile(r"[-+.,\deE]*|nan|NaN")
 _TITLE_LINES = 10
-_FEW_CELLS = 8  # a row of no more cells has one point at most
 _MOST_POINTS = 1000
-_FILLERS = {"landmark", "landmarks", "lm", "keypoint", "keypoints", "kp", "kpt", "point", "joint"}
-_SHORT = {"l": "left", "r": "right", "lh": "left_hand", "rh": "right_hand", "pose": "body"}
+_SINCE_1970 = 1e9  # a time above this is a clock's, and does not count from the recording's start
+_FILLERS = re.compile(r"(landmark|lm|keypoint|kp|kpt|point|joint)s?")
+_SHORT = {"l": "left", "r": "right", "pose": "body", "lh": "left_hand", "rh": "right_hand"}
+_SHORT |= {"lhand": "left_hand", "rhand": "right_hand"}
 _BODY = {name.replace("_", ""): name for name in (*HOLISTIC[:33], *OPENPOSE[:25])}
 
 
@@ -52,46 +54,55 @@ class Keypoints(NamedTuple):
 
 def spelled(name: str) -> str:
     """LeftHand_landmark3, 'hand left 3' and lh3 are all left_hand_3."""
-    words = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name))
-    text = "_".join(_SHORT.get(word, word) for word in words if word not in _FILLERS)
+    words = map(
+        str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name.removesuffix("_2d"))
+    )
+    text = "_".join(_SHORT.get(word, word) for word in words if not _FILLERS.fullmatch(word))
     return re.sub(r"hand_(left|right)", r"\1_hand", text)
 
 
-def find_name(names: Iterable[str], patterns: Sequence[str]) -> str | None:
+def _find(names: Iterable[str], *patterns: str) -> str | None:
+    """An earlier pattern goes before a later one."""
     found = (name for one in patterns for name in names if re.fullmatch(one, spelled(name)))
     return next(filter(None, found), None)
 
 
 def has_keypoints(path: Path) -> bool:
     """By the header alone."""
-    if not _is_parquet(path):
+    if path.suffix.lower() != ".parquet":
         return _find_header(path) is not None
-    with _parquet(path) as file:
-        return _are_keypoints(file.schema_arrow.names)
+    from pyarrow import parquet
+
+    with _refusing_damage(path):
+        return _are_keypoints(parquet.read_schema(path).names)
 
 
-def _are_keypoints(columns: Sequence[str]) -> bool:
-    is_long = all(find_name(columns, one) for one in (["x"], ["y"], _POINT))
-    return is_long or len(_point_columns(columns)) > 2 or any(layouts_for((len(_flat(columns)),)))
+def _is_long(columns: Iterable[str]) -> bool:
+    return bool(_find(columns, "x") and _find(columns, "y") and _find(columns, *_POINT))
 
 
-def read_table(path: Path, fps: float) -> Keypoints:
-    header = None if _is_parquet(path) else _find_header(path)
-    if not (header or has_keypoints(path)):
-        raise SigndetError(
-            f"{path}: is a table without keypoints. Give columns such as frame, x0, y0, x1 and "
-            "y1, or a row for each point, with the columns frame, type, landmark_index, x and y."
-        )
-    table = _read_csv(path, *header) if header else _read_parquet(path)
-    is_long = find_name(table, ["x"]) and find_name(table, _POINT)
-    if table.empty or (is_long and not find_name(table, FRAME + _TIME)):
+def _are_keypoints(columns: Iterable[str]) -> bool:
+    is_array = any(layouts_for((len(_flat(columns)),)))
+    return is_array or _is_long(columns) or len(_point_columns(columns)) > 2
+
+
+def read_table(path: Path, key: str | None, fps: float) -> Keypoints:
+    """`key` names one recording, in a table of several."""
+    if not has_keypoints(path):
+        raise wrong_kind(path, "poses", NO_KEYPOINTS)
+    with _refusing_damage(path):
+        table = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_csv(path)
+    if table.empty or (_is_long(table) and not _find(table, FRAME, _TIME)):
         raise SigndetError(f"{path}: has no rows that say which frame they are of. Add them.")
-    if (column := find_name(table, _RECORDING)) and table[column].nunique() > 1:
-        raise SigndetError(f"{path}: '{column}' names several recordings. Give each its own file.")
-    person = find_name(table, _PERSON)
-    people = table[person].fillna(table[person].bfill()).factorize()[0].clip(0) if person else 0
+    if column := _find(table, _RECORDING):
+        recordings = table[column].astype(str)
+        table = table[recordings == chosen_key(path, key, list(recordings.unique()))]
+    elif key:
+        raise SigndetError(f"{path}: has no column 'recording', so leave out ':{key}'.")
+    person = _find(table, _PERSON)
+    people = table[person].bfill().factorize()[0].clip(0) if person else 0
     table = table.set_index([_frames(path, table, fps), np.broadcast_to(people, len(table))])
-    if is_long:
+    if _is_long(table):
         table = _widened(path, table)
     _refuse_repeats(path, table)
     table = table.sort_index()
@@ -100,63 +111,78 @@ def read_table(path: Path, fps: float) -> Keypoints:
         return Keypoints(_numbers(path, table[_flat(table)])[:, None], frames)
 
     points = {_point_name(label, labelled): own for label, own in labelled.items()}
-    points.pop("", None)
-    numbered = [int(name) for name in points if name.isdecimal()]
-    first = 1 if min(numbered, default=0) == 1 else 0
-    named = [name for name in points if not name.isdecimal()]
-    if set(named) & set(HANDS):  # a hand that was never found may have no rows
-        named = list(dict.fromkeys([*named, *HANDS]))
-    elif len(labelled) - len(points) >= len(MEDIAPIPE_HAND):
-        raise SigndetError(
-            f"{path}: has points that signdet does not know, and that may be hands: "
-            f"{some((label for label in labelled if not _point_name(label, labelled)), 3)}. Name "
-            "them as in left_hand_0_x or right_hand_thumb_tip_y, or remove them."
-        )
-    if set(SHOULDERS) <= set(named):
-        numbered = []
-    elif not 0 < max(numbered, default=0) < _MOST_POINTS:
-        raise SigndetError(f"{path}: has no shoulders, so movement has no scale. Add the body.")
-    names = [*map(str, range(first, max(numbered, default=-1) + 1)), *named]
-    scored = any("confidence" in own for own in points.values())
+    numbered, named = _names(path, labelled)
+    scored = any("confidence" in own for name, own in points.items() if name)
     axes = ("x", "y", "confidence")[: 2 + scored]
-    columns = [points.get(name, {}).get(axis) for name in names for axis in axes]
-    values = _numbers(path, table.reindex(columns=columns)).reshape(len(table), 1, len(names), -1)
+    columns = [points.get(name, {}).get(axis) for name in numbered + named for axis in axes]
+    values = _numbers(path, table.reindex(columns=columns)).reshape(len(table), 1, -1, len(axes))
     return Keypoints(values, frames, scored, tuple(named))
 
 
 def _point_columns(columns: Iterable[str]) -> dict[str, dict[str, str]]:
     """For each point that has an x and a y in the picture, its columns by their axis."""
     labelled: dict[str, dict[str, str]] = defaultdict(dict)
-    for column in columns:
+    for column in sorted(columns, key=len):  # kp1_x goes before x1, the corner of a box
         words = spelled(column).split("_")
         if (axes := [word for word in words if word in _AXES]) and "world" not in words:
             label = "_".join(word for word in words if word not in axes)
-            labelled[label].setdefault(_AXES[axes[0]], column)
+            labelled[label][_AXES[axes[0]]] = column
     return {label: own for label, own in labelled.items() if own.keys() >= {"x", "y"}}
 
 
-def _point_name(label: str, labels: Iterable[str]) -> str:
+def _point_name(label: str, labels: Collection[str]) -> str:
     """Our name for a point; its number if only the skeleton can name it; or '' for any other."""
-    part, point = re.findall(r"(?:(body|face|left_hand|right_hand)_)?(.*)", label)[0]
-    if part.endswith("_hand") and point in MEDIAPIPE_HAND:
-        return f"{part}/{MEDIAPIPE_HAND.index(point)}"
+    if name := _BODY.get("body/" + label.removeprefix("body_").replace("_", "")):
+        return name
+    part, point = re.findall(rf"(?:({_PART})_)?(.*)", label)[0]
+    hand = part.startswith(("left", "right")) and f"{part.removesuffix('_hand')}_hand"
+    if hand and point in MEDIAPIPE_HAND:
+        return f"{hand}/{MEDIAPIPE_HAND.index(point)}"
     if not point.isdecimal():
-        return _BODY.get(f"body/{point.replace('_', '')}", "") if part in ("", "body") else ""
+        return ""
+    if hand:
+        return f"{hand}/{int(point) - (f'{part}_21' in labels)}"  # some count from 1
     if part == "face":
         return f"{'face_mesh' if 'face_467' in labels else 'face'}/{int(point)}"
-    if part.endswith("_hand"):
-        return f"{part}/{int(point) - (f'{part}_21' in labels)}"  # some count from 1
     return str(int(point))
 
 
+def _names(path: Path, labels: Collection[str]) -> tuple[list[str], list[str]]:
+    """The numbers of a whole skeleton, unless the body has names; and the points with names."""
+    names = {label: _point_name(label, labels) for label in labels}
+    numbers = {int(name) for name in names.values() if name.isdecimal()}
+    named = [name for name in names.values() if "/" in name]
+    if set(SHOULDERS) <= set(named):
+        numbered = range(0)
+    elif 5 not in numbers and numbers >= {11, 12}:  # only MediaPipe has its shoulders there
+        numbered = range(33)
+    elif 0 < max(numbers, default=0) < _MOST_POINTS:
+        numbered = range(min(*numbers, 1), max(numbers) + 1)
+    else:
+        raise SigndetError(
+            f"{path}: has no shoulders, so movement has no scale. Add the body, with names such as "
+            "pose_11_x or left_shoulder_x."
+        )
+    hands = [label for label, name in names.items() if name in HANDS]
+    unknown = [label for label, name in names.items() if not name]
+    if len(hands) % len(MEDIAPIPE_HAND) or (not hands and len(unknown) >= len(MEDIAPIPE_HAND)):
+        raise SigndetError(
+            f"{path}: has points that may be hands ({some(hands or unknown, 3)}). Give all 21 of "
+            "a hand, named as in left_hand_0_x or right_hand_thumb_tip_y, or remove them."
+        )
+    # A hand that was never found may have no rows.
+    return list(map(str, numbered)), list(dict.fromkeys([*named, *(HANDS if hands else ())]))
+
+
 def _flat(columns: Iterable[str]) -> list[str]:
-    """The columns of an array that was saved as a table, which have numbers for names."""
-    return [column for column in columns if column.isdecimal()]
+    """The columns of an array that was saved as a table, with names such as 0, kp0 or f0."""
+    return [column for column in columns if re.fullmatch(r"(f[a-z]*_)?\d+", spelled(column))]
 
 
 def _widened(path: Path, table: "pd.DataFrame") -> "pd.DataFrame":
     """From a row for each point to a row for each frame."""
-    labels = list(filter(None, (find_name(table, _PART), find_name(table, _POINT))))
+    parts = [column for column in table if _find(map(str, table[column][:1]), _PART)]
+    labels = [*parts[:1], _find(table, *_POINT)]
     if table[labels[-1]].nunique() > _MOST_POINTS:
         raise SigndetError(f"{path}: '{labels[-1]}' has too many values to name points. Remove it.")
     table = table.dropna(subset=labels).set_index(labels, append=True)
@@ -169,20 +195,22 @@ def _widened(path: Path, table: "pd.DataFrame") -> "pd.DataFrame":
 def _refuse_repeats(path: Path, table: "pd.DataFrame") -> None:
     if (repeated := table.index.duplicated()).any():
         raise SigndetError(
-            f"{path}: has a point of frame {table.index[repeated][0][0]} twice. Give each "
-            "recording its own file, and tell people apart in a column 'person'."
+            f"{path}: has a point of frame {table.index[repeated][0][0]} twice. Tell its rows "
+            "apart in a column 'recording', 'person' or 'type' (pose, left_hand, right_hand)."
         )
 
 
 def _frames(path: Path, table: "pd.DataFrame", fps: float) -> np.ndarray:
     """Each row's frame: by its number, or else by its time, or else by its place."""
-    column = find_name(table, FRAME) or find_name(table, _TIME)
+    column = _find(table, FRAME, _TIME)
     if column is None:
         return np.arange(len(table))
     values = _numbers(path, table[[column]], np.float64)[:, 0]
-    if find_name(table, FRAME) or not np.isfinite(values).all():
+    if _find(table, FRAME) or not np.isfinite(values).all():
         return frame_numbers(f"{path}, column '{column}'", values)
     times, places = np.unique(values, return_inverse=True)
+    if times[0] > _SINCE_1970:
+        times -= times[0]
     for per_second in (1, 1000, fps):  # seconds, milliseconds or frames
         exact = times * fps / per_second
         steps = np.maximum(np.diff(exact).round(), 1)
@@ -216,10 +244,6 @@ def _numbers(path: Path, table: "pd.DataFrame", dtype: type = np.float32) -> np.
         ) from error
 
 
-def _is_parquet(path: Path) -> bool:
-    return path.suffix.lower() == ".parquet"
-
-
 def _find_header(path: Path) -> tuple[int, str, list[str]] | None:
     """The number of lines above the first row, the separator, and the names of the columns."""
     with open_text(path, MAX_PREDICTION_ROWS) as file:
@@ -234,58 +258,52 @@ def _find_header(path: Path) -> tuple[int, str, list[str]] | None:
     return None
 
 
-def _read_csv(path: Path, above: int, separator: str, names: list[str]) -> "pd.DataFrame":
-    import pandas as pd
+def _read_csv(path: Path) -> "pd.DataFrame":
+    from pyarrow import csv
 
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise SigndetError(f"{path}: has two columns named {some(repeated)}. Rename one.")
-    # A row without a missing hand's cells would put the other hand in its place.
-    width = max(number for number, name in enumerate(names) if name)
-    with open_text(path, None) as file:
-        for number, line in enumerate(islice(file, above, None), above + 1):
-            if _FEW_CELLS < line.count(separator) < width:
-                raise SigndetError(
-                    f"{path}, row {number}: has fewer cells than there are columns, so it is not "
-                    "clear which points it lacks. Write an empty cell for each missing value."
-                )
-    try:
-        with open_text(path, None) as file, warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)  # a row is too long
-            table = pd.read_csv(
-                file,
-                sep=separator,
-                skiprows=above,
-                names=[name or f"unnamed {number}" for number, name in enumerate(names)],
-                index_col=False,
-                skipinitialspace=True,
-                low_memory=False,
-            )
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise SigndetError(f"{path}: is not a whole table ({error}). Save it again.") from error
-    return table.dropna(how="all") if find_name(table, FRAME + _TIME) else table
-
-
-@contextmanager
-def _parquet(path: Path) -> Iterator[Any]:
-    import pyarrow
-    from pyarrow.parquet import ParquetFile
-
-    try:
-        with ParquetFile(path) as file:
-            yield file
-    except (pyarrow.ArrowException, OSError) as error:
-        refuse_other_kind(path, "poses")
+    above, separator, names = _find_header(path) or (0, ",", [])
+    names = [name or f"unnamed {number}" for number, name in enumerate(names)]
+    if len(set(names)) < len(names):
         raise SigndetError(
-            f"{path}: is not a whole parquet table ({error}). Create or copy it again."
-        ) from error
+            f"{path}: has two columns named {max(names, key=names.count)}. Rename one."
+        )
+    is_timed = _find(names, FRAME, _TIME)
+
+    def on_ragged(row: Any) -> str:
+        """A frame alone shows nobody. Without the cells of one hand, the other takes its place."""
+        return "skip" if is_timed and row.actual_columns <= 2 else "error"
+
+    with open_text(path, None) as file:
+        reading = csv.ReadOptions(skip_rows=above, column_names=names, encoding=file.encoding)
+    reading.use_threads = False  # or an error does not name its row
+    parsing = csv.ParseOptions(delimiter=separator, invalid_row_handler=on_ragged)
+    cells = csv.ConvertOptions(strings_can_be_null=True)
+    table = csv.read_csv(path, reading, parsing, cells).to_pandas()
+    return table.dropna(how="all") if is_timed else table
 
 
 def _read_parquet(path: Path) -> "pd.DataFrame":
-    with _parquet(path) as file:
-        rows, columns = file.metadata.num_rows, file.metadata.num_columns
-        if rows > MAX_PREDICTION_ROWS or 8 * rows * columns > MAX_UNPACKED_BYTES:
-            raise SigndetError(
-                f"{path}: is past the limit of {MAX_PREDICTION_ROWS:,} rows or "
-                f"{MAX_UNPACKED_BYTES >> 30} GiB. Cut it in parts."
-            )
-        return file.read().to_pandas(ignore_metadata=True)  # so that an index is a column too
+    from pyarrow import parquet
+
+    footer = parquet.read_metadata(path)
+    size = 8 * footer.num_rows * footer.num_columns
+    if footer.num_rows > MAX_PREDICTION_ROWS or size > MAX_UNPACKED_BYTES:
+        raise SigndetError(
+            f"{path}: is past the limit of {MAX_PREDICTION_ROWS:,} rows or "
+            f"{MAX_UNPACKED_BYTES >> 30} GiB. Cut it in parts."
+        )
+    return parquet.ParquetFile(path).read().to_pandas(ignore_metadata=True)  # an index is a column
+
+
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
+    from pyarrow import ArrowException
+
+    try:
+        yield
+    except (ArrowException, OSError) as error:
+        refuse_other_kind(path, "poses")
+        raise SigndetError(
+            f"{path}: is not a whole table ({str(error)[:80]}). Save it again, with an empty cell "
+            "for each missing value."
+        ) from error
