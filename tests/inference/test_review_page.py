@@ -113,7 +113,7 @@ def test_the_whole_loop_by_keyboard_outlasts_a_killed_server(signdet, open_tab):
 
 def test_two_tabs_lose_no_decision_and_names_stay_text(signdet, open_tab):
     name = "<img src=x onerror=alert(1)>"
-    for seconds, stem in enumerate((name, "b", "c"), 1):
+    for stem, seconds in {name: 2, "b": 4, "c": 6}.items():
         files.write_pose(f"in/{stem}.pose", files.skeleton(seconds))
     signdet("predict", "builtin", "in", "--out", "out", "--threshold", 0)
 
@@ -126,10 +126,10 @@ def test_two_tabs_lose_no_decision_and_names_stay_text(signdet, open_tab):
         press(one, "k", until="1 of 3")
         press(other, "n", "r", until="2 of 3")
         press(one, "n", "k", until="3 of 3")
-        assert spans_in() == [(0, 1, "kept"), (0, 2, "rejected"), (0, 3, "kept")]
+        assert spans_in() == [(0, 2, "kept"), (0, 4, "rejected"), (0, 6, "kept")]
         press(other, "u", until="is undone")
 
-    assert spans_in() == [(0, 1, "kept"), (0, 2, ""), (0, 3, "kept")]
+    assert spans_in() == [(0, 2, "kept"), (0, 4, ""), (0, 6, "kept")]
 
 
 @needs_mediapipe
@@ -181,8 +181,12 @@ def test_any_video_plays_upright_and_on_the_detectors_clock(signdet, open_tab):
         for name in ("a", "late", "phone", "uneven"):
             expect(page.locator("#name")).to_have_text(name)
             wait_for_picture(page)
-            # The key 8 goes to second 4. The frame before it is the last of second 3.
-            for keys, clock, grey in ((["8"], "0:04.05", 200), (["ArrowLeft"], "0:03.95", 160)):
+            # The first frame of second 4, and the last of second 3.
+            to_second_4 = ["0", *["Shift+ArrowRight"] * 4]
+            for keys, clock, grey in (
+                (to_second_4, "0:04.05", 200),
+                (["ArrowLeft"], "0:03.95", 160),
+            ):
                 press(page, *keys, until=clock)
                 wait_for_picture(page)
                 page.wait_for_function(SHOWS_GREY_ABOVE_BLACK, arg=grey)
