@@ -112,6 +112,14 @@ def test_real_times_in_stm_give_hours_and_gaps_are_nobodys():
     assert [found.partitions[name].hours for name in ("train", "test")] == [1, 0.5]
 
 
+def test_one_end_in_all_lines_of_stm_is_no_time():
+    train = write("train.stm", TRAIN.replace("1.79769e+308", "999.0"))
+
+    found = audit_table(train=train, test=write("test.stm", "d 1 P1 0.0 999.0 RAIN"))
+
+    assert found.partitions["train"].hours is None
+
+
 def test_a_line_of_stm_that_lacks_a_field_is_named():
     with pytest.raises(SigndetError, match=r"test\.stm, row 3: begins 'd P1 0"):
         audit_table(train=write("train.stm", TRAIN), test=write("test.stm", "\n\nd P1 0 9 RAIN"))

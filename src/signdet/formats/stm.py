@@ -18,17 +18,22 @@ class StmTable(Table):
 
     def __iter__(self) -> Iterator[Row]:
         with open_text(self.path) as file:
-            for number, line in enumerate(map(clean, file), start=1):
-                if not line or line.startswith(";;"):
-                    continue
-                row = Row(self, number, [*line.split(maxsplit=5), *[""] * 5][: len(_COLUMNS)])
-                try:
-                    _, end = (float(row[time].replace(",", ".")) for time in ("start", "end"))
-                except ValueError:
-                    raise row.error(
-                        f"begins {line[:60]!r}. In .stm, write: id channel signer start end text."
-                    ) from None
-                if end > 1e38:  # the largest number stands for the end of the recording
-                    row.cells[self.columns["end"]] = "inf"
-                if row["signer"].casefold() not in _NOBODY:
-                    yield row
+            lines = enumerate(map(clean, file), start=1)
+            rows = [self._row(number, line) for number, line in lines if line[:2] not in ("", ";;")]
+        # A list without times has one end in all lines, such as 999, or else the largest number.
+        is_untimed = len(rows) > 1 and len({row["end"] for row in rows}) == 1
+        for row in rows:
+            try:
+                _, end = (float(row[time].replace(",", ".")) for time in ("start", "end"))
+            except ValueError:
+                raise row.error(
+                    f"begins {' '.join(row.cells)[:60]!r}. In .stm, write: id channel signer start "
+                    "end text."
+                ) from None
+            if is_untimed or end > 1e38:
+                row.cells[self.columns["end"]] = "inf"
+            if row["signer"].casefold() not in _NOBODY:
+                yield row
+
+    def _row(self, number: int, line: str) -> Row:
+        return Row(self, number, [*line.split(maxsplit=5), *[""] * 5][: len(_COLUMNS)])
