@@ -24,8 +24,8 @@ from tests.support.running import BRIEF, json_of, only_run, result_of, rows_of, 
 OPTIONS = "--fps", 25, "--picture-size", "1280x720"
 
 
-def write_corpus(root, suffix="npy", prefix="r"):
-    """Ten people, who each sign from 0.4 to 1.4 s."""
+def write_corpus(root, suffix="npy", prefix="r", people=10):
+    """Ten recordings, with signing from 0.4 to 1.4 s."""
     rows, labels = ["recording,signer,pose,fps,picture_size"], ["recording,start,end,label"]
     Path(root).mkdir()
     for seed in range(10):
@@ -34,7 +34,7 @@ def write_corpus(root, suffix="npy", prefix="r"):
             write_holistic(path, person(seed))
         else:
             np.save(path, in_shares(person(seed))[:, np.r_[BODY, LEFT, RIGHT], :3])
-        rows.append(f"{name},{prefix}-signer{seed},{path.name},25,1280x720")
+        rows.append(f"{name},{prefix}-signer{seed % people},{path.name},25,1280x720")
         labels.append(f"{name},0.4,1.4,signing")
     files.write(Path(root, "recordings.csv"), "\n".join(rows))
     files.write(Path(root, "labels.csv"), "\n".join(labels))
@@ -85,9 +85,9 @@ def test_a_recording_of_a_table_is_predicted_and_prepared(signdet, run):
 
 
 def test_a_study_runs_on_a_corpus_of_arrays(signdet):
-    one_fold = "seed=0", "split.folds=3", "split.fold=0"
+    corpus, one_fold = write_corpus("corpus", people=5), ("seed=0", "split.fold=0")
 
-    signdet("train", "-m", "experiment=overlap", *write_corpus("corpus"), *BRIEF, *one_fold)
+    signdet("train", "-m", "experiment=overlap", *corpus, *BRIEF, *one_fold)
 
     assert [result_of(run)["status"] for run in runs_in("runs")] == ["finished"] * 2
     assert json_of("runs/report.json")["gaps"]

@@ -1,7 +1,6 @@
 """Keypoints that other software has saved in an array or in a table."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,7 +25,6 @@ from signdet.poses.detection import PointStore
 from signdet.poses.keypoint_table import FRAME, Keypoints, frame_numbers, spelled
 from signdet.poses.layouts import (
     AS_SKELETON,
-    SKELETON_NAMES,
     SKELETONS,
     Layout,
     layouts_for,
@@ -35,7 +33,7 @@ from signdet.poses.layouts import (
 )
 from signdet.poses.people import ListedPeople, frame_step, person_at
 from signdet.poses.skeleton import COCO, SHOULDERS
-from signdet.system.files import content_digest, fingerprint
+from signdet.system.files import content_digest, digest_of
 
 _SAMPLE = 100  # frames that the layout is recognised by
 _MOST_PEOPLE = 10  # a longer axis is time
@@ -99,10 +97,12 @@ class KeypointFile:
         return self.crop.box(self.picture_size, self) if self.crop else None
 
     def content(self) -> str:
-        """A hash of the array, which is the same if it serves as features; or else of the file."""
-        if is_array_file(self.path) and (self.key or self.path.suffix.lower() == ".npy"):
-            return digest_of_array(self.path, self.key)
-        return fingerprint([content_digest(self.path), self.key], 32)
+        """A plain array has the same hash if it serves as features."""
+        if self.key:  # the file may hold a whole corpus
+            found = self._read()
+            return digest_of([found.values.tobytes(), found.frames.tobytes()])
+        is_plain = self.path.suffix.lower() == ".npy"
+        return digest_of_array(self.path, None) if is_plain else content_digest(self.path)
 
     def movement(self) -> str | None:
         return replace(self, picture_size=self.picture_size or (1, 1)).open().movement()
@@ -163,10 +163,11 @@ class KeypointFile:
         layout, sample = self._layout(found, skeleton)
         scale = self._scale(sample)
         confident = self._confident(layout, sample, "confidence" if found.scored else third_value)
-        picture = self._picture(layout, sample[..., :2] * scale)
         # MediaPipe guesses the points that it cannot see, and only their visibility says so.
         may_guess = layout.estimator == "mediapipe" and len(sample) > 0 and not confident.any()
-        if may_guess and not picture and scale == (1, 1) != self.picture_size:
+        picture = self._picture(layout, sample[..., :2] * scale)
+        is_in_pixels = scale == (1, 1) and self.picture_size != (1, 1)
+        if may_guess and is_in_pixels and not picture:
             raise SigndetError(
                 f"{self}: has no visibility, so the picture's size in pixels must tell which "
                 f"points MediaPipe has only guessed. Give it {_AS_SIZE}. If the points were moved "
@@ -177,8 +178,10 @@ class KeypointFile:
         columns = [layout.names.index(name) if name in layout.names else -1 for name in names]
 
         store = PointStore(self, names)
-        for frames, rows in _chunks(found):
-            points = layout.points(rows)
+        rows = found.values.reshape(-1, found.values[0, 0].size)  # one for each person of a frame
+        frames = found.frames.repeat(found.values.shape[1]).tolist()
+        for first in range(0, len(rows), CHUNK):
+            points = layout.points(rows[first : first + CHUNK])
             places, confidence = points[..., :2], points[..., 2]
             places *= scale
             confidence[~confident | np.isnan(confidence)] = _SEEN
@@ -186,7 +189,7 @@ class KeypointFile:
                 confidence[layout.is_body & ~_inside(places, picture)] = _GUESSED
             points[np.isnan(places[..., 0]) | (confidence <= threshold)] = 0
             points = np.pad(points, ((0, 0), (0, 1), (0, 0)))[:, columns]  # -1 is always missing
-            for frame, person in zip(frames.tolist(), points, strict=True):
+            for frame, person in zip(frames[first : first + CHUNK], points, strict=True):
                 store.add(frame, [person.tobytes()] if person.any() else [])
         step = frame_step(self, np.unique(found.frames))
         traits = {"from_mediapipe": layout.estimator == "mediapipe", "within": picture}
@@ -194,9 +197,9 @@ class KeypointFile:
 
     def _given(self) -> tuple[str, str]:
         """The name and the third value in a `skeleton` such as 'mediapipe-75 depth'."""
-        text = self.skeleton.casefold()
-        found = re.fullmatch(r"\W*(\w+(?:-\d+)?)??\W*(depth|confidence)?\W*", text)
-        if not found or (found[1] and found[1] not in SKELETON_NAMES):
+        names = "|".join([*SKELETONS, "mediapipe", "openpose", "coco"])
+        found = re.fullmatch(rf"\W*({names})?\W*(depth|confidence)?\W*", self.skeleton.casefold())
+        if not found:
             raise SigndetError(
                 f"{self}: the skeleton is {self.skeleton!r}. Give one of {some(SKELETONS, 99)}. It "
                 "may be followed by depth or confidence."
@@ -284,14 +287,6 @@ def _beside(arrays: Arrays, key: str, pattern: str) -> list[str]:
     """The arrays of such a name in the group of `key`."""
     own = (name for name in arrays if name.rpartition("/")[0] == key.rpartition("/")[0])
     return sorted(name for name in own if re.fullmatch(pattern, _name(name)))
-
-
-def _chunks(found: Keypoints) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The frame and the flat row of each person in each frame."""
-    people, width = found.values.shape[1], found.values[0, 0].size
-    for first in range(0, len(found.frames), CHUNK):
-        rows = found.values[first : first + CHUNK].astype(np.float32).reshape(-1, width)
-        yield found.frames[first : first + CHUNK].repeat(people), rows
 
 
 def _estimator_of(names: tuple[str, ...]) -> str:

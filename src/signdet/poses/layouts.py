@@ -15,46 +15,34 @@ from signdet.poses.skeleton import COCO, HANDS, HOLISTIC, OPENPOSE, OPENPOSE_18,
 
 AS_SKELETON = "with --skeleton or in a column 'skeleton' of recordings.csv"
 _FEATURES = "An array of features needs a detector that was trained with features=precomputed."
-_FEET = tuple(OPENPOSE[19:25])
 
-
-def _numbered(part: str, count: int) -> tuple[str, ...]:
-    return tuple(f"{part}/{number}" for number in range(count))
-
-
-class Skeleton(NamedTuple):
-    estimator: str
-    body: tuple[str, ...]
-    face: tuple[str, ...] = ()
-    hands: tuple[str, ...] = HANDS
-    world: int = 0  # pose-format appends MediaPipe's world landmarks, which are not in the picture
-
-    @property
-    def size(self) -> int:
-        return len(self.body + self.face + self.hands) + self.world
-
-    def __str__(self) -> str:
-        return f"{self.estimator}-{self.size}"
-
-
-_MESHES = _numbered("face_mesh", 468), _numbered("face_mesh", 478)  # the second has the irises
-SKELETONS = (
-    # MediaPipe's body is often cut off below the hips or above them.
-    *(Skeleton("mediapipe", HOLISTIC[:count], hands=()) for count in (33, 25)),
-    *(Skeleton("mediapipe", HOLISTIC[:count]) for count in (33, 25, 23)),
-    Skeleton("mediapipe", HOLISTIC[:33], _MESHES[0], hands=()),
-    *(Skeleton("mediapipe", HOLISTIC[:33], mesh, world=n) for n in (0, 33) for mesh in _MESHES),
-    *(
-        Skeleton("openpose", body, face, hands)
-        for body in (OPENPOSE[:25], OPENPOSE_18)
-        for face, hands in (((), ()), ((), HANDS), (_numbered("face", 70), HANDS))
-    ),
-    Skeleton("coco", COCO, hands=()),
-    Skeleton("coco", COCO),
-    Skeleton("coco", COCO + _FEET, _numbered("face", 68)),
-    Skeleton("coco", OPENPOSE_18 + _FEET, _numbered("face", 68)),  # DWPose's
-)
-SKELETON_NAMES = {name for one in SKELETONS for name in (str(one), one.estimator)}
+_BODY, _BODY_25, _FEET, _FACE = HOLISTIC[:33], OPENPOSE[:25], OPENPOSE[19:25], OPENPOSE[25:95]
+_MESH = tuple(f"face_mesh/{number}" for number in range(478))  # the last ten are the irises
+_HANDS = HANDS[:21], HANDS[21:]
+# The parts of each skeleton, in their usual order.
+SKELETONS = {
+    "mediapipe-33": (_BODY,),
+    "mediapipe-25": (_BODY[:25],),  # the body is often cut off below the hips, or above them
+    "mediapipe-75": (_BODY, *_HANDS),
+    "mediapipe-67": (_BODY[:25], *_HANDS),
+    "mediapipe-65": (_BODY[:23], *_HANDS),
+    "mediapipe-501": (_BODY, _MESH[:468]),
+    "mediapipe-543": (_BODY, _MESH[:468], *_HANDS),
+    "mediapipe-553": (_BODY, _MESH, *_HANDS),
+    # pose-format appends 33 world landmarks, which are not in the picture.
+    "mediapipe-576": (_BODY, _MESH[:468], *_HANDS),
+    "mediapipe-586": (_BODY, _MESH, *_HANDS),
+    "openpose-25": (_BODY_25,),
+    "openpose-67": (_BODY_25, *_HANDS),
+    "openpose-137": (_BODY_25, _FACE, *_HANDS),
+    "openpose-18": (OPENPOSE_18,),
+    "openpose-60": (OPENPOSE_18, *_HANDS),
+    "openpose-130": (OPENPOSE_18, _FACE, *_HANDS),
+    "coco-17": (COCO,),
+    "coco-59": (COCO, *_HANDS),
+    "coco-133": (COCO + _FEET, _FACE[:68], *_HANDS),
+    "coco-134": (OPENPOSE_18 + _FEET, _FACE[:68], *_HANDS),  # DWPose's
+}
 
 
 class Layout(NamedTuple):
@@ -84,21 +72,23 @@ class Layout(NamedTuple):
 
 def layouts_for(shape: tuple[int, ...]) -> Iterator[Layout]:
     """For a frame of this shape, which is points x values or flat. The usual order comes first."""
-    for skeleton in SKELETONS:
-        estimator, body, face, hands, world = skeleton
+    for skeleton, parts in SKELETONS.items():
+        estimator, number = skeleton.split("-")
+        size, body = int(number), len(parts[0])
         # Of MediaPipe's points, only those of the body have a visibility.
         for values in ((2, 2), (3, 3), (4, 4), (4, 3)):
-            width = len(body) * values[0] + (skeleton.size - len(body)) * values[1]
-            if shape in ((width,), (skeleton.size, width / skeleton.size)):
-                for parts in permutations(filter(None, (body, face, hands[:21], hands[21:]))):
-                    yield Layout(estimator, sum(parts, ()) + ("",) * world, *values)
+            width = body * values[0] + (size - body) * values[1]
+            if shape in ((width,), (size, width / size)):
+                for names in (sum(order, ()) for order in permutations(parts)):
+                    yield Layout(estimator, names + ("",) * (size - len(names)), *values)
 
 
 def usual_order(names: tuple[str, ...]) -> list[str]:
     """That of .pose files. OpenPose's 18 points gain the rest of its 25, which are missing."""
-    body = OPENPOSE[:25] if "body/neck" in names else ()
-    usual = dict.fromkeys((*body, *HOLISTIC[:33], *OPENPOSE[:95], *_MESHES[1], *HANDS))
-    return list(filter({*names, *body}.__contains__, usual))
+    body = _BODY_25 if "body/neck" in names else ()
+    usual = dict.fromkeys((*body, *_BODY, *_BODY_25, *_FACE, *_MESH, *HANDS))
+    present = {*names, *body}
+    return [name for name in usual if name in present]
 
 
 def recognise(origin: object, frames: np.ndarray, skeleton: str) -> Layout:
