@@ -172,7 +172,10 @@ def _identity(config: TrainConfig | EvaluateConfig, settings: Settings, **about:
     dataset, scheme = config.dataset, config.split
     places = [dataset.arguments.get(key) for key in ("root", "signers")]
     code = {} if scheme.is_ours else {"_target_": scheme.target, "code": scheme.code}
-    both = {"settings": settings, "split_settings": {**scheme.arguments, **code}}
+    # At null these do what earlier releases did, whose runs lack them.
+    off = {key for key in ("train_signers", "pause") if scheme.arguments.get(key) is None}
+    split = {key: value for key, value in scheme.arguments.items() if key not in off}
+    both = {"settings": settings, "split_settings": {**split, **code}}
     stored = json.loads(json.dumps(both), parse_constant=str)  # JSON has no inf or nan
     corpus = ", ".join(filter(None, places)) or dataset.name
     name = dataset.name

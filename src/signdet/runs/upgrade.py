@@ -35,8 +35,6 @@ _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "framedatamodule": {"max_steps": None, "balance_classes": False, "kind_weights": None},
 }
 _ADDED_TO_MATCHED: dict[str, Any] = {"folds": None, "fold": 0}
-# The same for splits. A scheme of ours is known by the setting that is the key here.
-_ADDED_TO_SPLITS = {"seed": {"train_signers": None}, "overlap": {"pause": None}}
 _ADDED_TO_TRAIN: dict[str, Any] = {
     "optimizer.name": "adam",
     "scheduler.name": "none",
@@ -71,16 +69,11 @@ def upgrade_result(result: Result, stored: Mapping[str, Any], folder: Path) -> R
                 settings.setdefault(key.replace("_target_", name), added)
         if key in ("same_signers", "trained.same_signers") and value is None:
             settings[key] = True
-    split = dict(result.split_settings)
-    for own, prefix in ((split, ""), (settings, "trained.split.")):
-        for known_by, added in _ADDED_TO_SPLITS.items():
-            if prefix + known_by in own and f"{prefix}_target_" not in own:
-                own |= {prefix + name: own.get(prefix + name, old) for name, old in added.items()}
     if "caveats" not in stored:
         result = replace(result, caveats=_caveats(result, folder))
     if result.dataset == "custom" and result.kind != "score":
         result = replace(result, dataset=corpus_name(result.corpus.partition(", ")[0]))
-    return replace(result, settings=settings, split_settings=split)
+    return replace(result, settings=settings)
 
 
 def corpus_name(folder: str | Path) -> str:
