@@ -81,6 +81,8 @@ ARRAYS = {
     ),
     "75 whose hands have a depth": lambda: np.hstack([XYC[:, BODY], POINTS[:, 501:, :3]]),
     "67 of MediaPipe": lambda: SHARES[:, np.r_[:25, LEFT, RIGHT], :3],
+    "59 of MediaPipe": lambda: flat(SHARES[:, 501:, :3], SHARES[:, :17]),
+    "59 of COCO": lambda: XYC[:, np.r_[COCO, LEFT, RIGHT]],
     "67 of OpenPose": lambda: XYC[:, np.r_[BODY_25, LEFT, RIGHT]],
     "60": lambda: XYC[:, np.r_[BODY_18, LEFT, RIGHT]],
     "137": lambda: XYC[:, np.r_[BODY_25, FACE[:70], LEFT, RIGHT]],
@@ -314,6 +316,9 @@ TABLES = {
     "wide with a box": lambda: WIDE.rename(columns=lambda name: name.replace("pose", "kp")).assign(
         x11=0.1, y11=0.1
     ),
+    "long in two spellings": lambda: LONG.assign(
+        type=LONG.type.where(LONG.frame > 9, LONG.type.str.upper())
+    ),
     "long with its own word for the part": lambda: LONG.rename(columns={"type": "source"}),
     "an array of features": lambda: pd.DataFrame(ARRAYS["258 flat"]()).add_prefix("f"),
     "an array": lambda: pd.DataFrame(ARRAYS["258 flat"]()).rename(columns=str),
@@ -332,6 +337,13 @@ def test_tables(name, suffix):
 def test_a_table_as_a_spreadsheet_saves_it(how):
     assert_read(table(LONG, **how))
     assert_read(table(WIDE, **how))
+
+
+def test_a_space_after_each_comma():
+    file = table(WIDE)
+    write(file.path, file.path.read_text().replace(",", ", "))
+
+    assert_read(file)
 
 
 def test_an_array_saved_as_text():

@@ -18,8 +18,11 @@ class StmTable(Table):
 
     def __iter__(self) -> Iterator[Row]:
         with open_text(self.path) as file:
-            lines = enumerate(map(clean, file), start=1)
-            rows = [self._row(number, line) for number, line in lines if line[:2] not in ("", ";;")]
+            rows = [
+                Row(self, number, [*line.split(maxsplit=5), *[""] * 5][: len(_COLUMNS)])
+                for number, line in enumerate(map(clean, file), start=1)
+                if line and not line.startswith(";;")
+            ]
         # A list without times has one end in all lines, such as 999, or else the largest number.
         is_untimed = len(rows) > 1 and len({row["end"] for row in rows}) == 1
         for row in rows:
@@ -34,6 +37,3 @@ class StmTable(Table):
                 row.cells[self.columns["end"]] = "inf"
             if row["signer"].casefold() not in _NOBODY:
                 yield row
-
-    def _row(self, number: int, line: str) -> Row:
-        return Row(self, number, [*line.split(maxsplit=5), *[""] * 5][: len(_COLUMNS)])

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -52,6 +53,7 @@ class Keypoints(NamedTuple):
     named: tuple[str, ...] = ()  # the last points, if the file names them
 
 
+@lru_cache(maxsize=2**14)  # a table has thousands of columns, and each is searched often
 def spelled(name: str) -> str:
     """LeftHand_landmark3, 'hand left 3' and lh3 are all left_hand_3."""
     words = map(
@@ -181,15 +183,17 @@ def _flat(columns: Iterable[str]) -> list[str]:
 
 def _widened(path: Path, table: "pd.DataFrame") -> "pd.DataFrame":
     """From a row for each point to a row for each frame."""
-    parts = [column for column in table if _find(map(str, table[column][:1]), _PART)]
+    parts = [column for column in table if _find(map(str, table[column][:100]), _PART)]
     labels = [*parts[:1], _find(table, *_POINT)]
     if table[labels[-1]].nunique() > _MOST_POINTS:
         raise SigndetError(f"{path}: '{labels[-1]}' has too many values to name points. Remove it.")
-    table = table.dropna(subset=labels).set_index(labels, append=True)
+    table = table.dropna(subset=labels)
+    for label in labels:  # a column of numbers with an empty cell has become one of floats
+        spellings = {one: spelled(str(one).removesuffix(".0")) for one in table[label].unique()}
+        table = table.set_index(table[label].map(spellings), append=True)
     _refuse_repeats(path, table)
     table = table[[column for column in table if spelled(column) in _AXES]].unstack(labels)
-    # A column of numbers with an empty cell has become one of floats.
-    return table.set_axis([" ".join(map(str, key)).removesuffix(".0") for key in table], axis=1)
+    return table.set_axis(list(map(" ".join, table)), axis=1)
 
 
 def _refuse_repeats(path: Path, table: "pd.DataFrame") -> None:
@@ -278,6 +282,7 @@ def _read_csv(path: Path) -> "pd.DataFrame":
     reading.use_threads = False  # or an error does not name its row
     parsing = csv.ParseOptions(delimiter=separator, invalid_row_handler=on_ragged)
     cells = csv.ConvertOptions(strings_can_be_null=True)
+    cells.null_values += [" "]
     table = csv.read_csv(path, reading, parsing, cells).to_pandas()
     return table.dropna(how="all") if is_timed else table
 

@@ -22,10 +22,11 @@ _HANDS = HANDS[:21], HANDS[21:]
 # The parts of each skeleton, in their usual order.
 SKELETONS = {
     "mediapipe-33": (_BODY,),
-    "mediapipe-25": (_BODY[:25],),  # the body is often cut off below the hips, or above them
+    "mediapipe-25": (_BODY[:25],),  # the body is often cut off after the hips or the arms
     "mediapipe-75": (_BODY, *_HANDS),
     "mediapipe-67": (_BODY[:25], *_HANDS),
     "mediapipe-65": (_BODY[:23], *_HANDS),
+    "mediapipe-59": (_BODY[:17], *_HANDS),
     "mediapipe-501": (_BODY, _MESH[:468]),
     "mediapipe-543": (_BODY, _MESH[:468], *_HANDS),
     "mediapipe-553": (_BODY, _MESH, *_HANDS),

@@ -76,7 +76,7 @@ class SeveralCorpora(CustomCorpus):
         for key in ("root", "signers"):
             if own.get(key) is not None:
                 own[key] = str(self.folder / Path(str(own[key])).expanduser())
-        about = {
+        about: dict[str, Any] = {
             key: own.pop(key) for key in ("name", "columns", "label", "train_only") if key in own
         }
         check_arguments(Member, about, "dataset.corpora")
