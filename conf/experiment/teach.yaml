@@ -5,7 +5,6 @@ defaults:
   - override /split: by_time
   - override /optimizer: adam
   - override /scheduler: one_cycle
-  - override /augment: none
 
 split:
   ratios: [80, 20, 0]  # the second share of each recording's checked time is held back
