@@ -88,7 +88,7 @@ def predict(
         fps: the rate of keypoints, OpenPose folders, arrays of features, or one .pose file
         crop: left, right, top, bottom or 'x y width height'
         skeleton: the layout of keypoints, where their shape leaves doubt, such as mediapipe-75
-        picture_size (WxH): for keypoints that are shares of the picture, such as 1280x720
+        picture_size (WxH): for keypoints, the size of their picture, such as 1280x720
         people: give each person in the picture a result
         video: the video that one input shows, for an .eaf or for --clips
         clips (DIR): cut the signing out of the videos
