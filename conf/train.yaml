@@ -15,6 +15,7 @@ defaults:
   - split: signer_independent
   - logger: csv
   - experiment: null
+  - optional study: ${experiment}/${dataset}
   - search: null
   - optional search_space: ${search}/${model}
   - debug: null

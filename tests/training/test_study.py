@@ -11,6 +11,7 @@ import pytest
 
 from signdet import run_study, train
 from signdet.commands.study import plan
+from signdet.config.composition import compose
 from signdet.core.errors import SigndetError
 from tests.support import files
 from tests.support.corpora import custom_corpus
@@ -38,6 +39,15 @@ def test_every_fold_is_trained_with_and_without_overlap_for_three_seeds(people, 
 
     assert {job.folds for job in jobs} == {folds}
     assert repeats_of(jobs) == [(s, f, o) for s in range(3) for f in range(folds) for o in (0, 1)]
+
+
+def test_only_the_demo_corpus_trains_for_a_fixed_length():
+    choices = ["dataset=demo"], ["trainer.max_epochs=7"], ["dataset=custom"]
+    one_job = ("experiment=overlap", "seed=0", "split.fold=0", "split.overlap=0")
+
+    epochs = [compose("train", [*one_job, *more])["trainer"]["max_epochs"] for more in choices]
+
+    assert epochs == [1, 7, 50]
 
 
 def test_overrides_sweep_as_usual():
