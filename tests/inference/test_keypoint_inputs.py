@@ -112,7 +112,7 @@ def test_predict_asks_for_what_a_file_does_not_say(signdet, run):
 def test_keypoints_in_a_file_that_is_not_read_are_named_also_with_a_rate(signdet, run):
     files.write("a.pkl", pickle.dumps(person()))
 
-    assert "seems to be a pickle" in signdet.fails("predict", run, "a.pkl", *OPTIONS)
+    assert "seems to be a pickle" in signdet.fails("predict", run, "a.pkl", *OPTIONS, "--out", "o")
 
 
 def test_a_copy_in_another_format_is_known_footage(signdet, run):
