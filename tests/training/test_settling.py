@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 import signdet as package
-from signdet.config.composition import Composition, settle, settle_evaluation
+from signdet.config.composition import Composition, settle, settle_evaluation, with_start
 from signdet.config.schema import TrainConfig
+from signdet.runs.run import BUILTIN
 from signdet.system.parts import OUR_CLASSES, targets_in
 from tests.support.corpora import custom_corpus
 from tests.support.files import write
@@ -130,3 +131,11 @@ def test_the_table_of_our_classes_has_those_that_our_configs_name():
 
     ours = {target for target in named if target.startswith("signdet.")}
     assert ours == {f"{module}.{name}" for name, module in OUR_CLASSES.items()}
+
+
+@pytest.mark.parametrize("starts", ["builtin,null", "null,builtin", "'~/builtin'"])
+def test_a_sweep_with_and_without_a_start_has_the_model_of_that_start(starts, monkeypatch):
+    monkeypatch.setenv("HOME", str(BUILTIN.parent))
+    given = f"init_from={starts}"
+
+    assert with_start([given], None) == [given, "model=pose_tcn", "features=kinematics"]

@@ -9,11 +9,11 @@ import os
 import re
 import shlex
 import uuid
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import cached_property
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
@@ -116,10 +116,6 @@ class Composition:
         if "hydra/launcher" in keys_of(self.hydra.overrides.hydra):
             raise _not_one_job(self.job, "hydra/launcher only starts the jobs of a sweep")
 
-    @cached_property
-    def default_features(self) -> set[str]:
-        return self.left_alone("features")
-
     def left_alone(self, group: str) -> set[str]:
         """The group's settings that neither an override nor the user's YAML sets."""
         defaults = _preset(group, self.hydra.runtime.choices[group])
@@ -146,18 +142,13 @@ class Composition:
                 if isinstance(preset, dict):
                     yield from dict(flatten(preset))
 
-    def with_model(self, settings: Settings) -> Self:
-        return replace(
-            self, config=cast(DictConfig, OmegaConf.merge(self.config, {"model": settings}))
-        )
-
-    def values(self, features: Settings | None = None) -> Settings:
+    def values(self, changes: Mapping[str, Settings] = {}) -> Settings:
         """Plain values, with the choice made in each group as its `name`.
 
-        `features` replaces feature settings first, so that all which refer to them follow.
+        `changes` replaces settings of some groups first, so that all which refer to them follow.
         """
         with plain_config_errors():
-            config = OmegaConf.merge(self.config, {"features": features} if features else {})
+            config = OmegaConf.merge(self.config, dict(changes))
             values: Any = OmegaConf.to_container(config, resolve=True)
         if self.job == "evaluate":  # a dataset may bring these, but the run's own are used
             values = {key: value for key, value in values.items() if key not in _FROM_THE_RUN}
@@ -215,27 +206,31 @@ def with_sweep_name(overrides: list[str]) -> list[str]:
 
 
 def with_start(overrides: list[str], config_dir: File | None) -> list[str]:
-    """Choose the model and the features of the run in `init_from`, where the user chose none."""
+    """Choose the model and the features of the run in `init_from`, where the user chose none.
+
+    This comes before Hydra composes, so that overrides can name that model's settings.
+    """
     with suppress(SigndetError, OSError, HydraException):  # the job meets the same error
-        preset = _preset("experiment", _first_value(overrides, "experiment"), config_dir)
-        if start := _first_value(overrides, "init_from") or preset.get("init_from"):
-            run = Run.open_finished(start)
+        experiment = _preset("experiment", _first_value(overrides, "experiment"), config_dir)
+        if start := _first_value(overrides, "init_from") or experiment.get("init_from"):
+            run = Run.open_finished(os.path.expanduser(start))
             kind = DetectorSpec.read(run.folder / DETECTOR).features["kind"]
             features = run.result.settings.get("features.name", kind)
-            named = {*keys_of(overrides), *re.findall(r"/(\w+)", str(preset.get("defaults")))}
+            chosen = {*keys_of(overrides), *re.findall(r"/(\w+)", str(experiment.get("defaults")))}
             return overrides + [
                 f"{group}={slug(name)}"
                 for group, name in (("model", run.result.model), ("features", features))
-                if group not in named and _preset(group, slug(name), config_dir)
+                if group not in chosen and _preset(group, slug(name), config_dir)
             ]
     return overrides
 
 
-def _first_value(overrides: Sequence[str], key: str) -> str | None:
-    for one in OverridesParser.create().parse_overrides(list(overrides)):
+def _first_value(overrides: list[str], key: str) -> str | None:
+    """Of a sweep over this key, the first value that is not null."""
+    for one in reversed(OverridesParser.create().parse_overrides(overrides)):  # the last one wins
         if one.key_or_group == key:
-            value = next(one.sweep_iterator()) if one.is_sweep_override() else one.value()
-            return None if value is None else str(getattr(value, "text", value))
+            values = one.sweep_iterator() if one.is_sweep_override() else [one.value()]
+            return next((str(getattr(own, "text", own)) for own in values if own is not None), None)
     return None
 
 
@@ -270,26 +265,24 @@ def _referred_keys(text: str) -> set[str]:
 
 
 def settle(composition: Composition, schema: type[WithFeatures]) -> WithFeatures:
-    """The config of `train` or `prepare`, with its feature settings decided.
+    """The config of `train` or `prepare`, with the settings of its features and model decided.
 
-    Those that the user left alone come from the run in `init_from`, from a prepared corpus whose
-    raw files are gone, and from the run that is resumed. The later of these wins.
+    Those that the user left alone come from stored files. Of the sources below, the later wins.
     """
-    composition = _with_model_of_start(_with_former_recipe(composition))
-    config, taken = schema.of(composition.values()), Settings()
-    if not composition.default_features:  # as with the user's own features
-        return config
-    sources = {
-        "the run in init_from": _from_start,
-        "the prepared corpus": _from_corpus,
-        "the run that is resumed": _from_resumed,
-    }
-    for name, source in sources.items():
+    composition = _with_former_recipe(composition)
+    config, taken = schema.of(composition.values()), defaultdict[str, Settings](dict)
+    sources = (
+        ("features", "the run in init_from", _features_of_start),
+        ("features", "the prepared corpus", _from_corpus),
+        ("features", "the run that is resumed", _from_resumed),
+        ("model", "the run in init_from", _model_of_start),
+    )
+    for group, name, source in sources:
         with suppress(SigndetError, OSError):  # the job meets the same error, and records it
-            if changes := source(config, composition):
-                taken |= changes
+            if composition.left_alone(group) and (changes := source(config, composition)):
+                taken[group] |= changes
                 config = schema.of(composition.values(taken))
-                shown = " ".join(f"features.{key}={value}" for key, value in changes.items())
+                shown = " ".join(f"{group}.{key}={value}" for key, value in changes.items())
                 log.info("As in %s: %s", name, shown)
     return config
 
@@ -313,29 +306,24 @@ def _with_former_recipe(composition: Composition) -> Composition:
     return composition
 
 
-def _with_model_of_start(composition: Composition) -> Composition:
-    """The model's settings that the user left alone come from the run in `init_from`."""
-    if composition.job != "train" or not composition.config.get("init_from"):
-        return composition
-    with suppress(SigndetError, OSError):  # the job meets the same error, and records it
-        config = TrainConfig.of(composition.values())
-        stored = upgrade_features(
-            DetectorSpec.read(folder_of(str(config.init_from)) / DETECTOR).model
-        )
-        resumed = config.resume and earlier_runs(config.output_dir, training_identity(config))
-        if stored.target == config.model.target and not resumed:
-            model = composition.config.model
-            # Those that refer to the features go on following them.
-            free = {
-                k
-                for k in composition.left_alone("model")
-                if not OmegaConf.is_interpolation(model, k)
-            }
-            return composition.with_model(_plain(stored.arguments, free))
-    return composition
+def _model_of_start(config: PrepareConfig | TrainConfig, composition: Composition) -> Settings:
+    """The model that its weights belong to, unless a run that began with others is resumed."""
+    if not isinstance(config, TrainConfig) or not config.init_from:
+        return {}
+    if config.resume and earlier_runs(config.output_dir, training_identity(config)):
+        return {}
+    stored = upgrade_features(DetectorSpec.read(folder_of(config.init_from) / DETECTOR).model)
+    own = composition.config.model
+    # A setting that refers to the features goes on following them.
+    free = {
+        key
+        for key in composition.left_alone("model")
+        if not OmegaConf.is_interpolation(own, key) and own[key] != stored.arguments.get(key)
+    }
+    return _plain(stored.arguments, free) if stored.target == config.model.target else {}
 
 
-def _from_start(config: PrepareConfig | TrainConfig, composition: Composition) -> Settings:
+def _features_of_start(config: PrepareConfig | TrainConfig, composition: Composition) -> Settings:
     """The features that its weights were trained on."""
     if not (start := config.values.get("init_from")):
         return {}
@@ -371,7 +359,7 @@ def _from_resumed(config: PrepareConfig | TrainConfig, composition: Composition)
         stored = {key: run.result.settings.get(f"features.{key}", own[key]) for key in own}
         changes = {key: value for key, value in stored.items() if value != own[key]}
         if changes and all(changes[key] in (defaults[key], former[key]) for key in changes):
-            candidate = TrainConfig.of(composition.values(own | changes))
+            candidate = TrainConfig.of(composition.values({"features": own | changes}))
             if training_identity(candidate).matches(run.result):
                 return changes
     return {}
@@ -392,7 +380,7 @@ def _differences(own: Mapping[str, Any], stored: Mapping[str, Any]) -> Settings:
 
 def _takeable(settings: Settings, composition: Composition) -> Settings:
     """The feature settings that the user left alone. The augmentation decides `keep_points`."""
-    return _plain(settings, composition.default_features - {"_target_", "keep_points"})
+    return _plain(settings, composition.left_alone("features") - {"_target_", "keep_points"})
 
 
 def _plain(settings: Mapping[str, Any], free: Collection[str]) -> Settings:
