@@ -7,6 +7,8 @@ import pytest
 
 import signdet as api
 from signdet.core.errors import SigndetError
+from signdet.runs.history import EarlierTraining, Learnt
+from signdet.splits.base import Split, gather, whole
 from tests.support import files
 from tests.support.corpora import dgs_corpus
 from tests.support.running import BRIEF, only_run, result_of
@@ -41,7 +43,6 @@ def test_the_user_must_say_whether_a_repeated_signer_id_is_one_person():
     expected = {
         "true": ["01", "anna", "01", "01"],
         "false": ["a/1", "anna", "b/01", "c/1"],
-        "[a,b]": ["01", "anna", "01", "c/1"],
     }
     for answer, ids in expected.items():
         assert list(signers(joined("[a,b,c]", f"dataset.same_signers={answer}")).values()) == ids
@@ -98,6 +99,20 @@ def test_a_run_on_a_mix_knows_its_signers_under_their_own_ids(signdet):
     assert {"s", "t"} < {excerpt.recording for excerpt in run.split.partitions["train"]}
     assert set(later.result.partitions["test_seen"].counts) == {"1"}
     assert again.result.partitions["test"].counts == run.result.partitions["test"].counts
+
+
+def test_a_converted_copy_is_known_although_two_corpora_of_the_mix_had_its_id():
+    corpus("a", {"r": "anna"}, 300)
+    corpus("b", {"r": "ben"}, 310)
+    corpus("converted", {"r": "anna"}, 320)
+    first, second = joined("[a,b]").recordings
+    earlier = EarlierTraining(
+        [first, second], Split(gather([(whole(first), "train"), (whole(second), "test")]))
+    )
+
+    learnt = Learnt([earlier], joined("[converted]").recordings, same_signers=True)
+
+    assert learnt.time["train"] == {"r": [(0, 2)]}
 
 
 def test_a_train_only_corpus_does_not_bring_in_the_people_who_are_scored():

@@ -27,16 +27,22 @@ class Footage:
     content: str  # a hash of the poses or the pictures
     region: Region | None = None  # None is the whole picture
     shared: bool = False  # a video of several people, whom only their own poses tell apart
+    person: bool = False  # the region is one person's box, inside which another may be
 
 
-def same_place(one: Region | None, other: Region | None) -> bool:
-    """Two crops show different people unless most of the smaller lies inside the larger."""
+def same_place(first: Footage, second: Footage) -> bool:
+    """Two crops show different people unless most of the smaller lies inside the larger.
+
+    Two people's boxes must share most of the larger, since an inset may lie inside a presenter's.
+    """
+    one, other = first.region, second.region
     if one is None or other is None:
         return True
     width = min(one[2], other[2]) - max(one[0], other[0])
     height = min(one[3], other[3]) - max(one[1], other[1])
-    smaller = min((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
-    return width > 0 and height > 0 and width * height > smaller / 2
+    areas = [(box[2] - box[0]) * (box[3] - box[1]) for box in (one, other)]
+    area = max(areas) if first.person and second.person else min(areas)
+    return width > 0 and height > 0 and width * height > area / 2
 
 
 def same_footage(shown: Mapping[Name, Iterable[Footage]]) -> dict[Name, Name]:
@@ -48,11 +54,11 @@ def same_footage(shown: Mapping[Name, Iterable[Footage]]) -> dict[Name, Name]:
 
 
 def _matches(shown: Mapping[Name, Iterable[Footage]]) -> Iterator[tuple[Name, Name]]:
-    crops: dict[str, dict[Region | None, Name]] = defaultdict(dict)
+    crops: dict[str, dict[Footage, Name]] = defaultdict(dict)
     for name, own in shown.items():
         for footage in own:
             if not footage.shared:
-                yield name, crops[footage.content].setdefault(footage.region, name)
+                yield name, crops[footage.content].setdefault(footage, name)
     for first_with in crops.values():
         for one, other in combinations(first_with, 2):
             if same_place(one, other):

@@ -13,7 +13,7 @@ from signdet.core.errors import NotRecorded, SetupError, SigndetError, some
 from signdet.core.recordings import LABELS, Footage, LeftOut, Span, same_footage
 from signdet.formats.arrays import ArrayFile, file_and_key, is_array_file
 from signdet.formats.columns import PARTITIONS
-from signdet.formats.crop import Crop
+from signdet.formats.crop import Crop, PersonBox
 from signdet.formats.kinds import wrong_kind
 from signdet.formats.labels import Labels, Rest, rest_of
 from signdet.formats.signer_ids import signer_key
@@ -99,17 +99,18 @@ def footage_in(
 def _footage(source: Any, cache: FileCache) -> tuple[Footage, ...]:
     if source is None or source.path is None:
         return ()
-    path: Path = source.path
+    path, crop = source.path, getattr(source, "crop", None)
     try:
         if not hasattr(source, "content"):  # such as one camera of an archive
             settings = {**source_settings(source), "path": cache.digest(path), "fps": None}
             return (Footage(fingerprint(settings)),)
         content = cache.about(path, ["content", getattr(source, "key", None)], source.content)
-        return (Footage(content, source.region() if hasattr(source, "region") else None),)
+        region = source.region() if hasattr(source, "region") else None
     except (SigndetError, OSError):  # a file that is missing or damaged has only its path
-        crop, settings = getattr(source, "crop", None), source_settings(source)
-        place = fingerprint({**settings, "path": path.resolve(), "fps": None, "crop": None})
-        return (Footage(place, crop.box(_ANY_SIZE, path) if crop else None),)
+        settings = source_settings(source)
+        content = fingerprint({**settings, "path": path.resolve(), "fps": None, "crop": None})
+        region = crop.box(_ANY_SIZE, path) if crop else None
+    return (Footage(content, region, person=isinstance(crop, PersonBox)),)
 
 
 def _movement(source: PoseSource | None, cache: FileCache) -> tuple[Footage, ...]:

@@ -30,7 +30,7 @@ def _from_fields(stored: dict[str, Any]) -> Recording:
         if not span.start <= span.end:
             raise ValueError("a span ends before it starts")
     footage = tuple(
-        Footage(one["content"], one["region"] and tuple(one["region"]), one.get("shared", False))
+        Footage(**{**one, "region": one["region"] and tuple(one["region"])})
         for one in stored.pop("footage", ())
     )
     nobody = tuple((start, end) for start, end in stored.pop("nobody", ()))

@@ -1,6 +1,6 @@
 """Several corpora as one. Each is prepared as if it were alone, so their features are shared."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -50,7 +50,7 @@ class SeveralCorpora(CustomCorpus):
     """`dataset=several`. Its settings of a custom corpus are the defaults of its members."""
 
     corpora: list[str | dict[str, Any]]
-    same_signers: bool | list[str] | None = None
+    same_signers: bool | None = None
 
     def members(self) -> list[Member]:
         if self.signers or self.exclude or not self.corpora:
@@ -65,8 +65,6 @@ class SeveralCorpora(CustomCorpus):
                 f"Two of the corpora {some(names)} have the same name. Give one another, as in "
                 "{root:DIR,name:NAME}."
             )
-        if isinstance(self.same_signers, list) and not set(self.same_signers) <= set(names):
-            raise SigndetError(f"dataset.same_signers may only name {some(names)}.")
         return members
 
     def _member(self, entry: str | dict[str, Any]) -> Member:
@@ -133,35 +131,34 @@ class JointPreparation(Preparation):
         )
 
 
-def plain(name: str, recording: Recording) -> str:
-    """The recording's id or signer as its own corpus has it."""
+def own_id(name: str, recording: Recording) -> str:
+    """A recording's id or signer without the corpus's name, which a mix may have put before it."""
     return name.removeprefix(f"{recording.columns.get('corpus', '')}/")
 
 
 def _joint_signers(
-    corpora: Mapping[str, PreparedCorpus], same: bool | Sequence[str] | None
+    corpora: Mapping[str, PreparedCorpus], same: bool | None
 ) -> dict[tuple[str, str | None], str | None]:
     """The new id for each corpus and signer.
 
-    Joining two people would count unseen signers as seen, and parting one would leak. So the user
-    must say which it is.
+    Taking two people for one would count unseen signers as seen, and taking one for two would
+    leak. So the user must say what a repeated id means.
     """
     listed = [(name, one.signer) for name, corpus in corpora.items() for one in corpus.recordings]
-    found_in = defaultdict(set)
-    for name, signer in listed:
-        found_in[signer_key(signer)].add(name)
-    repeated = sorted({(n, s) for n, s in listed if s and len(found_in[signer_key(s)]) > 1})
+    if same:
+        spelling = one_spelling(signer for _, signer in listed)
+        return {(name, signer): spelling[signer] for name, signer in listed}
+    joint = {(name, signer): signer for name, signer in listed}
+    uses = Counter(key for _, key in {(name, signer_key(signer)) for name, signer in listed})
+    repeated = [(name, signer) for name, signer in joint if signer and uses[signer_key(signer)] > 1]
     if repeated and same is None:
         raise SigndetError(
             f"The corpora {some(dict.fromkeys(name for name, _ in repeated))} share the signer ids "
             f"{some(dict.fromkeys(signer for _, signer in repeated), 3)}. Add dataset.same_signers="
-            "true if these are the same people, or false if they are not. If only some corpora "
-            "share their people, name them: 'dataset.same_signers=[first,second]'."
+            "true if these are the same people, or false if they are not. If only some are, give a "
+            "corpus other ids with its own `signers` table."
         )
-    sharing = corpora if same is True else same or ()
-    spelling = one_spelling(signer for name, signer in listed if name in sharing)
-    joint = {(n, s): spelling[s] if n in sharing else s for n, s in listed}
-    return joint | {(n, s): f"{n}/{s}" for n, s in repeated if n not in sharing}
+    return joint | {(name, signer): f"{name}/{signer}" for name, signer in repeated}
 
 
 def _copies(recordings: Sequence[Recording]) -> dict[str, LeftOut]:
@@ -173,7 +170,7 @@ def _copies(recordings: Sequence[Recording]) -> dict[str, LeftOut]:
         # Where one corpus takes a video of several people whole, it may show any of them.
         shown[one.id] += [replace(f, shared=False) for f in one.footage if f.content in whole]
         if one.signer:  # converting a file changes its hash, but not its id, signer and length
-            other = namesakes.setdefault((plain(one.id, one), one.signer), one)
+            other = namesakes.setdefault((own_id(one.id, one), one.signer), one)
             if abs(one.duration - other.duration) < ROUNDING:
                 shown[one.id] += other.shows
     by_id, copies = {one.id: one for one in recordings}, {}

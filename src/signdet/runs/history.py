@@ -18,7 +18,7 @@ from signdet.core.timeline import Stretch, intersect, subtract, total
 from signdet.formats.recordings_jsonl import read_recordings, write_recordings
 from signdet.formats.signer_ids import signer_key
 from signdet.preparation.prepared import PreparedCorpus
-from signdet.preparation.several import plain
+from signdet.preparation.several import own_id
 from signdet.runs.result import FOOTAGE_NOT_RECOGNISED, PART_OF_DGS
 from signdet.runs.run import INHERITED, RECORDINGS, SPLIT, Run, runs_in
 from signdet.runs.upgrade import with_footage
@@ -156,7 +156,7 @@ class Learnt:
             one
             for one in training.recordings
             if one.id not in named_here
-            and (LOCAL_IDS not in one.columns or one.columns["corpus"] in related)
+            and (LOCAL_IDS not in one.columns or one.columns.get("corpus") in related)
         ]
         for partition in _USED:
             used = by_recording(training.split.partitions[partition])
@@ -168,9 +168,9 @@ class Learnt:
                 earlier = [recording for recording in not_named_here if recording.id in used]
                 self.signers[partition] |= {recording.signer for recording in earlier}
                 # A mix of corpora puts a corpus's name before an id that two of them have.
-                keys = set(map(_plain_signer, earlier)) - {None}
+                keys = set(map(_own_signer_key, earlier)) - {None}
                 self.signers[partition] |= {
-                    r.signer for r in self.corpus if _plain_signer(r) in keys
+                    r.signer for r in self.corpus if _own_signer_key(r) in keys
                 }
                 if partition == "train":
                     unknown = {recording.id for recording in earlier if recording.signer is None}
@@ -213,9 +213,10 @@ def _suspected_copies(
     ours: Sequence[Recording], theirs: Sequence[Recording], copies: Pairs, ids_count: bool
 ) -> Pairs:
     """Those that may show the same, although no hash proves it. They count as copies too."""
-    by_id = {plain(other.id, other): other for other in theirs} if ids_count else {}
+    by_id = defaultdict(list)  # each corpus of a mix may have the same id
     by_content: dict[str, list[tuple[Recording, Footage]]] = defaultdict(list)
     for other in theirs:
+        by_id[own_id(other.id, other)].append(other)
         for footage in other.footage:
             by_content[footage.content].append((other, footage))
 
@@ -226,30 +227,30 @@ def _suspected_copies(
             other
             for own in one.footage
             for other, footage in by_content[own.content]
-            if same_place(own.region, footage.region)
+            if same_place(own, footage)
         ]
         named = [other for other in people if ids_count and _same_signer(one, other)]
         pairs += [(one, other) for other in named or people]
         # Converting or resizing a file changes its hash, but seldom its id.
-        namesake = None if people else by_id.get(plain(one.id, one))
-        if namesake and (_same_signer(one, namesake) or _same_length(one, namesake)):
-            namesakes.append((one, namesake))
+        for other in by_id[own_id(one.id, one)] if ids_count and not people else ():
+            if _same_signer(one, other) or _same_length(one, other):
+                namesakes.append((one, other))
     if namesakes:
         log.warning(
             "%s: an earlier run has other files under the same ids, so these count as converted "
             "copies. If they are other footage, rename them; for other people, add "
             "same_signers=false.",
-            some((one.id for one, _ in namesakes), 3),
+            some(dict.fromkeys(one.id for one, _ in namesakes), 3),
         )
     return pairs + namesakes
 
 
 def _same_signer(one: Recording, other: Recording) -> bool:
-    return one.signer is not None and _plain_signer(one) == _plain_signer(other)
+    return one.signer is not None and _own_signer_key(one) == _own_signer_key(other)
 
 
-def _plain_signer(recording: Recording) -> str | None:
-    return signer_key(plain(recording.signer or "", recording))
+def _own_signer_key(recording: Recording) -> str | None:
+    return signer_key(own_id(recording.signer or "", recording))
 
 
 def _same_length(one: Recording, other: Recording) -> bool:
