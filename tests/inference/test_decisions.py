@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import signdet as api
+from signdet.core.errors import SigndetError
 from signdet.corpora.custom import CustomCorpus
 from signdet.formats.video import Video
 from signdet.inference.decisions import Decision, Lane, Mark
 from signdet.inference.prediction import Row, Span
 from signdet.system.cache import FileCache
-from signdet.system.outputs import Origin
+from signdet.system.outputs import Origin, Outputs
 from tests.support import files
 from tests.support.cartoon import write_cartoon
 from tests.support.reviewing import Reviewer, labels_in, spans_in
@@ -37,10 +39,10 @@ def reviewer(predict):
 
 
 def lane_with(found, *decisions):
-    spans = [Span("", *core, 0.7, None, core=core) for core in found]
-    row = Row("a", "a", seconds=60, found=spans, boxes={"": None})
+    spans = [Span("", *core, 0.7, None, core) for core in found]
+    row = Row("a", "a", seconds=60, spans=spans, boxes={"": None})
     made = [Decision(n, "", None, "", [Mark(*mark)]) for n, mark in enumerate(decisions)]
-    return Lane(row, Origin(Path("a"), "a"), "", made)
+    return Lane(row, Origin(Path("a"), "a"), "a", "", made)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -161,6 +163,18 @@ def test_a_decision_follows_the_person_and_not_their_number(signdet, predict):
         assert ("1 decision(s) are about" in signdet.err) == ("left" in options)
 
 
+@pytest.mark.parametrize(
+    ("lefts", "meant"),
+    [((100, 140), ["first"]), ((70, 110), []), ((70, 900), ["first"]), ((900, 110), ["second"])],
+)
+def test_a_decision_is_not_given_to_a_neighbour_whose_box_has_shifted(lefts, meant):
+    boxes = {"first": (lefts[0], 0, 400, 400), "second": (lefts[1], 0, 400, 400)}
+    row, origin = Row("a", "a", boxes=boxes), Origin(Path("a"), "a")
+    made = [Decision(1, "keep", [100, 0, 400, 400], None, [])]
+
+    assert [one for one in boxes if Lane(row, origin, "a", one, made).decisions] == meant
+
+
 def test_the_corpus_tells_a_presenter_from_the_inset_inside_their_box(predict):
     presenter, inset = files.skeleton(4, x=600, size=200), files.skeleton(4, 25, [(0, 4)], 690, 40)
     inset[..., 1] += 300
@@ -172,6 +186,16 @@ def test_the_corpus_tells_a_presenter_from_the_inset_inside_their_box(predict):
     entries = CustomCorpus(root="out/corpus").scan(FileCache(None)).entries
 
     assert [entry.media.pose.open().widths()[0] for entry in entries] == [200, 40]
+    add_column("out/corpus/recordings.csv", "signer", "presenter", "interpreter")
+    assert (
+        len(api.prepare("dataset=custom", "dataset.root=out/corpus", "workers=1").recordings) == 2
+    )
+    # Another detector gives the presenter a slightly different box, which is no other person.
+    x, y, width, height = map(int, rows_of("out/corpus/recordings.csv")[0]["crop"].split()[1:])
+    inset_crop = rows_of("out/corpus/recordings.csv")[1]["crop"]
+    files.edit("out/corpus/recordings.csv", inset_crop, f"person {x + 9} {y} {width - 9} {height}")
+    with pytest.raises(SigndetError, match="same footage"):
+        api.prepare("dataset=custom", "dataset.root=out/corpus", "workers=1")
 
 
 def test_other_footage_under_the_same_name_gets_no_labels(signdet, reviewer, predict):
@@ -182,6 +206,54 @@ def test_other_footage_under_the_same_name_gets_no_labels(signdet, reviewer, pre
     assert labels_in() == []
     predict("--force")
     assert labels_in() == [] and spans_in() == [(0, 10, "")]
+
+
+def test_footage_that_was_replaced_before_the_first_decision_gets_no_labels(reviewer):
+    files.write_pose("in/a.pose", files.skeleton(10, x=500))
+
+    reviewer("a", "keep", span=(0, 10))
+
+    assert labels_in() == []
+
+
+@pytest.mark.parametrize("by", ["predict", "another tab"])
+def test_checking_a_video_keeps_no_span_that_the_page_has_not_shown(reviewer, predict, by):
+    if by == "predict":
+        predict("--force", threshold=1)
+        shown = reviewer.lane("a")
+        predict("--force")
+    else:
+        rejection = reviewer("a", "reject", span=(0, 10))
+        shown = reviewer.lane("a")
+        Reviewer()("a", "undo", number=rejection)
+
+    assert "changed meanwhile" in reviewer.asks("a", "check", stamp=shown["stamp"]).json["error"]
+    assert spans_in() == [(0, 10, "")]
+
+
+def test_predict_leaves_an_imported_corpus_in_its_folder_alone(predict):
+    files.write_pose("in/a.pose", files.skeleton())
+    Outputs("import-eaf").write({Path("out/corpus/labels.csv"): lambda to: to.write_text("mine")})
+
+    predict()
+
+    assert Path("out/corpus/labels.csv").read_text() == "mine"
+
+
+def test_the_corpus_reads_keypoints_in_a_subfolder_as_predict_did(predict):
+    Path("in/day 1").mkdir(parents=True)
+    for name, x in (("in/a.npy", 300), ("in/day 1/a.npy", 500)):
+        np.save(name, files.skeleton(4, x=x))
+    predict("--fps", 12.5, "--skeleton", "openpose-137")
+    Reviewer()("day 1/a", "move", span=(0, 8), to=(1, 6))
+
+    (one,) = api.prepare("dataset=custom", "dataset.root=out/corpus", "workers=1").recordings
+
+    assert (one.id, one.duration, one.class_seconds()[0]) == ("day 1/a", 8, 5)
+    predict(
+        "--fps", 25, "--skeleton", "openpose-137", "--force"
+    )  # the checked times would be other frames now
+    assert labels_in() == []
 
 
 @pytest.mark.parametrize("out", ["in", "in/found"])
@@ -293,6 +365,17 @@ def test_signers_that_a_user_names_in_the_corpus_stay(reviewer):
     reviewer("a", "check")
 
     assert CustomCorpus(root="out/corpus").scan(FileCache(None)).entries[0].signer == "Anna"
+
+
+@pytest.mark.parametrize(
+    ("table", "column"), [("spans", "box"), ("summary", "person"), ("summary", "start")]
+)
+def test_a_users_column_may_have_any_other_name(reviewer, predict, table, column):
+    add_column(f"out/{table}.csv", column, "mine")
+
+    predict()
+
+    assert [row[column] for row in rows_of(f"out/{table}.csv")] == ["mine"]
 
 
 def test_a_table_that_cannot_be_written_loses_no_decision(reviewer):

@@ -51,11 +51,12 @@ def test_clips_hold_the_frames_of_their_spans():
     video = Video(files.write_video("a.mp4", pictures, 20))
     clips = VideoFiles(Path("clips/a"), video, Origin(video.path.resolve(), "a"), False)
 
-    spans = clips.cut([Span("person-1", a, b, 1, (10, 27, 33, 40)) for a, b in ((0.5, 1), (2, 3))])
+    spans = [Span("person-1", *times, 1, (10, 27, 33, 40), times) for times in ((0.5, 1), (2, 3))]
+    paths = list(clips.cut(spans).values())
 
-    assert spans[0].clip == "clips/a_person-1_00000500-00001000.mp4"
-    for span, frames in zip(spans, (range(10, 20), range(40, 60)), strict=True):
-        shown = np.array(files.pictures_of(Path(span.clip)))
+    assert paths[0] == "clips/a_person-1_00000500-00001000.mp4"
+    for path, frames in zip(paths, (range(10, 20), range(40, 60)), strict=True):
+        shown = np.array(files.pictures_of(Path(path)))
         assert shown.shape[1:3] == (20, 32)
         np.testing.assert_allclose(shown.mean(axis=(1, 2, 3)) / 4, frames, atol=0.9)
 

@@ -33,7 +33,8 @@ class Reviewer:
         return lane
 
     def asks(self, lane, name, **details):
-        action = {"lane": self.lane(lane)["key"], "name": name, **details}
+        shown = self.lane(lane)
+        action = {"lane": shown["key"], "stamp": shown["stamp"], "name": name, **details}
         return self.client.post("/actions", json=action)
 
     def __call__(self, lane, name, **details):

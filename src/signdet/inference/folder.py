@@ -13,7 +13,7 @@ from signdet.corpora.base import Media
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video
 from signdet.inference import tables
-from signdet.inference.decisions import DECISIONS, Decisions, Lane, lanes_of, video_key
+from signdet.inference.decisions import DECISIONS, Decisions, Lane
 from signdet.inference.inputs import find_inputs, inputs_for_fps, is_read_as_video, origin_of
 from signdet.inference.job import Job, Request
 from signdet.inference.prediction import Row, describe_shares
@@ -101,9 +101,7 @@ def predict_folder(
         others = [row for name, (_, row) in finished.items() if name not in ours]
         everything = sorted([*others, *rows], key=lambda row: Path(row.input)) if others else rows
         tables.write_summary(folder, everything)
-        lanes = lanes_in(folder, finished)
-        tables.write_spans(folder, lanes)
-        tables.write_corpus(folder, lanes, changed_inputs(lanes))
+        tables.write_spans_and_corpus(folder, lanes_in(folder, finished))
     return Summary(rows, folder / tables.SUMMARY)
 
 
@@ -124,11 +122,10 @@ def _as_they_get_ready(
 
 def lanes_in(folder: Path, finished: Finished) -> list[Lane]:
     """Each person in each input, with their decisions."""
-    decisions, lanes = Decisions(folder).by_video(), []
-    for origin, row in sorted(finished.values(), key=lambda one: Path(one[1].input)):
-        lanes += lanes_of(row, origin, decisions[video_key(row, origin)])
+    decisions = Decisions(folder)
+    lanes = decisions.lanes(sorted(finished.values(), key=lambda one: Path(one[1].input)))
     used = {decision.number for lane in lanes for decision in lane.decisions}
-    if unused := sum(map(len, decisions.values())) - len(used):
+    if unused := decisions.version()[0] - len(used):
         log.warning(
             "%d decision(s) are about videos or people that have no prediction here now. They stay "
             "in %s, and count again once those have one.",
@@ -136,17 +133,6 @@ def lanes_in(folder: Path, finished: Finished) -> list[Lane]:
             folder / DECISIONS,
         )
     return lanes
-
-
-def changed_inputs(lanes: Sequence[Lane]) -> set[Origin]:
-    """The checked inputs whose path now leads to other footage. Their labels would be wrong."""
-    changed = set()
-    for origin in {lane.origin for lane in lanes if lane.decisions}:
-        with suppress(SigndetError, OSError):  # training names a file that is missing
-            if origin_of(origin.path).digest != origin.digest:
-                log.warning("%s: has changed, and is left out of the corpus.", origin.path)
-                changed.add(origin)
-    return changed
 
 
 def finished_in(folder: Path, kind: str = "") -> Finished:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -69,6 +70,13 @@ def origin_of(path: Path) -> Origin:
         else:
             digest = cache.digest(file)
     return Origin(real_place(path), digest)
+
+
+def has_changed(origin: Origin) -> bool:
+    """Whether its path now leads to other content."""
+    with suppress(SigndetError, OSError):  # whoever reads a missing file will report it
+        return origin_of(origin.path).digest != origin.digest
+    return False
 
 
 def run_files(run: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby, islice
@@ -16,7 +16,7 @@ from signdet.formats.crop import Crop, PersonBox
 from signdet.formats.elan import read_eaf
 from signdet.formats.elan_writing import has_tiers, link_to, with_tiers
 from signdet.formats.video import Video, is_video, write_mp4
-from signdet.inference.decisions import REJECTED, Decisions, lanes_of, video_key
+from signdet.inference.decisions import REJECTED, Decisions
 from signdet.inference.detector import Detector, box_of
 from signdet.inference.inputs import (
     existing_file,
@@ -57,8 +57,8 @@ class Request:
     clips: Path | None  # the folder for them
     poses: Path | None  # likewise
     decisions: Decisions
-    skeleton: str = ""
-    picture_size: str = ""
+    skeleton: str
+    picture_size: str
 
     def check(self, paths: Iterable[Path]) -> None:
         if isinstance(Crop.parse(self.crop, "--crop"), PersonBox):
@@ -90,10 +90,9 @@ class Job:
         self.origin, self.is_eaf = origin_of(path), out.suffix.lower() == ".eaf"
         detector, self.crop = request.detector, Crop.parse(request.crop, "--crop")
         segments = asdict(detector.spec.segmenter), detector.padding
-        layout = filter(None, (request.skeleton, request.picture_size))
-        self.settings = fingerprint([detector.fingerprint, segments, fps, self.crop, *layout])
-        self.options: dict[str, Any] = {"fps": fps, "crop": request.crop}  # for reading the input
-        self.options |= {"skeleton": request.skeleton, "picture_size": request.picture_size}
+        layout = {"skeleton": request.skeleton, "picture_size": request.picture_size}
+        self.settings = fingerprint([detector.fingerprint, segments, fps, self.crop, layout])
+        self.options: dict[str, Any] = {"fps": fps, "crop": request.crop, **layout}  # of reading
 
         inputs = [existing_file(path), *run_files(detector.run.folder)]
         inputs += path.glob("*_keypoints.json")
@@ -112,7 +111,7 @@ class Job:
         prediction = self._predict(self.request.everybody)
         if self.poses:
             self.poses.save_poses(prediction)
-        row = self._write(prediction, self._with_spans(self._row_of(prediction)))
+        row = self._write(prediction, self._with_clips(self._row_of(prediction)))
         self._remove_old_clips(row)
         return replace(prediction, tiers=list(row.tiers)), row
 
@@ -139,8 +138,8 @@ class Job:
         if self.picture and not (drawn and drawn.details == self.settings):
             plots = self._plots(self._predict(row.everybody))
             self.outputs.write(plots, dict.fromkeys(plots, self.settings))
-        completed = replace(self._with_spans(row) if self.clips else row, input=str(self.path))
-        self._remove_old_clips(completed, row.spans)
+        completed = replace(self._with_clips(row), input=str(self.path))
+        self._remove_old_clips(completed, row.clips)
         if completed != row or entry.origin != self.origin:
             with open_record(self.out.parent) as record:
                 record.store(self.out, entry._replace(origin=self.origin, details=vars(completed)))
@@ -178,7 +177,7 @@ class Job:
             seconds=prediction.seconds,
             signing_seconds=prediction.signing_seconds,
             nobody_seconds=prediction.nobody_seconds,
-            found=prediction.spans,
+            spans=prediction.spans,
             settings=self.settings,
             everybody=self.request.everybody,
             padding=prediction.padding,
@@ -187,16 +186,20 @@ class Job:
             options={name: value for name, value in self.options.items() if value},
         )
 
-    def _with_spans(self, row: Row) -> Row:
-        """Apply the decisions, and cut the clips that are asked for."""
-        video = video_key(row, self.origin)
-        lanes = lanes_of(row, self.origin, self.request.decisions.by_video(video)[video])
-        spans = [span for lane in lanes for span in lane.spans]
-        return replace(row, spans=self.clips.cut(spans) if self.clips else spans)
+    def _reviewed_spans(self, row: Row) -> list[Span]:
+        lanes = self.request.decisions.lanes([(self.origin, row)])
+        return [span for lane in lanes for span in lane.spans]
 
-    def _remove_old_clips(self, row: Row, earlier: Sequence[Span] = ()) -> None:
+    def _with_clips(self, row: Row) -> Row:
+        if not self.clips:
+            return row
+        spans = [span for span in self._reviewed_spans(row) if span.decision != REJECTED]
+        return replace(row, clips=self.clips.cut(spans))
+
+    def _remove_old_clips(self, row: Row, earlier: Iterable[str] = ()) -> None:
         if self.clips:
-            self.clips.remove_clips([*row.found, *earlier, *row.spans], but=row.spans)
+            endings = [span.clip_ending for span in (*row.spans, *self._reviewed_spans(row))]
+            self.clips.remove_clips([*earlier, *endings], but=row.clips)
 
     def _plots(self, prediction: Prediction) -> dict[Path, Writer]:
         """The timeline, and beside it one for each person."""
@@ -287,33 +290,42 @@ class VideoFiles:
     def save_poses(self, prediction: Prediction) -> None:
         size = self._video.size()
         writers = {
-            self._path(person, ".pose"): partial(write_pose, poses=one.poses, size=size)
+            self._path(with_person("", person) + ".pose"): partial(
+                write_pose, poses=one.poses, size=size
+            )
             for person, one in prediction.by_person.items()
             if one.poses
         }
         self._outputs.write(writers)
 
-    def cut(self, spans: Sequence[Span]) -> list[Span]:
-        """The spans with their clips. Without `force`, a clip that is there is not cut again."""
-        spans = [
-            span if span.decision == REJECTED else span._replace(clip=str(self._clip_of(span)))
-            for span in spans
-        ]
+    def cut(self, spans: Sequence[Span]) -> dict[str, str]:
+        """The clips by their endings. Without `force`, a clip that is there is not cut again."""
+        paths = {span.clip_ending: self._path(span.clip_ending) for span in spans}
         done = set() if self._force else self.own(".mp4")
-        wanted = [span for span in spans if span.clip and Path(span.clip) not in done]
-        self._outputs.check(*(Path(span.clip) for span in wanted))
+        wanted = [span for span in spans if paths[span.clip_ending] not in done]
+        self._outputs.check(*(paths[span.clip_ending] for span in wanted))
         writers: dict[Path, Writer] = {}
         for (_, box), group in groupby(wanted, lambda span: (span.person, span.box)):
-            video = self._cropped(box) if box else self._video
             for one_pass in _without_overlaps(group):
-                writers |= _clip_writers(one_pass, video)
+                writers |= self._writers(one_pass, self._cropped(box) if box else self._video)
         self._outputs.write(writers)
-        return spans
+        return {ending: str(path) for ending, path in paths.items()}
 
-    def remove_clips(self, spans: Iterable[Span], but: Collection[Span]) -> None:
-        """Remove these spans' clips, or with `force` all of the video's. Edited ones stay."""
-        clips = self.own(".mp4") if self._force else set(map(self._clip_of, spans))
-        self._outputs.remove(clips - {Path(span.clip) for span in but})
+    def remove_clips(self, endings: Iterable[str], but: Iterable[str]) -> None:
+        """Remove these clips, or with `force` all of the video's. Edited ones stay."""
+        clips = self.own(".mp4") if self._force else set(map(self._path, endings))
+        self._outputs.remove(clips - set(map(self._path, but)))
+
+    def _writers(self, spans: Sequence[Span], video: Video) -> dict[Path, Writer]:
+        """They share one pass over the video, so they must run in this order."""
+        fps = video.timing().fps
+        ranges = [frames_in(span.start, span.end, fps) for span in spans]
+        ranges = [(first, max(stop, first + 1)) for first, stop in ranges]
+        pictures, write = video.frames(fps, ranges), partial(write_mp4, fps=fps)
+        return {
+            self._path(span.clip_ending): partial(write, pictures=islice(pictures, stop - first))
+            for span, (first, stop) in zip(spans, ranges, strict=True)
+        }
 
     def _files(self, stem: Path) -> dict[Path, bool]:
         """The clips and poses with this stem, and whether each is this video's."""
@@ -324,12 +336,8 @@ class VideoFiles:
             if entry.origin and _AFTER_STEM.fullmatch(path.name.removeprefix(stem.name))
         }
 
-    def _path(self, person: str, ending: str) -> Path:
-        return self._stem.with_name(with_person(self._stem.name, person) + ending)
-
-    def _clip_of(self, span: Span) -> Path:
-        """Named by its start and end in milliseconds, so that a video's clips sort by time."""
-        return self._path(span.person, f"_{span.start * 1000:08.0f}-{span.end * 1000:08.0f}.mp4")
+    def _path(self, ending: str) -> Path:
+        return self._stem.with_name(self._stem.name + ending)
 
     def _cropped(self, box: Sequence[int]) -> Video:
         """OpenPose does not say where the picture ends, so its boxes may reach past that."""
@@ -347,15 +355,3 @@ def _without_overlaps(spans: Iterable[Span]) -> list[list[Span]]:
         else:
             passes.append([span])
     return passes
-
-
-def _clip_writers(spans: Sequence[Span], video: Video) -> dict[Path, Writer]:
-    """They share one pass over the video, so they must run in this order."""
-    fps = video.timing().fps
-    ranges = [frames_in(span.start, span.end, fps) for span in spans]
-    ranges = [(first, max(stop, first + 1)) for first, stop in ranges]
-    pictures = video.frames(fps, ranges)
-    return {
-        Path(span.clip): partial(write_mp4, pictures=islice(pictures, stop - first), fps=fps)
-        for span, (first, stop) in zip(spans, ranges, strict=True)
-    }

@@ -31,9 +31,14 @@ class Span(NamedTuple):
     end: float
     confidence: float | None  # the mean probability without the padding; None if added by hand
     box: Sequence[int] | None
-    clip: str = ""  # its path, once it is cut
-    core: Stretch = (0.0, 0.0)  # its start and end without the padding
+    core: Stretch  # its start and end without the padding
     decision: str = ""  # a reviewer's
+
+    @property
+    def clip_ending(self) -> str:
+        """What follows the video's name. It is in milliseconds, so that clips sort by time."""
+        times = f"_{self.start * 1000:08.0f}-{self.end * 1000:08.0f}.mp4"
+        return with_person("", self.person) + times
 
 
 @dataclass(frozen=True)
@@ -47,28 +52,23 @@ class Row:
     seconds: float = 0.0
     signing_seconds: float = 0.0
     nobody_seconds: float = 0.0
-    found: Sequence[Span] = ()  # by the detector
-    spans: Sequence[Span] = ()  # the same after a reviewer's decisions, and with their clips
+    spans: Sequence[Span] = ()  # as the detector found them
+    clips: Mapping[str, str] = field(default_factory=dict)  # their paths, by `clip_ending`
     settings: str = ""  # a hash of all that decides the result, except for `everybody`
     everybody: bool = False
     padding: float = 0.0
     tiers: Mapping[str, str] = field(default_factory=dict)  # in an ELAN file, with their signatures
     boxes: Mapping[str, Sequence[int] | None] = field(default_factory=dict)  # of each person
-    # How the input was read, in the columns of a corpus: video, pose or features, and crop or fps.
-    kind: str = "video"
-    options: Mapping[str, object] = field(default_factory=dict)
+    kind: str = "video"  # or pose, or features
+    options: Mapping[str, object] = field(default_factory=dict)  # of reading it, such as the crop
 
     @classmethod
     def of(cls, entry: Entry | None) -> "Row | None":
-        if entry is None or not isinstance(entry.details, dict):
+        if entry is None or not isinstance(entry.details, dict) or "clips" not in entry.details:
             return None
-        row = cls(**entry.details)
-        return replace(row, found=_spans_of(row.found), spans=_spans_of(row.spans))
-
-
-def _spans_of(stored: Sequence[Sequence[Any]]) -> list[Span]:
-    spans = (Span(*values) for values in stored)
-    return [span._replace(core=(span.core[0], span.core[1])) for span in spans]  # JSON has lists
+        spans = [Span(*values) for values in entry.details["spans"]]
+        spans = [span._replace(core=(span.core[0], span.core[1])) for span in spans]  # from a list
+        return replace(cls(**entry.details), spans=spans)
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Prediction:
             confidence = round(float(self.probabilities[frames].mean()), 4)
             opens, closes = (round(int(edge) / self.fps, 3) for edge in (frames[0], frames[-1] + 1))
             core = max(opens, start), min(closes, end)
-            spans.append(Span("", start, end, confidence, self.box, core=core))
+            spans.append(Span("", start, end, confidence, self.box, core))
         return spans
 
     def _padded_segments(self) -> list[Stretch]:
@@ -141,8 +141,7 @@ class Prediction:
             enters, leaves = visits[max(0, bisect_right(visits, (end,)) - 1)]
             start, end = max(start - self.padding, enters), min(end + self.padding, leaves)
             padded.append((round(start, 3), round(end, 3)))
-        last = int(self.seconds * 1000 + 1e-6) / 1000  # rounding up would pass the input's end
-        return intersect(padded, [(0.0, last)])
+        return intersect(padded, [(0.0, last_millisecond(self.seconds))])
 
     def describe(self) -> str:
         shares = describe_shares(self.seconds, self.signing_seconds, self.nobody_seconds)
@@ -205,6 +204,10 @@ class Prediction:
         if self.nobody_seconds:
             title += f"\n{_describe_nobody(self.nobody_seconds / self.seconds)}"
         return timeline(self.probabilities, self.fps, self.segments, title, "found signing")
+
+
+def last_millisecond(seconds: float) -> float:
+    return int(seconds * 1000 + 1e-6) / 1000  # rounding up would pass the input's end
 
 
 def with_person(name: str, person: str, separator: str = "_") -> str:

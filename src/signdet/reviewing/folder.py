@@ -1,8 +1,7 @@
 """A folder under review: what the page shows, and what each of its keys does."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 from typing import Any, Literal
@@ -13,8 +12,8 @@ from signdet.formats.tables import Table
 from signdet.formats.video import Video
 from signdet.inference import tables
 from signdet.inference.decisions import ADDED, KEPT, MOVED, PAUSE, REJECTED, Decisions, Lane, Mark
-from signdet.inference.folder import changed_inputs, finished_in, lanes_in
-from signdet.inference.inputs import origin_of
+from signdet.inference.folder import finished_in, lanes_in
+from signdet.inference.inputs import has_changed
 from signdet.system.files import fingerprint, locked, printable, stamp_of
 
 _UNDO_STEPS = 1000  # that a page gets when it opens
@@ -29,6 +28,7 @@ class Action:
     span: Stretch | None = None  # to keep, reject or move
     to: Stretch | None = None  # where to move it, or what to add
     number: int = 0  # of the decision to undo
+    stamp: str = ""  # of the lane that is checked, as the page has it
 
 
 class ReviewedFolder:
@@ -45,7 +45,8 @@ class ReviewedFolder:
         self._lock, self._version = Lock(), ""
         with locked(folder / tables.LOCK):
             self._refresh()
-            self._write_tables()  # the last server may have been killed before it did
+            # The last server may have been killed before it wrote these.
+            tables.write_spans_and_corpus(folder, self._lanes.values())
 
     def state(self, known_version: str) -> dict[str, Any]:
         """All that a page shows, unless it has that already."""
@@ -57,7 +58,7 @@ class ReviewedFolder:
             return {
                 "version": self._version,
                 "folder": printable(self._folder.resolve().name),
-                "lanes": self._for_page(self._lanes),
+                "lanes": list(map(_describe, self._lanes.values())),
                 "failed": self._failed(),
                 "history": sorted(steps.items())[-_UNDO_STEPS:],
             }
@@ -71,16 +72,20 @@ class ReviewedFolder:
                 self._decisions.remove(lane, action.number)
             else:
                 number = self._decisions.add(lane, action.name, _marks_for(action, lane))
-            changed = self._reload_video(lane.video)
+            copies = (one for one in self._lanes.values() if one.video == lane.video)
+            inputs = {one.row.recording: (one.origin, one.row) for one in copies}
+            changed = self._decisions.lanes(inputs.values())
+            self._lanes |= {_key_of(one): one for one in changed}
+            self._version = self._version_on_disk()
             try:
-                self._write_tables()
+                tables.write_spans_and_corpus(self._folder, self._lanes.values())
             except (SigndetError, OSError) as error:  # Windows locks a table that Excel has open
                 warning = printable(f"The decision is saved, but a table is not. {explain(error)}")
             return {
                 "before": before,
                 "version": self._version,
                 "number": number,
-                "lanes": self._for_page(changed),
+                "lanes": list(map(_describe, changed)),
                 "warning": warning,
             }
 
@@ -89,7 +94,7 @@ class ReviewedFolder:
         origin = self._lane(key).origin
         if trouble := _missing(origin.path):
             raise SigndetError(trouble)
-        if origin_of(origin.path).digest != origin.digest:
+        if has_changed(origin):
             raise SigndetError(
                 f"{origin.path}: is damaged, or has changed since it was predicted. Put the "
                 "original back, or predict again with --force."
@@ -109,23 +114,7 @@ class ReviewedFolder:
     def _refresh(self) -> None:
         if (version := self._version_on_disk()) != self._version:
             lanes = lanes_in(self._folder, finished_in(self._folder))
-            self._lanes = {_key_of(lane): lane for lane in lanes}
-            self._changed_inputs, self._version = changed_inputs(lanes), version
-
-    def _reload_video(self, video: str) -> list[str]:
-        """The keys of its lanes, which now have their latest decisions."""
-        keys = [key for key, lane in self._lanes.items() if lane.video == video]
-        decisions = self._decisions.by_video(video)[video]
-        self._lanes |= {key: replace(self._lanes[key], of_video=decisions) for key in keys}
-        self._version = self._version_on_disk()
-        return keys
-
-    def _write_tables(self) -> None:
-        tables.write_corpus(self._folder, self._lanes.values(), self._changed_inputs)
-        tables.write_spans(self._folder, self._lanes.values())
-
-    def _for_page(self, keys: Iterable[str]) -> list[dict[str, Any]]:
-        return [{"key": key, **_describe(self._lanes[key])} for key in keys]
+            self._lanes, self._version = {_key_of(lane): lane for lane in lanes}, version
 
     def _failed(self) -> list[str]:
         summary = self._folder / tables.SUMMARY
@@ -138,6 +127,8 @@ class ReviewedFolder:
 
 def _marks_for(action: Action, lane: Lane) -> list[Mark]:
     if action.name == "check":
+        if action.stamp != fingerprint(lane.spans):  # or it would keep spans that nobody has seen
+            raise SigndetError("This video's spans were changed meanwhile. Look at it once more.")
         still_open = [span.core for span in lane.spans if not span.decision]
         rest = [Mark(*stretch, PAUSE) for stretch in subtract(lane.unchecked(), still_open)]
         return rest + [Mark(*core, KEPT) for core in still_open]
@@ -148,9 +139,7 @@ def _marks_for(action: Action, lane: Lane) -> list[Mark]:
         raise SigndetError("This span was changed elsewhere meanwhile. Look at it once more.")
     if action.name == "move":
         verdict = ADDED if span.decision == ADDED else MOVED
-        last_time = max(
-            lane.last_time, span.core[1]
-        )  # an earlier detector may have seen a row more
+        last_time = max(lane.last_time, span.core[1])  # detectors differ in a video's length
         return [Mark(*span.core, PAUSE), Mark(*_target_of(action, last_time), verdict)]
     if action.name == "reject":
         return [Mark(*span.core, REJECTED)]
@@ -171,6 +160,8 @@ def _key_of(lane: Lane) -> str:
 def _describe(lane: Lane) -> dict[str, Any]:
     checks = [decision.number for decision in lane.decisions if decision.action == "check"]
     return {
+        "key": _key_of(lane),
+        "stamp": fingerprint(lane.spans),
         "name": printable(lane.row.recording),
         "person": lane.person.replace("-", " "),
         "kind": lane.row.kind,

@@ -199,7 +199,7 @@ async function check() {
   requireSight(false);
   if (lane.checkedBy) return undo(lane.checkedBy, lane.key);
   const open = lane.spans.filter((one) => !one.decision).length;
-  await act("check");
+  await act("check", { stamp: lane.stamp });
   const kept = open ? `Its ${open} open span(s) are kept, and the rest` : "Outside its spans there";
   write("said", `Saved: ${nameOf(lane)} is checked. ${kept} is no signing.`);
   goOn();
