@@ -8,6 +8,7 @@ import logging
 import pickle
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.resources import files
@@ -17,12 +18,10 @@ from multiprocessing import parent_process
 from pathlib import Path
 from statistics import fmean
 from time import monotonic
-from typing import Any
 
 import psutil
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from omegaconf import OmegaConf
 
 from signdet.config.composition import Composition, plain_config_errors, settle, with_sweep_name
 from signdet.config.overrides import adapt, command_line, keys_of, option_words
@@ -153,8 +152,8 @@ def _jobs(
         typed = [word for word in composition.overrides if not keys_of([word]) & set(_REPEATS)]
         options = option_words(config_dir=composition.config_dir)
         for turn, words in enumerate(product(*(own or every_fold for own in repeats.values()))):
-            values: Any = OmegaConf.from_dotlist([word.lstrip("+") for word in (*chosen, *words)])
-            varied = replace(composition, config=OmegaConf.merge(composition.config, values))
+            varied = replace(composition, config=deepcopy(composition.config))
+            varied.config.merge_with_dotlist([word.lstrip("+") for word in (*chosen, *words)])
             command = command_line("train", *options, *typed, *chosen, *words)
             name = " ".join([*title, *words])
             job = Job(settle(varied, TrainConfig), command, name, composition.config_dir)
@@ -226,10 +225,11 @@ def _run(job: Job) -> tuple[str, float | None, str]:
         print(job.command)
         try:
             result = train(job.config, job.command, None, _unpickled(job.corpus)).result
+        except (SigndetError, OSError) as error:
+            return job.title, None, explain(error)
         except Exception as error:
             traceback.print_exc()
-            is_plain = isinstance(error, SigndetError | OSError)
-            return job.title, None, explain(error) if is_plain else f"{error!r}. See {job.log_file}"
+            return job.title, None, f"{error!r}. See {job.log_file}"
     return job.title, monotonic() - clock if (result.ended or began) >= began else None, ""
 
 

@@ -130,7 +130,8 @@ def _windows_by_signer(corpus: PreparedCorpus, segment: int | None) -> Mapping[s
     # A copy of a recording is no other recording.
     original = same_footage({recording.id: recording.shows for recording in corpus.recordings})
     people, _ = known_signers([one for one in corpus.recordings if original[one.id] == one.id])
-    random, windows = np.random.RandomState(0), defaultdict(list)
+    random = np.random.RandomState(0)
+    windows: dict[str, list[Window]] = defaultdict(list)
     for signer, own in people.items():
         for half, recordings in enumerate(halves(own, random)):
             found = [

@@ -97,8 +97,8 @@ def _split(config: TrainConfig, corpus: PreparedCorpus) -> Split:
     try:
         split, by_id = split_of(scheme, corpus.recordings), {r.id: r for r in corpus.recordings}
         if config.init_from and (train := split.partitions["train"]):
-            signing, *rest = sum(by_id[e.recording].class_seconds(e.start, e.end) for e in train)
-            if not (signing and any(rest)):
+            seconds = [by_id[e.recording].class_seconds(e.start, e.end) for e in train]
+            if not (any(own[0] for own in seconds) and any(own[1:].any() for own in seconds)):
                 raise SigndetError("Train has only one class, so the model would forget the other.")
     except SigndetError as error:
         if not config.init_from:
