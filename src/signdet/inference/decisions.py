@@ -145,7 +145,7 @@ class Lane:
         cores = [Mark(*span.core, "") for span in found]
         spans = [part for span in found for part in self._unchecked_parts(span)]
         for start, end, verdict in (mark for mark in self.marks if mark.verdict != PAUSE):
-            nearest = max(
+            nearest = max(  # it gives its confidence to the reviewer's span
                 found[_overlapping(cores, start, end)],
                 key=lambda span: min(end, span.core[1]) - max(start, span.core[0]),
                 default=Span(self.person, 0, 0, None, self.box if self.person else None, (0, 0)),
@@ -154,7 +154,7 @@ class Lane:
         return sorted(spans, key=lambda span: span.core)
 
     def _unchecked_parts(self, span: Span) -> list[Span]:
-        """Short parts are dropped: another detector puts the same span's ends a bit elsewhere."""
+        """Short ones are dropped, since detectors differ a little in where a span ends."""
         checked = self.marks[_overlapping(self.marks, *span.core)]
         if not checked:
             return [span]

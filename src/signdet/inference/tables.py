@@ -87,7 +87,7 @@ def _write_corpus(folder: Path, lanes: Iterable[Lane]) -> None:
         if len(lane.row.boxes) > 1:
             cells["crop"] = " ".join(map(str, ["person", *(lane.box or ())]))
         recordings.append(cells)
-        labels += ({"recording": name, **label} for label in _labels(lane))
+        labels += [{"recording": name, **label} for label in _labels(lane)]
     _write(folder, RECORDINGS, recordings)
     _write(folder, LABELS, labels)
 
