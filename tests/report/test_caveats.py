@@ -105,8 +105,6 @@ def test_in_wandb(signdet, runs):
     assert (row["accuracy"], row["caveats"]) == (60, f"(a) {UNCHECKED}")
     assert media["test/caveats"] == UNCHECKED and "test/caveats" not in run_media(runs[1])
     (summary,) = wandb_runs("runs")
-    (gap,) = json_of("runs/report.json")["gaps"]
-    assert all(summary["metrics"][key] == gap[key] for key in ("p_value", "detectable"))
     assert "points*" in summary["metrics"]["answer"] and UNCHECKED in summary["metrics"]["answer"]
 
 

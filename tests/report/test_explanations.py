@@ -7,7 +7,7 @@ import pytest
 from sklearn.calibration import calibration_curve
 
 from signdet.analysis.comparison import compare, to_json
-from signdet.analysis.outcomes import Errors, Outcome
+from signdet.analysis.outcomes import errors_of, outcomes_of, sums_of
 from signdet.core.errors import SigndetError
 from signdet.core.recordings import Recording, Span
 from signdet.corpora.base import Provenance
@@ -31,7 +31,7 @@ CORPUS = {
 }
 
 
-def run_with(test, dev=None, train="p", split="matched", shared=(), **fields):
+def run_with(test, dev=None, train="p", split="matched", shared=(), draw=None, **fields):
     """`test` and `dev` give the seconds that are found as signing in each recording."""
     assigned = [(whole(r), "train") for r in CORPUS.values() if r.signer in train]
     assigned += [(Excerpt(name, 50, 100), "train") for name in shared]
@@ -41,6 +41,7 @@ def run_with(test, dev=None, train="p", split="matched", shared=(), **fields):
     scores = {name: Scores(1, 1.0 * (np.arange(100) < found[name])) for name in found}
     about = {"kind": "train", "model": "m", "seed": 0, "corpus": "corpus", "settings": {}}
     about |= {key: fields.pop(key) for key in list(about) if key in fields}
+    fields |= {} if draw is None else {"seed": draw}
     parts = Split(gather(assigned), overlap=fields.get("overlap"))
     data = RunData(list(CORPUS.values()), parts, split, Provenance("table"))
     identity = Identity(**about, dataset="mine", split=split, split_settings=fields)
@@ -103,6 +104,27 @@ def test_each_group_is_compared_with_the_baseline():
     assert [group["baseline"][0]["points"] for group in groups] == pytest.approx([-5, 10])
 
 
+def test_a_group_has_all_seeds_of_both_sides_as_the_whole_comparison_has():
+    run_with(found_in("abcde", 70, 20), model="old", seed=1)
+    for seed, signing in enumerate((70, 76, 94)):
+        run_with(found_in("abcde", signing, 20), model="new", seed=seed)
+
+    found = report(by=["kind"], baseline=["model=old"])
+
+    assert [group["baseline"][0]["points"] for group in found["groups"]] == pytest.approx([0, 10])
+    assert "Seeds are missing: with one" in found["baseline"][0]["answer"]
+    assert found["groups"][0]["baseline"][0]["detectable"] is None  # nothing differs at all
+
+
+def test_draws_in_which_a_group_happens_to_score_the_same_all_count():
+    for seed, (train, gesture) in enumerate((("n", 0), ("o", 0), ("p", 30))):
+        run_with(found_in("ab", 70 + seed, gesture), train=train, draw=seed)
+
+    gesture, _ = report(by=["kind"])["groups"]
+
+    assert gesture["conditions"][0]["accuracy"] == pytest.approx(0.9)
+
+
 @pytest.mark.parametrize(
     "selector",
     ["optimizer.lr=1e-3", "optimizer=Adam", "+x.sizes=[1,2]", "x.stop=null", "split.overlap=0"],
@@ -146,6 +168,19 @@ def test_evaluations_of_folds_are_pooled_and_a_second_counts_once(
     assert pooled["segments"]["labelled"] == pytest.approx(seconds / 100)
 
 
+def test_a_recording_weighs_the_same_however_many_folds_could_test_it():
+    for fold, found in enumerate(({"a+": 60, "a-": 0}, {"a+": 70}, {"a+": 80})):
+        trained = {"split.folds": 3, "split.fold": fold, "fingerprint": str(fold)}
+        settings = {f"trained.{key}": value for key, value in trained.items()}
+        run_with(found, split="all", kind="evaluate", settings=settings)
+
+    found = report(by=["kind"])
+
+    (pooled,) = found["conditions"]
+    assert (pooled["accuracy"], pooled["train_signers"]) == (pytest.approx(0.85), None)
+    assert [3600 * g["conditions"][0]["hours"] for g in found["groups"]] == pytest.approx([100] * 2)
+
+
 def test_two_protocols_have_a_gap_on_dev_too():
     run_with(found_in("ab", 90, 0), found_in("cd", 80, 0), split="original")
     run_with(found_in("ef", 70, 0), found_in("gh", 50, 0), split="signer_independent")
@@ -153,6 +188,7 @@ def test_two_protocols_have_a_gap_on_dev_too():
     found = report()
 
     assert [found[key][0]["points"] for key in ("gaps", "dev_gaps")] == pytest.approx([10, 15])
+    assert found["dev_gaps"][0]["meaning"].startswith("the same on dev")
     assert "the same on dev" in describe(compare(Path("runs")))
 
 
@@ -172,9 +208,20 @@ def test_a_sweep_of_training_sizes_is_a_learning_curve():
     np.testing.assert_allclose(line.get_xydata(), [[2, 80], [10, 90], [12, 95]])
 
 
-def test_the_verdict_says_for_how_many_overlap_is_the_same_video():
-    for fold, people in enumerate(("abc", "def")):
-        more = {"folds": 3, "fold": fold}
+def test_a_curve_has_only_the_folds_that_finished_at_every_size():
+    for size, fold, found in ((1, 0, {"a+": 60}), (2, 0, {"a+": 70}), (2, 1, {"b+": 10})):
+        run_with(found, train="op"[:size], train_signers=size, folds=3, fold=fold)
+
+    (study,) = compare(Path("runs")).tested
+
+    assert study_tables(study)["learning"].for_programs()["accuracy"].tolist() == ["60.0", "70.0"]
+
+
+@pytest.mark.parametrize(
+    "repeats", [[{"folds": 3, "fold": n} for n in (0, 1)], [{"draw": n} for n in (0, 1)]]
+)
+def test_the_verdict_says_for_how_many_overlap_is_the_same_video(repeats):
+    for more, people in zip(repeats, ("abc", "def"), strict=True):
         run_with(found_in(people, 70, 0), overlap=0, **more)
         run_with(found_in(people, 90, 0), overlap=1, shared=[f"{people[0]}+"], **more)
 
@@ -210,9 +257,13 @@ def test_the_papers_table_has_the_gap_its_p_value_and_the_people_of_each_column(
     assert describe(comparison).endswith(comparison.tested[0].answer)
 
 
-def outcome(probabilities, spans, fps=10):
-    recording = Recording("r", "a", len(probabilities) / fps, tuple(Span(*one) for one in spans))
-    return Outcome.of(Decisions.of(recording, Scores(fps, probabilities), [(0, 1e3)]))
+def errors_in(probabilities, *spans_by_seed, fps=10):
+    rows = []
+    for seed, spans in enumerate(spans_by_seed):
+        recording = Recording("r", "a", len(probabilities) / fps, tuple(Span(*s) for s in spans))
+        decisions = Decisions.of(recording, Scores(fps, probabilities), [(0, 1e3)])
+        rows.append(((0, seed, 0), recording, sums_of(decisions, also_trained=False)))
+    return errors_of(outcomes_of(rows))
 
 
 def test_only_an_edge_between_two_labels_is_a_boundary():
@@ -221,12 +272,11 @@ def test_only_an_edge_between_two_labels_is_a_boundary():
     frames = np.arange(100)
     found = 1.0 * (((frames >= 1) & (frames < 23)) | (frames >= 60))
 
-    errors = Errors.mean_of([[outcome(found, sorted(spans))]])
+    errors = errors_in(found, sorted(spans))
 
-    assert errors.error_near_boundaries == pytest.approx(0.2 / 0.4)
-    assert errors.time_near_boundaries == pytest.approx(0.4 / 7)
-    coarse = outcome(found[::10], sorted(spans), fps=1)
-    assert Errors.mean_of([[coarse]]).error_near_boundaries is None
+    assert errors["error_near_boundaries"] == pytest.approx(0.2 / 0.4)
+    assert errors["time_near_boundaries"] == pytest.approx(0.4 / 7)
+    assert errors_in(found[::10], sorted(spans), fps=1)["error_near_boundaries"] is None
 
 
 def test_calibration_is_scikit_learns_and_seeds_do_not_cancel():
@@ -234,9 +284,11 @@ def test_calibration_is_scikit_learns_and_seeds_do_not_cancel():
     shares, means = calibration_curve(np.arange(500) < 200, probabilities, n_bins=10)
     weights = np.histogram(probabilities, 10, (0, 1))[0]
 
-    errors = Errors.mean_of([[outcome(probabilities, [(0, 20, "signing")])]])
+    errors = errors_in(probabilities, [(0, 20, "signing")])
 
-    assert [one["signing_share"] for one in errors.calibration] == pytest.approx(shares)
-    assert errors.calibration_error == pytest.approx(np.average(abs(shares - means), None, weights))
-    seeds = [[outcome(np.full(100, 0.45), [(0, until, "signing")])] for until in (3.5, 5.5)]
-    assert Errors.mean_of(seeds).calibration_error == pytest.approx(0.1)
+    assert [one["signing_share"] for one in errors["calibration"]] == pytest.approx(shares)
+    assert errors["calibration_error"] == pytest.approx(
+        np.average(abs(shares - means), None, weights)
+    )
+    seeds = [[(0, until, "signing")] for until in (3.5, 5.5)]
+    assert errors_in(np.full(100, 0.45), *seeds)["calibration_error"] == pytest.approx(0.1)

@@ -66,4 +66,4 @@ def test_the_unscored_time_is_that_of_all_folds(signdet):
     for fold, names in enumerate(("ab", "cd")):
         make_run((60, 70), names=names, folds=3, fold=fold, undecided=10 + 20 * fold)
 
-    assert "20.0 % of the labelled test time" in signdet("report", "runs", "--figures", "svg")
+    assert "test: 20.0 % of the time is not scored" in signdet("report", "runs", "--figures", "svg")

@@ -2,16 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from signdet.analysis.conditions import Condition, Pool
+from signdet.analysis.conditions import Condition, Pool, Replicate
 from signdet.analysis.gaps import Gap
-from signdet.analysis.outcomes import Outcome
+from signdet.analysis.outcomes import outcomes_of
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import stretches_of
 from signdet.core.timeline import Stretch, intersect, total
@@ -121,8 +121,6 @@ def _on_shared_time(
     gap = Gap("baseline", first, _paired_pool(baseline, candidate, partitions)[0], metric)
     if first.empty:
         return replace(gap, reason=mismatch)
-    if not any(first.counts.values()):
-        return replace(gap, reason="they scored no time in common")
     if np.isnan(gap.points):
         why = f"their test set has {first.one_class}, so {METRIC_NAMES[metric]} is undefined"
         return replace(gap, reason=why)
@@ -132,32 +130,35 @@ def _on_shared_time(
 def _paired_pool(
     condition: Condition, other: Condition, partitions: Sequence[str]
 ) -> tuple[Pool, str]:
-    """The test counts of the runs whose split the other has too; and why a run has no partner."""
-    ours, theirs = (
-        {(k.draw, k.fold): run for k, run in c.runs.items()} for c in (condition, other)
-    )
+    """The test counts of the runs whose split the other has too; and why there may be none."""
+    ours, theirs = ({(key.draw, key.fold): key for key in c.runs} for c in (condition, other))
     partners, reasons = {}, []
-    for (draw, fold), run in sorted(ours.items()):
+    for (draw, fold), key in sorted(ours.items()):
         # A split that is read from a file has no seed, so the other draws are tried too.
         places = (place for place in theirs if place[1] == fold or len(other.folds) == 1)
         for place in sorted(places, key=lambda place: place[0] != draw):
-            reasons.append(_mismatch(run, theirs[place], partitions))
-            if not reasons[-1]:
+            if mismatch := _mismatch(
+                condition.reader(key), other.reader(theirs[place]), partitions
+            ):
+                reasons.append(mismatch)
+            else:
                 partners[draw, fold] = theirs[place]
                 break
-    outcomes = {
-        key: _outcomes_on_shared_time(run, partner)
-        for key, run in sorted(condition.runs.items())
+    outcomes = outcomes_of(
+        (key, decisions.recording, vars(decisions.counts()))
+        for key in condition.runs
         if (partner := partners.get((key.draw, key.fold)))
-    }
-    reason = next(filter(None, reasons), "they have no fold in common")
-    paired = {key: condition.runs[key] for key in outcomes}
-    pool = replace(condition, runs=paired or condition.runs).pool()
-    return pool.part(pool.weighted(outcomes)), reason
+        for decisions in _shared_decisions(condition, key, other, partner)
+    )
+    reason = reasons[0] if reasons else "they have no fold in common"
+    pool = Pool(condition, "test", {}).part(condition.counted_once(outcomes))
+    return pool, "they scored no time in common" if partners else reason
 
 
 def _mismatch(one: Run, other: Run, partitions: Sequence[str]) -> str:
     """How the splits or the labels of two runs differ; empty if they agree."""
+    if one.result.fingerprint == other.result.fingerprint:
+        return ""
     for partition in partitions:
         ours, theirs = (by_recording(run.split.partitions[partition]) for run in (one, other))
         if partition != "test" and not (ours and theirs):  # other software may list only test
@@ -183,11 +184,13 @@ def _unshared_seconds(first: Sequence[Stretch], second: Sequence[Stretch]) -> fl
     return total(first) + total(second) - 2 * total(intersect(first, second))
 
 
-def _outcomes_on_shared_time(run: Run, partner: Run) -> list[Outcome]:
-    """A run's test counts on the time that its partner scored too."""
-    test, partners_test = (by_recording(one.split.partitions["test"]) for one in (run, partner))
-    ours, theirs = run.scores(test), partner.scores(test)
-    outcomes = []
+def _shared_decisions(
+    condition: Condition, key: Replicate, other: Condition, partner: Replicate
+) -> Iterator[Decisions]:
+    """A run's decisions on the test time that its partner scored too."""
+    test, partners_test = condition.stretches(key), other.stretches(partner)
+    ours, theirs = condition.runs[key].scores(test), other.runs[partner].scores(test)
+    corpora = condition.reader(key).recordings, other.reader(partner).recordings
     for name in sorted(ours.keys() & theirs.keys()):
         # Read both at the higher of their rates, so that they meet the same labels.
         pair = ours[name], theirs[name]
@@ -196,8 +199,7 @@ def _outcomes_on_shared_time(run: Run, partner: Run) -> list[Outcome]:
         middles = (np.arange(len(finer.probabilities)) + 0.5) / finer.fps
         own, other = (scores.at(middles) for scores in pair)
         shared = Scores(finer.fps, np.where(np.isnan(other), np.nan, own))
-        signers = {one.recordings[name].signer for one in (run, partner)} - {None}
-        recording = replace(run.recordings[name], signer=min(signers, key=str, default=None))
+        signers = {corpus[name].signer for corpus in corpora} - {None}
+        recording = replace(corpora[0][name], signer=min(signers, key=str, default=None))
         if len((decisions := Decisions.of(recording, shared, stretches)).index):
-            outcomes.append(Outcome.of(decisions))
-    return outcomes
+            yield decisions

@@ -118,9 +118,7 @@ class Comparison:
 
 
 def _against(gap: Gap) -> str:
-    ours, theirs = gap.first.condition, gap.second.condition
-    baseline = theirs.name if theirs.study == ours.study else theirs.study
-    return f"{ours.study}, {ours.name} (baseline: {baseline})"
+    return f"{gap.first.condition.study}, {gap.first.name} (baseline: {gap.against})"
 
 
 def compare(
@@ -288,13 +286,14 @@ def _pool_json(pool: Pool, metric: Metric) -> dict[str, Any]:
 def _whole_json(pool: Pool, found: Comparison) -> dict[str, Any]:
     """With what is known only of a whole partition."""
     condition = pool.condition
+    trained = condition.result.kind == "train"  # otherwise the split's train set is not the model's
     return {
         **_pool_json(pool, found.metric),
         "notes": condition.split_notes,
         "runs": [found.relative(run.folder) for run in condition.runs.values()],
         "empty": pool.empty,
-        "train_signers": condition.trained_on("signers"),
-        "train_hours": condition.trained_on("hours"),
+        "train_signers": condition.trained_on("signers") if trained else None,
+        "train_hours": condition.trained_on("hours") if trained else None,
         "unscored_share": pool.time_shares.get("unscored"),
         "nobody_share": pool.time_shares.get("nobody"),
         "draws": [
@@ -303,7 +302,7 @@ def _whole_json(pool: Pool, found: Comparison) -> dict[str, Any]:
             for seed, draw in pool.by_draw().items()
         ],
         "segments": asdict(pool.segment_scores) if pool.segment_scores else None,
-        "errors": asdict(pool.errors) if pool.errors else None,
+        "errors": pool.errors,
     }
 
 

@@ -7,20 +7,22 @@ Such runs form a `Condition`, and one of its partitions over all of them is a `P
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby, product
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-from signdet.analysis.outcomes import Errors, Outcome
+import pandas as pd
+
+from signdet.analysis.outcomes import COUNTS, RUN, errors_of, outcomes_of, segments_of, sums_of
 from signdet.core.errors import SigndetError
-from signdet.core.recordings import Recording
 from signdet.core.text import percent
-from signdet.core.timeline import total
+from signdet.core.timeline import Stretch, total
 from signdet.evaluation.counts import Counts, Metric, ratio
 from signdet.evaluation.intervals import BySigner, Interval, Sample, accuracy_interval
-from signdet.evaluation.metrics import decisions_in
-from signdet.evaluation.segments import SegmentCounts, SegmentScores
+from signdet.evaluation.metrics import Decisions, decisions_in
+from signdet.evaluation.segments import SegmentScores
 from signdet.runs.result import Result
 from signdet.runs.run import Run
 from signdet.splits.base import by_recording
@@ -49,8 +51,8 @@ class Replicate(NamedTuple):
         return self.draw, self.seed
 
 
-Outcomes = Mapping[Replicate, Sequence[Outcome]]
-Weights = Mapping[tuple[tuple[int, int], str | None], float]  # by repeat and signer
+def by_repeat(keys: Iterable[Replicate]) -> list[list[Replicate]]:
+    return [list(folds) for _, folds in groupby(sorted(keys), key=lambda key: key.repeat)]
 
 
 @dataclass(eq=False)
@@ -121,54 +123,71 @@ class Condition:
         notes = (note for _, run in sorted(self.runs.items()) for note in run.result.split_notes)
         return list(dict.fromkeys(notes))
 
+    @property
+    def retests(self) -> bool:
+        """Whether folds may test the same time, as when `evaluate` takes them to another corpus."""
+        return self.result.kind == "evaluate" and len(self.folds) > 1
+
+    def reader(self, key: Replicate) -> Run:
+        """A run with this one's split and labels. Seeds share those, so they are read once."""
+        wanted = self.runs[key].result.fingerprint
+        return next(run for run in self.runs.values() if run.result.fingerprint == wanted)
+
+    def stretches(self, key: Replicate, partition: str = "test") -> dict[str, list[Stretch]]:
+        return by_recording(self.reader(key).split.partitions[partition])
+
+    def decisions(self, key: Replicate, only: Collection[str], part: str) -> Iterator[Decisions]:
+        reader, scores = self.reader(key), self.runs[key].scores(only)
+        return decisions_in(reader.split.partitions[part], reader.recordings, scores)
+
     @cached_property
-    def outcomes(self) -> dict[Replicate, list[Outcome]]:
-        """Of each test recording. This is the one pass over all runs' probabilities."""
-        # Seeds share their split and their labels, so those are read once.
-        readers = {run.result.fingerprint: run for run in self.runs.values()}
-        outcomes = {}
+    def outcomes(self) -> dict[str, pd.DataFrame]:
+        """By partition. This is the one pass over all runs' probabilities."""
+        rows = defaultdict(list)
+        wanted = self.result.partitions.keys() & ({"dev", "test"} if self.retests else {"test"})
         try:
-            for key, run in sorted(self.runs.items()):
-                reader = readers[run.result.fingerprint]
-                test = reader.split.partitions["test"]
-                scores = run.scores({excerpt.recording for excerpt in test})
-                outcomes[key] = list(map(Outcome.of, decisions_in(test, reader.recordings, scores)))
+            for key, name in product(self.runs, wanted):
+                trained = self.stretches(key, "train")
+                for one in self.decisions(key, self.stretches(key, name), name):
+                    sums = sums_of(one, one.recording.id in trained)
+                    rows[name].append((key, one.recording, sums))
         except (SigndetError, OSError) as error:
             log.warning("No scores by recording or segment for %s: %s", self.name, error)
             return {}
-        return outcomes
+        return {name: outcomes_of(own) for name, own in rows.items()}
+
+    def counted_once(self, outcomes: pd.DataFrame, partition: str = "test") -> pd.DataFrame:
+        """Where several folds test a recording, they share its weight."""
+        if not self.retests:
+            return outcomes
+        tested: dict[tuple, list[Stretch]] = defaultdict(list)
+        for (draw, seed, fold), own in outcomes.groupby(RUN):
+            stretches = self.stretches(Replicate(draw, seed, fold), partition)
+            for name in own.index.get_level_values("recording"):
+                tested[draw, seed, name] += stretches[name]
+        times = (tested[place] for place in outcomes.index.droplevel(["fold", "signer"]))
+        weights = [total(own) / sum(end - start for start, end in own) for own in times]
+        return outcomes.mul(weights, axis="index")
 
     def pool(self, partition: str = "test") -> "Pool":
         found = {key: self.runs[key].result.partitions.get(partition) for key in sorted(self.runs)}
         counts = {key: part.counts for key, part in found.items() if part and not part.empty}
         pool = Pool(self, partition, counts)
-        if self.result.kind != "evaluate" or len(self.folds) == 1:
-            return pool
-        weights = _weights(pool)
-        weighted = {
-            key: {who: own * weights[key.repeat, who] for who, own in by_signer.items()}
-            for key, by_signer in counts.items()
-        }
-        return Pool(self, partition, weighted, weights)
+        return replace(pool, counts=_counts_of(pool.outcomes)) if self.retests else pool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pool:
     """One partition of a condition: counts summed over folds, rates averaged over seeds."""
 
     condition: Condition
     partition: str
     counts: Mapping[Replicate, BySigner]  # of the runs that scored anything in this partition
-    weights: Weights = field(default_factory=dict)  # which those counts have already
-    chosen: Outcomes | None = None  # if it has only a part of the partition's time
+    chosen: pd.DataFrame | None = None  # its outcomes, if it has only a part of the partition
 
-    def part(self, chosen: Outcomes) -> "Pool":
+    def part(self, outcomes: pd.DataFrame) -> "Pool":
         """The pool of these outcomes, such as those of one group of recordings."""
-        counts = {
-            key: _summed({one.recording.signer: one.counts} for one in own)
-            for key, own in chosen.items()
-        }
-        return replace(self, counts=counts, chosen=chosen)
+        return replace(self, counts=_counts_of(outcomes), chosen=outcomes)
 
     @property
     def name(self) -> str:
@@ -188,7 +207,14 @@ class Pool:
 
     @cached_property
     def sample(self) -> Sample:
-        return sample_of(self.counts)
+        """Where `split.seed` changes nothing, as with official lists, a second draw is a copy."""
+        runs, seen, kept = self.condition.runs, [], []
+        for keys in by_repeat(self.counts):
+            tests = [(key.seed, runs[key].result.fingerprint, self.counts[key]) for key in keys]
+            if tests not in seen:
+                seen.append(tests)
+                kept += keys
+        return sample_of(self.only(kept).counts)
 
     @property
     def hours(self) -> float:
@@ -256,65 +282,31 @@ class Pool:
         }
 
     @property
-    def time_notes(self) -> list[str]:
-        return [
+    def time_note(self) -> str:
+        return " and ".join(
             f"{percent(share)} % of the time {_TIME_SHARES[name]}"
             for name, share in self.time_shares.items()
             if share >= SHARE_WORTH_SHOWING
-        ]
-
-    @cached_property
-    def outcomes(self) -> Outcomes:
-        """Only test sets have them."""
-        if self.chosen is not None:
-            return {key: self.chosen[key] for key in self.counts}
-        everyone = {} if self.empty or self.partition == "dev" else self.condition.outcomes
-        return self.weighted(
-            {
-                key: [one for one in everyone[key] if one.recording.signer in by_signer]
-                for key, by_signer in self.counts.items()
-                if key in everyone
-            }
         )
 
-    def weighted(self, outcomes: Outcomes) -> Outcomes:
-        if not self.weights:
-            return outcomes
-        return {
-            key: [one * self.weights.get((key.repeat, one.recording.signer), 1) for one in own]
-            for key, own in outcomes.items()
-        }
-
     @cached_property
-    def _by_repeat(self) -> list[list[Outcome]]:
-        repeats: dict[tuple[int, int], list[Outcome]] = defaultdict(list)
-        for key, outcomes in self.outcomes.items():
-            repeats[key.repeat] += outcomes
-        return list(repeats.values())
+    def outcomes(self) -> pd.DataFrame:
+        """Only test sets have them, unless folds may test the same time."""
+        whole = self.partition.partition("_")[0]  # test, also for test_seen and test_unseen
+        rows = self.condition.outcomes.get(whole) if self.chosen is None else self.chosen
+        if rows is None:
+            return outcomes_of([])
+        people = [(*key, who or "") for key, own in self.counts.items() for who in own]
+        rows = rows[rows.index.droplevel("recording").isin(people)]
+        return self.condition.counted_once(rows, whole) if self.chosen is None else rows
 
     @cached_property
     def segment_scores(self) -> SegmentScores | None:
-        repeats = [sum((one.segments for one in own), SegmentCounts()) for own in self._by_repeat]
-        return SegmentScores.mean_of(repeats) if repeats else None
+        return None if self.outcomes.empty else segments_of(self.outcomes)
 
     @cached_property
-    def errors(self) -> Errors | None:
-        return Errors.mean_of(self._by_repeat) if self._by_repeat else None
-
-    def recording_scores(self) -> Iterator["RecordingScore"]:
-        tests = defaultdict(list)
-        for key, outcomes in self.outcomes.items():
-            for one in outcomes:
-                tests[one.recording.id].append((key, one))
-        for own in tests.values():
-            counts = sum((one.counts for _, one in own), Counts())
-            seconds = counts.seconds / len({key.repeat for key, _ in own})
-            own.sort(key=lambda test: test[1].counts.correct / test[1].counts.seconds)
-            key, median = own[len(own) // 2]
-            accuracy = counts.correct / counts.seconds
-            yield RecordingScore(
-                median.recording, accuracy, seconds, self, self.condition.runs[key]
-            )
+    def errors(self) -> dict[str, Any] | None:
+        return None if self.outcomes.empty else errors_of(self.outcomes)
 
     def signer_accuracies(self) -> list[tuple[str, float, float]]:
         """Name, hours and accuracy of each signer, the worst first."""
@@ -327,46 +319,24 @@ class Pool:
         return sorted(found, key=lambda entry: (entry[2], entry[0]))
 
 
-class RecordingScore(NamedTuple):
-    """One test recording, over all seeds."""
-
-    recording: Recording
-    accuracy: float
-    seconds: float
-    pool: Pool
-    median_run: Run
-
-
-def _weights(pool: Pool) -> Weights:
-    """`evaluate` may test the same time with the model of each fold. That time counts once."""
-    tested = defaultdict(list)
-    for key, by_signer in pool.counts.items():
-        run = pool.condition.runs[key]
-        for excerpt in run.split.partitions[pool.partition.partition("_")[0]]:
-            if (signer := run.recordings[excerpt.recording].signer) in by_signer:
-                tested[key.repeat, signer].append(excerpt)
-    return {
-        who: sum(map(total, by_recording(own).values())) / sum(e.end - e.start for e in own)
-        for who, own in tested.items()
-    }
-
-
 def sample_of(runs: Mapping[Replicate, BySigner]) -> Sample:
     """Folds add up. With several draws, each counts once, as the mean of its training seeds."""
-    folds = defaultdict(list)
-    for key, by_signer in sorted(runs.items()):
-        folds[key.repeat].append(by_signer)
     draws: dict[int, dict[object, BySigner]] = defaultdict(dict)
-    for (draw, seed), parts in folds.items():
-        summed = _summed(parts)
-        # Where `split.seed` changes nothing, as with official lists, a second draw is a copy.
-        if all(seeds.get(seed) != summed for seeds in draws.values()):
-            draws[draw][seed] = summed
+    for keys in by_repeat(runs):
+        draws[keys[0].draw][keys[0].seed] = _summed(runs[key] for key in keys)
     if len(draws) == 1:
         return Sample(*draws.values())
     return Sample(
         {("draw", draw): _summed(seeds.values(), len(seeds)) for draw, seeds in draws.items()}
     )
+
+
+def _counts_of(outcomes: pd.DataFrame) -> dict[Replicate, BySigner]:
+    counts: dict[Replicate, dict[str | None, Counts]] = defaultdict(dict)
+    sums = outcomes.reindex(columns=COUNTS).groupby([*RUN, "signer"]).sum()
+    for (*key, signer), *seconds in sums.itertuples():
+        counts[Replicate(*key)][signer or None] = Counts(*seconds)
+    return dict(counts)
 
 
 def split_settings_of(result: Result) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """One score minus another: with overlap against without, or a model against the baseline."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from signdet.analysis.conditions import Condition, Pool
+from signdet.analysis.conditions import Condition, Pool, by_repeat
 from signdet.evaluation.counts import Metric, ratio
 from signdet.evaluation.difference import Difference, difference_of, gains_of
 from signdet.evaluation.intervals import Interval, gap_interval
@@ -16,6 +16,11 @@ _MEANINGS = {
     "protocols": "a difference between two protocols",
     "groups": "a difference between two groups of people",
 }
+_MEANINGS_ON_DEV = {
+    "effect": "a control: no dev signer is in training",
+    "protocols": "the same on dev, which chose the weights",
+}
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -34,16 +39,18 @@ class Gap:
 
     @property
     def meaning(self) -> str:
-        return _MEANINGS[self.kind].replace(
-            "people", "videos" if self.unit == "video" else "people"
-        )
+        meaning = (_MEANINGS_ON_DEV if self.first.partition == "dev" else _MEANINGS)[self.kind]
+        return meaning.replace("people", "videos") if self.unit == "video" else meaning
+
+    @property
+    def against(self) -> str:
+        """The second side's name, for a place that names the first one's study."""
+        study = self.second.condition.study
+        return self.second.name if study == self.first.condition.study else study
 
     @property
     def name(self) -> str:
-        """What is taken from what, for a place that names the first one's study."""
-        other = self.second.condition.study
-        same_study = other == self.first.condition.study
-        return f"({self.first.name}) minus ({self.second.name if same_study else other})"
+        return f"({self.first.name}) minus ({self.against})"
 
     @property
     def signers(self) -> int:
@@ -78,8 +85,12 @@ class Gap:
 
     @property
     def detectable(self) -> float | None:
-        """The smallest gap, in points, that this design would find four times in five."""
-        return 100 * self.difference.detectable if self.difference else None
+        """The smallest gap, in points, that this design would find four times in five.
+
+        Scores with no spread at all do not show it.
+        """
+        share = self.difference.detectable if self.difference else 0
+        return 100 * share if share > _ROUNDING else None
 
     @cached_property
     def gains(self) -> dict[str, float]:
@@ -90,17 +101,15 @@ class Gap:
     @property
     def same_video(self) -> str:
         """A sentence, if people are tested on a recording that is partly in training."""
-        by_repeat: Counter[object] = Counter()
-        for key in self.first.counts:
-            result = self.first.condition.runs[key].result
-            by_repeat[key.repeat] += result.signers_in_same_video or 0
-        tested = self.first.sample.signers
-        count = min(max(by_repeat.values(), default=0), tested)
-        if not count or self.kind == "baseline":
+        outcomes, people = self.first.outcomes, self.first.sample.people
+        if "also trained" not in outcomes:
+            return ""
+        shared = outcomes[outcomes["also trained"] > 0].index.unique("signer")
+        if not (count := len(people.intersection(shared))):
             return ""
         if self.unit == "video":
             return "Overlap here means another part of the same video."
-        who = f"{count} of the {tested}" if count < tested else f"all {tested}"
+        who = f"{count} of the {len(people)}" if count < len(people) else f"all {count}"
         return f"For {who} people, overlap means the same video, and not only the same person."
 
     @property
@@ -127,21 +136,22 @@ def overlap_gaps(conditions: Sequence[Condition], metric: Metric) -> list[Gap]:
     """The gaps within one study, beginning with the kind that says most about leakage."""
     pairs = []
     if conditions[0].result.kind != "evaluate":  # there, every split tests the same model
-        pairs += [("effect", s[-1].pool(), s[0].pool()) for s in overlap_series(conditions)]
+        series = series_of(conditions, "overlap")
+        pairs += [("effect", high.pool(), low.pool()) for low, *_, high in series]
         pairs += [("protocols", a.pool(), b.pool()) for a, b in _protocol_pairs(conditions)]
     grouped = (c for c in conditions if "test_seen" in c.result.partitions)
     pairs += [("groups", c.pool("test_seen"), c.pool("test_unseen")) for c in grouped]
-    return [_on_shared_repeats(Gap(*pair, metric)) for pair in pairs]
+    return [on_shared_repeats(Gap(*pair, metric)) for pair in pairs]
 
 
-def overlap_series(conditions: Sequence[Condition]) -> list[list[Condition]]:
-    """Matched conditions that differ in nothing but their overlap, from the lowest up."""
-    series = defaultdict(list)
-    for condition in conditions:
-        if condition.result.overlap is not None:
-            series[fingerprint({**condition.split_settings, "overlap": None})].append(condition)
-    ordered = (sorted(levels, key=lambda level: level.overlap) for levels in series.values())
-    return [levels for levels in ordered if levels[0].overlap < levels[-1].overlap]
+def series_of(conditions: Sequence[Condition], setting: str) -> list[dict[Condition, float]]:
+    """Conditions that differ only in `overlap` or `train_signers`, by what they reached of it."""
+    series: dict[str, dict[Condition, float]] = defaultdict(dict)
+    levels = {c: c.overlap if setting == "overlap" else c.trained_on("signers") for c in conditions}
+    for condition in sorted(conditions, key=lambda condition: levels[condition]):
+        others = [condition.result.split, {**condition.split_settings, setting: None}]
+        series[fingerprint(others)][condition] = levels[condition]
+    return [one for one in series.values() if len(set(one.values())) > 1]
 
 
 def _protocol_pairs(conditions: Sequence[Condition]) -> Iterator[tuple[Condition, Condition]]:
@@ -158,14 +168,15 @@ def _protocol_pairs(conditions: Sequence[Condition]) -> Iterator[tuple[Condition
             yield original, independent
 
 
-def _on_shared_repeats(gap: Gap) -> Gap:
-    """The gap over the repeats that both conditions have, and in which both have both classes."""
-    repeats = defaultdict(list)
-    for key in sorted(gap.first.condition.runs.keys() & gap.second.condition.runs.keys()):
-        repeats[key.repeat].append(key)
+def on_shared_repeats(gap: Gap) -> Gap:
+    """The gap over the runs that both conditions have, where it does not measure the class mix."""
     usable, reasons = [], []
-    for keys in repeats.values():
-        if reason := _obstacle(gap.first.only(keys)) or _obstacle(gap.second.only(keys)):
+    for keys in by_repeat(gap.first.condition.runs.keys() & gap.second.condition.runs.keys()):
+        first, second = gap.first.only(keys), gap.second.only(keys)
+        # A group of recordings often has one class. Accuracy compares if both sides have the same.
+        alike = first.chosen is not None and first.one_class and first.one_class == second.one_class
+        reason = "" if alike and gap.metric == "accuracy" else _obstacle(first) or _obstacle(second)
+        if reason:
             reasons.append(reason)
         else:
             usable += keys
@@ -184,17 +195,3 @@ def _obstacle(pool: Pool) -> str:
         where = pool.partition if group else f"the test set of {pool.name}"
         return f"{where} lacks signing or non-signing time, so it would measure the class mix"
     return ""
-
-
-def comparable(gap: Gap, first: Pool, second: Pool) -> list[Gap]:
-    """The gap on other time, such as dev or one group's, over the repeats that both sides have.
-
-    Empty if it would measure the class mix. Accuracy on one class does not, if both sides have it.
-    """
-    shared = {key.repeat for key in first.counts} & {key.repeat for key in second.counts}
-    first, second = (p.only([k for k in p.counts if k.repeat in shared]) for p in (first, second))
-    if not shared or first.one_class != second.one_class:
-        return []
-    if first.one_class and gap.metric != "accuracy":
-        return []
-    return [replace(gap, first=first, second=second)]

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from signdet.analysis.conditions import Pool, Replicate
-from signdet.analysis.gaps import Gap, comparable
-from signdet.analysis.outcomes import Outcome
+from signdet.analysis.conditions import Pool
+from signdet.analysis.gaps import Gap, on_shared_repeats
 from signdet.analysis.studies import Study, natural_key
 from signdet.core.errors import SigndetError, some
 from signdet.formats.tables import MissingColumns, Table, column_key
@@ -37,27 +36,28 @@ def groups_of(column: str, studies: Sequence[Study], baseline: Sequence[Gap]) ->
             "You can add one to recordings.csv in the corpus's folder."
         )
 
-    pools = defaultdict(list)
-    gaps: dict[str, list[Gap]] = defaultdict(list)
-    for pool in (pool for study in studies for pool in study.scored if pool.partition != "dev"):
-        for value, part in _divided(pool, values[pool.condition.study]).items():
-            pools[value].append(part)
+    pools, gaps = defaultdict(list), defaultdict(list)
+    for study in studies:
+        for pool in study.tests:
+            for value, part in _divided(pool, values[study.name]).items():
+                pools[value].append(part)
     for gap in (*(gap for study in studies for gap in study.gaps), *baseline):
         if not gap.reason:
             # Both sides have one corpus, or else the same recordings.
             own = values[gap.first.condition.study]
             firsts, seconds = _divided(gap.first, own), _divided(gap.second, own)
             for value in firsts.keys() & seconds.keys():
-                gaps[value] += comparable(gap, firsts[value], seconds[value])
+                part = replace(gap, first=firsts[value], second=seconds[value])
+                if gap.kind != "baseline":
+                    part = on_shared_repeats(part)
+                if not part.reason and (gap.metric == "accuracy" or not part.first.one_class):
+                    gaps[value].append(part)
     return [Group(value, pools[value], gaps[value]) for value in sorted(pools, key=natural_key)]
 
 
 def _divided(pool: Pool, values: Mapping[str, str]) -> dict[str, Pool]:
-    parts: dict[str, dict[Replicate, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
-    for key, outcomes in pool.outcomes.items():
-        for one in outcomes:
-            parts[values.get(one.recording.id) or NO_VALUE][key].append(one)
-    return {value: pool.part(own) for value, own in parts.items()}
+    parts = pool.outcomes.groupby(lambda name: values.get(name) or NO_VALUE, level="recording")
+    return {value: pool.part(outcomes) for value, outcomes in parts}
 
 
 def _columns(run: Run) -> dict[str, dict[str, str]]:

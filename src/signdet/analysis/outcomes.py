@@ -1,48 +1,56 @@
-"""How a run did on each recording, in sums small enough to keep for all runs of a study."""
+"""How runs did on each recording, in sums small enough to keep for all runs of a study.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+These *outcomes* are a data frame with a row for each run and recording. Every column adds up.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from statistics import fmean
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from signdet.core.recordings import UNLABELLED, Recording, stretches_of
 from signdet.evaluation.counts import Counts, ratio
 from signdet.evaluation.metrics import Decisions
 from signdet.evaluation.scores import THRESHOLD
-from signdet.evaluation.segments import TOLERANCE, SegmentCounts
+from signdet.evaluation.segments import TOLERANCE, SegmentCounts, SegmentScores
 
 BINS = 10  # of equal width, for the probabilities
+REPEAT = ["draw", "seed"]
+RUN = [*REPEAT, "fold"]
+COUNTS = [field.name for field in fields(Counts)]
+_SEGMENTS = [field.name for field in fields(SegmentCounts)]
+_INDEX = [*RUN, "recording", "signer"]  # an unknown signer is ""
+# The seconds of each bin: all, those that are expected to be signing, and those that are.
+_BINNED = [f"{kind} {number}" for kind in ("all", "expected", "true") for number in range(BINS)]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    recording: Recording
-    counts: Counts
-    segments: SegmentCounts
-    near_boundaries: Counts | None  # None if one decision lasts longer than the tolerance
-    bins: np.ndarray  # three rows of seconds: all, those expected to be signing, those that are
+def outcomes_of(rows: Iterable[tuple[tuple[int, ...], Recording, Mapping]]) -> pd.DataFrame:
+    """From each run's key, a recording, and the sums about it."""
+    by_place = {(*key, one.id, one.signer or ""): sums for key, one, sums in rows}
+    return pd.DataFrame(by_place.values(), pd.MultiIndex.from_tuples(by_place, names=_INDEX))
 
-    @classmethod
-    def of(cls, decisions: Decisions) -> "Outcome":
-        signing, probabilities = decisions.signing, decisions.probabilities
-        fps = decisions.scores.fps
-        near = _near_boundaries(decisions.recording, (decisions.index + 0.5) / fps)
-        near_counts = Counts.of(signing[near], probabilities[near] >= THRESHOLD, 1 / fps)
-        number = np.minimum(probabilities * BINS, BINS - 1).astype(int)
-        bins = [np.bincount(number, weights, BINS) for weights in (None, probabilities, signing)]
-        return cls(
-            decisions.recording,
-            decisions.counts(),
-            SegmentCounts.of(decisions),
-            near_counts if fps * TOLERANCE >= 1 else None,
-            np.array(bins) / fps,
-        )
 
-    def __mul__(self, weight: float) -> "Outcome":
-        segments = SegmentCounts(*(count * weight for count in vars(self.segments).values()))
-        near = self.near_boundaries and self.near_boundaries * weight
-        return Outcome(self.recording, self.counts * weight, segments, near, self.bins * weight)
+def sums_of(decisions: Decisions, also_trained: bool) -> dict[str, float]:
+    """`also_trained` says whether another part of the recording is in training."""
+    signing, probabilities, fps = decisions.signing, decisions.probabilities, decisions.scores.fps
+    wrong = signing != (probabilities >= THRESHOLD)
+    number = np.minimum(probabilities * BINS, BINS - 1).astype(int)
+    bins = [np.bincount(number, weights, BINS) for weights in (None, probabilities, signing)]
+    near = _near_boundaries(decisions.recording, (decisions.index + 0.5) / fps)
+    timed = fps * TOLERANCE >= 1  # longer decisions cannot place a boundary that closely
+    return {
+        **vars(decisions.counts()),
+        **vars(SegmentCounts.of(decisions)),
+        **dict(zip(_BINNED, np.ravel(bins) / fps, strict=True)),
+        "seconds": len(wrong) / fps,
+        "wrong": wrong.sum() / fps,
+        "near": near.sum() / fps if timed else np.nan,
+        "wrong near": wrong[near].sum() / fps,
+        "also trained": float(also_trained),
+    }
 
 
 def _near_boundaries(recording: Recording, times: np.ndarray) -> np.ndarray:
@@ -53,28 +61,32 @@ def _near_boundaries(recording: Recording, times: np.ndarray) -> np.ndarray:
     return edges.searchsorted(times - TOLERANCE) < edges.searchsorted(times + TOLERANCE, "right")
 
 
-@dataclass(frozen=True)
-class Errors:
+def segments_of(outcomes: pd.DataFrame) -> SegmentScores:
+    repeats = outcomes[_SEGMENTS].groupby(REPEAT).sum().itertuples(index=False)
+    return SegmentScores.mean_of([SegmentCounts(*counts) for counts in repeats])
+
+
+def errors_of(outcomes: pd.DataFrame) -> dict[str, Any]:
     """Where the wrong time lies, and how well the probabilities are calibrated."""
-
-    error_near_boundaries: float | None  # as a share of the wrong time
-    time_near_boundaries: float | None  # what that share would be if errors fell anywhere
-    calibration_error: float
-    calibration: list[dict[str, float]]  # for each bin that holds any time
-
-    @classmethod
-    def mean_of(cls, repeats: Sequence[Sequence[Outcome]]) -> "Errors":
-        """From the recordings of each seed or draw."""
-        outcomes = [one for own in repeats for one in own]
-        timed = [(one.counts, one.near_boundaries) for one in outcomes if one.near_boundaries]
-        whole, near = (sum((pair[side] for pair in timed), Counts()) for side in (0, 1))
-        bins = np.array([sum(one.bins for one in own) for own in repeats])
+    timed = outcomes.dropna().sum().to_dict()
+    bins = outcomes[_BINNED].groupby(REPEAT).sum().to_numpy().reshape(-1, 3, BINS)
+    return {
+        "error_near_boundaries": ratio(timed["wrong near"], timed["wrong"]),
+        "time_near_boundaries": ratio(timed["near"], timed["seconds"]),
         # Each repeat has its own error, or too high in one would cancel too low in another.
-        errors = (abs(expected - true).sum() / seconds.sum() for seconds, expected, true in bins)
-        curve = [
+        "calibration_error": fmean(
+            abs(ours - true).sum() / time.sum() for time, ours, true in bins
+        ),
+        "calibration": [
             {"seconds": seconds, "probability": expected / seconds, "signing_share": true / seconds}
             for seconds, expected, true in bins.mean(axis=0).T.tolist()
             if seconds
-        ]
-        shares = ratio(near.wrong, whole.wrong), ratio(near.seconds, whole.seconds)
-        return cls(*shares, fmean(errors), curve)
+        ],
+    }
+
+
+def recording_scores(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """Each recording's signer, seconds and accuracy, as a mean over seeds and draws."""
+    which = ["recording", "signer"]
+    means = outcomes[["seconds", "wrong"]].groupby(which + REPEAT).sum().groupby(which).mean()
+    return means.assign(accuracy=1 - means["wrong"] / means["seconds"]).reset_index()

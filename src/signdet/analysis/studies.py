@@ -9,14 +9,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from signdet.analysis.conditions import (
-    Condition,
-    Pool,
-    RecordingScore,
-    Replicate,
-    split_settings_of,
-)
-from signdet.analysis.gaps import Gap, comparable, overlap_gaps
+import pandas as pd
+
+from signdet.analysis.conditions import Condition, Pool, Replicate, by_repeat, split_settings_of
+from signdet.analysis.gaps import Gap, on_shared_repeats, overlap_gaps, series_of
+from signdet.analysis.outcomes import recording_scores
 from signdet.analysis.verdict import verdict
 from signdet.core.errors import SigndetError
 from signdet.core.text import marked
@@ -61,6 +58,15 @@ class Study:
     def scored(self) -> list[Pool]:
         return [pool for pool in self.pools if not pool.empty]
 
+    @property
+    def tests(self) -> list[Pool]:
+        """The scored pools of test, and of its seen and unseen signers."""
+        return [pool for pool in self.scored if pool.partition != "dev"]
+
+    @property
+    def whole_tests(self) -> list[Pool]:
+        return [pool for pool in self.scored if pool.partition == "test"]
+
     @cached_property
     def gaps(self) -> list[Gap]:
         return overlap_gaps(self.conditions, self.metric)
@@ -73,36 +79,34 @@ class Study:
             return pool.condition.pool("dev").only(pool.counts)
 
         taken = (gap for gap in self.gaps if not gap.reason and gap.kind != "groups")
-        return [one for gap in taken for one in comparable(gap, dev(gap.first), dev(gap.second))]
+        on_dev = (replace(gap, first=dev(gap.first), second=dev(gap.second)) for gap in taken)
+        return [gap for gap in map(on_shared_repeats, on_dev) if not gap.reason]
 
-    @property
-    def learning_curves(self) -> list[list[Condition]]:
-        """Conditions that differ in nothing but `split.train_signers`, from the fewest up."""
-        curves = defaultdict(list)
-        for condition in self.conditions:
-            others = {**condition.split_settings, "train_signers": None}
-            curves[condition.result.split, fingerprint(others)].append(condition)
-        several = (curve for curve in curves.values() if len(curve) > 1)
-        return [sorted(curve, key=lambda one: one.trained_on("signers")) for curve in several]
+    def curves(self, setting: str) -> list[dict[Pool, float]]:
+        """Test sets by their level of this setting, on the draws and folds that all levels have."""
+        curves = []
+        for levels in series_of(self.conditions, setting):
+            pools = {condition.pool(): level for condition, level in levels.items()}
+            places = [{(key.draw, key.fold) for key in pool.counts} for pool in pools]
+            if shared := set.intersection(*places):
+                keys = {key for c in levels for key in c.runs if (key.draw, key.fold) in shared}
+                curves.append({pool.only(keys): level for pool, level in pools.items()})
+        return curves
 
     @cached_property
-    def worst_recordings(self) -> list[RecordingScore]:
-        """Of all folds and conditions, the worst first. Of equals, the longer comes first."""
-        tested = (pool for pool in self.scored if pool.partition == "test")
-        scores = [score for pool in tested for score in pool.recording_scores()]
-        worst: dict[str, RecordingScore] = {}
-        for score in sorted(scores, key=lambda score: (score.accuracy, -score.seconds)):
-            worst.setdefault(score.recording.id, score)
-        return list(worst.values())[:_WORST_RECORDINGS]
+    def worst_recordings(self) -> list[dict[Any, Any]]:
+        """Of all folds, each with the `pool` in which it did worst. Of equals, the longer first."""
+        pools = [pool for pool in self.whole_tests if not pool.outcomes.empty]
+        if not pools:
+            return []
+        scores = pd.concat(recording_scores(pool.outcomes).assign(pool=pool) for pool in pools)
+        ranked = scores.sort_values(["accuracy", "seconds"], ascending=[True, False])
+        return ranked.drop_duplicates("recording").head(_WORST_RECORDINGS).to_dict("records")
 
     @property
     def time_notes(self) -> list[str]:
         """A sentence for each test set with much time that is unscored or shows nobody."""
-        return [
-            f"{pool.name}, test: {' and '.join(pool.time_notes)}."
-            for pool in self.pools
-            if pool.partition == "test" and pool.time_notes
-        ]
+        return [f"{one.name}, test: {one.time_note}." for one in self.whole_tests if one.time_note]
 
     @property
     def main_gap(self) -> Gap | None:
@@ -197,9 +201,7 @@ def _unusable(run: Run) -> Unused | None:
 
 def _remove_incomplete(runs: dict[Replicate, Run]) -> list[Unused]:
     """Take out each repeat that has other folds, and so tests another part of the corpus."""
-    folds: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for key in sorted(runs):
-        folds[key.repeat].append(key.fold)
+    folds = {keys[0].repeat: [key.fold for key in keys] for keys in by_repeat(runs)}
     fullest = max(folds.values(), key=len)
     several_draws = len({key.draw for key in runs}) > 1
     removed = []

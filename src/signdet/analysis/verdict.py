@@ -103,8 +103,8 @@ def _limits_of_finding(gap: Gap, difference: Difference, reaches_zero: bool) -> 
 
 
 def _what_it_would_take(gap: Gap, difference: Difference) -> str:
-    detectable = 100 * difference.detectable
-    if detectable <= 0.1:  # as when both models give one answer all the time
+    detectable = gap.detectable
+    if detectable is None or detectable <= 0.1:  # as when both models give one answer all the time
         return "The scores hardly differ at all, so they do not show what could have been found."
     # No number of people finds a gap of zero, so a quarter of the detectable one stands in for it.
     wanted = max(abs(difference.value), difference.detectable / 4, 0.001)
@@ -119,7 +119,7 @@ def _what_it_would_take(gap: Gap, difference: Difference) -> str:
 
 
 def _missing_seeds(gap: Gap) -> str:
-    seeds = len(gap.first.sample.seeds)
+    seeds = min(len(pool.sample.seeds) for pool in (gap.first, gap.second))
     if seeds == 1:
         return (
             "Seeds are missing: with one training seed, the test cannot allow for luck in "

@@ -115,7 +115,6 @@ def plot_results(folder: File, metric: Metric = "accuracy") -> "dict[str, Figure
 
 def plot_recording(run: File, recording: str | None = None) -> "Figure":
     """A recording's probabilities against its labels; by default the worst test recording's."""
-    from signdet.evaluation.metrics import worst
     from signdet.report.figures import recording_figure
     from signdet.runs.run import Run
 
@@ -123,7 +122,7 @@ def plot_recording(run: File, recording: str | None = None) -> "Figure":
     result = opened.result
     for partition in (name for name in ("test", "dev") if name in result.partitions):
         wanted = (d for d in opened.decisions(partition) if recording in (None, d.recording.id))
-        for decisions in worst(wanted, 1):
+        if decisions := min(wanted, key=lambda one: one.accuracy, default=None):
             return recording_figure(decisions, result.synthetic, result.caveats.get(partition, ()))
     if recording is None:
         raise SigndetError(f"{opened.folder}: has no scores. Evaluate it, and name the new run.")

@@ -67,9 +67,6 @@ class Counts:
             self.rejection + other.rejection,
         )
 
-    def __mul__(self, weight: float) -> "Counts":
-        return Counts(*(seconds * weight for seconds in vars(self).values()))
-
     @property
     def signing(self) -> float:
         return self.hit + self.miss

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from heapq import nsmallest
 
 import numpy as np
 
@@ -54,10 +53,6 @@ class Decisions:
 
     def counts(self) -> Counts:
         return Counts.of(self.signing, self.probabilities >= THRESHOLD, 1 / self.scores.fps)
-
-
-def worst(decisions: Iterable[Decisions], count: int) -> list[Decisions]:
-    return nsmallest(count, decisions, key=lambda one: one.accuracy)
 
 
 def decisions_in(

@@ -1,6 +1,5 @@
 """The rows and notes of the report's tables. Each table is built once, for all media."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +8,13 @@ from statistics import fmean, stdev
 from signdet.analysis.comparison import Comparison, Search, study_of
 from signdet.analysis.conditions import SHARE_WORTH_SHOWING, Condition, Pool
 from signdet.analysis.gaps import Gap
-from signdet.analysis.groups import Group
 from signdet.analysis.outcomes import BINS
 from signdet.analysis.studies import Study
 from signdet.core.text import UNDEFINED, hours_text, marked, percent
 from signdet.evaluation.counts import METRIC_NAMES, Metric
 from signdet.evaluation.intervals import MIN_SIGNERS, Interval
 from signdet.evaluation.segments import TOLERANCE
+from signdet.report.corpus import corpus_notes, left_out_table, statistics_table
 from signdet.report.paper import p_cell, paper_tables, published_table
 from signdet.report.table import ONE_CLASS, Cell, Row, Score, Table, to_text
 from signdet.runs.run import Run
@@ -36,10 +35,6 @@ _ERRORS_NOTE = (
     f"{BINS} bins."
 )
 _DETECTABLE_NOTE = "Detectable is the smallest gap that this design would find four times in five."
-_ON_DEV = {
-    "effect": "a control: no dev signer is in training",
-    "protocols": "the same on dev, which chose the weights",
-}
 _GROUPS_NOTE = (
     "Signing is the share of a group's time that is labelled so, and found as signing the share "
     "that the model takes for it. Recall is the share of the labelled signing that it finds."
@@ -57,24 +52,19 @@ def study_tables(study: Study) -> dict[str, Table]:
         _worst_table(study),
         _metrics_table(study),
         published_table(study),
-        _statistics_table(study),
+        statistics_table(study),
         _signers_table(study),
-        _left_out_table(study),
+        left_out_table(study),
     ]
     return {table.name: table for table in tables}
 
 
 def shared_tables(comparison: Comparison) -> list[Table]:
     """The tables that are about no single study."""
-    stems = file_stems(comparison.groups)
     return [
         *(_trials_table(search, n) for n, search in enumerate(comparison.searches, start=1)),
         _baseline_table(comparison.baseline, comparison.metric),
-        *(
-            table(f"by-{stems[column]}", column, groups, comparison)
-            for column, groups in comparison.groups.items()
-            for table in (_groups_table, _group_gaps_table)
-        ),
+        *_groups_tables(comparison),
         _unused_table(comparison),
     ]
 
@@ -98,29 +88,21 @@ def accuracy_table(studies: Sequence[Study]) -> Table:
 
 
 def _accuracy_rows(study: Study) -> Iterator[Row]:
-    signers = f"{study.result.unit}s"
     three_class = any(pool.rates["accuracy_three_class"] is not None for pool in study.scored)
     for pool in study.pools:
-        row = _about(pool) | {"runs": str(len(pool.condition.runs))}
+        row = _about(pool) | {"runs": str(len(pool.condition.runs))} | _size(pool)
         if pool.empty:
-            row |= {signers: "0", "hours": "0", "signing": "", "majority": "", "accuracy": "empty"}
-            yield row
+            yield row | {"majority": "", "accuracy": "empty"}
             continue
-        row |= {
-            signers: str(pool.sample.signers),
-            "hours": hours_text(pool.hours),
-            "signing": percent(pool.rates["signing_share"]),
-            "majority": percent(pool.rates["majority_baseline"]),
-            "accuracy": _rate(pool, "accuracy"),
-            **_with_interval(pool, study.metric),
-        }
+        row |= {"majority": percent(pool.rates["majority_baseline"])}
+        row |= {"accuracy": _rate(pool, "accuracy"), **_with_interval(pool, study.metric)}
         if three_class:
             row["3-class"] = _rate(pool, "accuracy_three_class")
         yield row | {name: percent(pool.time_shares[name]) for name in _time_shares(study)}
 
 
 def _accuracy_notes(study: Study) -> list[str]:
-    notes = _too_few_notes(study.result.unit, [pool.sample.signers for pool in study.scored])
+    notes = _too_few_notes(study.scored)
     notes += [_TIME_SHARES[name] for name in _time_shares(study)]
     return notes + [f"{c.name}: {note}" for c in study.conditions for note in c.split_notes]
 
@@ -140,7 +122,7 @@ def _gaps_table(study: Study) -> Table:
         {
             "with": gap.first.name,
             "without": gap.second.name,
-            "what it is": gap.meaning if gap.first.partition != "dev" else _ON_DEV[gap.kind],
+            "what it is": gap.meaning,
             **_points(gap, "points" if study.metric == "accuracy" else f"points of {metric}"),
             "detectable": UNDEFINED if gap.detectable is None else f"{gap.detectable:.1f}",
             "relative %": Score(percent(gap.relative), gap.caveats),
@@ -152,7 +134,7 @@ def _gaps_table(study: Study) -> Table:
         for gap in study.gaps
         if gap.reason
     ]
-    notes += _too_few_notes(study.result.unit, [gap.signers for gap in taken])
+    notes += _too_few_notes(pool for gap in taken for pool in (gap.first, gap.second))
     notes += [_DETECTABLE_NOTE, *study.time_notes] if taken else []
     return Table.of("gaps", f"Gaps in {metric}", rows, 3, notes)
 
@@ -185,13 +167,12 @@ def _learning_table(study: Study) -> Table:
     rows = [
         {
             **_about(pool),
-            f"train {study.result.unit}s": f"{pool.condition.trained_on('signers'):.0f}",
+            f"train {study.result.unit}s": f"{signers:.0f}",
             "train hours": hours_text(pool.condition.trained_on("hours")),
             **_with_interval(pool, study.metric),
         }
-        for curve in study.learning_curves
-        for pool in (condition.pool() for condition in curve)
-        if not pool.empty
+        for curve in study.curves("train_signers")
+        for pool, signers in curve.items()
     ]
     return Table.of("learning", "Learning curve, %", rows, 2)
 
@@ -200,11 +181,11 @@ def _errors_table(study: Study) -> Table:
     rows = [
         {
             **_about(pool),
-            "errors near a boundary": Score(percent(errors.error_near_boundaries), pool.caveats),
-            "time near a boundary": percent(errors.time_near_boundaries),
-            "calibration error": Score(percent(errors.calibration_error), pool.caveats),
+            "errors near a boundary": _share(pool, errors["error_near_boundaries"]),
+            "time near a boundary": percent(errors["time_near_boundaries"]),
+            "calibration error": _share(pool, errors["calibration_error"]),
         }
-        for pool in study.pools
+        for pool in study.tests
         if (errors := pool.errors)
     ]
     notes = [_ERRORS_NOTE] if rows else []
@@ -212,13 +193,13 @@ def _errors_table(study: Study) -> Table:
 
 
 def _worst_table(study: Study) -> Table:
-    rows: list[Row] = [
+    rows = [
         {
-            "recording": one.recording.id,
-            study.result.unit: one.recording.signer or "(unknown)",
-            "condition": one.pool.name,
-            "seconds": f"{one.seconds:.1f}",
-            "accuracy": Score(percent(one.accuracy), one.pool.caveats),
+            "recording": one["recording"],
+            study.result.unit: one["signer"] or "(unknown)",
+            "condition": one["pool"].name,
+            "seconds": f"{one['seconds']:.1f}",
+            "accuracy": _share(one["pool"], one["accuracy"]),
         }
         for one in study.worst_recordings
     ]
@@ -230,13 +211,13 @@ def _segments_table(study: Study) -> Table:
         {
             **_about(pool),
             "frame F1": _rate(pool, "f1"),
-            "segment F1": Score(percent(scores.segment_f1), pool.caveats),
-            "boundary F1": Score(percent(scores.boundary_f1), pool.caveats),
+            "segment F1": _share(pool, scores.segment_f1),
+            "boundary F1": _share(pool, scores.boundary_f1),
             "labelled": f"{scores.labelled:.0f}",
             "detected": f"{scores.detected:.0f}",
             "ratio": UNDEFINED if scores.count_ratio is None else f"{scores.count_ratio:.2f}",
         }
-        for pool in study.pools
+        for pool in study.tests
         if (scores := pool.segment_scores)
     ]
     notes = [_SEGMENTS_NOTE] if rows else []
@@ -252,61 +233,6 @@ def _metrics_table(study: Study) -> Table:
     return Table.of("metrics", "Other metrics, %", rows, 2, study.time_notes)
 
 
-def _statistics_table(study: Study) -> Table:
-    """The size of each partition, in each condition's first run."""
-    rows: list[Row] = []
-    for condition in study.conditions:
-        result = condition.result
-        for partition, size in result.statistics.partitions.items():
-            share = size.signing_share
-            if partition in ("test_seen", "test_unseen"):
-                if partition not in result.partitions:
-                    continue
-                share = result.partitions[partition].signing_share
-            rows.append(
-                {
-                    "condition": condition.name_of_first,
-                    "partition": partition,
-                    ONE_CLASS: {0.0: "no signing", 1.0: "only signing", None: ""}.get(share, ""),
-                    "recordings": str(size.recordings),
-                    f"{result.unit}s": Score(str(size.signers), result.caveats.get(partition, ())),
-                    "hours": hours_text(size.hours),
-                    "signing %": percent(share),
-                }
-            )
-    return Table.of("statistics", "Corpus statistics", rows, 2, corpus_notes(study))
-
-
-def corpus_notes(study: Study) -> list[str]:
-    """Where the signer ids come from, and what time is unattributed, unscored or left out."""
-    result = study.result
-    notes = [f"Source of the {result.unit} ids: {result.signer_source}.", *result.notes]
-    if result.unit == "video":
-        notes.append("Each video stands for a signer, so a person may be in several partitions.")
-    names_by_loss = defaultdict(list)
-    for condition in study.conditions:
-        unknown = sum(size.hours or 0 for size in condition.result.statistics.unknown.values())
-        if unknown:
-            notes.append(f"{condition.name}: {hours_text(unknown)} hours have no known signer.")
-        if (unscored := condition.pool().time_shares.get("unscored", 0)) >= SHARE_WORTH_SHOWING:
-            notes.append(
-                f"{condition.name}: {percent(unscored)} % of the "
-                "labelled test time has no decision, as in mixed segments, and is not scored."
-            )
-        names_by_loss[_loss(condition)].append(condition.name)
-    for loss, names in names_by_loss.items():
-        where = f" of {'; '.join(names)}" if len(names_by_loss) > 1 else ""
-        notes.append(f"Left out{where}: {loss}.")
-    return notes
-
-
-def _loss(condition: Condition) -> str:
-    items = condition.result.left_out
-    untimed = sum(item.seconds is None for item in items)
-    more = f" and {untimed} of unknown length" if untimed else ""
-    return f"{len(items)} recording(s), {hours_text(condition.result.hours_left_out)} hours{more}"
-
-
 def _signers_table(study: Study) -> Table:
     unit, gap = study.result.unit, study.main_gap
     gains, sides = (gap.gains, (gap.first.name, gap.second.name)) if gap else ({}, ())
@@ -316,29 +242,21 @@ def _signers_table(study: Study) -> Table:
             unit: signer,
             ONE_CLASS: pool.one_class,
             "hours": hours_text(hours),
-            "accuracy": Score(percent(accuracy), pool.caveats),
+            "accuracy": _share(pool, accuracy),
             "gain": f"{gains[signer]:+.1f}" if pool.name in sides and signer in gains else "",
         }
-        for pool in study.pools
-        if pool.partition == "test"
+        for pool in study.whole_tests
         for signer, hours, accuracy in pool.signer_accuracies()
     ]
     notes = [f"Gain is in {METRIC_NAMES[gap.metric]}: {gap.name}."] if gap and gains else []
-    return Table.of(
-        "signers", f"Test accuracy of each {unit}, %", rows, 2, notes + study.time_notes
-    )
-
-
-def _left_out_table(study: Study) -> Table:
-    items = {(i.recording, i.reason) for c in study.conditions for i in c.result.left_out}
-    rows = ({"recording": recording, "reason": reason} for recording, reason in sorted(items))
-    return Table.of("left_out", "Recordings left out", rows, 2)
+    notes += study.time_notes
+    return Table.of("signers", f"Test accuracy of each {unit}, %", rows, 2, notes)
 
 
 def _baseline_table(gaps: Sequence[Gap], metric: Metric) -> Table:
     rows, notes = [], []
     for gap in gaps:
-        candidate, baseline = gap.first.condition, gap.second.condition
+        candidate = gap.first.condition
         if gap.reason:
             notes.append(f"Not compared: {candidate.study}, {candidate.name}: {gap.reason}.")
             continue
@@ -346,7 +264,7 @@ def _baseline_table(gaps: Sequence[Gap], metric: Metric) -> Table:
         rows.append(
             {
                 "model": candidate.study,
-                "baseline": baseline.name if baseline.study == candidate.study else baseline.study,
+                "baseline": gap.against,
                 "condition": candidate.name,
                 ONE_CLASS: gap.first.one_class,
                 "hours": hours_text(gap.first.hours),
@@ -355,50 +273,49 @@ def _baseline_table(gaps: Sequence[Gap], metric: Metric) -> Table:
                 **_points(gap, "points"),
             }
         )
-    notes += _too_few_notes("signer", [gap.signers for gap in gaps if not gap.reason])
+    notes += _too_few_notes(gap.first for gap in gaps if not gap.reason)
     title = "Against the baseline, on the test time that both scored"
     return Table.of("baseline", title, rows, 3, notes)
 
 
-def _groups_table(name: str, column: str, groups: Sequence[Group], found: Comparison) -> Table:
-    rows = [
-        {
-            "group": group.value,
-            "study": pool.condition.study,
-            "condition": pool.name,
-            ONE_CLASS: pool.one_class,
-            "signers": str(pool.sample.signers),
-            "hours": hours_text(pool.hours),
-            "signing": percent(pool.rates["signing_share"]),
-            "found as signing": _rate(pool, "found_as_signing"),
-            "recall": _rate(pool, "recall"),
-            "accuracy": _rate(pool, "accuracy"),
-            **_with_interval(pool, found.metric),
-        }
-        for group in groups
-        for pool in group.pools
-    ]
-    notes = [_GROUPS_NOTE]
-    notes += _too_few_notes("signer", (p.sample.signers for g in groups for p in g.pools))
-    table = Table.of(name, f"Test results by {column}, %", rows, 3, notes)
-    return replace(table, headings={"group": column})
+def _groups_tables(comparison: Comparison) -> Iterator[Table]:
+    """For each column of `--by`, the scores and the gaps of its groups."""
+    metric = comparison.metric
+    for column, stem in file_stems(comparison.groups).items():
+        groups, heading = comparison.groups[column], {"group": column}
+        rows = [
+            {
+                "group": group.value,
+                "study": pool.condition.study,
+                "condition": pool.name,
+                ONE_CLASS: pool.one_class,
+                **_size(pool),
+                "found as signing": _rate(pool, "found_as_signing"),
+                "recall": _rate(pool, "recall"),
+                "accuracy": _rate(pool, "accuracy"),
+                **_with_interval(pool, metric),
+            }
+            for group in groups
+            for pool in group.pools
+        ]
+        notes = [_GROUPS_NOTE, *_too_few_notes(pool for one in groups for pool in one.pools)]
+        table = Table.of(f"by-{stem}", f"Test results by {column}, %", rows, 3, notes)
+        yield replace(table, headings=heading)
 
-
-def _group_gaps_table(name: str, column: str, groups: Sequence[Group], found: Comparison) -> Table:
-    rows = [
-        {
-            "group": group.value,
-            "study": gap.first.condition.study,
-            "gap": gap.name,
-            "signers": str(gap.signers),
-            **_points(gap, "points"),
-        }
-        for group in groups
-        for gap in group.gaps
-    ]
-    notes = ["The p-values are not corrected for the number of groups."] if rows else []
-    title = f"Gaps in {METRIC_NAMES[found.metric]} by {column}"
-    return replace(Table.of(f"{name}-gaps", title, rows, 3, notes), headings={"group": column})
+        rows = [
+            {
+                "group": group.value,
+                "study": gap.first.condition.study,
+                "gap": gap.name,
+                f"{gap.unit}s": str(gap.signers),
+                **_points(gap, "points"),
+            }
+            for group in groups
+            for gap in group.gaps
+        ]
+        notes = ["The p-values are not corrected for the number of groups."] if rows else []
+        title = f"Gaps in {METRIC_NAMES[metric]} by {column}"
+        yield replace(Table.of(f"by-{stem}-gaps", title, rows, 3, notes), headings=heading)
 
 
 def _trials_table(search: Search, number: int) -> Table:
@@ -439,8 +356,20 @@ def _about(pool: Pool) -> dict[str, Cell]:
     return {**names, ONE_CLASS: pool.one_class}
 
 
+def _size(pool: Pool) -> dict[str, Cell]:
+    return {
+        f"{pool.condition.result.unit}s": str(pool.sample.signers),
+        "hours": "0" if pool.empty else hours_text(pool.hours),
+        "signing": "" if pool.empty else percent(pool.rates["signing_share"]),
+    }
+
+
+def _share(pool: Pool, share: float | None) -> Score:
+    return Score(percent(share), pool.caveats)
+
+
 def _rate(pool: Pool, name: str) -> Score:
-    return Score(percent(pool.rates[name]), pool.caveats)
+    return _share(pool, pool.rates[name])
 
 
 def _bounds(interval: Interval | None, scale: float, sign: str = "") -> dict[str, Cell]:
@@ -457,9 +386,11 @@ def _points(gap: Gap, heading: str) -> dict[str, Cell]:
     return {heading: points, **_bounds(gap.points_ci, 1, "+"), "p": p_cell(gap)}
 
 
-def _too_few_notes(unit: str, signers: Iterable[int]) -> list[str]:
-    note = f"An interval needs at least {MIN_SIGNERS} {unit}s; with fewer it is n/a."
-    return [note] if any(count < MIN_SIGNERS for count in signers) else []
+def _too_few_notes(pools: Iterable[Pool]) -> list[str]:
+    units = (pool.condition.result.unit for pool in pools if pool.sample.signers < MIN_SIGNERS)
+    return [
+        f"An interval needs at least {MIN_SIGNERS} {unit}s; with fewer it is n/a." for unit in units
+    ]
 
 
 def describe(comparison: Comparison) -> str:

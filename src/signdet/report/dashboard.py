@@ -16,8 +16,6 @@ from signdet.report.paper import paper_tables
 from signdet.report.table import CAVEATS, Table
 from signdet.runs.run import Run
 
-_GAP_NUMBERS = ("points", "p_value", "detectable")
-
 
 def run_media(run: Run) -> dict[str, Any]:
     """What a job logs beside its metrics: its name in reports, caveats, tables and figures."""
@@ -43,8 +41,6 @@ def log_comparison(comparison: Comparison, project: str | None, group: str | Non
     media = _media(tables, draw_shared(comparison), "")
     for prefix, study in comparison.prefixed("study{}/").items():
         media |= _study_media(study, prefix)
-        if gap := study.main_gap:
-            media |= {f"{prefix}{key}": getattr(gap, key) for key in _GAP_NUMBERS}
     media |= {"answer": " ".join(summary["answers"])}
     media |= {key: [_without_gains(gap) for gap in summary[key]] for key in ("gaps", "baseline")}
     try:

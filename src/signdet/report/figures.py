@@ -6,12 +6,13 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from signdet.analysis.comparison import Comparison
-from signdet.analysis.conditions import Condition, Pool, RecordingScore
-from signdet.analysis.gaps import Gap, overlap_series
+from signdet.analysis.conditions import Condition, Pool, Replicate
+from signdet.analysis.gaps import Gap
 from signdet.analysis.studies import Study
 from signdet.core.recordings import stretches_of
 from signdet.core.text import Footnotes, marked, percent
@@ -28,16 +29,18 @@ _LINE = 0.125  # inches, for a name
 Captioned = tuple[Figure, str]
 
 
+@styled()
 def draw(study: Study) -> dict[str, Captioned]:
     """Every figure of the study by its name, such as `venn-2`."""
+    worst = study.worst_recordings
     by_kind = {
         "accuracy": [_accuracy(study)],
-        "overlap": [_overlap(study, levels) for levels in overlap_series(study.conditions)],
-        "learning": [_learning(study, curve) for curve in study.learning_curves],
+        "overlap": [_overlap(study, levels) for levels in study.curves("overlap")],
+        "learning": [_learning(study, curve) for curve in study.curves("train_signers")],
         "venn": [_venn(study, condition) for condition in study.conditions],
         "signers": [_signers(study)],
-        "calibration": [_calibration(study)] if study.worst_recordings else [],
-        "timeline": [_timeline(score) for score in study.worst_recordings[:_TIMELINES]],
+        "calibration": [_calibration(study)] if worst else [],
+        "timeline": [_timeline(one["pool"], one["recording"]) for one in worst[:_TIMELINES]],
     }
     return {
         f"{kind}-{number}": figure
@@ -46,14 +49,12 @@ def draw(study: Study) -> dict[str, Captioned]:
     }
 
 
-def draw_shared(comparison: Comparison) -> dict[str, Captioned]:
-    """The figure that is about all studies, if any has a gap."""
-    return {"gaps-1": _gaps(comparison)} if comparison.main_gaps else {}
-
-
 @styled()
-def _gaps(comparison: Comparison) -> Captioned:
+def draw_shared(comparison: Comparison) -> dict[str, Captioned]:
+    """The figure of all studies' gaps, if any has one."""
     gaps, footnotes = comparison.main_gaps, Footnotes()
+    if not gaps:
+        return {}
     figure, axes = canvas(5.6, 1)
     top, room = 0.0, max(_LINES_OF_GAINS // len(gaps), 8)
     gains = [0, *(gain for _, gap in gaps for gain in gap.gains.values())]
@@ -75,10 +76,11 @@ def _gaps(comparison: Comparison) -> Captioned:
     figure.set_figheight(0.5 + _LINE * top)
     add_footnotes(figure, footnotes.lines)
     unit = gaps[0][1].unit
-    return figure, (
+    caption = (
         "The diamond is the gap by time, with its 95 % interval. The ring is the average "
         f"{unit}'s gap, which p tests. A dot is the gain or loss of one {unit} in both tests."
     )
+    return {"gaps-1": (figure, caption)}
 
 
 def _gains(axes: Axes, gap: Gap, top: float, room: int, middle: float) -> float:
@@ -114,11 +116,10 @@ def _percent(share: float | None) -> float:
     return np.nan if share is None else 100 * share
 
 
-def _label(pool: Pool, footnotes: Footnotes, *notes: str) -> str:
-    parts = [footnotes.mark(pool.name, pool.caveats)]
-    if pool.one_class:
-        parts.append(f"one class: {pool.one_class}")
-    return fill("; ".join([*parts, *notes]), 30)
+def _label(pool: Pool, footnotes: Footnotes, note: str = "") -> str:
+    lacking = pool.one_class and f"one class: {pool.one_class}"
+    parts = [footnotes.mark(pool.name, pool.caveats), lacking, note]
+    return fill("; ".join(filter(None, parts)), 30)
 
 
 def _name_rows(axes: Axes, labels: Sequence[str], metric: Metric) -> None:
@@ -127,11 +128,9 @@ def _name_rows(axes: Axes, labels: Sequence[str], metric: Metric) -> None:
     axes.grid(axis="x", alpha=0.3)
 
 
-@styled()
 def _accuracy(study: Study) -> Captioned:
-    pools = [pool for pool in study.scored if pool.partition != "dev"]
-    metric, footnotes = study.metric, Footnotes()
-    labels = [_label(pool, footnotes, *pool.time_notes) for pool in pools]
+    pools, metric, footnotes = study.tests, study.metric, Footnotes()
+    labels = [_label(pool, footnotes, pool.time_note) for pool in pools]
     lines = max((len(label.splitlines()) for label in labels), default=1)
     figure, axes = canvas(5.2, 1 + 0.17 * max(lines, 2) * len(pools))
     for y, pool in enumerate(pools):
@@ -150,24 +149,21 @@ def _accuracy(study: Study) -> Captioned:
     )
 
 
-def _overlap(study: Study, levels: list[Condition]) -> Captioned:
+def _overlap(study: Study, levels: dict[Pool, float]) -> Captioned:
     label = f"share of test {study.result.unit}s also in training"
-    figure = _curve(study, {level: level.overlap for level in levels}, "against overlap", label)
+    figure = _curve(study, levels, "against overlap", label)
     return figure, "Test set, dev set and training hours are fixed. Bars are 95 % intervals."
 
 
-def _learning(study: Study, curve: list[Condition]) -> Captioned:
-    sizes = {condition: condition.trained_on("signers") for condition in curve}
-    figure = _curve(study, sizes, f"on {curve[-1].name}", f"{study.result.unit}s in training")
+def _learning(study: Study, sizes: dict[Pool, float]) -> Captioned:
+    *_, largest = sizes
+    figure = _curve(study, sizes, f"on {largest.name}", f"{study.result.unit}s in training")
     figure.axes[0].locator_params("x", integer=True)
     return figure, "The learning curve. Dev and test are fixed. Bars are 95 % intervals."
 
 
-@styled()
-def _curve(study: Study, places: dict[Condition, float], what: str, label: str) -> Figure:
-    pools = [pool for condition in places if not (pool := condition.pool()).empty]
-    metric, footnotes = study.metric, Footnotes()
-    xs = [places[pool.condition] for pool in pools]
+def _curve(study: Study, places: dict[Pool, float], what: str, label: str) -> Figure:
+    pools, xs, metric, footnotes = list(places), list(places.values()), study.metric, Footnotes()
     scores = [_percent(pool.rates[metric]) for pool in pools]
     figure, axes = canvas(5.2, 3)
     axes.plot(xs, scores, "o-", color=COLOURS[0])
@@ -192,9 +188,8 @@ def _venn(study: Study, condition: Condition) -> Captioned:
     return figure, f"The {result.unit}s in each partition of {name}."
 
 
-@styled()
 def _signers(study: Study) -> Captioned:
-    pools, unit = [pool for pool in study.scored if pool.partition == "test"], study.result.unit
+    pools, unit = study.whole_tests, study.result.unit
     scores = [{who: 100 * right for who, _, right in pool.signer_accuracies()} for pool in pools]
     everyone = sorted({who for own in scores for who in own})
     everyone.sort(key=lambda who: min(own.get(who, 100) for own in scores))
@@ -211,15 +206,14 @@ def _signers(study: Study) -> Captioned:
     return figure, f"Test accuracy in each condition, with the worst {unit} first."
 
 
-@styled()
 def _calibration(study: Study) -> Captioned:
     figure, axes = canvas(5.2, 3)
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     footnotes, styles = Footnotes(), _styles()
-    for pool in study.scored:
-        if pool.partition == "test" and pool.errors:
-            points = [(one["probability"], one["signing_share"]) for one in pool.errors.calibration]
-            axes.plot(*np.transpose(points), label=_label(pool, footnotes), **next(styles))
+    for pool in study.whole_tests:
+        if pool.errors:
+            bins, label = pd.DataFrame(pool.errors["calibration"]), _label(pool, footnotes)
+            axes.plot(bins["probability"], bins["signing_share"], label=label, **next(styles))
     axes.set(xlabel="probability", ylabel="share of signing", title=_title(study, "Calibration"))
     _add_legend(figure, footnotes)
     return figure, "On the grey line, a probability is the share of such time that is signing."
@@ -235,11 +229,14 @@ def _add_legend(figure: Figure, footnotes: Footnotes) -> None:
     add_footnotes(figure, footnotes.lines)
 
 
-def _timeline(score: RecordingScore) -> Captioned:
-    run, name = score.median_run, score.recording.id
-    decisions = next(one for one in run.decisions("test") if one.recording.id == name)
+def _timeline(pool: Pool, name: str) -> Captioned:
+    """From the run that did neither best nor worst on it."""
+    tests = pool.outcomes.xs(name, level="recording").droplevel("signer")
+    ranked = (tests["wrong"] / tests["seconds"]).sort_values(kind="stable").index
+    key = Replicate(*ranked[(len(ranked) - 1) // 2])
+    run, (decisions,) = pool.condition.runs[key], pool.condition.decisions(key, [name], "test")
     figure = recording_figure(decisions, run.result.synthetic, run.result.caveats.get("test", ()))
-    return figure, f"{score.pool.name}: recording {name}, with seed {run.result.seed}."
+    return figure, f"{pool.name}: recording {name}, with seed {run.result.seed}."
 
 
 def recording_figure(decisions: Decisions, synthetic: bool, caveats: Sequence[str]) -> Figure:

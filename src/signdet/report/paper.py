@@ -63,28 +63,29 @@ def _paper_table(name: str, studies: Sequence[Study]) -> Table:
     gaps = [{_sides(gap): gap for gap in study.gaps if not gap.reason} for study in studies]
     columns = list(dict.fromkeys(column for own in tests for column in own))
     titles = {column: _heading(column, columns) for column in columns}
-    pairs = sorted({pair for own in gaps for pair in own}, key=lambda p: _places(p, columns))
+    pairs = list(dict.fromkeys(pair for own in gaps for pair in own))
 
     rows: list[dict[str, Cell]] = [{"Model": _model(study)} for study in studies]
     notes, headings = _notes(studies, [pool for own in tests for pool in own.values()]), {}
     cells = defaultdict(list)  # by what must be said about their time
-    for place, (column, title) in enumerate(titles.items()):
+    for column, title in titles.items():
         pools = [own.get(column) for own in tests]
         for row, pool in zip(rows, pools, strict=True):
             row[title] = _cell(pool, metric)
             row[f"{title}: {result.unit}s"] = str(pool.sample.signers) if pool else UNDEFINED
             if pool:
-                cells[" and ".join(pool.time_notes)].append(f"{row['Model']} ({title})")
+                cells[pool.time_note].append(f"{row['Model']} ({title})")
         signers = _range(pool.sample.signers for pool in pools if pool)
         headings[title] = f"{title}, {signers} {result.unit}{'' if signers == '1' else 's'}"
         headings[f"{title}: {result.unit}s"] = ""
-        # A gap follows the later of its two columns.
-        for pair in (pair for pair in pairs if _places(pair, columns)[0] == place):
-            number = f" {pairs.index(pair) + 1}" if len(pairs) > 1 else ""
-            for row, own in zip(rows, gaps, strict=True):
-                row[f"Gap{number}"], row[f"p{number}"] = _gap_cells(own.get(pair))
-                if pair in own:
-                    notes += _gap_notes(f"Gap{number}", own[pair], *(titles[c] for c in pair))
+    for place, pair in enumerate(pairs, start=1):
+        number = f" {place}" if len(pairs) > 1 else ""
+        for row, own in zip(rows, gaps, strict=True):
+            row[f"Gap{number}"] = row[f"p{number}"] = UNDEFINED
+            if gap := own.get(pair):
+                row[f"Gap{number}"] = Score(gap_text(gap), gap.caveats)
+                row[f"p{number}"] = p_cell(gap)
+                notes += _gap_notes(f"Gap{number}", gap, *(titles[column] for column in pair))
     if pairs:
         notes.append(f"p is from a test of no gap, in which every {result.unit} weighs the same.")
     for note in filter(None, cells):
@@ -103,17 +104,9 @@ def _sides(gap: Gap) -> tuple[_Column, ...]:
     return tuple(_column(pool.condition, pool.partition) for pool in (gap.first, gap.second))
 
 
-def _places(pair: Sequence[_Column], columns: Sequence[_Column]) -> list[int]:
-    return sorted(map(columns.index, pair), reverse=True)
-
-
 def _range(counts: Iterable[int]) -> str:
     low, *others = sorted(set(counts))
     return f"{low} to {others[-1]}" if others else str(low)
-
-
-def _gap_cells(gap: Gap | None) -> tuple[Cell, Cell]:
-    return (Score(gap_text(gap), gap.caveats), p_cell(gap)) if gap else (UNDEFINED, UNDEFINED)
 
 
 def gap_text(gap: Gap) -> str:
@@ -138,9 +131,8 @@ def _model(study: Study) -> str:
 
 def _test_sets(study: Study) -> dict[_Column, Pool]:
     pools: dict[_Column, Pool] = {}
-    for pool in study.scored:
-        if pool.partition != "dev":
-            pools.setdefault(_column(pool.condition, pool.partition), pool)
+    for pool in study.tests:
+        pools.setdefault(_column(pool.condition, pool.partition), pool)
     return pools
 
 

@@ -12,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Circle
 
 from signdet.core.errors import SigndetError
@@ -60,6 +61,14 @@ class _NotebookFigure(Figure):
 def canvas(width: float, height: float) -> tuple[Figure, Axes]:
     figure = _NotebookFigure((width, height), layout="constrained")
     return figure, figure.add_subplot()
+
+
+@styled()
+def laid_out(figure: Figure) -> Figure:
+    """For good. A figure that keeps its layout engine is drawn twice for each file."""
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
+    return figure
 
 
 @styled()

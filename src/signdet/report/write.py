@@ -13,7 +13,7 @@ from signdet.analysis.comparison import Comparison, to_json
 from signdet.report.contents import shared_tables, study_tables
 from signdet.report.figures import Captioned, draw, draw_shared
 from signdet.report.paper import paper_latex, paper_tables
-from signdet.report.plots import render
+from signdet.report.plots import laid_out, render
 from signdet.report.table import Table, to_latex, write_csv
 from signdet.system.files import write_json, write_text
 from signdet.system.outputs import Outputs, Writer
@@ -34,8 +34,7 @@ def write_files(comparison: Comparison, page: Path, figure_kind: str, outputs: O
         """Returns them for the page, by their kind."""
         pictures = defaultdict(list)
         for name, (figure, caption) in figures.items():
-            svg = render(figure, "svg")
-            figure.set_layout_engine("none")  # it is laid out now, which takes half of the time
+            svg = render(laid_out(figure), "svg")
             data = svg if figure_kind == "svg" else render(figure, figure_kind)
             writers[folder / f"{prefix}{name}.{figure_kind}"] = partial(Path.write_bytes, data=data)
             # The page takes it without its XML header. matplotlib has escaped the text in it.
