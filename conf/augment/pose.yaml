@@ -8,4 +8,5 @@ drop_hand: 0.1  # the chance that one hand is missing
 shift: 0  # the standard deviation of the person's place, in shoulder widths
 cut_off: 0  # the chance that the picture's edge hides the lower points
 flicker: 0  # the chance that the hands are lost again and again
+drop_arm: 0  # the chance that the arm which is lower is missing, with its hand
 drop_hands: 0  # the chance that both hands are missing

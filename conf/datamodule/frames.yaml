@@ -9,7 +9,7 @@ frame_dropout: 0
 min_steps: 100
 max_steps: null  # an epoch ends after this many batches; null sets no limit
 balance_classes: false  # weigh signing and the rest alike, by the training set
-# Draw windows by the column `kind` and by person, each by the root of their time. {} does just that,
-# and {gesture: 2} doubles one kind's weight. null takes every frame once.
+# {} draws each person's windows by the root of their time, and joins clips of one `kind`.
+# {gesture: 2} also doubles that kind's weight. null takes every frame once.
 kind_weights: null
 num_workers: 0

@@ -8,8 +8,8 @@ defaults:
 model:
   _target_: signdet.models.pose_tcn.PoseTCN
   channels: 48
-  dilations: [1, 2, 4, 1]  # a layer for each; it sees twice their sum in frames
-  dropout: 0
+  dilations: null  # a layer for each, in frames; null widens [1, 2, 1] to fit the look-ahead
+  dropout: 0.1
   look_ahead: 0.32  # seconds, from 0 to 1; a stream answers this much later
   context: 4  # seconds that it sums up before a frame, and in whole files after it too
   fps: ${oc.select:features.fps,null}  # of its input; null takes the usual rate in train
@@ -20,6 +20,7 @@ optimizer:
 datamodule:
   window: 150
   batch_size: 10
+  min_steps: 150
   kind_weights: {}
 trainer:
-  max_epochs: 4
+  max_epochs: 2

@@ -83,3 +83,38 @@ def test_a_dropped_hand_is_missing_and_the_stored_points_are_untouched():
     missing = {tuple(np.isnan(points).all(axis=(0, 2)).nonzero()[0]) for points in dropped}
     assert missing == {(3,), (4,)}
     np.testing.assert_array_equal(clip.points, clip_of().points)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("names", "heights", "hidden"),
+    [
+        (NAMES, [-1, 0.4, 1.5, 0.4, 1.5], [2, 4]),
+        (NAMES, [2, 2, 2, 3, 3], [3, 4]),  # never all
+        (("body/left_shoulder", *NAMES[1:]), [5, 5.4, 6.5, 5.4, 5.4], [2]),
+    ],
+)
+def test_an_edge_hides_what_is_far_below_the_shoulders(seed, names, heights, hidden):
+    clip = clip_of(names=names)
+    clip.points[..., 1] = heights
+
+    missing = np.isnan(changed(clip, seed, cut_off=1).points)
+
+    assert missing[:, hidden].all() and not np.delete(missing, hidden, axis=1).any()
+
+
+def test_the_arm_that_is_dropped_is_the_lower_one():
+    clip = clip_of()
+    clip.points[:, [2, 4], 1] += 3
+
+    assert np.isnan(changed(clip, drop_arm=1).points[0, :, 0]).nonzero()[0].tolist() == [2, 4]
+
+
+def test_a_flickering_hand_is_lost_whole_and_comes_back():
+    clip = clip_of(400, (*NAMES, "left_hand/4", "right_hand/4"))
+
+    missing = np.isnan(changed(clip, 1, flicker=1).points[..., 0])
+
+    assert not missing[:, :3].any() and np.array_equal(missing[:, 3:5], missing[:, 5:])
+    assert 0 < missing[:, 3].mean() < 0.5 and (missing[:, 3] != missing[:, 4]).any()
+    assert np.isnan(changed(clip, drop_hands=1).points[:, 3:]).all()

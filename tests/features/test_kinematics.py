@@ -119,3 +119,45 @@ def test_time_with_nobody_is_counted_in_rows():
 def test_points_without_two_sides_are_refused(points):
     with pytest.raises(SigndetError, match=r"Change features\.points"):
         rows(skeleton(), points=points)
+
+
+# The columns of a side with handshapes: 18 for the arm, then the fingers' x and y, and the spans.
+TIP_X, SPANS, LOG_SIZE, IS_FOUND = 18, slice(32, 49), 74, slice(75, 78)
+
+
+def with_hand(size=0.2, height=0.0):
+    """The left palm is a triangle whose length is 0.8 and whose width is 0.6 of `size`."""
+    frames = skeleton(2, 12.5)
+    frames[:, LEFT_HAND, :2] = 350, 200 + 100 * height
+    for point, offset in {5: (-0.3, -0.8), 17: (0.3, -0.8), 4: (0.9, 0)}.items():
+        frames[:, 95 + point, :2] += 100 * size * np.array(offset)
+    return frames
+
+
+def handshapes(frames):
+    (block,) = extracted(frames, 12.5, fps=12.5, handshape=True).blocks
+    return block.values.reshape(len(frames), 2, -1)[:, LEFT]
+
+
+@pytest.mark.parametrize("size", [0.18, 0.58])
+def test_a_hand_is_described_in_its_own_size(size):
+    values, unit = np.sinh(handshapes(with_hand(size))[5]), size + 0.02
+
+    assert values[TIP_X] == pytest.approx(0.9 * size / unit, abs=1e-4)
+    assert values[SPANS][-1] == pytest.approx(2 * 0.6 * size / unit - 1.4, abs=1e-4)  # knuckles
+    assert values[LOG_SIZE] == pytest.approx(2 * np.log(unit / 0.3), abs=1e-4)
+
+
+@pytest.mark.parametrize(("height", "is_same"), [(1.2, False), (1.4, True)])
+def test_it_makes_no_difference_whether_a_lowered_hand_has_points(height, is_same):
+    frames = with_hand(height=height)
+    without = frames.copy()
+    without[:, LEFT_HAND, 2] = 0
+
+    assert np.array_equal(handshapes(frames), handshapes(without)) == is_same
+    assert handshapes(without)[0, IS_FOUND].tolist() == [1, 1, 0]
+
+
+def test_a_hand_without_its_palm_is_refused():
+    with pytest.raises(SigndetError, match="points 0, 5 and 17"):
+        rows(skeleton(), points=["left_hand/0", "right_hand/0"], handshape=True)

@@ -153,9 +153,9 @@ def test_a_stream_takes_uneven_frames_of_any_form_and_keeps_nothing_growing(dete
         outputs.append([stream(form(frames[number]), number / 100) for number in numbers])
 
     assert outputs[0] == outputs[1] == outputs[2]
-    size = len(pickle.dumps(vars(stream)))
+    size = len(pickle.dumps({**vars(stream), "_network": None}))
     assert [stream(None, 5 + n) for n in range(50)] == [0] * 50
-    assert len(pickle.dumps(vars(stream))) <= size
+    assert len(pickle.dumps({**vars(stream), "_network": None})) <= size
     with pytest.raises(SigndetError, match="in order"):
         stream(None, 1)
     with pytest.raises(SigndetError, match=r"shape \(17, 2\)"):

@@ -13,7 +13,9 @@ BRIEF_TCN += ("dataset.regulars=0", "dataset.visitors=5", "dataset.seconds=4")
 
 def network(**settings):
     torch.manual_seed(0)
-    return with_defaults(pose_tcn.PoseTCN, "model=pose_tcn")(12, **{"fps": 25, **settings}).eval()
+    return with_defaults(pose_tcn.PoseTCN, "model=pose_tcn")(
+        12, **{"fps": 25, "dilations": [1, 2, 4, 1], **settings}
+    ).eval()
 
 
 @pytest.mark.parametrize(("seconds", "frames"), [(0, 0), (0.1, 2), (0.32, 8), (1, 25)])
@@ -75,7 +77,9 @@ def test_a_trained_one_looks_ahead_as_many_seconds_at_any_rate(features, fps, fr
 
 
 def test_a_rate_at_which_it_cannot_look_that_far_is_refused(signdet):
-    message = signdet.fails("train", *BRIEF_TCN, "features=flow", "dataset.fps=60")
+    message = signdet.fails(
+        "train", *BRIEF_TCN, "features=flow", "dataset.fps=60", "model.dilations=[1,2,4,1]"
+    )
 
     assert "19 frames at 60 fps" in message and "model.dilations" in message
 

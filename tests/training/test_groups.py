@@ -440,8 +440,8 @@ def test_one_device_is_one_process_and_several_are_spawned(options, processes):
         (f"{LIGHTNINGS}.LearningRateFinder", "search=optuna"),
         (f"{LIGHTNINGS}.EarlyStopping {MINE}.monitor=val_loss", "never logged"),
         (
-            "model=pose_tcn model.look_ahead=1 features.fps=25",
-            "25 frames at 25 fps, but the network reaches only 16",
+            "model=pose_tcn model.look_ahead=1 model.dilations=[1,2]",
+            "12 frames at 12.5 fps, but the network reaches only 6",
         ),
         ("model=vgg_rnn datamodule=frames", "Add datamodule=segments"),
         ("model=pose_tcn features=vgg", "Add augment=none"),

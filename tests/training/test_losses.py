@@ -38,3 +38,11 @@ def test_a_segments_loss_is_that_of_its_class():
     assert CrossEntropy()(found.log(), targets).neg().exp().tolist() == pytest.approx([0.5, 0.2])
     expected = [-(0.5**2) * math.log(0.5), -(0.8**2) * math.log(0.2)]
     assert Focal(2)(found.log(), targets).tolist() == pytest.approx(expected)
+
+
+def test_an_offset_moves_the_best_logit_down_by_as_much():
+    logits = torch.full((2,), -1.2, requires_grad=True)
+
+    CrossEntropy(offset=1.2)(logits, torch.tensor([0.0, 1.0])).sum().backward()
+
+    assert logits.grad.sum() == 0  # half are signing, whose best logit would be 0

@@ -11,13 +11,15 @@ from annotated_types import Interval
 from signdet.core.errors import SigndetError
 from signdet.core.validation import Share
 from signdet.features.base import Clip
+from signdet.poses.skeleton import SHOULDERS
 
 Spread = Annotated[float, Interval(ge=0, le=0.9)]
 # OpenPose's face points: the ranges whose order a mirror reverses, and the eyes' pairs.
 _FACE_ARCS = ((0, 16), (17, 26), (31, 35), (48, 54), (55, 59), (60, 64), (65, 67), (68, 69))
 _FACE_EYES = {36: 45, 37: 44, 38: 43, 39: 42, 40: 47, 41: 46}
-_EDGE = (0.9, 2.2)  # of the picture, in shoulder widths below the highest point
-_MOST_LOST = 0.4  # the share of the frames in which a flickering hand is lost
+_EDGE = (0.5, 1.4)  # the picture's lower edge, in shoulder widths below the shoulders
+_ALWAYS_SHOWN = 0.4  # the highest share of the points, so that the label still holds
+_MOST_FLICKER = 0.4  # the largest share of the frames in which a flickering hand is lost
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class PoseAugmentation:
     shift: Spread = 0  # the standard deviation of the whole person's place, in shoulder widths
     cut_off: Share = 0  # the chance that the picture's edge hides the lower points
     flicker: Share = 0  # the chance that the hands are lost again and again
+    drop_arm: Share = 0  # the chance that the lower arm of the two is missing, with its hand
     drop_hands: Share = 0  # the chance that both hands are missing throughout
 
     def __call__(self, clip: Clip, random: np.random.Generator) -> Clip:
@@ -43,37 +46,46 @@ class PoseAugmentation:
         if random.random() < self.mirror:
             points, matrix = points[:, order], np.diag([-1, 1]) @ matrix
         points = (points.reshape(-1, 2) @ matrix.astype(np.float32)).reshape(points.shape)
-        hands = _hands(clip.names)
         if random.random() < self.drop_hand:
-            points[:, random.choice(hands)] = np.nan
+            points[:, random.choice(_sides(clip.names, "_hand/"))] = np.nan
         if self.shift:
             points += random.normal(0, self.shift, 2).astype(np.float32)
-        if self.cut_off and random.random() < self.cut_off:
-            _cut_off(points, hands, random)
-        if self.flicker and random.random() < self.flicker:
-            length, share = random.integers(1, 5), random.uniform(0, _MOST_LOST)
-            lost = random.random((len(points) // length + 1, 2)) < share
-            points[lost.repeat(length, axis=0)[: len(points)] @ hands] = np.nan
-        if self.drop_hands and random.random() < self.drop_hands:
-            points[:, hands.any(axis=0)] = np.nan
+        self._lose_points(points, clip.names, random)
         return replace(clip, points=points)
 
+    def _lose_points(
+        self, points: np.ndarray, names: tuple[str, ...], random: np.random.Generator
+    ) -> None:
+        """As an estimator loses them in ordinary video. A chance of 0 draws no number."""
+        hands = _sides(names, "_hand/")
+        if self.cut_off and random.random() < self.cut_off:
+            points[_below_edge(points[..., 1], names, random.uniform(*_EDGE))] = np.nan
+        if self.flicker and random.random() < self.flicker:
+            length, share = random.integers(1, 5), random.uniform(0, _MOST_FLICKER)
+            lost = random.random((len(points) // length + 1, 2)) < share
+            points[lost.repeat(length, axis=0)[: len(points)] @ hands] = np.nan
+        if self.drop_arm and random.random() < self.drop_arm:
+            heights = np.nan_to_num(points[..., 1], nan=np.fmax.reduce(points[..., 1], axis=None))
+            points[:, max(_sides(names, "_"), key=lambda arm: heights[:, arm].sum())] = np.nan
+        if self.drop_hands and random.random() < self.drop_hands:
+            points[:, hands.any(axis=0)] = np.nan
 
-def _cut_off(points: np.ndarray, hands: np.ndarray, random: np.random.Generator) -> None:
-    """Hide what lies below an edge. A hand is lost whole, once its middle is below it."""
-    heights = points[..., 1].copy()
-    edge = np.fmin.reduce(heights, axis=None) + random.uniform(*_EDGE)
-    for hand in filter(np.any, hands):
+
+def _below_edge(heights: np.ndarray, names: tuple[str, ...], edge: float) -> np.ndarray:
+    """The points that the picture's edge hides. A hand goes whole, once its middle is below it."""
+    if SHOULDERS[0] in names:  # kinematics lack them, but are measured from them already
+        heights = heights - heights[:, [names.index(SHOULDERS[0])]]
+    heights = heights.copy()
+    for hand in filter(np.any, _sides(names, "_hand/")):
         heights[:, hand] = heights[:, hand].mean(axis=1, keepdims=True)
-    points[heights > edge] = np.nan
+    found = heights[~np.isnan(heights)]
+    return heights > max(edge, np.quantile(found, _ALWAYS_SHOWN) if found.size else edge)
 
 
 @cache
-def _hands(names: tuple[str, ...]) -> np.ndarray:
-    """For the left and the right hand, whether each point belongs to it."""
-    return np.array(
-        [[name.startswith(f"{side}_hand/") for name in names] for side in ("left", "right")]
-    )
+def _sides(names: tuple[str, ...], ending: str) -> np.ndarray:
+    """For left and right, whether each point's name has that word followed by `ending`."""
+    return np.array([[side + ending in name for name in names] for side in ("left", "right")])
 
 
 def at_tempo(clip: Clip, tempo: float) -> Clip:

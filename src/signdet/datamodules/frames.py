@@ -1,7 +1,6 @@
 """Frame sequences: windows or whole recordings to train on, whole recordings to score."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, pairwise
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 from annotated_types import Interval, Len
 
-from signdet.core.errors import SigndetError, some
+from signdet.core.errors import SigndetError
 from signdet.core.recordings import SIGNING, UNLABELLED
 from signdet.core.timeline import (
     frames_in,
@@ -29,6 +28,7 @@ from signdet.datamodules.base import (
     balanced_weights,
     shuffled_batches,
 )
+from signdet.datamodules.sampling import KindSampler
 from signdet.features.base import Clip
 from signdet.features.kinematics import Kinematics
 from signdet.features.own import checked_values
@@ -119,59 +119,21 @@ class FrameDataModule(DataModule):
         return self._pieces("train", labelled_only=True)
 
     @cached_property
-    def _shares(self) -> np.ndarray:
-        """Each training piece's share of the frames that are drawn.
-
-        A kind's share grows with the root of its time, and so does a person's within the kind.
-        """
-        recordings = [self.recordings[piece.recording] for piece in self._training_pieces]
-        keys = [(one.columns.get("kind", ""), one.signer or one.id) for one in recordings]
-        frames = [piece.frames for piece in self._training_pieces]
-        of_person, of_kind, roots = Counter(), Counter(), Counter()
-        for key, own in zip(keys, frames, strict=True):
-            of_person[key] += own
-            of_kind[key[0]] += own
-        for (kind, _), own in of_person.items():
-            roots[kind] += own**0.5
-        weights = self.kind_weights or {}
-        if unknown := weights.keys() - {r.columns.get("kind") for r in self.recordings.values()}:
-            raise SigndetError(
-                f"datamodule.kind_weights names {some(sorted(unknown))}, which no recording has in "
-                "its column kind. Correct it or leave it out."
-            )
-        scale = {kind: weights.get(kind, 1) * of_kind[kind] ** 0.5 / roots[kind] for kind in roots}
-        shares = np.array([scale[key[0]] / of_person[key] ** 0.5 for key in keys]) * frames
-        return shares / shares.sum()
-
-    def _drawn_rows(self, random: np.random.Generator) -> list[list[Piece]]:
-        """As many frames as the training set has, drawn by `_shares`."""
-        pieces = self._training_pieces
-        frames = np.array([piece.frames for piece in pieces])
-        lengths = frames if self.window is None else np.minimum(frames, self.window)
-        chances = self._shares / lengths
-        chances /= chances.sum()
-        if self.window is None:
-            return [[pieces[index]] for index in random.choice(len(pieces), len(pieces), p=chances)]
-        rows, drawn = math.ceil(frames.sum() / self.window), []
-        while sum(piece.frames for piece in drawn) < rows * self.window:
-            chosen = random.choice(len(pieces), rows, p=chances)
-            # A window may be drawn beyond an end and is then moved in, so that ends are not rare.
-            starts = random.uniform(0, frames[chosen]) - lengths[chosen] / 2
-            starts = starts.clip(0, (frames - lengths)[chosen]).round().astype(int)
-            for index, start in zip(chosen.tolist(), starts.tolist(), strict=True):
-                first = pieces[index].first + start
-                drawn.append(Piece(pieces[index].recording, first, first + int(lengths[index])))
-        return _joined(drawn, self.window, random)[:rows]
+    def _sampler(self) -> KindSampler:
+        return KindSampler(self._training_pieces, self.recordings, self.kind_weights or {})
 
     def training_pass(self, random: np.random.Generator) -> list[list[Piece]]:
         rows = [[piece] for piece in self._training_pieces]
-        if self.kind_weights is not None:
-            rows = self._drawn_rows(random)
+        if self.kind_weights is not None and self.window is None:
+            rows = [[piece] for piece in self._sampler.whole(random)]
+        elif self.kind_weights is not None and self.window is not None:
+            count = math.ceil(sum(piece.frames for piece in self._training_pieces) / self.window)
+            rows = _joined(self._sampler.windows(count, self.window, random), self.window)[:count]
         elif self.window is not None:
             long = [piece for piece in self._training_pieces if piece.frames >= self.window]
             short = [piece for piece in self._training_pieces if piece.frames < self.window]
             rows = [[w] for piece in long for w in _windows(piece, self.window, random)]
-            rows += _joined(short, self.window, random)
+            rows += _joined([short[n] for n in random.permutation(len(short))], self.window)
         batches = [list(chain(*batch)) for batch in shuffled_batches(rows, self.batch_size, random)]
         if not self.frame_dropout and self._augmentation is None:
             return batches
@@ -283,16 +245,15 @@ def _windows(piece: Piece, window: int, random: np.random.Generator) -> list[Pie
     return [Piece(piece.recording, first, first + window) for first in firsts]
 
 
-def _joined(pieces: Sequence[Piece], window: int, random: np.random.Generator) -> list[list[Piece]]:
-    """Join short pieces end to end, in random order, and cut them into windows.
+def _joined(pieces: Sequence[Piece], window: int) -> list[list[Piece]]:
+    """Join short pieces end to end, and cut them into windows.
 
     A model that saw each clip from its start would learn when signing usually begins in a clip,
     and fail on a conversation.
     """
     rows: list[list[Piece]] = []
     room = 0
-    for index in random.permutation(len(pieces)):
-        name, first, stop = pieces[index][:3]
+    for name, first, stop, *_ in pieces:
         while first < stop:
             if room == 0:
                 rows.append([])

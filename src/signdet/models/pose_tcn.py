@@ -1,5 +1,6 @@
 """A temporal convolutional network: residual, dilated convolutions over a few seconds."""
 
+import math
 from copy import copy
 from dataclasses import replace
 from typing import Annotated
@@ -16,6 +17,7 @@ from signdet.models.base import FrameModel, InputDropout
 from signdet.system.parts import Part
 
 _SLICE_FRAMES = 2**15  # over all recordings of a batch
+_SHORTEST_REACH = 0.32  # seconds
 _NO_POINTS = -10.0  # the logit where all the rows in view are zeros
 _IDLE_WEIGHT = 3.0  # of an empty frame in the context's mean, so that a glimpse counts for little
 
@@ -139,16 +141,19 @@ class PoseTCN(FrameModel):
         return logits.masked_fill(in_view == 0, _NO_POINTS), torch.cat(after)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        state, logits = self.initial_state(len(features)), []
-        features = functional.pad(features, (0, 0, 0, self.delay))
+        # Half of the training steps take a stream's view, so that the same weights serve both.
+        is_live = self.training and self.context and torch.rand(()) < 0.5
+        model = self.for_streams() if is_live else self
+        state, logits = model.initial_state(len(features)), []
+        features = functional.pad(features, (0, 0, 0, model.delay))
         for part in features.split(max(1, _SLICE_FRAMES // len(features)), dim=1):
-            own, state = self.advance(part, state)
+            own, state = model.advance(part, state)
             logits.append(own)
-        return torch.cat(logits, dim=1)[:, self.delay :]
+        return torch.cat(logits, dim=1)[:, model.delay :]
 
 
 def at_frame_rate(model: Part, fps: float | None) -> Part:
-    """A pose-TCN's settings for training, with `fps` filled in if its features have no fixed rate.
+    """A pose-TCN's settings for training, with `fps` and `dilations` filled in if they are null.
 
     Any other model is returned as it is.
     """
@@ -157,6 +162,11 @@ def at_frame_rate(model: Part, fps: float | None) -> Part:
         return model
     if model.arguments.get("fps", 0) is None:
         model = replace(model, arguments={**model.arguments, "fps": fps})
+    if model.arguments.get("dilations", 0) is None:
+        model = replace(model, arguments={**model.arguments, "dilations": [1]})
+        model.check("input_size")
+        dilations = _default_dilations(model.arguments["look_ahead"], model.arguments["fps"])
+        model = replace(model, arguments={**model.arguments, "dilations": dilations})
     model.check("input_size")
     own = model.arguments
     if own.keys() >= {"look_ahead", "fps", "dilations"}:  # a subclass may take other settings
@@ -168,6 +178,12 @@ def at_frame_rate(model: Part, fps: float | None) -> Part:
                 "or give larger dilations."
             )
     return model
+
+
+def _default_dilations(look_ahead: float, fps: float) -> list[int]:
+    """They reach at least as far back as ahead, and at least `_SHORTEST_REACH` each way."""
+    step = max(1, math.ceil(_frames(max(look_ahead, _SHORTEST_REACH), fps) / 4))
+    return [step, 2 * step, step]
 
 
 def _frames(seconds: float, fps: float) -> int:

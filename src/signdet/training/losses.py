@@ -12,10 +12,17 @@ from torch import Tensor
 from torch.nn import functional
 
 
+@dataclass(frozen=True)
 class CrossEntropy:
+    """The model learns a logit of signing that is lower by `offset`, for fewer false alarms."""
+
+    offset: Annotated[float, Interval(ge=-10, le=10)] = 0
+
     def __call__(self, logits: Tensor, targets: Tensor) -> Tensor:
         if logits.ndim == 1:
+            logits = logits + self.offset
             return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+        logits = logits + logits.new_tensor([self.offset, 0, 0])
         return functional.cross_entropy(logits, targets.argmax(dim=1), reduction="none")
 
 

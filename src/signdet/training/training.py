@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -37,6 +37,7 @@ from signdet.splits.base import Split
 from signdet.system.parts import Part
 from signdet.training.fit import checked_device, fit
 from signdet.training.loggers import log_epochs, supplied_to
+from signdet.training.muon import with_weight_decay
 from signdet.training.scoring import fitted_temperature, score_partitions
 from signdet.training.task import DetectionTask, Schedule, check_callback, summed_loss
 
@@ -109,7 +110,8 @@ def _check_augmentation(config: TrainConfig) -> None:
 
 def _check_optimizer(config: TrainConfig) -> None:
     try:
-        optimizer = config.optimizer.build(params=[torch.nn.Parameter(torch.zeros(1, 1))])
+        part = with_weight_decay(config.optimizer, 1, False)  # the corpus is not known yet
+        optimizer = part.build(params=[torch.nn.Parameter(torch.zeros(1, 1))])
         if config.scheduler:
             Schedule(config.scheduler, config).build(optimizer, 100)
     except (TypeError, ValueError) as error:
@@ -207,6 +209,9 @@ class Training:
     ) -> "Training":
         """Build all parts, and try them on one batch. `start` is the run that `init_from` names."""
         data = config.datamodule.build(corpus=corpus, split=split, seed=config.seed)
+        seconds = sum(excerpt.end - excerpt.start for excerpt in split.partitions["train"])
+        optimizer = with_weight_decay(config.optimizer, seconds, start is not None)
+        config = replace(config, optimizer=optimizer)
         data.overfit = config.debug == "overfit"
         if config.augment:
             data.use_augmentation(config.augment.build(), extractor)
