@@ -160,4 +160,5 @@ def test_it_makes_no_difference_whether_a_lowered_hand_has_points(height, is_sam
 
 def test_a_hand_without_its_palm_is_refused():
     with pytest.raises(SigndetError, match="points 0, 5 and 17"):
-        rows(skeleton(), points=["left_hand/0", "right_hand/0"], handshape=True)
+        points = [f"{side}_hand/{n}" for side in ("left", "right") for n in (0, 8)]
+        rows(skeleton(), points=points, handshape=True)

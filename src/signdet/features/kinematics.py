@@ -121,7 +121,7 @@ class Kinematics(Extractor):
             hand, palm, ends = _hand_layout(clip.names)
             # Whether a hand that hangs down has points depends on the estimator.
             is_lowered = places[..., palm].imag.min(axis=-1, keepdims=True) > _LOWERED
-            places[is_lowered & hand] = np.nan
+            places[is_lowered & hand] = complex(np.nan, np.nan)
             wrist, index, little = np.split(places[..., palm], 3, axis=-1)
             size = np.hypot(abs((index + little) / 2 - wrist), abs(index - little)) + _SMALLEST_HAND
             tips = (places[..., fingers] - wrist) * (1 / size)
