@@ -13,15 +13,23 @@ import torch
 import signdet as package
 from signdet.corpora.base import Media
 from signdet.poses.pose_file import PoseFile
+from signdet.poses.skeleton import OPENPOSE
 from tests.support.corpora import custom_corpus
-from tests.support.files import skeleton, write_pose
+from tests.support.files import skeleton, write, write_pose
 
 MIRRORED = [0, 1, 5, 6, 7, 2, 3, 4, *range(8, 95), *range(116, 137), *range(95, 116)]
 
 
 def trained(folder, *settings):
+    """Each person signs for another length of time, or the network would learn that length."""
+    root, labels = custom_corpus(folder / "corpus"), "recording,start,end,label\n"
+    for index, name in enumerate("abcdef"):
+        end = 1.6 + 0.4 * index
+        write_pose(root / f"poses/{index}.pose", skeleton(5, 25, [(0.8, end)], x=300 + index))
+        labels += f"{name},0.8,{end},signing\n"
+    write(root / "labels.csv", labels)
     return package.train(
-        *("model=pose_tcn", "dataset=custom", f"dataset.root={custom_corpus(folder / 'corpus')}"),
+        *("model=pose_tcn", "dataset=custom", f"dataset.root={root}"),
         *(f"data_dir={folder}/data", f"output_dir={folder}/runs", "workers=1"),
         *("trainer.max_epochs=1", "datamodule.min_steps=60", *settings),
     )
@@ -140,3 +148,16 @@ def test_repeated_rows_of_flow_stay_in_time(tmp_path):
         twice = detector.model.probabilities(torch.from_numpy(block.values.repeat(2, axis=0)))
 
     np.testing.assert_allclose(detector(path).probabilities, twice[1::2], atol=1e-5)
+
+
+def test_a_skeleton_without_hands_is_one_whose_hands_are_missing(detector):
+    frames = restless(4, 25)
+    frames[:, [4, 7], :2] = frames[:, [95, 116], :2]
+    frames[:, 95:, 2] = 0
+    np.save("body.npy", frames[:, :25])
+    whole, body = detector.stream(), detector.stream(points=OPENPOSE[:25])
+
+    found = detector("body.npy", fps=25, skeleton="openpose").probabilities
+
+    np.testing.assert_allclose(found, predicted(detector, frames), atol=1e-4)
+    assert all(body(one[:25], n / 25) == whole(one, n / 25) for n, one in enumerate(frames))
