@@ -100,8 +100,9 @@ def inputs_for_fps(paths: Collection[Path], fps: float | None, alone: bool) -> s
         if not is_read_as_video(path) and (alone or path.suffix.lower() != ".pose")
     }
     if not found:
-        for path in filter(is_read_as_video, paths):  # such as keypoints in a pickle
-            refuse_other_kind(path, "input")
+        for path in paths:
+            if is_read_as_video(path) and not is_video(path):  # such as keypoints in a pickle
+                refuse_other_kind(path, "input")
         raise SigndetError(
             "--fps is for OpenPose folders, keypoints, arrays of features, or a .pose file that is "
             "the only input. Leave it out."
