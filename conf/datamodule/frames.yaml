@@ -9,7 +9,6 @@ frame_dropout: 0
 min_steps: 100
 max_steps: null  # an epoch ends after this many batches; null sets no limit
 balance_classes: false  # weigh signing and the rest alike, by the training set
-# {} draws each person's windows by the root of their time, and joins clips of one `kind`.
-# {gesture: 2} also doubles that kind's weight. null takes every frame once.
-kind_weights: null
+balance_people: false  # draw a person's windows by the root of their time, and join them by `kind`
+kind_weights: {}  # with balance_people: {gesture: 2} doubles that kind's weight
 num_workers: 0

@@ -21,6 +21,6 @@ datamodule:
   window: 150
   batch_size: 10
   min_steps: 150
-  kind_weights: {}
+  balance_people: true
 trainer:
   max_epochs: 2

@@ -31,7 +31,7 @@ def trained(folder, *settings):
     return package.train(
         *("model=pose_tcn", "dataset=custom", f"dataset.root={root}"),
         *(f"data_dir={folder}/data", f"output_dir={folder}/runs", "workers=1"),
-        *("trainer.max_epochs=1", "datamodule.min_steps=60", *settings),
+        *("trainer.max_epochs=1", "datamodule.min_steps=60", "augment=none", *settings),
     )
 
 

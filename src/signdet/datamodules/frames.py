@@ -56,6 +56,7 @@ class FrameDataModule(DataModule):
         training_fps: FrameRate | None = None,
         max_steps: Count | None = None,
         balance_classes: bool = False,
+        balance_people: bool = False,
         kind_weights: dict[str, Annotated[float, Interval(gt=0, le=1000)]] | None = None,
     ) -> None:
         super().__init__(corpus, split, seed, min_steps, num_workers)
@@ -64,7 +65,11 @@ class FrameDataModule(DataModule):
         if batch_size is None:  # keep the number of windows in an epoch, whatever size was chosen
             self.min_steps = math.ceil(min_steps * _SMALLEST_BATCH / self.batch_size)
         self.max_steps, self.balance_classes = max_steps, balance_classes
-        self.kind_weights = kind_weights
+        self._sampler: KindSampler | None = None
+        if balance_people:
+            self._sampler = KindSampler(self._training_pieces, self.recordings, kind_weights or {})
+        elif kind_weights:
+            raise SigndetError("datamodule.kind_weights needs datamodule.balance_people=true.")
         self._augmentation: Augmentation | None = None
         if training_fps is None:
             pieces = self._training_pieces
@@ -118,20 +123,16 @@ class FrameDataModule(DataModule):
     def _training_pieces(self) -> list[Piece]:
         return self._pieces("train", labelled_only=True)
 
-    @cached_property
-    def _sampler(self) -> KindSampler:
-        return KindSampler(self._training_pieces, self.recordings, self.kind_weights or {})
-
     def training_pass(self, random: np.random.Generator) -> list[list[Piece]]:
-        rows = [[piece] for piece in self._training_pieces]
-        if self.kind_weights is not None and self.window is None:
-            rows = [[piece] for piece in self._sampler.whole(random)]
-        elif self.kind_weights is not None and self.window is not None:
-            count = math.ceil(sum(piece.frames for piece in self._training_pieces) / self.window)
-            rows = _joined(self._sampler.windows(count, self.window, random), self.window)[:count]
-        elif self.window is not None:
-            long = [piece for piece in self._training_pieces if piece.frames >= self.window]
-            short = [piece for piece in self._training_pieces if piece.frames < self.window]
+        pieces, sampler = self._training_pieces, self._sampler
+        if self.window is None:
+            rows = [[piece] for piece in (sampler.whole(random) if sampler else pieces)]
+        elif sampler:
+            count = math.ceil(sum(piece.frames for piece in pieces) / self.window)
+            rows = _joined(sampler.windows(count, self.window, random), self.window)[:count]
+        else:
+            long = [piece for piece in pieces if piece.frames >= self.window]
+            short = [piece for piece in pieces if piece.frames < self.window]
             rows = [[w] for piece in long for w in _windows(piece, self.window, random)]
             rows += _joined([short[n] for n in random.permutation(len(short))], self.window)
         batches = [list(chain(*batch)) for batch in shuffled_batches(rows, self.batch_size, random)]

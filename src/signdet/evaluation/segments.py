@@ -18,6 +18,8 @@ _CANDIDATES = {
     "min_pause": (0.0, 0.1, 0.2, 0.4, 0.8, 1.6),
     "min_signing": (0.0, 0.1, 0.2, 0.4, 0.8),
 }
+# Calibrated probabilities need no other thresholds. A few people in dev would only drag them about.
+_NEAR_A_HALF = {"onset": (0.5, 0.6), "offset": (0.4, 0.5)}
 _WORTH_A_CHANGE = 0.002  # of dev accuracy; smaller gains are noise
 
 
@@ -61,7 +63,7 @@ class Segmenter:
         return np.column_stack([starts, stops])[stops - starts >= self.min_signing * fps - 1e-6]
 
 
-def choose_segmenter(dev: Sequence[Decisions]) -> Segmenter:
+def choose_segmenter(dev: Sequence[Decisions], calibrated: bool = False) -> Segmenter:
     """The settings that get most dev time right, changed one at a time from the defaults."""
 
     def correct(segmenter: Segmenter) -> float:
@@ -76,7 +78,7 @@ def choose_segmenter(dev: Sequence[Decisions]) -> Segmenter:
     margin = _WORTH_A_CHANGE * sum(len(one.index) / one.scores.fps for one in dev)
     best = Segmenter()
     reached = correct(best)
-    for name, values in _CANDIDATES.items():
+    for name, values in (_CANDIDATES | (_NEAR_A_HALF if calibrated else {})).items():
         tries = [replace(best, **{name: value}) for value in values]
         scored = [(correct(one), one) for one in tries if one.offset <= one.onset]
         seconds, winner = max(scored, key=lambda pair: pair[0])

@@ -32,7 +32,7 @@ _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "poseaugmentation": {"shift": 0, "cut_off": 0, "flicker": 0, "drop_arm": 0, "drop_hands": 0},
     "backbone": {"precision": "float32"},
     "precomputed": {"offset": 0},
-    "framedatamodule": {"max_steps": None, "balance_classes": False, "kind_weights": None},
+    "framedatamodule": {"max_steps": None, "balance_classes": False, "balance_people": False},
 }
 _ADDED_TO_MATCHED: dict[str, Any] = {"folds": None, "fold": 0}
 _ADDED_TO_TRAIN: dict[str, Any] = {
@@ -49,7 +49,7 @@ _ADDED_TO_TRAIN: dict[str, Any] = {
 _FORMER_DEFAULTS = {"min_visibility": 0, "max_jump": None, "precision": "bfloat16"}
 _FORMER_POSE_TCN = (
     "optimizer=adamw augment=pose optimizer.lr=0.005 datamodule.window=100 datamodule.batch_size=8 "
-    "datamodule.kind_weights=null model.channels=32 datamodule.min_steps=100 model.context=0 "
+    "datamodule.balance_people=false model.channels=32 datamodule.min_steps=100 model.context=0 "
     "model.dilations=[1,2,4,1] trainer.max_epochs=4"
 )
 

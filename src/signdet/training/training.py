@@ -265,7 +265,7 @@ class Training:
             points=header.points,
             segment_frames=data.segment_frames,
             training_fps=data.training_fps,
-            segmenter=choose_segmenter(list(dev_decisions(scores))),
+            segmenter=choose_segmenter(list(dev_decisions(scores)), best.calibrated),
             synthetic=synthetic,
             temperature=best.temperature,
         )
