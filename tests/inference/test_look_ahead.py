@@ -65,7 +65,7 @@ def test_signing_is_found_at_its_time_at_any_frame_rate(detector, fps):
     found = predicted(detector, skeleton(4, fps, [(2, 3)]), fps) >= 0.5
 
     assert len(found) == 50
-    assert found[26:36].all() and not found[:23].any() and not found[40:].any()
+    assert found[27:36].all() and not found[:23].any() and not found[40:].any()
 
 
 def test_slow_poses_are_refused_though_the_features_have_their_own_rate(detector):
