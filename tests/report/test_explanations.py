@@ -179,6 +179,9 @@ def test_a_recording_weighs_the_same_however_many_folds_could_test_it():
     (pooled,) = found["conditions"]
     assert (pooled["accuracy"], pooled["train_signers"]) == (pytest.approx(0.85), None)
     assert [3600 * g["conditions"][0]["hours"] for g in found["groups"]] == pytest.approx([100] * 2)
+    next(Path("runs").rglob("scores.h5")).unlink()
+    with pytest.raises(SigndetError, match="is missing or damaged"):
+        report()
 
 
 def test_two_protocols_have_a_gap_on_dev_too():
@@ -255,6 +258,15 @@ def test_the_papers_table_has_the_gap_its_p_value_and_the_people_of_each_column(
     for text in (paper_latex(table), describe(comparison)):
         assert all(part in text for part in ("5 signers", row["p"], "on different signers"))
     assert describe(comparison).endswith(comparison.tested[0].answer)
+
+
+def test_the_papers_table_says_which_column_lacks_a_fold():
+    for overlap, fold, people in ((0, 0, "ab"), (0, 1, "cd"), (1, 0, "ab")):
+        run_with(found_in(people, 70, 0), overlap=overlap, folds=2, fold=fold)
+
+    (table,) = paper_tables(compare(Path("runs")))
+
+    assert "Matched, 100 % overlap: 1 of 2 folds." in table.notes
 
 
 def errors_in(probabilities, *spans_by_seed, fps=10):

@@ -197,8 +197,8 @@ def _shared_decisions(
         finer = max(pair, key=lambda scores: scores.fps)
         stretches = intersect(test[name], partners_test[name])
         middles = (np.arange(len(finer.probabilities)) + 0.5) / finer.fps
-        own, other = (scores.at(middles) for scores in pair)
-        shared = Scores(finer.fps, np.where(np.isnan(other), np.nan, own))
+        own, partners = (scores.at(middles) for scores in pair)
+        shared = Scores(finer.fps, np.where(np.isnan(partners), np.nan, own))
         signers = {corpus[name].signer for corpus in corpora} - {None}
         recording = replace(corpora[0][name], signer=min(signers, key=str, default=None))
         if len((decisions := Decisions.of(recording, shared, stretches)).index):

@@ -152,6 +152,8 @@ class Condition:
                     sums = sums_of(one, one.recording.id in trained)
                     rows[name].append((key, one.recording, sums))
         except (SigndetError, OSError) as error:
+            if self.retests:  # then the pooled scores themselves come from here
+                raise
             log.warning("No scores by recording or segment for %s: %s", self.name, error)
             return {}
         return {name: outcomes_of(own) for name, own in rows.items()}

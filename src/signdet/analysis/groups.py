@@ -36,7 +36,8 @@ def groups_of(column: str, studies: Sequence[Study], baseline: Sequence[Gap]) ->
             "You can add one to recordings.csv in the corpus's folder."
         )
 
-    pools, gaps = defaultdict(list), defaultdict(list)
+    pools = defaultdict(list)
+    gaps: dict[str, list[Gap]] = defaultdict(list)
     for study in studies:
         for pool in study.tests:
             for value, part in _divided(pool, values[study.name]).items():
@@ -47,17 +48,19 @@ def groups_of(column: str, studies: Sequence[Study], baseline: Sequence[Gap]) ->
             own = values[gap.first.condition.study]
             firsts, seconds = _divided(gap.first, own), _divided(gap.second, own)
             for value in firsts.keys() & seconds.keys():
-                part = replace(gap, first=firsts[value], second=seconds[value])
-                if gap.kind != "baseline":
-                    part = on_shared_repeats(part)
-                if not part.reason and (gap.metric == "accuracy" or not part.first.one_class):
-                    gaps[value].append(part)
+                gaps[value] += _comparable(replace(gap, first=firsts[value], second=seconds[value]))
     return [Group(value, pools[value], gaps[value]) for value in sorted(pools, key=natural_key)]
 
 
 def _divided(pool: Pool, values: Mapping[str, str]) -> dict[str, Pool]:
     parts = pool.outcomes.groupby(lambda name: values.get(name) or NO_VALUE, level="recording")
     return {value: pool.part(outcomes) for value, outcomes in parts}
+
+
+def _comparable(gap: Gap) -> list[Gap]:
+    """Empty if it would measure the class mix. A baseline's seeds need not be the model's."""
+    gap = gap if gap.kind == "baseline" else on_shared_repeats(gap)
+    return [] if gap.reason or (gap.first.one_class and gap.metric != "accuracy") else [gap]
 
 
 def _columns(run: Run) -> dict[str, dict[str, str]]:

@@ -90,7 +90,10 @@ def _paper_table(name: str, studies: Sequence[Study]) -> Table:
         notes.append(f"p is from a test of no gap, in which every {result.unit} weighs the same.")
     for note in filter(None, cells):
         notes.append(f"{'; '.join(cells[note])}: {note}." if len(cells) > 1 else f"{note}.")
-    notes += [f"{c.title.partition(',')[0]}: {c.extent}." for c in columns if c.extent]
+    alike = len({column.extent for column in columns}) == 1  # then one note serves a protocol
+    for column, title in titles.items():
+        if column.extent not in title:
+            notes.append(f"{title.partition(',')[0] if alike else title}: {column.extent}.")
 
     corpus = marked(
         _CORPORA.get(result.dataset, result.dataset), result.synthetic, "synthetic data"
