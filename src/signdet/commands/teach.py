@@ -122,11 +122,9 @@ def main(arguments: Sequence[str]) -> int:
     from signdet.evaluation.teaching import TEACHING, describe_changes
     from signdet.runs.run import DETECTOR, DetectorSpec
 
-    notes = (
-        ["This detector was first trained on synthetic data."]
-        if DetectorSpec.read(run.folder / DETECTOR).synthetic
-        else []
-    )
     use = command_line("predict", run.name, "VIDEOS", "--out", "DIR", "--force")
-    print(describe_changes(run.folder / TEACHING), *notes, f"\nUse it with: {use}", sep="\n")
+    print(describe_changes(run.folder / TEACHING))
+    if DetectorSpec.read(run.folder / DETECTOR).synthetic:
+        print("This detector was first trained on synthetic data.")
+    print(f"\nUse it with: {use}")
     return 0

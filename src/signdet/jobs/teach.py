@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @restoring_torch()
 def teach(config: TrainConfig, start: Run, out: Path, command: str) -> Run:
-    """No choice is made by the held-back time: neither of the weights nor of the segmenter."""
+    """The held-back time is only scored. It chooses neither the weights nor the thresholds."""
     check(config)
     preparation = config.preparation(config.features)
     corpus = preparation.run()
@@ -40,10 +40,10 @@ def teach(config: TrainConfig, start: Run, out: Path, command: str) -> Run:
     learnt = Learnt(earlier, corpus.recordings, config.same_signers)
     split = _split(config, corpus, learnt)
     data = RunData.of(corpus, split, config.split.name, learnt, "", start.result.synthetic)
-    # Training takes only labelled frames. It needs a dev set, which here chooses nothing.
+    # Training skips unlabelled frames. It needs a dev set, so that is the training time too.
     rest = _without(corpus.recordings, split.partitions["test"], labelled_only=False)
-    in_all = Split(dict.fromkeys(split.partitions, rest))
-    training = Training.of(config, corpus, in_all, preparation.extractor, start)
+    for_training = Split(dict.fromkeys(split.partitions, rest))
+    training = Training.of(config, corpus, for_training, preparation.extractor, start)
 
     identity = training_identity(config, command)
     with writing_run(out.parent, identity, data, config.values, True, out.name) as writer:
@@ -78,7 +78,7 @@ def teach(config: TrainConfig, start: Run, out: Path, command: str) -> Run:
 
 
 def _scores(run: Path, training: Training, device: torch.device) -> dict[str, Scores]:
-    """Of whole recordings, as `predict` sees them."""
+    """Score whole recordings, as `predict` does."""
     corpus, spec = training.corpus, DetectorSpec.read(run / DETECTOR)
     network = load_weights(training.task.new_network(), run / BEST)
     network.temperature = spec.temperature
@@ -87,7 +87,7 @@ def _scores(run: Path, training: Training, device: torch.device) -> dict[str, Sc
 
 
 def _split(config: TrainConfig, corpus: PreparedCorpus, learnt: Learnt) -> Split:
-    """Test is what the scheme keeps out of train, unless the detector knows it already."""
+    """Hold back the scheme's dev and test time, except what the detector was trained on."""
     drawn = config.split.build().split(corpus.recordings).partitions
     held_back = Split(gather((excerpt, "test") for excerpt in (*drawn["dev"], *drawn["test"])))
     test = learnt.removed_from(held_back).partitions["test"]

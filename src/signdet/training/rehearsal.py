@@ -22,9 +22,9 @@ from signdet.datamodules.base import DataModule, Piece
 from signdet.models.weights import read_checkpoint, write_checkpoint
 
 FEATURE_STATISTICS = "checkpoints/feature_statistics.pt"  # in a run
-_VALUES = 2**22  # about so many are read
+_VALUES = 2**22  # the statistics come from about this many feature values
 _AXES = 96
-# For a person's own few minutes to stand for other people, they must vary more.
+# Statistics of one person's few minutes are widened, so that they stand for other people too.
 _WIDER, _SHIFT = 1.5, 0.4
 Statistics = dict[str, Tensor]
 
@@ -32,7 +32,7 @@ Statistics = dict[str, Tensor]
 def write_statistics(
     folder: Path, data: DataModule, batches: Iterable[list[Piece]], widen: bool = False
 ) -> None:
-    """Of signing, of other time and of unlabelled time, as far as these batches have them."""
+    """Store feature statistics for signing, other and unlabelled time, where each occurs."""
     pairs: dict[str, list[Tensor]] = {"signing": [], "other": [], "unlabelled": []}
     for pieces in batches:
         batch = data.load([piece._replace(augment_seed=None) for piece in pieces])
@@ -76,7 +76,7 @@ def draw(statistics: Statistics, count: int, frames: int) -> Tensor:
 
 
 class Rehearsal(Callback):
-    """Adds the gradient of how far the answers on drawn sequences are from the first weights'."""
+    """Penalises the network for answering drawn sequences otherwise than it did at the start."""
 
     def __init__(self, weight: Annotated[float, Ge(0)], sequences: Count, frames: Count) -> None:
         self._weight, self._sequences, self._frames = weight, sequences, frames
