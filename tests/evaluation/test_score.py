@@ -49,7 +49,7 @@ def test_test_recordings_without_predictions_are_counted_and_named(
 ):
     write("p.csv", rows)
 
-    signdet(*SCORE, "--fps", 2)
+    signdet(*SCORE, *(["--fps", 2] if "frame" in rows else []))
 
     result = result_of("runs/theirs")
     assert result["missing_predictions"] == ["a"]
@@ -65,7 +65,7 @@ def test_test_recordings_without_predictions_are_counted_and_named(
         (frames("a", first=1), "not numbered 0 to 19"),
         (frames("A"), "row 2: recording 'A' is not in the table"),
         (frames("clips/a.mp4"), "is not in the table, but 'a' is"),
-        (frames("z"), "none of its test recordings has both"),
+        (frames("z"), "has none of the recordings"),
         ("a,0,87\n", "row 2: 'probability' is 87"),
     ],
 )

@@ -17,6 +17,7 @@ FORMS = {
     ".mp4.csv": ("Start;End;Label\n1;3,0;signing\n3;10;other\n", ""),
     ".tsv": ("recording\tstart\tend\ntalk\t1\t3\n", "recording\tstart\tend\nquiet\t\t\n"),
     ".srt": (SRT.format("<i>Hello</i>", "[Music]"), ""),
+    ".de.srt": (SRT.format("Hallo", "(a signal)"), SRT.format("[Music]", "♪")),
     ".en-GB.srt": (SRT.format("[signing]", "Not signing"), "\n"),
     ".mp4.vtt": ("WEBVTT\n\n00:01.000 --> 00:03.000\nsigning\n", "WEBVTT\n"),
     ".txt": ("Found\t\t00:00:01.000\t00:00:03.000\t00:00:02.000\t\n", ""),
@@ -73,7 +74,7 @@ def test_missing_and_surplus_files_are_named_in_the_run(signdet):
 
     assert scored() == (10, 0.9)
     assert result_of("run")["notes"] == [
-        "2 file(s) in found are not used: other.srt, talk_2.json.",
+        "1 file(s) in found are not used: other.srt.",
         "1 test recording(s) have no predictions and are left out: talk_2.",
     ]
 
@@ -86,11 +87,14 @@ def test_missing_and_surplus_files_are_named_in_the_run(signdet):
         ({"Talk.csv": "start,end\n", "quiet.srt": ""}, "It may be 'Talk'"),
         ({"talk.json": "{}"}, "no file is named after a recording (talk, quiet); it has talk.json"),
         ({"talk.csv": "recording,start,end\nquiet,1,2\n"}, "recording 'quiet' is not in"),
+        ({"talk.csv": "start,end,person\n1,2,1\n3,4,2\n"}, "row 3: is about a second person"),
         ({"talk.csv": "1.0,3.0\n"}, "needs the columns start,end"),
         ({"talk.csv": "start,end\n1000,3000\n"}, "the recording lasts 10.000 s"),
         ({"talk.srt": SRT.format("sign", "no sign")}, "'no sign', which may mean that nobody"),
         ({"talk.srt": SRT.format("p=0.93", "p=0.12")}, "'p=0.12', which may mean that nobody"),
-        ({"talk.srt": SRT.format("", "")}, "no cue has words"),
+        ({"talk.srt": SRT.format("sign", "gesture")}, "'gesture', which may mean that nobody"),
+        ({"talk.srt": SRT.format("2.7", "-3.1")}, "'-3.1', which may mean that nobody"),
+        ({"talk.srt": SRT.format("", "")}, "no cue has any text"),
         ({"talk.txt": "1.0\t3.0\t1\n3.0\t9.0\t0\n"}, "'0', which may mean that nobody"),
         ({"talk.txt": "A\t\t1.0\t2.0\tx\nB\t\t1.0\t2.0\tx\n"}, "--prediction-tier one of A, B"),
     ],
@@ -106,7 +110,7 @@ def test_somebodys_elan_file_does_not_displace_the_predictions_beside_it(signdet
     write_eaf("found/talk.eaf", {"Gloss": (None, [(1, 2)])})
     write("found/talk.srt", FORMS[".srt"][0])
 
-    assert "another file is named after talk too" in signdet.fails("score", "found", *REST)
+    assert "are all named after talk" in signdet.fails("score", "found", *REST)
 
 
 def video(path, seconds):
@@ -167,13 +171,67 @@ def test_a_length_is_never_guessed(signdet):
     assert scored() == (5, 0.8)
 
 
-def test_elans_export_of_several_files_serves_as_labels(signdet):
-    write("all.txt", "G\tp1\t1.0\t2.0\t1.0\tA\ttalk.eaf\nG\tp2\t0.0\t5.0\t5.0\tB\tquiet.eaf\n")
-    write("p.csv", "recording,start,end\ntalk,1,3\n")
+def test_a_file_does_not_serve_a_recording_whose_id_only_begins_with_its_name(signdet):
+    write("table.csv", "recording,signer,seconds,split\ntalk_1,p1,10,test\ntalk_2,p2,10,test\n")
+    write("labels.csv", "recording,start,end,label\ntalk_1,1,2,signing\ntalk_2,0,5,signing\n")
+    for name in ("talk_1.srt", "talk.srt"):
+        write(f"found/{name}", FORMS[".srt"][0])
 
-    signdet("score", "p.csv", "--labels", "all.txt", *REST[2:])
+    signdet("score", "found", *REST)
 
-    assert scored() == (20, 14 / 20)
+    assert scored() == (10, 0.9)
+
+
+def test_a_videos_name_serves_only_where_it_leaves_no_doubt(signdet):
+    glosses = {"Gloss": ("Anna", [(1, 2)])}
+    for folder in "ab":
+        video(f"truth/{folder}/talk.mp4", 4)
+        write_eaf(f"truth/{folder}/talk.eaf", glosses, [("talk.mp4", 0)])
+    video("truth/ben.mp4", 4)
+    write_eaf("truth/pair.eaf", glosses, [("ben.mp4", 0), ("anna.mp4", 0)])
+    write("found/a/talk.csv", "start,end\n")
+    write("found/ben.csv", "start,end\n0,4\n")
+
+    signdet("score", "found", "--labels", "truth", *REST[4:])
+
+    assert [row["recording"] for row in rows_of("run/mistakes.csv")] == ["a/talk"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("one,1,2\ncam,1,2\n", "'cam' is no recording. Use ids such as 'two_Ben'"),
+        ("one,1,2\ntwo,1,2\n", "'two' is no recording. Use ids such as 'two_Ben'"),
+        ("three,1,2\n", "has none of the recordings"),
+    ],
+)
+def test_segments_under_another_id_do_not_count_as_nothing_found(signdet, rows, message):
+    video("truth/one.mp4", 4)
+    video("truth/cam.mp4", 4)
+    write_eaf("truth/one.eaf", {"A": ("Anna", [(1, 2)])})
+    write_eaf("truth/two.eaf", {"A": ("Anna", [(1, 2)]), "B": ("Ben", [(2, 3)])}, [("cam.mp4", 0)])
+    write("p.csv", f"recording,start,end\n{rows}")
+
+    said = signdet.fails("score", "p.csv", "--labels", "truth", "--label-tier", "*", *REST[4:])
+
+    assert message in said
+
+
+def test_segments_that_count_frames_are_not_read_as_seconds(signdet):
+    write("talk.csv", "start,end\n2,6\n")
+    assert "Leave out --fps" in signdet.fails("score", "talk.csv", *REST, "--fps", 2)
+
+    write("talk.csv", "start_frame,end_frame\n2,6\n")
+    names = ("--start-column", "start_frame", "--end-column", "end_frame")
+    assert "count frames" in signdet.fails("score", "talk.csv", *REST, *names)
+
+
+def test_automatic_captions_end_with_their_words(signdet):
+    write("talk.vtt", "WEBVTT\n\n00:01.000 --> 00:09.000\nso<00:00:02.000><c> yes</c>\n")
+
+    signdet("score", "talk.vtt", *REST)
+
+    assert scored() == (10, 0.9)  # each word lasts a second
 
 
 @pytest.mark.parametrize(

@@ -52,8 +52,12 @@ def test_a_row_for_each_annotation_is_read_whatever_was_ticked(tmp_path):
         path = write(tmp_path / ("talk.csv" if commas else "talk.txt"), text)
 
         assert is_export(path), text
+        if formats[0] == "msec" and not (participants or duration):
+            with pytest.raises(SigndetError, match="whole numbers"):  # they might be frames
+                read_export(path)
+            continue
         expected = [(tier, who * participants, *rest) for tier, who, *rest in NOTES]
-        assert notes_in(*read_export(path)) == expected, text
+        assert notes_in(read_export(path)) == expected, text
 
 
 def test_a_column_for_each_tier_is_read_in_any_language(tmp_path):
@@ -67,7 +71,7 @@ def test_a_column_for_each_tier_is_read_in_any_language(tmp_path):
         path = write(tmp_path / "talk.txt", text)
 
         assert is_export(path), text
-        assert notes_in(*read_export(path)) == [(t, "", *rest) for t, _, *rest in NOTES], text
+        assert notes_in(read_export(path)) == [(t, "", *rest) for t, _, *rest in NOTES], text
 
 
 @pytest.mark.parametrize(
@@ -76,12 +80,12 @@ def test_a_column_for_each_tier_is_read_in_any_language(tmp_path):
         "Gloss\tp1\t1.0\t2.5\t1.5\tHOUSE\r\n\r\n".encode("utf-16"),
         "\ufeffGloss\tp1\t1\t2,5\t1,5\tHOUSE\t\t\r",  # through a spreadsheet
         '"#file:///v/talk.mp4 -- offset: 0, duration: 9.0"\n\nGloss\tp1\t1.0\t2.5\tHOUSE\n',
-        "Gloss\tp1\t1.0\t2.5\tHOUSE\ta building\nconfidence-signing\t\t1.0\t2.5\t0.9\n",
+        "Gloss\tp1\t1.0\t2.5\tHOUSE [a12]\ta building\nconfidence-signing\t\t1.0\t2.5\t0.9\n",
     ],
 )
 def test_other_ways_of_saving_give_the_same_annotation(tmp_path, saved):
     assert is_export(path := write(tmp_path / "talk.txt", saved))
-    assert notes_in(*read_export(path)) == [("Gloss", "p1", 1000, 2500, "HOUSE")]
+    assert notes_in(read_export(path)) == [("Gloss", "p1", 1000, 2500, "HOUSE")]
 
 
 @pytest.mark.parametrize(
@@ -92,11 +96,12 @@ def test_other_ways_of_saving_give_the_same_annotation(tmp_path, saved):
         "Begin Time - msec\tEnd Time - msec\tG\tFile\n1000\t2000\tX\ta.eaf\n3000\t4000\tY\tb.eaf",
     ],
 )
-def test_an_export_of_several_files_is_several_transcripts(tmp_path, text):
-    found = read_export(write(tmp_path / "all.txt", text))
+def test_an_export_of_several_files_is_refused(tmp_path, text):
+    path = write(tmp_path / "all.txt", text)
 
-    starts = {one.path.stem: one.tiers["G"].stretches for one in found}
-    assert starts == {"a": ((1, 2),), "b": ((3, 4),)}
+    assert is_export(path)
+    with pytest.raises(SigndetError, match="export of multiple files"):
+        read_export(path)
 
 
 @pytest.mark.parametrize(
@@ -105,12 +110,12 @@ def test_an_export_of_several_files_is_several_transcripts(tmp_path, text):
         ("G\tp\t00:00:01:05\t00:00:02:10\tX", "a begin and an end"),  # frames at an unknown rate
         ("G\tp\t5.0\t1.5\tX", "a begin and an end"),  # the begin and the duration
         ("Begin Time - ss.msec\tDuration - ss.msec\tG\n1.0\t2.0\tX", "a begin and an end"),
-        ("G\tp\t1.0\t2.0\tX\nG\tp\t3.0\tlater\tX", "line 2 has 'later'"),
+        ("G\tp\t1.0\t2.0\tX\nG\tp\t3.0\tlater\tX", "line 2: does not show"),
         ("G\tp\t1\t20\tX", "whole numbers"),
         ("250\t900\tsigning", "whole numbers"),
+        ("signing\t250\t900", "whole numbers"),
         ('"#file:///talk.mp4 -- offset: 1500"\nG\tp\t1.0\t2.0\tX', "line 1: its video has an off"),
         ("Begin Time - msec\tEnd Time - msec\tA\tB\n0\t900\t\t", "line 2: has an annotation with"),
-        ("G\t\t1.0\t2.0\tX\t/a/t.eaf\nG\t\t1.0\t2.0\tX\t/b/t.eaf", "two files named t.eaf"),
     ],
 )
 def test_an_export_that_leaves_its_times_or_tiers_open_is_refused(tmp_path, text, message):

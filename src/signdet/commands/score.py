@@ -149,12 +149,14 @@ def score(
     found = PredictionReader(
         truth.recordings,
         listed.rates(fps),
-        listed.tiers,
+        listed.files,
         listed.aliases,
         prediction_column,
         between_windows,
         prediction_tier,
     ).read(predictions)
+    if not found.has_frames:
+        _refuse(given, ["fps"], f"{predictions}: has no column 'frame', so its times are seconds")
     matched = steps.match(listed, truth, found, predictions, without_labels)
 
     signer_source = Path(signers or listed.path).name
@@ -165,7 +167,7 @@ def score(
     identity = Identity(
         kind="score",
         dataset=dataset or steps.corpus_of(labels),
-        model=model or predictions.stem,
+        model=model or predictions.absolute().stem,
         split=split,
         seed=seed,
         corpus=str(labels.resolve()),

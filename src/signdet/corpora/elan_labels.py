@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from pathlib import Path
@@ -11,7 +11,6 @@ from pathlib import Path
 from signdet.core.errors import SigndetError, some
 from signdet.core.recordings import LABELS, Span, stretches_of
 from signdet.core.timeline import close_gaps, subtract, union
-from signdet.corpora.recording_files import RecordingFiles, without_media_suffix
 from signdet.formats.elan import Tier, Transcript, in_media_time
 from signdet.formats.labels import Labels, Rest, WithoutLabels, spans_of
 from signdet.formats.signer_ids import signer_key
@@ -22,10 +21,10 @@ _LABELS = {
     **dict.fromkeys(("notsigning", "nonsigning", "nosigning"), "other"),
     "unlabeled": "unlabelled",
 }
-# How other software and other people say that nobody signs: in words, or by a low probability.
+# How other software and other people say that nobody signs: in words, or by a low score.
 _DENIAL = re.compile(
-    r"^(0+$|(no|not|non|none|false|idle|rest|silence|speech|background)(?![a-z])|no[nt]?sign)"
-    r"|(?<![\d.])0[.,][0-4]",
+    r"^(no|not|non|none|false|idle|rest|silence|speech|gesture|background)(?![a-z])|^no[nt]?sign"
+    r"|^0+$|^-\d|(?<![\d.])0[.,][0-4]",
     re.IGNORECASE,
 )
 
@@ -227,66 +226,6 @@ class ChosenTiers:
             f"{where} {some(map(repr, sorted(set(labels))))}{beside}, so its values may be labels "
             f"or glosses. {remedy}"
         )
-
-
-@dataclass
-class TiersOfRecordings:
-    """Finds the tiers of each recording, and lets none serve twice."""
-
-    signer_of: Mapping[str, str | None]
-    videos: Mapping[str, Path]  # of those recordings whose video is known
-    # What each tier was used as, by its file and name.
-    _uses: dict[tuple[Path, str], str] = field(default_factory=dict)
-
-    def labels(self, files: RecordingFiles, options: TierOptions) -> dict[str, Labels]:
-        labels, unchecked = {}, {}
-        for name, file in files.of(self.signer_of, self.videos).items():
-            chosen = options.choose_of_many(transcript := files.transcript(file))
-            unchecked[transcript.path] = chosen.unchecked
-            if chosen.unchecked and options.without_labels != "leave_out":
-                continue  # refused below, together with the other files
-            if chosen.has_labels(own := chosen.of_signer(self.signer_of[name])):
-                self._use(transcript, own, f"the labels of {name}")
-                labels[name] = chosen.labels(own, self._offset(name, transcript))
-        options.refuse_unchecked(unchecked)
-        return labels
-
-    def predictions(self, name: str, file: Transcript, pattern: str | None) -> tuple[Labels, bool]:
-        """Also returns whether somebody has corrected them."""
-        patterns = [pattern] if pattern else []
-        options = TierOptions(patterns, patterns_option="--prediction-tier", values_option=None)
-        if not pattern and any(tier.is_predicted for tier in file.tiers.values()):
-            chosen = _predicted(file, options)
-        else:
-            chosen = options.choose_some(file)
-        own = chosen.of_signer(self.signer_of[name])
-        self._use(file, own, f"the predictions of {name}")
-        spans = in_media_time(chosen.spans(own), self._offset(name, file))
-        is_corrected = any(tier.is_predicted and not tier.is_untouched for tier in own)
-        return Labels(spans, str(file.path), rest="other"), is_corrected
-
-    def _offset(self, name: str, transcript: Transcript) -> float:
-        stem = self.videos[name].stem if name in self.videos else name
-        return transcript.offset_of(stem, without_media_suffix(transcript.path.stem))
-
-    def _use(self, transcript: Transcript, tiers: Sequence[Tier], use: str) -> None:
-        for tier in tiers:
-            if (other := self._uses.setdefault((transcript.path.resolve(), tier.name), use)) != use:
-                raise SigndetError(
-                    f"{transcript.path}: the tier {tier.name!r} would be {other} and {use}. Choose "
-                    "fewer tiers, or set its PARTICIPANT in ELAN."
-                )
-
-
-def _predicted(transcript: Transcript, options: TierOptions) -> ChosenTiers:
-    """The tiers that signdet predicted. A corrected one would credit it with a person's work."""
-    tiers = [tier for tier in transcript.tiers.values() if tier.is_untouched]
-    if not tiers:
-        raise SigndetError(
-            f"{transcript.path}: has no tier that signdet predicted and nobody has changed. Give "
-            f"--prediction-tier one of {some(transcript.tiers, 40)}, or a pattern."
-        )
-    return ChosenTiers(transcript, tiers, options)
 
 
 def _first_name(tier: Tier) -> str:

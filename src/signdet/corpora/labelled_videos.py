@@ -1,6 +1,6 @@
-"""The recordings that labels are about, where no table lists them: their signers and videos."""
+"""The recordings that labels are about, where no table lists them: their signers and lengths."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +12,10 @@ from signdet.corpora.recording_files import (
     LABELS,
     MEDIA,
     RecordingFiles,
-    files_in,
+    files_by_name,
     has_tiers,
+    one_of,
+    read_transcript,
     without_media_suffix,
 )
 from signdet.formats.elan import Transcript
@@ -25,29 +27,46 @@ from signdet.poses.pose_file import PoseFile
 
 def labelled_recordings(
     path: Path, options: TierOptions, aliases: Mapping[str, str], folders: Sequence[Path]
-) -> tuple[dict[str, str | None], dict[str, Path]]:
-    """Each recording's signer and video. A file with several participants is several recordings."""
+) -> tuple[RecordingFiles, dict[str, float]]:
+    """Also returns their lengths. A file with several participants is several recordings."""
     media = _Media(folders)
     if not (path.is_dir() or has_tiers(path)):
-        names = {row.text("recording") for row in Table(path, ["recording"], aliases=aliases)}
-        videos = {name: media.named([without_media_suffix(name)], path) for name in sorted(names)}
-        return dict.fromkeys(videos), videos
+        ids = sorted({row.text("recording") for row in Table(path, ["recording"], aliases=aliases)})
+        durations = {name: media.duration([without_media_suffix(name)], path) for name in ids}
+        return RecordingFiles(dict.fromkeys(ids), {name: [] for name in ids}), durations
 
-    signers, videos = {}, {}
-    for stem, transcript in RecordingFiles(path, LABELS).transcripts().items():
+    transcripts = _transcripts(path)
+    uses = Counter(video for one in transcripts.values() for video in _video_names(one))
+    signers, durations, other_names = {}, {}, {}
+    for stem, transcript in transcripts.items():
         people = options.choose_of_many(transcript).people.values()
+        duration, videos = media.duration_of(transcript, stem), _video_names(transcript)
+        # One of several cameras may show somebody else, and a common name another video.
+        is_own = len(videos) == 1 and uses[videos[0]] == 1 and videos[0] not in transcripts
         for person in [own[0].participant for own in people] or [""]:
             name = f"{stem}_{person}" if len(people) > 1 else stem
-            signers[name], videos[name] = person, media.of(transcript, stem)
+            signers[name], durations[name] = person, duration
+            other_names[name] = [stem, *videos] if is_own else [stem]
     spelling = one_spelling(signers.values())
-    return {name: spelling[person] for name, person in signers.items()}, videos
+    return RecordingFiles({n: spelling[one] for n, one in signers.items()}, other_names), durations
 
 
-def duration_of(path: Path) -> float:
-    if path.suffix.lower() != ".pose":
-        return Video(path).timing().duration
-    poses = PoseFile(path).everybody()[0]
-    return poses.length / poses.fps
+def _transcripts(path: Path) -> dict[str, Transcript]:
+    """By their names: talk, or a/talk and b/talk if two folders have one."""
+    named = files_by_name(path, LABELS)
+    name_of = {}
+    for name, files in sorted(named.items(), key=lambda item: -len(item[0])):
+        own = list(filter(has_tiers, files))
+        folders = {file.parent for file in own}
+        if len(folders) == 1 or path in folders:
+            name_of[one_of(own, name, prefer_eaf=True)] = name
+    if not name_of:
+        raise SigndetError(f"{path}: holds no .eaf file, nor ELAN's tab-delimited text.")
+    return {name: read_transcript(file) for file, name in sorted(name_of.items())}
+
+
+def _video_names(transcript: Transcript) -> list[str]:
+    return [clean(Path(link.name).stem) for link in transcript.videos]
 
 
 class _Media:
@@ -57,32 +76,35 @@ class _Media:
         self._folders = list(dict.fromkeys(folders))
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        found = defaultdict(list)
-        for folder in self._folders:
-            for file in (one for one in files_in(folder) if one.suffix.lower() in MEDIA):
-                for name in {file.stem, file.relative_to(folder).with_suffix("").as_posix()}:
-                    found[clean(name)].append(file.resolve())
-        return found
+    def _named(self) -> list[dict[str, list[Path]]]:
+        return [files_by_name(folder, MEDIA) for folder in self._folders]
 
-    def of(self, transcript: Transcript, stem: str) -> Path:
-        """The video that it links, wherever that has moved; or else the one of its own name."""
-        offset = transcript.offset_of(stem)
+    def duration_of(self, transcript: Transcript, stem: str) -> float:
+        """Of the video that it links, wherever that has moved; or else of the one of its name."""
+        offset = transcript.offset_of(Path(stem).name)
         links = [link for link in transcript.videos if link.offset == offset]
-        links.sort(key=lambda link: Path(link.name).stem != stem)
-        linked = next(filter(None, (link.find(transcript.path) for link in links)), None)
-        names = [*(Path(link.name).stem for link in links), stem]
-        return linked or self.named(names, transcript.path)
+        links.sort(key=lambda link: Path(link.name).stem != Path(stem).name)
+        if linked := next(filter(None, (link.find(transcript.path) for link in links)), None):
+            return _duration(linked)
+        return self.duration([*(Path(link.name).stem for link in links), stem], transcript.path)
 
-    def named(self, names: Sequence[str], origin: Path) -> Path:
-        """Namesakes will do if they last equally long, as a video and its poses do."""
-        files = next(filter(None, (self._by_name.get(clean(name)) for name in names)), [])
-        lengths = [duration_of(file) for file in files] if len(set(files)) > 1 else [0]
-        if not files or max(lengths) - min(lengths) > ROUNDING:
-            found = f"{some(sorted(set(files)))} differ in length" if files else "there is none"
+    def duration(self, names: Sequence[str], origin: Path) -> float:
+        """Several files of one name must last equally long, as a video and its poses do."""
+        found = ([f for named in self._named for f in named.get(clean(n), ())] for n in names)
+        files = next(filter(None, found), [])
+        durations = list(map(_duration, files))
+        if not files or max(durations) - min(durations) > ROUNDING:
+            problem = f"{some(files)} differ in length" if files else "there is none"
             raise SigndetError(
                 f"{origin}: its length must come from the video {names[0]}, but in "
-                f"{some(self._folders)} {found}. Name the videos' folder with --media, or give "
+                f"{some(self._folders)} {problem}. Name the videos' folder with --media, or give "
                 "the lengths in a --table."
             )
-        return files[0]
+        return durations[0]
+
+
+def _duration(path: Path) -> float:
+    if path.suffix.lower() != ".pose":
+        return Video(path).timing().duration
+    poses = PoseFile(path).everybody()[0]
+    return poses.length / poses.fps

@@ -20,8 +20,7 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_FRAMES, MAX_PREDICTION_ROWS, check_length
 from signdet.core.recordings import Recording, Span, fit_spans
 from signdet.core.timeline import Stretch, frames_in, subtract
-from signdet.corpora.elan_labels import TiersOfRecordings
-from signdet.corpora.recording_files import PREDICTIONS, RecordingFiles, has_tiers
+from signdet.corpora.recording_files import PREDICTIONS, RecordingFiles, has_tiers, read_transcript
 from signdet.evaluation.scores import THRESHOLD, Scores
 from signdet.formats.columns import rows_of_known, stretch_of
 from signdet.formats.tables import Row, Table, column_key, find_header, write_table
@@ -49,6 +48,7 @@ class Predictions:
     # For each recording, the time that no window covers, unless the user has said what it is.
     in_doubt: Mapping[str, Sequence[Stretch]] = field(default_factory=dict)
     notes: Sequence[str] = ()  # for the run
+    has_frames: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class PredictionReader:
 
     recordings: Mapping[str, Recording]
     rates: Mapping[str, float | None]
-    tiers: TiersOfRecordings
+    files: RecordingFiles
     aliases: Mapping[str, str]
     column: str | None  # the one with the probabilities
     between_windows: BetweenWindows
@@ -65,10 +65,24 @@ class PredictionReader:
 
     def read(self, path: Path) -> Predictions:
         """From one table of all recordings, or from files that are named after theirs."""
-        if path.is_dir() or has_tiers(path) or "recording" not in self._table(path):
-            return self._from_files(RecordingFiles(path, PREDICTIONS))
-        table = self._table(path)
-        return _from_table(table, rows_of_known(table, self.recordings, "the table", True), self)
+        if path.is_dir() or has_tiers(path) or "recording" not in (table := self._table(path)):
+            return self._from_files(self.files.find(path, PREDICTIONS, prefer_eaf=bool(self.tier)))
+        return _from_table(table, self._rows(table), self, self.recordings)
+
+    def _rows(self, table: Table) -> Rows:
+        """A recording whose rows have another id would count as not signing, so refuse those."""
+        others = {one: name for name, own in self.files.other_names.items() for one in own}
+        is_used = False
+        for name, row in rows_of_known(table, {*self.recordings, *others}, "the table", True):
+            if name not in self.recordings:
+                raise row.error(f"{name!r} is no recording. Use ids such as {others[name]!r}.")
+            is_used = True
+            yield name, row
+        if not is_used and any(table):
+            raise SigndetError(
+                f"{table.path}: has none of the recordings ({some(self.recordings, 3)}). Use "
+                "these ids. If nothing was found in them, give one a row without times."
+            )
 
     def _table(self, path: Path) -> Table:
         named = {"probability": column_key(self.column)} if self.column else {}
@@ -76,42 +90,35 @@ class PredictionReader:
         header = find_header(path, wanted, aliases=aliases, max_rows=MAX_PREDICTION_ROWS)
         return Table(path, [], MAX_PREDICTION_ROWS, aliases, header)
 
-    def _from_files(self, files: RecordingFiles) -> Predictions:
+    def _from_files(self, files: Mapping[str, Path]) -> Predictions:
         """A file without rows says that nothing was found. A missing file says nothing."""
-        served = defaultdict(list)
-        for name, file in files.of(self.tiers.signer_of, self.tiers.videos).items():
-            served[file].append(name)
-        scores: dict[str, Callable[[], Scores]] = {}
+        served: dict[Path, dict[str, Recording]] = defaultdict(dict)
+        for name, file in files.items():
+            served[file][name] = self.recordings[name]
+        scores = scores_of(self.recordings, dict.fromkeys(files, ()), between=0)
         in_doubt: dict[str, Sequence[Stretch]] = {}
-        corrected = []
-        for file, names in served.items():
-            windows: dict[str, list[Window]] = {name: [] for name in names}
-            if files.has_tiers(file):
-                transcript = files.transcript(file)
-                is_ours = any(tier.is_predicted for tier in transcript.tiers.values())
-                if file in files.with_rivals and not (self.tier or is_ours):
-                    raise SigndetError(
-                        f"{file}: another file is named after {names[0]} too. Move one away, or "
-                        "choose this one with --prediction-tier."
-                    )
-                for name in names:
-                    labels, is_corrected = self.tiers.predictions(name, transcript, self.tier)
-                    spans = labels.fitted(self.recordings[name].duration)
-                    windows[name] = [(span.start, span.end, _WORDS[span.label]) for span in spans]
+        corrected, notes, has_frames = [], [], False
+        for file, recordings in served.items():
+            if has_tiers(file):
+                transcript = read_transcript(file)
+                for name, recording in recordings.items():
+                    labels, is_corrected = self.files.predictions(name, transcript, self.tier)
+                    spans = labels.fitted(recording.duration)
+                    windows = [(span.start, span.end, _WORDS[span.label]) for span in spans]
+                    scores |= scores_of(recordings, {name: windows}, between=0)
                     corrected += [name] if is_corrected else []
-            scores |= scores_of(self.recordings, windows, between=0)
-            if not files.has_tiers(file) and (table := self._table(file)).header:
-                found = _from_table(table, _rows_of(table, names), self)
+            elif (table := self._table(file)).header:
+                found = _from_table(table, _rows_of(table, list(recordings)), self, recordings)
                 scores |= found.scores
+                has_frames |= found.has_frames
                 in_doubt |= {name: found.in_doubt.get(name, ()) for name in found.scores}
-        notes = list(files.notes)
-        if empty := [file.name for file in served if file.is_file() and not file.stat().st_size]:
+        if empty := [file.name for file in served if not file.stat().st_size]:
             notes.append(f"These files are empty, and count as no signing: {some(empty, 50)}.")
             log.warning(notes[-1])
         if corrected:
             notes.append(f"Somebody has corrected the predictions for {some(corrected, 50)}.")
             log.warning("%s The scores are not the detector's alone.", notes[-1])
-        return Predictions(scores, in_doubt=in_doubt, notes=notes)
+        return Predictions(scores, in_doubt=in_doubt, notes=notes, has_frames=has_frames)
 
 
 def _rows_of(table: Table, names: Sequence[str]) -> Rows:
@@ -123,9 +130,10 @@ def _rows_of(table: Table, names: Sequence[str]) -> Rows:
     return ((names[0], row) for row in table)
 
 
-def _from_table(table: Table, rows: Rows, reader: PredictionReader) -> Predictions:
-    path, column = table.path, reader.column
-    recordings, between_windows = reader.recordings, reader.between_windows
+def _from_table(
+    table: Table, rows: Rows, reader: PredictionReader, recordings: Mapping[str, Recording]
+) -> Predictions:
+    path, column, between_windows = table.path, reader.column, reader.between_windows
     if column and column_key(column) not in map(column_key, table.header):
         raise SigndetError(
             f"{path}: has no column {column!r}. Give --prediction-column one of "
@@ -135,13 +143,17 @@ def _from_table(table: Table, rows: Rows, reader: PredictionReader) -> Predictio
     if between_windows and (not column or "frame" in table):
         raise SigndetError(f"{path}: has no windows with a probability. Drop --between-windows.")
     if column and "frame" in table:
-        return Predictions(_from_frames(path, rows, column, recordings, reader.rates))
+        return Predictions(
+            _from_frames(path, rows, column, recordings, reader.rates), has_frames=True
+        )
     if "start" not in table or "end" not in table:
         raise SigndetError(
             f"{path}: needs the columns start,end or frame,probability, but it has "
             f"{some(map(repr, table.header), 30)}. Name yours with --start-column and "
             "--end-column, or with --prediction-column."
         )
+    if "frame" in table.header[table.columns["start"]].casefold():
+        raise SigndetError(f"{path}: its starts and ends count frames. Give them in seconds.")
     if not column:
         _refuse_unread_decisions(table)
     windows = _windows(path, rows, column, recordings)
@@ -202,10 +214,14 @@ def _windows(
     """Without a column of probabilities, a row is signing unless its `label` says otherwise."""
     windows: dict[str, list[Window]] = defaultdict(list)
     reach: dict[str, float] = {}
+    person_of: dict[str, str] = {}
     for name, row in rows:
         own, duration = windows[name], recordings[name].duration
         if not (row["start"] or row["end"]):  # the row only says that nothing was found
             continue
+        person = row["person"] or row["signer"] or row["participant"]
+        if person_of.setdefault(name, person) != person:
+            raise row.error(f"is about a second person in {name}. Keep only its signer's rows.")
         start, end = stretch_of(row)
         if end > duration:
             fit_spans([Span(start, end, "signing")], duration, row.origin)  # or refuses

@@ -4,8 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -15,9 +14,9 @@ from signdet.core.errors import SigndetError, some
 from signdet.core.limits import MAX_PREDICTION_ROWS, MAX_SCORED_HOURS
 from signdet.core.recordings import ROUNDING, LeftOut, Recording, Span
 from signdet.core.timeline import Stretch, intersect, total
-from signdet.corpora.elan_labels import TierOptions, TiersOfRecordings
-from signdet.corpora.labelled_videos import duration_of, labelled_recordings
-from signdet.corpora.recording_files import LABELS, RecordingFiles, has_tiers
+from signdet.corpora.elan_labels import TierOptions
+from signdet.corpora.labelled_videos import labelled_recordings
+from signdet.corpora.recording_files import RecordingFiles, has_tiers
 from signdet.evaluation.metrics import decisions_in
 from signdet.evaluation.mistakes import MISTAKES, write_mistakes
 from signdet.evaluation.predictions import (
@@ -68,12 +67,11 @@ class ScoreTable:
     """Who is in each recording, how long it lasts, and which of its time is in which partition."""
 
     path: Path  # of the table, or else of the labels
-    signer_of: Mapping[str, str | None]
+    files: RecordingFiles
     durations: Mapping[str, float]
     partitions: Mapping[str, tuple[Excerpt, ...]]
     aliases: Mapping[str, str]  # the user's names for the columns that all files have
     source: RecordingTable | None = None
-    videos: Mapping[str, Path] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path, reading: TableOptions, other_files: Sequence[Path]) -> Self:
@@ -100,28 +98,24 @@ class ScoreTable:
             durations[name] = max(durations[name], end, source.seconds(row) or 0)
             if partition:
                 assigned.append((Excerpt(name, start, end), partition))
-        return cls(path, source.signer_of, durations, gather(assigned), aliases, source)
+        return cls(
+            path, RecordingFiles(source.signer_of), durations, gather(assigned), aliases, source
+        )
 
     @classmethod
     def of_labels(
         cls, path: Path, options: TierOptions, aliases: Mapping[str, str], folders: Sequence[Path]
     ) -> Self:
         """All that has labels is test. Videos that no ELAN file links are sought in `folders`."""
-        videos: dict[str, Path] = {}
         if is_jsonl(path):
             recordings = read_recordings(path)
-            signers = {one.id: one.signer for one in recordings}
+            files = RecordingFiles({one.id: one.signer for one in recordings})
             durations = {one.id: one.duration for one in recordings}
         else:
             with naming_options("recording"):
-                signers, videos = labelled_recordings(path, options, aliases, folders)
-            durations = {name: duration_of(video) for name, video in videos.items()}
+                files, durations = labelled_recordings(path, options, aliases, folders)
         partitions = gather((Excerpt(name, 0, end), "test") for name, end in durations.items())
-        return cls(path, signers, durations, partitions, aliases, videos=videos)
-
-    @cached_property
-    def tiers(self) -> TiersOfRecordings:
-        return TiersOfRecordings(self.signer_of, self.videos)
+        return cls(path, files, durations, partitions, aliases)
 
     def rates(self, fps: float | None) -> dict[str, float | None]:
         """Each recording's frame rate, by the column `fps` or else as given."""
@@ -160,10 +154,9 @@ class Truth:
 
 
 def read_truth(table: ScoreTable, path: Path, options: TierOptions, column: str | None) -> Truth:
-    labels, stored, notes = {}, {}, []
+    labels, stored = {}, {}
     if is_elan(path):
-        files = RecordingFiles(path, LABELS)
-        labels, notes = table.tiers.labels(files, options), files.notes
+        labels = table.files.labels(path, options)
     elif is_jsonl(path):
         stored = {recording.id: recording for recording in read_recordings(path)}
     else:
@@ -189,7 +182,7 @@ def read_truth(table: ScoreTable, path: Path, options: TierOptions, column: str 
             *recording.footage,
             *(table.source.footage.get(name, ()) if table.source else ()),
         )
-        signer = table.signer_of[name]
+        signer = table.files.signer_of[name]
         recordings[name] = replace(recording, signer=signer, partition=None, footage=footage)
     scored = {e.recording for name in ("dev", "test") for e in table.partitions[name]}
     if (hours := sum(recordings[name].duration for name in scored) / 3600) > MAX_SCORED_HOURS:
@@ -199,7 +192,7 @@ def read_truth(table: ScoreTable, path: Path, options: TierOptions, column: str 
         )
     refuse_milliseconds(path, reaches)
     unlabelled = recordings.keys() - labels.keys() - stored.keys()
-    notes += [WEAK_LABELS] if any(own.weak for own in labels.values()) else []
+    notes = [WEAK_LABELS] if any(own.weak for own in labels.values()) else []
     return Truth(path, recordings, unlabelled, in_doubt, notes)
 
 
@@ -224,7 +217,7 @@ def match(
     }
     has_dev = any(excerpt.recording in scores for excerpt in table.partitions["dev"])
     partitions, left_out, missing = dict(table.partitions), [], {}
-    notes = list(dict.fromkeys([*truth.notes, *found.notes]))
+    notes = list(dict.fromkeys([*truth.notes, *table.files.notes, *found.notes]))
     for partition in ("test", "dev") if has_dev else ("test",):
         names = sorted({excerpt.recording for excerpt in partitions[partition]})
         unlabelled = [name for name in names if name in truth.unlabelled]
