@@ -17,7 +17,7 @@ NAMES = (
     "training",
     "windows",
     "detectors",
-    "robustness",
+    "builtin",
     "teaching",
     "openpose",
     "vgg",

@@ -131,7 +131,7 @@ def predict(signdet, run, case):
     if kind == "eaf":
         document = Eaf(out)
         assert document.get_annotation_data_for_tier("Gloss") == [(100, 200, "x")]
-        tiers = [name for name in document.get_tier_names() if name != "Gloss"]
+        tiers = [name for name, own in document.tiers.items() if own[0] and name != "Gloss"]
         notes = (note for name in tiers for note in document.get_annotation_data_for_tier(name))
         return [(start / 1000, end / 1000) for start, end, _ in notes]
     if kind == "json":
