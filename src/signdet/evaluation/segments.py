@@ -18,8 +18,8 @@ _CANDIDATES = {
     "min_pause": (0.0, 0.1, 0.2, 0.4, 0.8, 1.6),
     "min_signing": (0.0, 0.1, 0.2, 0.4, 0.8),
 }
-# Calibrated probabilities need no other thresholds. A few people in dev would only drag them about.
-_NEAR_A_HALF = {"onset": (0.5, 0.6), "offset": (0.4, 0.5)}
+# Calibrated probabilities need no other thresholds, and a short span that they find is a sign.
+_IF_CALIBRATED = {"onset": (0.5, 0.6), "offset": (0.4, 0.5), "min_signing": (0.0, 0.1, 0.2, 0.4)}
 _WORTH_A_CHANGE = 0.002  # of dev accuracy; smaller gains are noise
 
 
@@ -78,7 +78,7 @@ def choose_segmenter(dev: Sequence[Decisions], calibrated: bool = False) -> Segm
     margin = _WORTH_A_CHANGE * sum(len(one.index) / one.scores.fps for one in dev)
     best = Segmenter()
     reached = correct(best)
-    for name, values in (_CANDIDATES | (_NEAR_A_HALF if calibrated else {})).items():
+    for name, values in (_CANDIDATES | (_IF_CALIBRATED if calibrated else {})).items():
         tries = [replace(best, **{name: value}) for value in values]
         scored = [(correct(one), one) for one in tries if one.offset <= one.onset]
         seconds, winner = max(scored, key=lambda pair: pair[0])

@@ -44,8 +44,15 @@ _FEATURE_DESCRIPTIONS = {
     "has the left side, then the right. A side has, for its points in the recipe's order: all x, "
     "all y, their changes since the last row times fps, and the lengths of those changes, each "
     "through asinh and 0 if unknown; then 1 for each point that was found. Changes are 0 in a "
-    "shot's first row. If the recipe has handshape, a side has other values, which "
-    "signdet.load(RUN).extractor computes; docs/detectors.md gives their formulas.",
+    "shot's first row. If the recipe has handshape, a side has these values instead. A hand is "
+    "missing if its points 0, 5 and 17 all have y > 1.1. Its size is hypot(the distance from 0 to "
+    "the middle of 5 and 17, the distance from 5 to 17) + 0.02, and its fingers are measured from "
+    "0 in that size. For the body's points and the hand's 0: all 2x - 1, all 2y - 1, twice the "
+    "distances to their counterparts, the velocities along x, along y, and the speeds. For the "
+    "fingers: all x, all y, 2 * span - 1.4 for the spans 0-8, 0-12, 0-16, 0-20, 4-8, 4-12, 4-16, "
+    "4-20, 0-4, 8-12, 12-16, 16-20, 5-4, 17-4, 5-8, 17-20 and 5-17, 0.4 times the speeds of the "
+    "fingers and of the spans, 4 * (x5 * y17 - y5 * x17), and 2 * ln(size / 0.3). Each goes "
+    "through asinh and is 0 if unknown. Then 1 for each of the first group that was found.",
     "backbone": "RGB frames at fps, stretched to size x size, normalised as the timm backbone "
     "expects. The values are its pooled output; for VGG, the first dense layer after its ReLU. "
     "Reset the state every segment_frames frames, and read the last probability.",
