@@ -151,3 +151,15 @@ def test_a_study_with_one_of_hydras_launchers_has_its_folds_and_its_report(signd
 def test_one_job_cannot_be_the_study():
     with pytest.raises(SigndetError, match="run_study"):
         train("experiment=overlap")
+
+
+@pytest.mark.parametrize(("model", "runs"), [("pose_tcn", 2), ("pose_lstm", 1)])
+def test_edited_kinds_are_trained_again_only_by_a_model_that_reads_them(model, runs):
+    root, found = custom_corpus(), set()
+    for kinds in ("aaaaab", "ababab", "ababab"):
+        rows = (f"{name},s{n},poses/{n}.pose,{kinds[n]}\n" for n, name in enumerate("abcdef"))
+        files.write(root / "recordings.csv", "recording,signer,pose,kind\n" + "".join(rows))
+        overrides = ("dataset=custom", f"dataset.root={root}", f"model={model}", "resume=true")
+        found.add(train(*overrides, *SHORT[1:]).folder)
+
+    assert len(found) == runs

@@ -102,16 +102,18 @@ class RunData:
         weights = corpus.settings["features"].get("weights_digest")
         return cls(corpus.recordings, split, name, about, corpus.left_out, learnt, weights)
 
-    @property
-    def fingerprint(self) -> str:
-        """A hash of the split and its labels."""
+    def fingerprint(self, with_kinds: bool) -> str:
+        """A hash of the split and its labels; and of the kinds in train, if training reads them."""
         labels = {r.id: [r.signer, *map(vars, r.spans)] for r in self.recordings}
         rows = {
             partition: [(e.recording, round(e.start, 3), round(e.end, 3)) for e in excerpts]
             for partition, excerpts in self.split.partitions.items()
         }
         used = sorted({name for own in rows.values() for name, _, _ in own})
-        return fingerprint([rows, [fingerprint(labels[name]) for name in used]])
+        parts: list[object] = [rows, [fingerprint(labels[name]) for name in used]]
+        trained = {excerpt.recording for excerpt in self.split.partitions["train"]}
+        kinds = {r.id: r.columns.get("kind", "") for r in self.recordings if r.id in trained}
+        return fingerprint([*parts, kinds] if with_kinds and any(kinds.values()) else parts)
 
     def described(self, result: Result) -> Result:
         """The result with its fields about the data filled in."""
@@ -135,7 +137,7 @@ class RunData:
             split_notes=(*self.split.notes, *notes),
             overlap=self.split.overlap,
             signers_in_same_video=len({self.signer_of[name] for name in train & test} - {None}),
-            fingerprint=self.fingerprint,
+            fingerprint=self.fingerprint(bool(result.settings.get("datamodule.balance_people"))),
             corpus_fingerprint=recordings_fingerprint(self.recordings),
             weights_digest=self.weights_digest,
             hours_left_out=sum(item.seconds or 0 for item in left_out) / 3600,
