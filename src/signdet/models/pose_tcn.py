@@ -135,6 +135,7 @@ class PoseTCN(FrameModel):
         if self.context:
             values = torch.cat([around, values * in_view.T[..., None]])
             after.append(values[-self._state_frames[-1] :])
+            # The frames that are decided now are older, and are zeros if nothing was in view.
             in_view = values[self.context.reach : -self._ahead or None, :, 0].T
             values = self.context(values, self._ahead)
         logits = self.head(values)[..., 0].T
