@@ -34,8 +34,8 @@ def verdict(gap: Gap) -> str:
         sentences = [f"the data cannot tell whether {_claim(gap)}: {numbers}.", _who_gained(gap)]
         if not low <= 0 <= high:
             sentences.append(
-                f"The interval is by time and leaves out zero, but the test weighs all "
-                f"{_people(gap)} equally."
+                "The interval leaves out zero, but it is by time, and the test is about the "
+                "average of all who were tested."
             )
         sentences.append(_what_it_would_take(gap, difference))
     return " ".join(filter(None, [*sentences, _missing_seeds(gap)]))
@@ -97,7 +97,7 @@ def _limits_of_finding(gap: Gap, difference: Difference, reaches_zero: bool) -> 
     elif reaches_zero:
         sentences.append(
             f"The interval still reaches zero because it allows for {_people(gap)} unlike any who "
-            f"were tested: the direction is clear for the average {one}, but the size is not."
+            f"were tested. So the gap's direction is better known than its size."
         )
     return sentences
 
