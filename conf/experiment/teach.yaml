@@ -19,6 +19,6 @@ trainer:
 callbacks:
   rehearsal:
     _target_: signdet.training.rehearsal.Rehearsal
-    weight: 8  # of keeping the earlier answers, against 1 for the labels
+    weight: 24  # of keeping the earlier answers, against 1 for the labels
     sequences: 4  # in a step, of each class
     frames: 100

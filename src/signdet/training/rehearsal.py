@@ -91,6 +91,12 @@ class Rehearsal(Callback):
         mask = torch.ones_like(drawn[..., 0], dtype=torch.bool)
         with torch.no_grad():
             answers = self._before.logits(drawn, mask).sigmoid()
+        # The earlier answers had no dropout. cuDNN has gradients of an RNN only in training mode.
+        modes = {module: module.training for module in pl_module.network.modules()}
+        for module in modes:
+            module.training = isinstance(module, torch.nn.RNNBase)
         with torch.enable_grad():
             loss = binary_cross_entropy_with_logits(pl_module.network.logits(drawn, mask), answers)
             (self._weight * loss).backward()
+        for module, mode in modes.items():
+            module.training = mode
