@@ -19,7 +19,7 @@ def mean_face(path):
     with av.open(str(path)) as container:
         frames = list(container.decode(video=0))
         chosen = (frames[n] for n in np.linspace(0, len(frames) - 1, 20).astype(int))
-        faces = [face_recognition.face_encodings(f.to_ndarray(format="rgb24")) for f in chosen]
+        faces = [face_recognition.face_encodings(np.array(f.to_image())) for f in chosen]
     return np.mean([found[0] for found in faces if found] or [np.zeros(128)], axis=0)
 
 

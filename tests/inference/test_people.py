@@ -260,7 +260,8 @@ def test_each_person_gets_a_tier_a_plot_and_rows_and_corrections_stay(signdet, p
         "0 0 400 999",
         *("--out", "a.eaf", "--force"),
     )
-    assert sorted(pympi.Eaf("a.eaf").get_tier_names()) == ["signing", "signing-person-2"]
+    tiers = ["confidence-signing", "confidence-signing-person-2", "signing", "signing-person-2"]
+    assert sorted(pympi.Eaf("a.eaf").get_tier_names()) == tiers
 
 
 @pytest.mark.parametrize(
