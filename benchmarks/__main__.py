@@ -12,6 +12,7 @@ NAMES = (
     "video_loops",
     "folder",
     "study",
+    "study_tcn",
     "defaults",
     "score",
     "training",

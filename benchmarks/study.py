@@ -1,6 +1,6 @@
 """A matched study on `wild`, against signdet 0.3.0 with the joblib launcher.
 
-Each model has five folds, two overlaps and three seeds. Both releases test the same people, as
+It has five folds, two overlaps and three seeds. Both releases test the same people, as
 0.3.0 cannot cut a recording, and both start with nothing prepared and end with the report.
 """
 
@@ -30,24 +30,23 @@ def accuracy(output):
     return 100 * fmean(pool["accuracy"] for pool in pools if pool["partition"] == "test")
 
 
-def run(folder):
-    old = released(folder)
-    for model, target in TARGETS.items():
-        study = "train", "-m", "dataset=custom", f"dataset.root={DATA}/wild", f"model={model}"
-        before, now = folder / f"old-{model}", folder / f"new-{model}"
-        theirs = old(
-            *study, *SWEEP.split(), "seed=0,1,2", f"output_dir={before}", f"data_dir={before}-data"
-        )
-        theirs += old("report", before)
-        ours = signdet(
-            folder,
-            *study,
-            "experiment=overlap",
-            "split.pause=null",
-            f"output_dir={now}",
-            f"data_dir={now}-data",
-        ).seconds
-        ratio(f"30 jobs of {model}", ours, theirs, "s", True)
-        met = theirs / ours >= target and accuracy(now) >= accuracy(before)
-        measured = f"{theirs / ours:.1f}x, {accuracy(now):.1f} against {accuracy(before):.1f} %"
-        verdict(f"  {target} times as fast, at no lower accuracy", measured, met)
+def run(folder, model="pose_lstm"):
+    old, target = released(folder), TARGETS[model]
+    study = "train", "-m", "dataset=custom", f"dataset.root={DATA}/wild", f"model={model}"
+    before, now = folder / f"old-{model}", folder / f"new-{model}"
+    theirs = old(
+        *study, *SWEEP.split(), "seed=0,1,2", f"output_dir={before}", f"data_dir={before}-data"
+    )
+    theirs += old("report", before)
+    ours = signdet(
+        folder,
+        *study,
+        "experiment=overlap",
+        "split.pause=null",
+        f"output_dir={now}",
+        f"data_dir={now}-data",
+    ).seconds
+    ratio(f"30 jobs of {model}", ours, theirs, "s", True)
+    met = theirs / ours >= target and accuracy(now) >= accuracy(before)
+    measured = f"{theirs / ours:.1f}x, {accuracy(now):.1f} against {accuracy(before):.1f} %"
+    verdict(f"  {target} times as fast, at no lower accuracy", measured, met)
