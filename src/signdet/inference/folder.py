@@ -9,15 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signdet.core.errors import SetupError, SigndetError, explain
-from signdet.corpora.base import Media
-from signdet.formats.crop import Crop
-from signdet.formats.video import Video
 from signdet.inference import tables
 from signdet.inference.decisions import DECISIONS, Decisions, Lane
-from signdet.inference.inputs import find_inputs, inputs_for_fps, is_read_as_video, origin_of
+from signdet.inference.inputs import find_inputs, inputs_for_fps, origin_of
 from signdet.inference.job import Job, Request
 from signdet.inference.prediction import Row, describe_shares
-from signdet.poses.estimation import EstimatedPoses, estimated_ahead
+from signdet.poses.estimation import estimated_ahead
 from signdet.system.files import fingerprint, locked, printable, remove_abandoned_partials
 from signdet.system.outputs import Origin, entries_in, open_record, real_place
 from signdet.system.workers import with_progress
@@ -109,12 +106,9 @@ def _as_they_get_ready(
     request: Request, names: Mapping[Path, str], finished: Finished
 ) -> Iterator[Path]:
     """Every input once. Short videos come first, as their poses are estimated on all cores."""
-    crop, left = Crop.parse(request.crop, "--crop"), dict(names)
+    left = dict(names)
     new = (path for path, name in names.items() if request.force or name not in finished)
-    videos = (Media(video=Video(path, crop)) for path in new if is_read_as_video(path))
-    sources = map(request.detector.extractor.source, videos)
-    estimated = [source for source in sources if isinstance(source, EstimatedPoses)]
-    for path in estimated_ahead(estimated, request.everybody):
+    for path in estimated_ahead(request.to_estimate(new), request.everybody):
         del left[path]
         yield path
     yield from left

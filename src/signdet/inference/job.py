@@ -65,10 +65,15 @@ class Request:
             raise SigndetError("--crop takes a part of the picture. For people, use --people all.")
         for folder in filter(None, (self.clips, self.poses)):
             refuse_unwritable(folder / "any file")
-        videos = (Media(video=Video(path)) for path in paths if is_read_as_video(path))
-        sources = map(self.detector.extractor.source, videos)
-        if self.poses and not any(isinstance(one, EstimatedPoses) for one in sources):
+        if self.poses and not self.to_estimate(paths):
             raise SigndetError("--save-poses is for a pose model on video. Leave it out.")
+
+    def to_estimate(self, paths: Iterable[Path]) -> list[EstimatedPoses]:
+        """The poses of those inputs that are videos, if the detector takes poses."""
+        crop = Crop.parse(self.crop, "--crop")
+        videos = (Media(video=Video(path, crop)) for path in paths if is_read_as_video(path))
+        sources = map(self.detector.extractor.source, videos)
+        return [source for source in sources if isinstance(source, EstimatedPoses)]
 
 
 class Job:
