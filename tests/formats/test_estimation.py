@@ -68,6 +68,27 @@ def test_frames_between_estimates_lie_on_a_line_but_not_across_a_cut_or_an_absen
     assert heights.tolist() == [3, 5, 7, 9, 9, 509, 0, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("fps", "whole", "sparing"), [(8, 1, 1), (15, 1, 1.5), (24, 2, 2), (25, 2, 2.5), (29.97, 3, 3)]
+)
+def test_at_least_the_wanted_rate_is_estimated(fps, whole, sparing):
+    assert [Detail(BODY, 10, own).step(fps) for own in (False, True)] == [whole, sparing]
+
+
+def test_between_two_bodies_an_arm_goes_along_with_its_hand():
+    points = np.ones((1, len(BODY) + 42, 3), np.float32)
+    finer = points.copy()
+    finer[:, 33:54, 0] += 10
+    finer[:, 54:] = 0  # the right hand is not found
+
+    estimation._move_hands(points, finer)
+
+    moved = {name: x - 1 for name, x in zip(BODY, points[0, :, 0], strict=False) if x != 1}
+    hand = {f"body/left_{name}": 10 for name in ("wrist", "pinky", "index", "thumb")}
+    assert moved == {"body/left_elbow": 4, **hand}
+    np.testing.assert_array_equal(points[:, 33:], finer[:, 33:])
+
+
 def test_a_raised_hand_becomes_visible_as_soon_as_if_every_frame_were_estimated():
     def smoothed(frames):  # by MediaPipe, of a point that is hidden in the first frame only
         return (1 - 0.9**frames)[:, None, None] * np.ones((len(BODY), 3)) + (1, 1, 0)
@@ -77,6 +98,9 @@ def test_a_raised_hand_becomes_visible_as_soon_as_if_every_frame_were_estimated(
     np.testing.assert_allclose(
         mended, smoothed(np.arange(0, 24, 4)) * (0, 0, 1) + mended * (1, 1, 0)
     )
+    as_measured = smoothed(np.array([0, *[np.inf] * 5]))
+    also = estimation.with_visibility_of_every_frame(as_measured, 4, is_smoothed=False)
+    np.testing.assert_allclose(also[..., 2], mended[..., 2])
 
 
 @needs_mediapipe

@@ -9,10 +9,10 @@ from signdet.features.flow import Flow
 from signdet.formats.crop import Crop
 from signdet.formats.video import Video, fit
 from signdet.poses.estimation import Detail, EstimatedPoses
-from signdet.poses.holistic import BODY, HANDS, Estimator, solutions
+from signdet.poses.holistic import BODY, HANDS, Estimator, Graph, solutions
 from tests.support import files
 from tests.support.running import needs_mediapipe
-from tests.support.videos import SIGNER, SPEAKER, clip
+from tests.support.videos import OTHER_SIGNER, SIGNER, SPEAKER, clip
 
 pytestmark = needs_mediapipe
 
@@ -76,10 +76,40 @@ def test_body_and_hands_are_holistics_own_whatever_video_came_before(data):
     np.testing.assert_allclose(estimated(frames), expected, atol=1e-3)
 
 
+def test_a_body_that_is_kept_does_not_depend_on_the_video_before(data):
+    frames = clip(data, SIGNER, (480, 360), 60)[::3]
+    first = estimated(frames, sparing=True, keeps_body=True)
+
+    estimated(clip(data, SPEAKER, (480, 360), 3), sparing=True, keeps_body=True)
+
+    np.testing.assert_array_equal(estimated(frames, sparing=True, keeps_body=True), first)
+    is_kept = (first[1:, :33] == first[:-1, :33]).all(axis=(1, 2))
+    hands_move = (first[1:, 33:] != first[:-1, 33:]).any(axis=(1, 2))
+    assert (is_kept & hands_move).any()
+    assert not (is_kept[2:] & is_kept[1:-1] & is_kept[:-2]).any()
+
+
+@pytest.mark.parametrize("name", [SIGNER, OTHER_SIGNER])
+def test_a_sparing_estimate_has_the_raised_wrists_of_every_frame(data, name):
+    path = files.write_video("a.mp4", clip(data, name, (480, 360), 60), 25)
+    names = [f"body/{side}_{part}" for part in ("shoulder", "wrist") for side in ("left", "right")]
+
+    full, spared = (
+        EstimatedPoses(path, None, detail).open().points(names)
+        for detail in (Detail(BODY), Detail(BODY + HANDS, 10, sparing=True))
+    )
+
+    width = np.abs(full[:, 0, 0] - full[:, 1, 0]).mean()
+    raised = full[:, 2:, 1] < full[:, :2, 1] + 0.8 * width
+    apart = np.linalg.norm(full - spared, axis=-1)[:, 2:][raised] / width
+    assert len(apart) > 20
+    assert np.mean(apart < 0.15) > 0.8
+
+
 def test_skipping_rest_keeps_raised_hands(data):
     frames = clip(data, SIGNER, (480, 360), 60)[::3]
 
-    every, skipping = estimated(frames), estimated(frames, skip_rest=True)
+    every, skipping = estimated(frames), estimated(frames, sparing=True)
 
     shoulders = every[:, 11:13, 1].mean(axis=1)
     width = np.abs(every[:, 11, 0] - every[:, 12, 0])
@@ -93,10 +123,10 @@ def test_skipping_rest_keeps_raised_hands(data):
 def test_a_speaker_whose_hands_are_out_of_the_picture_is_estimated_half_as_often(data, monkeypatch):
     path = files.write_video("a.mp4", clip(data, SPEAKER, None, 21), 25)
     EstimatedPoses(path, None, Detail(BODY, 10)).open()  # finds the people
-    calls, estimate = [], Estimator.__call__
-    monkeypatch.setattr(Estimator, "__call__", lambda *both: calls.append(1) or estimate(*both))
+    widths, process = [], Graph.__call__
+    monkeypatch.setattr(Graph, "__call__", lambda g, p: widths.append(p.shape[1]) or process(g, p))
 
-    poses = EstimatedPoses(path, None, Detail(BODY + HANDS, 10, skip_rest=True)).open()
+    poses = EstimatedPoses(path, None, Detail(BODY + HANDS, 10, sparing=True)).open()
 
-    assert len(calls) == len(range(0, 21, 4))
+    assert widths.count(Video(path).size()[0]) == len(range(0, 21, 5))
     assert np.isfinite(poses.points(["body/nose"])).all()

@@ -30,6 +30,7 @@ from signdet.features.base import (
 from signdet.features.flow import Flow
 from signdet.poses.base import Poses, PoseSource
 from signdet.poses.estimation import EstimatedPoses
+from signdet.poses.holistic import BODY
 from signdet.poses.skeleton import HANDS, SHOULDERS
 
 _FINGER_GAIN = 3  # brings a finger's distance from its wrist to the range of an arm's reach
@@ -75,9 +76,9 @@ class Kinematics(Extractor):
 
     def source(self, media: Media) -> PoseSource | None:
         source = Flow(self.points, estimation_fps=self.fps).source(media)
-        if self.handshape and isinstance(source, EstimatedPoses):
-            # Four fifths, so that every other frame of a video at 24 fps is enough for 12.5.
-            detail = replace(source.detail, fps=0.8 * self.fps, skip_rest=True)
+        if self.handshape and isinstance(source, EstimatedPoses) and source.detail.layout != BODY:
+            # Ten estimates a second are enough for 12.5 rows.
+            detail = replace(source.detail, fps=0.8 * self.fps, sparing=True)
             return replace(source, detail=detail)
         return source
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import cache, lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar, cast
 
 import av
 import numpy as np
@@ -22,8 +22,9 @@ from signdet.core.errors import SigndetError
 from signdet.core.limits import MAX_CAMERA_FPS, check_length
 from signdet.formats.crop import Box, Crop
 from signdet.formats.kinds import BINARY, SOUND, VIDEO, kind_of, refuse_other_kind, wrong_kind
-from signdet.system.files import Stamp, digest_of, reading, stamp_of
+from signdet.system.files import digest_of, reading, stamp_of
 
+Fact = TypeVar("Fact")
 SUFFIXES = frozenset(
     f".{suffix}"
     for suffix in (
@@ -158,10 +159,17 @@ class Video:
         )
 
     def timing(self) -> Timing:
-        """Reading it takes a pass over the file, so it is remembered until the file changes."""
+        return self._remembered(Video._read_timing)
+
+    def first_frame(self) -> tuple[Display, float]:
+        """How the first frame is shown, and when."""
+        return self._remembered(Video._read_first_frame)
+
+    def _remembered(self, read: Callable[["Video"], Fact]) -> Fact:
+        """A job asks often, so the answer is kept until the file changes."""
         with reading(self.path):
             stamp = stamp_of(self.path.stat())
-        return _remembered_timing(self.path, self.path.absolute(), stamp)
+        return cast(Fact, _fact_about(self.path, read, self.path.absolute(), stamp))
 
     def _read_timing(self) -> Timing:
         """From the packets, without decoding them."""
@@ -277,8 +285,7 @@ class Video:
                 reached = max(target, frame.time or 0) + 1e-6
                 yield self._picture(frame, display, None)
 
-    def first_frame(self) -> tuple[Display, float]:
-        """How the first frame is shown, and when."""
+    def _read_first_frame(self) -> tuple[Display, float]:
         with self.open() as (container, stream):
             for time, frame in _decode(container, stream):
                 return Display.of(stream, frame), time
@@ -309,10 +316,9 @@ class Video:
             return digest_of(bytes(part) for packet in packets for part in slices.filter(packet))
 
 
-@lru_cache(maxsize=8)
-def _remembered_timing(path: Path, absolute: Path, stamp: Stamp) -> Timing:
-    """`absolute` and `stamp` only serve as the key."""
-    return Video(path)._read_timing()
+@lru_cache(maxsize=16)
+def _fact_about(path: Path, read: Callable[[Video], object], *key: object) -> object:
+    return read(Video(path))
 
 
 def _declared_fps(stream: VideoStream) -> float:

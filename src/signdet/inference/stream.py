@@ -82,9 +82,9 @@ class _Alarm:
 class _LivePoses:
     """Estimates poses in the pixels of the first picture. It refuses the same people as a file."""
 
-    def __init__(self, first: np.ndarray, names: Sequence[str], skip_rest: bool) -> None:
+    def __init__(self, first: np.ndarray, names: Sequence[str], sparing: bool) -> None:
         self._size, self.layout = (first.shape[1], first.shape[0]), layout_for(names)
-        self._estimator = Estimator(self.layout, skip_rest=skip_rest)
+        self._estimator = Estimator(self.layout, sparing=sparing)
         self._detector = PersonDetector()
         self._same_size = _Alarm(people.STAYING, people.SAME_SIZE_REFUSAL)
         self._moving = _Alarm(people.MOVING, people.MOVING_REFUSAL)

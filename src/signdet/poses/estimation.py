@@ -33,10 +33,12 @@ class Detail:
 
     layout: tuple[str, ...] = HOLISTIC
     fps: float | None = None  # at least so many frames a second are estimated; None takes all
-    skip_rest: bool = False  # leave out resting hands, and every other frame while both rest
+    sparing: bool = False  # with a sparing `Estimator`, which follows the hands between bodies
 
-    def step(self, fps: float) -> int:
-        return max(1, math.floor(1.01 * fps / self.fps)) if self.fps else 1  # 29.97 counts as 30
+    def step(self, fps: float) -> float:
+        """The frames from one estimate to the next. 2.5 stands for two or three."""
+        step = 1.01 * fps / self.fps if self.fps else 1  # 29.97 counts as 30
+        return max(1, math.floor(2 * step) / 2 if self.sparing else math.floor(step))
 
 
 @dataclass(frozen=True)
@@ -205,6 +207,7 @@ _SUFFIX = ".points"  # HDF5, under a name that no search for inputs takes
 _CHUNK_FRAMES = 64
 _LEAD_IN = 1.0  # seconds before a part, in which MediaPipe finds the person and settles
 _KEPT = 0.9  # the weight of the past in MediaPipe's running mean of visibility
+_MOVING_WITH_HAND = {"elbow": 0.4, "wrist": 1, "pinky": 1, "index": 1, "thumb": 1}
 _CUT = 0.6  # shoulder widths; a longer step between two estimates is a cut
 
 
@@ -217,7 +220,7 @@ def estimate(
     """
     step = detail.step(frames.fps)
     # An estimate of more points serves as well.
-    how = step, framing and framing.number, detail.skip_rest
+    how = step, framing and framing.number, detail.sparing
     keys = {own: frames.key(len(own), *how) for own in LAYOUTS}
     richer = (own for own in LAYOUTS if len(own) >= len(detail.layout))
     layout = next((own for own in richer if is_cached(keys[own], _SUFFIX)), detail.layout)
@@ -253,31 +256,52 @@ def _estimate_part(
     frames: Frames, detail: Detail, framing: _Framing | None, searching: bool, part: range
 ) -> tuple[int, np.ndarray, list[Row]]:
     step = detail.step(frames.fps)
-    first = max(0, part.start - math.ceil(_LEAD_IN * frames.fps)) // step * step
-    numbers = {min(n, frames.length - 1) for n in range(first, part.stop - 1 + step, step)}
+    first = max(0, part.start - math.ceil(_LEAD_IN * frames.fps))
+    turns = range(int(first / step), math.ceil((part.stop - 1) / step) + 1)
+    numbers = {min(round(turn * step), frames.length - 1) for turn in turns}
     if framing and not any(map(framing.shows, numbers)):
         return part.start, np.zeros((len(part), len(detail.layout), 3), np.float32), []
     found: dict[int, np.ndarray] = {}
-    dispensable = set(sorted(numbers)[1:-1:2])
+    with_body = {max(numbers)}
     with ExitStack() as stack:
-        estimator = stack.enter_context(closing(Estimator(detail.layout, False, detail.skip_rest)))
+        estimator = Estimator(detail.layout, sparing=detail.sparing, keeps_body=detail.sparing)
+        stack.enter_context(closing(estimator))
         search = stack.enter_context(closing(Search(frames, part))) if searching else None
         samples = search.numbers if search else []
         for number, picture in frames.pictures(sorted({*numbers, *samples})):
             if search and number in samples:
                 search.see(number, picture)
-            if number not in numbers or (estimator.is_resting and number in dispensable):
+            if number not in numbers:
                 continue
             if framing:
                 found[number] = framing.estimate(estimator, number, picture())
             else:
                 found[number] = estimator(picture())
-    steps = np.maximum(np.diff(list(found), prepend=first), step)
-    estimated = with_visibility_of_every_frame(np.array(list(found.values())), steps)
-    return part.start, interpolated(estimated, list(found), part), search.rows if search else []
+            if estimator.body_age == 0 or not found[number].any():
+                with_body.add(number)
+    known = sorted(with_body)
+    steps = np.maximum(np.diff(known, prepend=known[0]), int(step))
+    bodies = np.array([found[number] for number in known])
+    bodies = with_visibility_of_every_frame(bodies, steps, is_smoothed=not detail.sparing)
+    points = interpolated(bodies, known, part)
+    if len(known) < len(found):
+        _move_hands(points, interpolated(np.array(list(found.values())), list(found), part))
+    return part.start, points, search.rows if search else []
 
 
-def with_visibility_of_every_frame(points: np.ndarray, steps: int | np.ndarray) -> np.ndarray:
+def _move_hands(points: np.ndarray, finer: np.ndarray) -> None:
+    """Take the hands from a finer estimate, and let the arms go along with them."""
+    for side, wrist in (("left", len(BODY)), ("right", len(BODY) + 21)):
+        is_in_both = points[:, wrist, 2:] * finer[:, wrist, 2:]
+        moved = is_in_both * (finer[:, wrist, :2] - points[:, wrist, :2])
+        for name, share in _MOVING_WITH_HAND.items():
+            points[:, BODY.index(f"body/{side}_{name}"), :2] += share * moved
+    points[:, len(BODY) :] = finer[:, len(BODY) :]
+
+
+def with_visibility_of_every_frame(
+    points: np.ndarray, steps: int | np.ndarray, is_smoothed: bool = True
+) -> np.ndarray:
     """The visibility that MediaPipe would report if it were shown every frame.
 
     It averages a point's visibility over the last pictures that it saw. Shown only one frame in
@@ -286,9 +310,11 @@ def with_visibility_of_every_frame(points: np.ndarray, steps: int | np.ndarray) 
     """
     mended, seen = points.copy(), points.any(axis=(1, 2))
     steps = np.broadcast_to(steps, len(points))
-    for now in np.flatnonzero(seen[1:] & seen[:-1]) + 1 if steps.max() > 1 else ():
+    if is_smoothed and steps.max() == 1:
+        return mended
+    for now in np.flatnonzero(seen[1:] & seen[:-1]) + 1:
         before, after = points[now - 1 : now + 1, : len(BODY), 2]
-        measured = (after - _KEPT * before) / (1 - _KEPT)
+        measured = (after - _KEPT * before) / (1 - _KEPT) if is_smoothed else after
         lag = mended[now - 1, : len(BODY), 2] - measured
         mended[now, : len(BODY), 2] = np.clip(measured + _KEPT ** int(steps[now]) * lag, 0, 1)
     return mended

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from signdet.core.errors import SetupError, require_extra
+from signdet.poses.base import VISIBLE
 from signdet.poses.skeleton import HANDS, HOLISTIC, SHOULDERS
 from signdet.system.logs import output_to
 
@@ -74,7 +75,7 @@ class Graph:
         with output_to(os.devnull):
             try:
                 self._graph = self._idle.pop()
-                if settings.get("static_image_mode") is False:
+                if settings.get("smooth_landmarks"):
                     self._graph.reset()  # or it would go on averaging an earlier video's visibility
             except IndexError:
                 self._graph = solution(**settings)
@@ -95,37 +96,46 @@ class Graph:
 
 
 class _Hand:
-    """Holistic's stage for one hand, which looks where the body's points say that it is."""
+    """Holistic's stage for one hand, which looks where it is told that the palm is."""
 
     _CONFIG = """
-        input_stream: "image" input_stream: "from_pose" output_stream: "hand"
-        node {
-            calculator: "HandLandmarksFromPoseCpu"
-            input_stream: "IMAGE:image"
-            input_stream: "HAND_LANDMARKS_FROM_POSE:from_pose"
-            output_stream: "HAND_LANDMARKS:hand"
-        }
+        input_stream: "image" input_stream: "palm" input_side_packet: "complexity"
+        output_stream: "hand"
+        node { calculator: "ImagePropertiesCalculator"
+            input_stream: "IMAGE:image" output_stream: "SIZE:size" }
+        node { calculator: "HandLandmarksFromPoseToRecropRoi"
+            input_stream: ["IMAGE_SIZE:size", "HAND_LANDMARKS_FROM_POSE:palm"]
+            output_stream: "ROI:rough" }
+        node { calculator: "HandRecropByRoiCpu"
+            input_stream: ["IMAGE:image", "ROI:rough"] output_stream: "HAND_ROI_FROM_RECROP:fine" }
+        node { calculator: "HandTracking"
+            input_stream: ["LANDMARKS:hand", "HAND_ROI_FROM_RECROP:fine", "IMAGE_SIZE:size"]
+            output_stream: "HAND_TRACKING_ROI:tracked" }
+        node { calculator: "HandLandmarkCpu" input_side_packet: "MODEL_COMPLEXITY:complexity"
+            input_stream: ["IMAGE:image", "ROI:tracked"] output_stream: "LANDMARKS:hand" }
     """
 
-    def __init__(self) -> None:
+    def __init__(self, complexity: int) -> None:
         from google.protobuf.text_format import Parse
         from mediapipe.framework.calculator_pb2 import CalculatorGraphConfig
         from mediapipe.framework.formats.landmark_pb2 import NormalizedLandmarkList
         from mediapipe.python.solution_base import SolutionBase
 
-        self._graph = SolutionBase(graph_config=Parse(self._CONFIG, CalculatorGraphConfig()))
+        config = Parse(self._CONFIG, CalculatorGraphConfig())
+        self._graph = SolutionBase(graph_config=config, side_inputs={"complexity": complexity})
         self._listed = NormalizedLandmarkList
 
-    def process(self, picture: np.ndarray, from_pose: Sequence[Any] = ({},) * 3) -> Any:
-        """`from_pose` has the wrist and two knuckles. By default they are invisible."""
-        inputs = {"image": picture, "from_pose": self._listed(landmark=from_pose)}
-        return self._graph.process(inputs).hand
+    def process(self, picture: np.ndarray, palm: Sequence[Any] = ({}, {"x": 1}, {"y": 1})) -> Any:
+        """`palm` has the wrist and the knuckles of the little and the index finger."""
+        return self._graph.process({"image": picture, "palm": self._listed(landmark=palm)}).hand
 
 
-_HAND_ROWS = [
+_PALMS = [
     [BODY.index(f"body/{side}_{point}") for point in ("wrist", "pinky", "index")]
     for side in ("left", "right")
 ]
+_PALM_OF_HAND = (0, 17, 5)
+_GLIMPSED = 0.1  # the visibility of a wrist from which Holistic looks for its hand
 # In shoulder widths.
 _LOWERED = 1.2  # below the shoulders; about the hips, or the lap
 _BEYOND_EDGE = 0.1  # the fingers reach farther than the knuckles
@@ -134,44 +144,73 @@ _BEYOND_EDGE = 0.1  # the fingers reach farther than the knuckles
 class Estimator:
     """Follows one person through the pictures of a video, unless `stills` says they are unrelated.
 
-    It gives Holistic's points, but runs only the stages that the layout needs. With `skip_rest` it
-    does not look for a hand that hangs down or is out of the picture.
+    It gives Holistic's points, but runs only the stages that the layout needs. A `sparing` one has
+    the light network for hands, and does not look for a hand that hangs down or is out of view.
+
+    With `keeps_body` it repeats the last body for a picture or two, if it can follow the hands. The
+    body is then not smoothed, since Holistic's filter takes each estimate for the next frame.
     """
 
     def __init__(
-        self, layout: tuple[str, ...], stills: bool = False, skip_rest: bool = False
+        self,
+        layout: tuple[str, ...],
+        stills: bool = False,
+        sparing: bool = False,
+        keeps_body: bool = False,
     ) -> None:
-        self.layout, self._skip_rest = layout, skip_rest
+        self.layout, self._sparing, self._keeps_body = layout, sparing, keeps_body
         solution = solutions().holistic.Holistic if layout == HOLISTIC else solutions().pose.Pose
-        self._graph = Graph(solution, static_image_mode=stills)
-        self._hands = [Graph(_Hand), Graph(_Hand)] if layout == BODY + HANDS else []
-        self.is_resting = False  # whether both hands were skipped in the last picture
+        smoothing = not (stills or keeps_body)
+        self._graph = Graph(solution, static_image_mode=stills, smooth_landmarks=smoothing)
+        sides = _PALMS if layout == BODY + HANDS else []
+        self._hand_graphs = [Graph(_Hand, complexity=0 if sparing else 1) for _ in sides]
+        self._body = np.zeros((len(BODY), 3), np.float32)
+        self._hands: list[Any] = [None, None]  # MediaPipe's landmarks in the last picture
+        self._has_raised_hands = False  # whether it has found every hand that is raised
+        self.body_age = 0  # the pictures since the body was estimated
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
         """For each point of the layout: x and y in pixels, and its visibility; 0 if not found."""
-        found = self._graph(picture)
-        body = _points(found.pose_landmarks, len(BODY), picture)
+        # Only the body tells that a resting hand rises, so it is due sooner if both rest.
+        is_recent = self._keeps_body and self.body_age < (2 if any(self._hands) else 1)
+        if is_recent and self._has_raised_hands and self._follows_hands(picture):
+            self.body_age += 1
+            return self._joined(picture)
+        found, self.body_age = self._graph(picture), 0
+        self._body = _points(found.pose_landmarks, len(BODY), picture)
         if self.layout == BODY:
-            return body
+            return self._body
         if self.layout == HOLISTIC:
-            face = [_points(found.face_landmarks, 468, picture)]
-            hands = [found.left_hand_landmarks, found.right_hand_landmarks]
-        else:
-            face, hands = [], self._hands_of(found.pose_landmarks, body, picture)
-        return np.concatenate([body, *face, *(_points(hand, 21, picture) for hand in hands)])
+            self._hands = [found.left_hand_landmarks, found.right_hand_landmarks]
+            return self._joined(picture, _points(found.face_landmarks, 468, picture))
+        self._has_raised_hands = bool(found.pose_landmarks)
+        for side, rows in enumerate(_PALMS):
+            seen = self._body[rows[0], 2]
+            if seen > _GLIMPSED and not (self._sparing and _rests(self._body, rows, picture)):
+                self._find_hand(side, picture, [found.pose_landmarks.landmark[n] for n in rows])
+                self._has_raised_hands &= bool(self._hands[side]) or seen <= VISIBLE
+            elif self._hands[side]:
+                self._find_hand(side, _BLANK)  # which ends its tracking
+        return self._joined(picture)
 
-    def _hands_of(self, pose: Any, body: np.ndarray, picture: np.ndarray) -> list[Any]:
-        hands, self.is_resting = [], self._skip_rest
-        for graph, rows in zip(self._hands, _HAND_ROWS, strict=True):
-            if pose and not (self._skip_rest and _rests(body, rows, picture)):
-                hands.append(graph(picture, [pose.landmark[row] for row in rows]))
-                self.is_resting = False
-            else:
-                hands.append(graph(_BLANK))  # which ends its tracking
-        return hands
+    def _find_hand(self, side: int, picture: np.ndarray, *palm: object) -> bool:
+        self._hands[side] = self._hand_graphs[side](picture, *palm)
+        return bool(self._hands[side])
+
+    def _follows_hands(self, picture: np.ndarray) -> bool:
+        """Look for each hand where it was, and say whether all are still there."""
+        return all(
+            self._find_hand(side, picture, [hand.landmark[n] for n in _PALM_OF_HAND])
+            for side, hand in enumerate(self._hands)
+            if hand
+        )
+
+    def _joined(self, picture: np.ndarray, *face: np.ndarray) -> np.ndarray:
+        hands = (_points(hand, 21, picture) for hand in self._hands)
+        return np.concatenate([self._body, *face, *hands])
 
     def close(self) -> None:
-        for graph in (self._graph, *self._hands):
+        for graph in (self._graph, *self._hand_graphs):
             graph.close()
 
 
