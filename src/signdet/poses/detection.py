@@ -200,7 +200,7 @@ Row = tuple[float, ...]  # the number of a sample, and then a `Detection` in it
 SAMPLES_A_SECOND = 2
 LONGEST_GAP = 5 * SAMPLES_A_SECOND  # samples for which a person is assumed to stay where they were
 _SAMPLES_APART = 2 * SAMPLES_A_SECOND  # from one search to the next, while there is one person
-_FEWEST_SEARCHES = 6  # in a short video
+_FEWEST_SEARCHES = 3  # in a short video
 _LONGEST_PART = 30.0  # seconds; fixed, so that no result depends on the number of cores
 _FEWEST_SAMPLES = 4  # of a short video; with fewer, one false detection could refuse it
 
@@ -336,12 +336,12 @@ class PointStore:
 
     def load(self, numbers: np.ndarray) -> np.ndarray:
         """The points of the detections with these numbers; zeros for the number -1."""
-        people = np.zeros((len(numbers), len(self.names), 3), dtype=np.float32)
-        breaks = np.flatnonzero((np.diff(numbers) != 1) | (numbers[:-1] < 0)) + 1
-        for first, run in zip(numbers[np.r_[0, breaks]], np.split(people, breaks), strict=True):
-            if first >= 0:
-                self._file.seek(int(first) * people[0].nbytes)
-                self._file.readinto(run.data)
+        if not self.frames:  # an empty file cannot be mapped
+            return np.zeros((len(numbers), len(self.names), 3), dtype=np.float32)
+        self._file.flush()
+        stored = np.memmap(self._file, np.float32, "r").reshape(-1, len(self.names), 3)
+        people = np.asarray(stored[numbers])
+        people[numbers < 0] = 0
         return people
 
     def places(self) -> np.ndarray:

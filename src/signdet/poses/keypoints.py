@@ -189,8 +189,9 @@ class KeypointFile:
                 confidence[layout.is_body & ~_inside(places, picture)] = _GUESSED
             points[np.isnan(places[..., 0]) | (confidence <= threshold)] = 0
             points = np.pad(points, ((0, 0), (0, 1), (0, 0)))[:, columns]  # -1 is always missing
-            for frame, person in zip(frames[first : first + CHUNK], points, strict=True):
-                store.add(frame, [person.tobytes()] if person.any() else [])
+            shown = zip(frames[first : first + CHUNK], points, points.any(axis=(1, 2)), strict=True)
+            for frame, person, is_there in shown:
+                store.add(frame, [person.tobytes()] if is_there else [])
         step = frame_step(self, np.unique(found.frames))
         traits = {"from_mediapipe": layout.estimator == "mediapipe", "within": picture}
         return ListedPeople(store, self.fps, self.region(), step, **traits)
