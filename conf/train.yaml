@@ -11,6 +11,7 @@ defaults:
   - features: flow
   - datamodule: frames
   - model: pose_lstm
+  - optional study@_global_: ${experiment}/${model}-${optimizer}-${datamodule}
   - dataset: demo
   - split: signer_independent
   - logger: csv

@@ -50,6 +50,34 @@ def test_only_the_demo_corpus_trains_for_a_fixed_length():
     assert epochs == [1, 7, 50]
 
 
+DATASET_WITH_A_RATE = """# @package _global_
+defaults: [custom@dataset, _self_]
+optimizer: {lr: 0.25}
+"""
+
+
+@pytest.mark.parametrize(
+    ("more", "rate", "steps"),
+    [
+        ([], 0.004, 40),
+        (["model=pose_tcn"], 0.011, 110),
+        (["optimizer.lr=0.001", "datamodule.min_steps=100"], 0.001, 100),
+        (["optimizer=mine"], 0.5, 100),
+        (["datamodule=mine"], 0.001, 7),
+        (["dataset=mine"], 0.25, 40),
+    ],
+)
+def test_a_studys_shorter_training_gives_way_to_the_users_settings(more, rate, steps):
+    files.write("mine/optimizer/mine.yaml", "{_target_: torch.optim.Adam, lr: 0.5}")
+    files.write("mine/datamodule/mine.yaml", "{defaults: [frames, _self_], min_steps: 7}")
+    files.write("mine/dataset/mine.yaml", DATASET_WITH_A_RATE)
+    one_job = ("experiment=overlap", "seed=0", "split.fold=0", "split.overlap=0")
+
+    values = compose("train", [*one_job, "dataset=custom", *more], "mine")
+
+    assert (values["optimizer"]["lr"], values["datamodule"]["min_steps"]) == (rate, steps)
+
+
 def test_overrides_sweep_as_usual():
     jobs = planned(*THREE, "model=pose_lstm,pose_tcn", "seed=range(5,7)", "split.fold=1")
 
