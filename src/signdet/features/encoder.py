@@ -56,10 +56,12 @@ class Encoder:
         layers = up_to_first_dense_layer(model) if isinstance(model, VGG) else model
         layers.eval().requires_grad_(False).to(self._device).to(memory_format=torch.channels_last)
         self._layers: Callable[[Tensor], Tensor] = layers
+        if precision == "int8":
+            layers[0] = _InInt8(layers[0], network, self._normalised)
+        if isinstance(model, VGG) and self._device.type == "cpu":
+            layers[0] = _OneByOne(layers[0])
         if precision == "bfloat16":
             self._layers = in_bfloat16(layers, self._device)
-        elif precision == "int8":
-            layers[0] = _InInt8(layers[0], network, self._normalised)
 
     def _normalised(self, pictures: np.ndarray) -> Tensor:
         batch = torch.from_numpy(pictures).to(self._device).permute(0, 3, 1, 2) / 255
@@ -136,6 +138,13 @@ def in_bfloat16(layers: nn.Module, device: torch.device) -> Callable[[Tensor], T
     return lambda batch: layers(batch.bfloat16().float())
 
 
+class _OneByOne(nn.Sequential):
+    """The maps of one picture fit into a processor's cache, and those of a batch do not."""
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return torch.cat([self[0](one) for one in pictures.split(1)])
+
+
 class _InInt8(nn.Module):
     """A VGG's convolutions, converted once and then run by onnxruntime."""
 
@@ -152,9 +161,8 @@ class _InInt8(nn.Module):
         with cached_file(key, ".onnx", convert) as path:
             self._session = open_session(path, torch.get_num_threads())
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        maps = (self._session.run(None, {"picture": one.numpy()})[0] for one in pictures.split(1))
-        return torch.from_numpy(np.concatenate(list(maps)))
+    def forward(self, picture: Tensor) -> Tensor:
+        return torch.from_numpy(self._session.run(None, {"picture": picture.numpy()})[0])
 
 
 def _photographs(size: int) -> np.ndarray:
