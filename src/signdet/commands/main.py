@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from signdet import __version__
 from signdet.core.errors import SigndetError, explain, how_to_install
 from signdet.system.logs import log_to_stderr
+from signdet.system.process import end_quickly
 
 COMMANDS = {
     "train": "train a detector, or with -m a sweep of them",
@@ -46,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the above")
     command = parser.parse_args(arguments[:1] or ["--help"]).command
     log_to_stderr()
+    end_quickly()
     try:
         if command == "train" and "--help" not in arguments and find_spec("torch") is None:
             raise ModuleNotFoundError(name="torch")  # or each job of a sweep would fail by itself

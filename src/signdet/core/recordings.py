@@ -139,7 +139,9 @@ class Recording:
 
     def frame_labels(self, fps: float, first: int, stop: int) -> np.ndarray:
         """The label code at the middle of each frame."""
-        return self.labels_at((np.arange(first, stop) + 0.5) / fps)
+        edges, codes = self._steps
+        middles = np.arange(first + 0.5, stop) / fps + 1e-9  # as in `labels_at`, which is slower
+        return codes.repeat(np.diff(middles.searchsorted(edges), append=len(middles)))
 
     def class_seconds(self, start: float = 0.0, end: float = math.inf) -> np.ndarray:
         """How long each of `CLASSES` lasts between two times."""

@@ -87,13 +87,18 @@ class DataModule(LightningDataModule, Dataset):
     def _edges_of_nobody(self) -> dict[str, np.ndarray]:
         return {name: np.ravel(header.nobody) for name, header in self.store.headers.items()}
 
+    @property
+    def first_pass(self) -> list[list[Piece]]:
+        """The batches with which training begins."""
+        return self.training_pass(np.random.default_rng([self.seed, 0]))
+
     def epoch(self, number: int, rank: int = 0, processes: int = 1) -> list[list[Piece]]:
         """One process's batches in an epoch. They depend on the seed and the number alone.
 
         A small corpus is repeated, so that early stopping does not end it after a few updates.
         """
         if self.overfit:
-            return self.training_pass(np.random.default_rng(self.seed))[:1] * self.min_steps
+            return self.first_pass[:1] * self.min_steps
         random = np.random.default_rng([self.seed, number])
         batches = self.training_pass(random)
         while len(batches) < max(self.min_steps, processes):

@@ -71,6 +71,7 @@ class FrameDataModule(DataModule):
         elif kind_weights:
             raise SigndetError("datamodule.kind_weights needs datamodule.balance_people=true.")
         self._augmentation: Augmentation | None = None
+        self._labels_of: dict[str, np.ndarray] = {}  # a byte for each frame
         if training_fps is None:
             pieces = self._training_pieces
             rates = [self.store.headers[piece.recording].fps for piece in pieces]
@@ -97,9 +98,8 @@ class FrameDataModule(DataModule):
         if not self.balance_classes:
             return None
         counts = np.zeros(2)
-        for name, first, stop, *_ in self._training_pieces:
-            labels = self.recordings[name].frame_labels(self.store.headers[name].fps, first, stop)
-            counts += np.bincount(labels != SIGNING, minlength=2)
+        for piece in self._training_pieces:
+            counts += np.bincount(self._labels(piece) != SIGNING, minlength=2)
         return balanced_weights(counts)[[0, 1, 1]]  # speaking and other are one class here
 
     def _pieces(self, partition: str, labelled_only: bool) -> list[Piece]:
@@ -187,7 +187,8 @@ class FrameDataModule(DataModule):
         for piece, place in zip(pieces, places, strict=True):
             features[place], labels[place] = loaded.pop(0)  # frees it: whole recordings are large
             mask[place], seconds[place] = True, 1 / self.store.headers[piece.recording].fps
-            if piece.augment_seed is None:  # only scoring asks, and it never augments
+            # Only scoring asks, and it never augments.
+            if piece.augment_seed is None and self.store.headers[piece.recording].nobody:
                 nobody[place] = self.frames_with_nobody(piece).repeat(piece.repeats)
         return {
             "features": torch.from_numpy(features),
@@ -200,18 +201,24 @@ class FrameDataModule(DataModule):
     def _stored(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         """Its features and labels. Of a repeated frame, only the last repeat has the label."""
         name, first, stop, *_, times = piece
-        fps, values = self.store.headers[name].fps, self.store.read(name, first, stop)
+        values = self.store.read(name, first, stop)
+        if times == 1:
+            return values, self._labels(piece)
         labels = np.full(piece.frames * times, UNLABELLED, dtype=np.int8)
-        labels[times - 1 :: times] = self.recordings[name].frame_labels(fps, first, stop)
-        return values if times == 1 else values.repeat(times, axis=0), labels
+        labels[times - 1 :: times] = self._labels(piece)
+        return values.repeat(times, axis=0), labels
+
+    def _labels(self, piece: Piece) -> np.ndarray:
+        name, header = piece.recording, self.store.headers[piece.recording]
+        if name not in self._labels_of:
+            self._labels_of[name] = self.recordings[name].frame_labels(header.fps, 0, header.length)
+        return self._labels_of[name][piece.first : piece.stop]
 
     def _augmented(self, pieces: list[Piece]) -> tuple[np.ndarray, np.ndarray]:
         """Their features end to end, computed again from the changed points, and their labels."""
         name, first, stop, seed, *_ = pieces[0]
         header, random = self.store.headers[name], np.random.default_rng(seed)
-        labels = np.concatenate(
-            [self.recordings[p.recording].frame_labels(header.fps, p.first, p.stop) for p in pieces]
-        )
+        labels = np.concatenate([self._labels(piece) for piece in pieces])
         points = [self.store.read(p.recording, p.first, p.stop, "points") for p in pieces]
         for before, own in pairwise(points):
             own[..., 2] += before[-1, 0, 2] + 1 - own[0, 0, 2]  # each piece starts a new shot

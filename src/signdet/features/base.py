@@ -115,8 +115,8 @@ def ranges_of(marked: np.ndarray, first: int = 0) -> list[tuple[int, int]]:
 
 def steps(places: np.ndarray, shots: np.ndarray) -> np.ndarray:
     """The change from the frame before. It is 0 in the first frame of each shot."""
-    changes = np.diff(places, axis=0, prepend=places[:1])
-    changes[1:][np.diff(shots) != 0] = 0
+    changes = places - np.concatenate([places[:1], places[:-1]])
+    changes[1:][shots[1:] != shots[:-1]] = 0
     return changes
 
 
@@ -160,8 +160,9 @@ class Clip:
         cuts = self.shots[before] != self.shots[after]  # do not interpolate across a cut
         before[cuts] = after[cuts] = nearest[cuts]
         share = (frames % 1).astype(np.float32)[:, None, None]
-        start = self.points[before]
-        return replace(self.take(nearest), points=start + share * (self.points[after] - start))
+        start, end = self.points.take(before, axis=0), self.points.take(after, axis=0)
+        points = start + share * (end - start)
+        return Clip(points, self.names, self.fps, self.shots[nearest], self.frames[nearest])
 
     def __getitem__(self, name: str) -> np.ndarray:
         """One point, as frames x (x, y)."""

@@ -155,7 +155,7 @@ def _fit_and_score(
         writer.update(status="debug")
         return
     if not training.data.segment_frames:  # for `signdet teach`
-        write_statistics(folder, training.data, training.data.epoch(0))
+        write_statistics(folder, training.data, training.data.first_pass)
     scored = training.score(folder, progress, data.provenance.synthetic)
     write_json(folder / DETECTOR, scored.spec.to_json())
     writer.finish(data, scored.scores, config.scored, **scored.fields)

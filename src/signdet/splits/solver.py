@@ -16,6 +16,8 @@ from scipy.sparse import csr_array, hstack, identity, kron, sparray
 # The solver's work is limited in steps. A limit in time would make a split depend on the load.
 _MOST_NODES = 2000
 _FEW_GROUPS, _FEW_COVERS = 14, 150  # up to either number, the solver answers in a moment
+# With more groups, it takes minutes to prove an answer the cheapest. Then it may be this share off.
+_MANY_GROUPS, _GAP = 2000, 1e-4
 _ROUNDS_OF_COVERS = 4
 _ROUNDS_OF_SHRINKING = 30
 _KEPT_IN_A_ROUND = 0.75  # of the groups, when shrinking
@@ -80,7 +82,7 @@ def _solve(
         ],
         integrality=1,
         bounds=Bounds(0, np.append(np.full(shape, allowed), most_excess)),
-        options={"node_limit": _MOST_NODES, "mip_rel_gap": 0},
+        options={"node_limit": _MOST_NODES, "mip_rel_gap": _GAP * (groups > _MANY_GROUPS)},
     )
     found = None if result.x is None else result.x[:-1].reshape(shape).argmax(axis=1)
     return found, int(result.status)
@@ -103,7 +105,7 @@ def cheapest_bins(
     """A bin for each group, or None if the solver finds no way to meet the `covers`.
 
     `costs` has a whole number for each group and bin. Their sum is the least possible, unless
-    there are too many covers for that. Each bin stays within its `slack` of its share, or else as
+    there are too many groups or covers. Each bin stays within its `slack` of its share, or else as
     near as it can.
     """
     # Which of several equally cheap answers a solver gives depends on its version. Fixed random

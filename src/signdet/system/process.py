@@ -1,6 +1,8 @@
 """The state of the process. A job restores all that it changes, since it may run in a notebook."""
 
+import atexit
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -10,11 +12,10 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from types import FrameType
 from typing import Any
-
-import numpy as np
 
 from signdet.system.files import File
 
@@ -42,6 +43,7 @@ def restoring_environment() -> Iterator[None]:
 @contextmanager
 def restoring_torch() -> Iterator[None]:
     """Also restore the random generators, and the switches of torch that training sets."""
+    import numpy as np
     import torch
 
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
@@ -81,6 +83,25 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """While a large table is read, the garbage collector would go over its rows again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@cache
+def end_quickly() -> None:
+    """Python takes more than a second to take torch's modules apart, unless they are frozen."""
+    atexit.register(gc.freeze)
+    atexit.register(gc.collect)  # runs first, and closes the files that garbage holds
 
 
 @contextmanager

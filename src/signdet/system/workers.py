@@ -20,6 +20,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from tqdm import tqdm
 
 from signdet.core.errors import SigndetError
+from signdet.system.process import end_quickly
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +103,7 @@ def _start_worker(parent: int, pool_id: uuid.UUID) -> None:
     """A new `pool_id` stops joblib from reusing workers that have an old folder and old modules."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and ends its workers
     end_with_parent(parent)
+    end_quickly()
 
 
 @contextmanager

@@ -154,6 +154,8 @@ class _ProcessSetup(Callback):
         # MKL rounds sums differently once the thread count has been set, and computing picture
         # features sets it. So set it always, or the numbers would depend on what ran before.
         torch.set_num_threads(torch.get_num_threads())
+        if not torch.cuda.is_available():  # or Adam would search for the driver in every step
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self._on_sigterm = signal.getsignal(signal.SIGTERM)
         if os.getpid() != self._parent:
             reuse_freed_memory()

@@ -227,7 +227,7 @@ class Training:
             task.network.load_state_dict(read_checkpoint(start.folder / BEST)["state_dict"])
 
         with torch.no_grad():
-            batch = data.load(data.epoch(0)[0])
+            batch = data.load(data.first_pass[0])
             summed_loss(task.eval().network, task.loss, task.class_weights, batch)
         serialised(task.state_dict())  # refuses what a checkpoint cannot hold
         return cls(config, corpus, data, task.train())
