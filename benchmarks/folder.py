@@ -4,7 +4,6 @@ The videos are every third of the sample's. `builtin` was trained on them, so th
 compares two ways of estimating poses.
 """
 
-import csv
 import os
 import shutil
 from pathlib import Path
@@ -12,29 +11,19 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import DATA, ratio, signdet, verdict
-from benchmarks.video import marked, pose_format
+from benchmarks.video import compare_accuracy, is_signing, marked, pose_format, rows
 
 CACHED_VIDEOS = 100_000
 FILES_A_VIDEO = ".json", ".npy", ".points", ".checksum", ".2.checksum"
 
 
-def rows(path):
-    with open(path, newline="", encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
-
-
-def accuracy(folder):
-    labels, right = rows(DATA / "sample/labels.csv"), []
-    for video in rows(folder / "summary.csv"):
-        name = video["recording"]
-        found = marked(folder / f"{name}.json", float(video["seconds"]))
-        signing = np.zeros_like(found)
-        for span in (
-            row for row in labels if (row["recording"], row["label"]) == (name, "signing")
-        ):
-            signing[round(100 * float(span["start"])) : round(100 * float(span["end"]))] = True
-        right.append(found == signing)
-    return 100 * np.concatenate(right).mean()
+def decisions(folder, summary):
+    """For each hundredth of a second of all videos: what was found, and what is labelled."""
+    found, signing = [], []
+    for video in rows(summary):
+        found.append(marked(folder / f"{video['recording']}.json", float(video["seconds"])))
+        signing.append(is_signing(video["recording"], (np.arange(len(found[-1])) + 0.5) / 100))
+    return np.concatenate(found), np.concatenate(signing)
 
 
 def fill_cache():
@@ -71,9 +60,10 @@ def run(folder):
     ratio(f"  against --num-workers {cores}", seconds, on_all, "s", True)
     verdict("  5 times Holistic", f"{plain / seconds:.1f}x", plain / seconds >= 5)
     predict(poses, "theirs")
-    ours, theirs = accuracy(folder / "ours"), accuracy(folder / "theirs")
-    measured = f"{ours:.1f} against {theirs:.1f} %"
-    verdict("  accuracy within a point of Holistic's poses", measured, ours >= theirs - 1)
+    (ours, signing), (theirs, _) = (
+        decisions(folder / name, folder / "ours/summary.csv") for name in ("ours", "theirs")
+    )
+    compare_accuracy(ours, theirs, signing)
     fill_cache()
     ratio(
         f"  with {CACHED_VIDEOS:,} videos in the cache", predict(videos, "full"), seconds, "s", True

@@ -1,4 +1,4 @@
-"""A stream's step against Keras, and the memory of a long input against a short one."""
+"""A stream's step against Keras, and its accuracy against whole files."""
 
 import time
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import DATA, call, keras, ratio, signdet
-from tests.support.files import skeleton, write_pose
+from tests.support.files import skeleton
 
 
 def step(run):
@@ -37,14 +37,6 @@ def accuracies(run):
     return np.hstack(right).mean(axis=1).tolist()
 
 
-def peak(*command):
-    """Megabytes, by the kernel's own high-water mark."""
-    from signdet.commands.main import main
-
-    main(command)
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1000
-
-
 def run(folder):
     signdet(folder, "train", "dataset=custom", f"dataset.root={DATA}/sample")
     (trained,) = folder.glob("runs/custom*")
@@ -54,10 +46,3 @@ def run(folder):
             *call(accuracies, trained).answer
         )
     )
-    peaks, minute = [], skeleton(60, 25, [(10, 40)]).astype(np.float32)
-    for minutes in (120, 10):
-        path = write_pose(folder / "long.pose", np.tile(minute, (minutes, 1, 1)))
-        peaks.append(
-            call(peak, "predict", trained, path, "--out", folder / f"{minutes}.json").answer
-        )
-    ratio("Peak memory of two hours against ten minutes", *peaks, "MB")

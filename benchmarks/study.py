@@ -30,6 +30,10 @@ def accuracy(output):
     return 100 * fmean(pool["accuracy"] for pool in pools if pool["partition"] == "test")
 
 
+def steps(output):
+    return sum(read_json(path)["steps"] for path in output.glob("*/result.json"))
+
+
 def run(folder, model="pose_lstm"):
     old, target = released(folder), TARGETS[model]
     study = "train", "-m", "dataset=custom", f"dataset.root={DATA}/wild", f"model={model}"
@@ -47,6 +51,7 @@ def run(folder, model="pose_lstm"):
         f"data_dir={now}-data",
     ).seconds
     ratio(f"30 jobs of {model}", ours, theirs, "s", True)
+    ratio("  their training steps", steps(now), steps(before), "steps", True)
     met = theirs / ours >= target and accuracy(now) >= accuracy(before)
     measured = f"{theirs / ours:.1f}x, {accuracy(now):.1f} against {accuracy(before):.1f} %"
     verdict(f"  {target} times as fast, at no lower accuracy", measured, met)

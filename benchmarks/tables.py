@@ -1,13 +1,12 @@
-"""`signdet split`: its balance against GroupShuffleSplit, its repair, and its speed."""
+"""`signdet split`: its balance against GroupShuffleSplit, and its repair."""
 
 import csv
 import json
-import time
 
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit
 
-from benchmarks.measure import DATA, ratio, signdet
+from benchmarks.measure import DATA, ratio
 from signdet import split_table
 
 
@@ -45,21 +44,3 @@ def run(folder):
         fresh.append(sum(map(str.__ne__, old, new)))
     repaired = split_table(wlasl, repair=True, **options).moved
     ratio("WLASL-1000: a repair against the best of 20 splits", repaired, min(fresh), "rows", True)
-
-    random = np.random.default_rng(0)
-    pairs = enumerate(
-        zip(random.integers(100_000, size=10**6), random.uniform(1, 600, 10**6), strict=True)
-    )
-    (folder / "big.csv").write_text(
-        "recording,signer,seconds\n" + "".join(f"r{n},s{who},{s:.2f}\n" for n, (who, s) in pairs)
-    )
-    began = time.perf_counter()
-    with open(folder / "big.csv", newline="") as file:
-        list(csv.DictReader(file))
-    reading = time.perf_counter() - began
-    ratio(
-        "A million rows, against only reading them",
-        signdet(folder, "split", "big.csv", "--out", "o.csv").seconds,
-        reading,
-        "s",
-    )

@@ -3,6 +3,7 @@
 The baseline is pose-format's `video_to_pose`. Its `--workers` gives each core every other frame.
 """
 
+import csv
 import os
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import DATA, measure, ratio, signdet, verdict
+from signdet.formats.video import Video
 from signdet.system.files import read_json
 from tests.support.files import write_video
 from tests.support.videos import clip
@@ -27,6 +29,36 @@ def video(path, clips, fps):
         between = pictures // 2 + np.roll(pictures, -1, axis=0) // 2
         pictures = [one for pair in zip(pictures, between, strict=True) for one in pair]
     return write_video(path, pictures, fps)
+
+
+def rows(path):
+    with open(path, newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def is_signing(name, times):
+    """By the sample's labels, which are model-labelled."""
+    signing = np.zeros(len(times), dtype=bool)
+    for row in rows(DATA / "sample/labels.csv"):
+        if (row["recording"], row["label"]) == (name, "signing"):
+            signing |= (float(row["start"]) <= times) & (times < float(row["end"]))
+    return signing
+
+
+def labels(clips):
+    """For each hundredth of a second of `video`, which plays a short clip there and back."""
+    frames, parts = 25 * SECONDS // len(clips), []
+    for name in clips:
+        timing = Video(next(DATA.glob(f"sample/videos/{name}.*"))).timing()
+        own = is_signing(name, timing.times[:frames] + 0.5 / timing.fps)
+        parts.append(np.resize(np.r_[own, own[::-1]], frames))
+    return np.concatenate(parts).repeat(4)
+
+
+def compare_accuracy(ours, theirs, signing):
+    ours, theirs = (100 * np.mean(found == signing) for found in (ours, theirs))
+    measured = f"{ours:.1f} against {theirs:.1f} %"
+    verdict("  accuracy within a point of Holistic's poses", measured, ours >= theirs - 1)
 
 
 def pose_format(folder, tool, *arguments):
@@ -61,6 +93,7 @@ def compare(folder, clips, fps):
     ours, full = (marked(outputs[name], SECONDS) for name in ("ours", "theirs"))
     agreed = np.mean(ours == full)
     print(f"  signing: {ours.mean():.1%} against {full.mean():.1%}; they agree on {agreed:.1%}")
+    compare_accuracy(ours, full, labels(clips))
 
 
 def run(folder, clips=CLIPS):
