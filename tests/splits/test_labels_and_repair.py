@@ -163,6 +163,16 @@ def test_of_equally_good_repairs_every_version_of_the_solver_picks_the_same():
     assert left == {"1": "dev", "4": "test", "7": "dev", "9": "test"}
 
 
+def test_a_repair_of_thousands_of_signers_is_within_a_thousandth_of_the_fewest_rows():
+    # Each signer has three rows in one partition, and one in the next.
+    rows = ((f"{n}-{k}", f"s{n}", PARTS[(n + k // 3) % 3]) for n in range(3000) for k in range(4))
+
+    repaired = split_table(table("recording,signer,split", rows), repair=True)
+
+    assert 3000 <= repaired.moved <= 3003
+    assert len({tuple(row[1:3]) for row in repaired.rows}) == 3000
+
+
 def test_a_repair_moves_the_stray_row_and_then_nothing(signdet):
     rows = [("a", "train")] * 9 + [("b", "test")] * 4 + [("a", "test"), ("c", ""), ("?", "test")]
 

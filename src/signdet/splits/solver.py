@@ -16,8 +16,9 @@ from scipy.sparse import csr_array, hstack, identity, kron, sparray
 # The solver's work is limited in steps. A limit in time would make a split depend on the load.
 _MOST_NODES = 2000
 _FEW_GROUPS, _FEW_COVERS = 14, 150  # up to either number, the solver answers in a moment
-# With more groups, it takes minutes to prove an answer the cheapest. Then it may be this share off.
-_MANY_GROUPS, _GAP = 2000, 1e-4
+# With more groups, the time to the very cheapest answer grows with their square. One that is a
+# thousandth dearer takes a moment.
+_MANY_GROUPS, _ROUGHLY = 2000, {"mip_rel_gap": 1e-3, "presolve": False}
 _ROUNDS_OF_COVERS = 4
 _ROUNDS_OF_SHRINKING = 30
 _KEPT_IN_A_ROUND = 0.75  # of the groups, when shrinking
@@ -71,6 +72,7 @@ def _solve(
 
     covered = [[g * bins + b for g in c.groups for b in c.bins] for c in sorted(covers)]
     loads = kron([100 * sizes], identity(bins))  # in percent, well above the solver's tolerance
+    is_large = groups > _MANY_GROUPS and not covers and costs is not None and costs.any()
     result = milp(
         objective,
         constraints=[
@@ -82,7 +84,7 @@ def _solve(
         ],
         integrality=1,
         bounds=Bounds(0, np.append(np.full(shape, allowed), most_excess)),
-        options={"node_limit": _MOST_NODES, "mip_rel_gap": _GAP * (groups > _MANY_GROUPS)},
+        options={"node_limit": _MOST_NODES, "mip_rel_gap": 0} | (_ROUGHLY if is_large else {}),
     )
     found = None if result.x is None else result.x[:-1].reshape(shape).argmax(axis=1)
     return found, int(result.status)
