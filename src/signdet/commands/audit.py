@@ -11,7 +11,7 @@ from signdet.commands.options import parser_for
 from signdet.core.errors import SigndetError, some
 from signdet.splits.audit import Audit, audit
 from signdet.system.files import File
-from signdet.system.process import without_collecting
+from signdet.system.memory import without_collecting
 from signdet.tables.recording_table import RecordingTable, TableOptions, values_outside
 
 if TYPE_CHECKING:

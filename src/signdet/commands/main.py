@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from signdet import __version__
 from signdet.core.errors import SigndetError, explain, how_to_install
 from signdet.system.logs import log_to_stderr
-from signdet.system.process import end_quickly
+from signdet.system.memory import end_quickly
 
 COMMANDS = {
     "train": "train a detector, or with -m a sweep of them",

@@ -11,7 +11,7 @@ from signdet.commands.options import parser_for
 from signdet.core.errors import SigndetError
 from signdet.core.validation import Natural, check_arguments
 from signdet.system.files import File
-from signdet.system.process import without_collecting
+from signdet.system.memory import without_collecting
 from signdet.tables.recording_table import RecordingTable, TableOptions
 from signdet.tables.splitting import Splitter, TableSplit, refuse_other_than_csv
 

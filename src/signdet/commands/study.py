@@ -36,7 +36,8 @@ from signdet.splits.leak_check import check_split
 from signdet.splits.train_only import split_of
 from signdet.system.files import File, fingerprint
 from signdet.system.logs import log_to_stderr, output_to
-from signdet.system.process import importing_from, reuse_freed_memory
+from signdet.system.memory import reuse_freed_memory
+from signdet.system.process import importing_from
 from signdet.system.workers import available_cores, outcomes_of
 from signdet.training.fit import checked_device
 

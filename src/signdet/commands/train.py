@@ -31,7 +31,8 @@ from signdet.commands.options import hydra_help
 from signdet.config.overrides import Overrides, as_words, command_line, keys_of, option_words
 from signdet.core.errors import SigndetError, require_extra
 from signdet.system.files import File
-from signdet.system.process import importing_from, restoring_environment, reuse_freed_memory
+from signdet.system.memory import reuse_freed_memory
+from signdet.system.process import importing_from, restoring_environment
 
 if TYPE_CHECKING:
     from signdet.config.composition import Composition

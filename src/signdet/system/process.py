@@ -1,21 +1,18 @@
 """The state of the process. A job restores all that it changes, since it may run in a notebook."""
 
-import atexit
-import ctypes
-import gc
 import logging
 import os
-import platform
 import random
 import signal
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from types import FrameType
 from typing import Any
+
+import numpy as np
 
 from signdet.system.files import File
 
@@ -24,7 +21,6 @@ LIGHTNING_LOGGERS = (
     *(f"pytorch_lightning.{name}" for name in ("utilities", "accelerators", "trainer")),
     "lightning_fabric",
 )
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @contextmanager
@@ -43,7 +39,6 @@ def restoring_environment() -> Iterator[None]:
 @contextmanager
 def restoring_torch() -> Iterator[None]:
     """Also restore the random generators, and the switches of torch that training sets."""
-    import numpy as np
     import torch
 
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
@@ -71,37 +66,6 @@ def importing_from(*folders: File | None) -> Iterator[None]:
         yield
     finally:
         sys.path[:] = [folder for folder in sys.path if folder not in added]
-
-
-def reuse_freed_memory() -> None:
-    """Make glibc keep freed memory. This cannot be undone, so only the command line does it.
-
-    Otherwise it hands large blocks back to the system, and every batch has to get its pages
-    anew. On a CPU that costs as much as the LSTM itself.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
-
-
-@contextmanager
-def without_collecting() -> Iterator[None]:
-    """While a large table is read, the garbage collector would go over its rows again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@cache
-def end_quickly() -> None:
-    """Python takes more than a second to take torch's modules apart, unless they are frozen."""
-    atexit.register(gc.freeze)
-    atexit.register(gc.collect)  # runs first, and closes the files that garbage holds
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from tqdm import tqdm
 
 from signdet.core.errors import SigndetError
-from signdet.system.process import end_quickly
+from signdet.system.memory import end_quickly
 
 log = logging.getLogger(__name__)
 

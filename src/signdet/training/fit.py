@@ -33,8 +33,9 @@ from signdet.models.weights import read_checkpoint, seed_generators, write_check
 from signdet.runs.run import BEST, LAST, LOGS
 from signdet.system.devices import check_device
 from signdet.system.logs import log_to_stderr
+from signdet.system.memory import reuse_freed_memory
 from signdet.system.parts import instantiate
-from signdet.system.process import LIGHTNING_LOGGERS, restoring_environment, reuse_freed_memory
+from signdet.system.process import LIGHTNING_LOGGERS, restoring_environment
 from signdet.system.workers import end_with_parent
 from signdet.training.loggers import log_earlier_epochs
 from signdet.training.task import DetectionTask, limit_of
