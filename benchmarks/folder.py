@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import DATA, ratio, signdet, verdict
-from benchmarks.video import compare_accuracy, is_signing, marked, pose_format, rows
+from benchmarks.video import compare_accuracy, is_signing, marked, pose_format
+from tests.support.running import rows_of
 
 CACHED_VIDEOS = 100_000
 FILES_A_VIDEO = ".json", ".npy", ".points", ".checksum", ".2.checksum"
@@ -20,7 +21,7 @@ FILES_A_VIDEO = ".json", ".npy", ".points", ".checksum", ".2.checksum"
 def decisions(folder, summary):
     """For each hundredth of a second of all videos: what was found, and what is labelled."""
     found, signing = [], []
-    for video in rows(summary):
+    for video in rows_of(summary):
         found.append(marked(folder / f"{video['recording']}.json", float(video["seconds"])))
         signing.append(is_signing(video["recording"], (np.arange(len(found[-1])) + 0.5) / 100))
     return np.concatenate(found), np.concatenate(signing)

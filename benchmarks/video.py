@@ -3,7 +3,6 @@
 The baseline is pose-format's `video_to_pose`. Its `--workers` gives each core every other frame.
 """
 
-import csv
 import os
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ from benchmarks.measure import DATA, measure, ratio, signdet, verdict
 from signdet.formats.video import Video
 from signdet.system.files import read_json
 from tests.support.files import write_video
+from tests.support.running import rows_of
 from tests.support.videos import clip
 
 SECONDS = 60
@@ -31,15 +31,10 @@ def video(path, clips, fps):
     return write_video(path, pictures, fps)
 
 
-def rows(path):
-    with open(path, newline="", encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
-
-
 def is_signing(name, times):
     """By the sample's labels, which are model-labelled."""
     signing = np.zeros(len(times), dtype=bool)
-    for row in rows(DATA / "sample/labels.csv"):
+    for row in rows_of(DATA / "sample/labels.csv"):
         if (row["recording"], row["label"]) == (name, "signing"):
             signing |= (float(row["start"]) <= times) & (times < float(row["end"]))
     return signing
